@@ -1,0 +1,1 @@
+"""Lend a GPU to any program that can make an HTTP request."""

@@ -1,0 +1,92 @@
+"""Big integers in host memory, packed as they are stored."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal, Self, SupportsIndex
+
+import gmpy2
+import numpy as np
+from gmpy2 import mpz
+from numpy.typing import NDArray
+
+Radix = Literal[2, 10]
+
+_LEADING_DIGITS = 40
+
+
+@dataclass(frozen=True, eq=False)
+class BigInts:
+    """One big integer (shape `()`) or a batch of them (shape `(n,)`), of any lengths.
+
+    `magnitudes` holds the absolute values one after another, without leading zeros, so that zero
+    takes no room. In radix 2 each is 64-bit little-endian words, lowest first. In radix 10 each is
+    ASCII digits, highest first: decimal input is kept as it came, because converting it costs more
+    than multiplying it. `sizes` counts each number's words or digits, and carries its sign.
+    """
+
+    shape: tuple[int, ...]
+    radix: Radix
+    sizes: NDArray[np.int64]
+    magnitudes: NDArray[np.uint8]
+
+    @classmethod
+    def of(cls, values: Iterable[SupportsIndex], shape: tuple[int, ...], radix: Radix = 2) -> Self:
+        """Pack Python's or gmpy2's integers."""
+        sizes, pieces = [], []
+        for value in values:
+            number = mpz(value)
+            if radix == 2:
+                size = -(-number.bit_length() // 64)
+                pieces.append(abs(number).to_bytes(8 * size, "little"))
+            else:
+                pieces.append(abs(number).digits().lstrip("0").encode())
+                size = len(pieces[-1])
+            sizes.append(-size if number < 0 else size)
+        magnitudes = np.frombuffer(b"".join(pieces), np.uint8)
+        return cls(shape, radix, np.array(sizes, np.int64), magnitudes)
+
+    def pieces(self) -> Iterator[tuple[bool, memoryview]]:
+        """For each number, whether it is negative, and the bytes of its magnitude."""
+        unit = 8 if self.radix == 2 else 1
+        view, start = self.magnitudes.data, 0
+        for size in self.sizes.tolist():
+            stop = start + abs(size) * unit
+            yield size < 0, view[start:stop]
+            start = stop
+
+    def numbers(self) -> Iterator[mpz]:
+        """The values. From radix 10 this is a conversion, which takes a second for 10^7 digits."""
+        for negative, piece in self.pieces():
+            number = _magnitude(piece, self.radix)
+            yield -number if negative else number
+
+    def bits(self) -> int:
+        """The bit length of the largest magnitude."""
+        lengths = np.abs(self.sizes)
+        longest = int(lengths.max(initial=0))
+        if longest == 0:
+            return 0
+        ends = np.cumsum(lengths)[lengths == longest]
+        if self.radix == 2:
+            top = self.magnitudes.view(np.uint64)[ends - 1].max()
+            return 64 * (longest - 1) + int(top).bit_length()
+        digits = self.magnitudes.data
+        return _decimal_bits(max(bytes(digits[end - longest : end]) for end in ends.tolist()))
+
+
+def _magnitude(piece: memoryview, radix: Radix) -> mpz:
+    return mpz.from_bytes(bytes(piece), "little") if radix == 2 else mpz(bytes(piece) or b"0")
+
+
+def _decimal_bits(digits: bytes) -> int:
+    """The bit length of a decimal number, from its leading digits wherever they settle it."""
+    rest = len(digits) - _LEADING_DIGITS
+    if rest > 0:
+        lead = mpz(digits[:_LEADING_DIGITS])
+        with gmpy2.context(precision=256):
+            scale = rest * gmpy2.log2(10)
+            low, high = (math.floor(gmpy2.log2(end) + scale) for end in (lead, lead + 1))
+        if low == high:
+            return int(low) + 1
+    return int(mpz(digits).bit_length())

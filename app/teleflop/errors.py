@@ -1,0 +1,130 @@
+"""Every way a request or a job can fail: one exception class for each stable `code`."""
+
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from typing import Any, ClassVar
+
+
+class TeleflopError(Exception):
+    """A refused request or a failed job. It travels as an RFC 9457 problem."""
+
+    code: str = "internal_error"
+    status: int = 500
+    _by_code: ClassVar[dict[str, type["TeleflopError"]]] = {}
+
+    def __init__(self, detail: str, *, field: str | None = None, step: str | None = None) -> None:
+        super().__init__(detail)
+        self.detail = detail
+        self.field = field
+        self.step = step
+
+    def __init_subclass__(cls, *, code: str, status: int) -> None:
+        cls.code, cls.status = code, status
+        cls._by_code.setdefault(code, cls)
+
+    def to_problem(self) -> dict[str, Any]:
+        """The error as the members of a problem+json object."""
+        problem = {
+            "type": f"urn:teleflop:problem:{self.code}",
+            "title": self.code.replace("_", " ").capitalize(),
+            "status": self.status,
+            "code": self.code,
+            "detail": self.detail,
+            "field": self.field,
+            "step": self.step,
+        }
+        return {name: value for name, value in problem.items() if value is not None}
+
+    @classmethod
+    def from_problem(cls, problem: Mapping[str, Any]) -> "TeleflopError":
+        """The exception for a problem. A code from a later release gives the base class."""
+        kind = cls._by_code.get(problem["code"], TeleflopError)
+        error = kind(problem["detail"], field=problem.get("field"), step=problem.get("step"))
+        error.code, error.status = problem["code"], problem["status"]
+        return error
+
+
+class InvalidRequest(TeleflopError, code="invalid_request", status=422):
+    """A field or parameter is unknown, missing or has a value that cannot be used."""
+
+
+class ShapeMismatch(TeleflopError, code="shape_mismatch", status=422):
+    """The shapes of the operands do not fit the op, or each other."""
+
+
+class UnsupportedDtype(TeleflopError, code="unsupported_dtype", status=422):
+    """The op or the format has no form for this dtype."""
+
+
+class UnreadableFile(TeleflopError, code="unreadable_file", status=422):
+    """An upload is damaged, or holds no numeric array."""
+
+
+class NotFound(TeleflopError, code="not_found", status=404):
+    """The array, job or route does not exist, or has expired."""
+
+
+class MethodNotAllowed(TeleflopError, code="method_not_allowed", status=405):
+    """The route exists, but not for this HTTP method."""
+
+
+class IdempotencyConflict(TeleflopError, code="idempotency_conflict", status=409):
+    """The Idempotency-Key was used before, for another request."""
+
+
+class NoWorker(TeleflopError, code="no_worker", status=409):
+    """No live worker has the device that was asked for."""
+
+
+class Cancelled(TeleflopError, code="cancelled", status=409):
+    """The job was cancelled, so it has no outputs."""
+
+
+class TooLarge(TeleflopError, code="too_large", status=413):
+    """A body, an array or a result is past a stated limit."""
+
+
+class RangeNotSatisfiable(TeleflopError, code="range_not_satisfiable", status=416):
+    """The Range lies outside the download."""
+
+
+class Unsupported(TeleflopError, code="unsupported", status=501):
+    """The worker's platform lacks a library that the op needs."""
+
+
+class OutOfMemory(TeleflopError, code="out_of_memory", status=507):
+    """The job does not fit the memory of the device."""
+
+
+class StorageFull(TeleflopError, code="storage_full", status=507):
+    """The disk that holds the arrays is full."""
+
+
+class DamagedArray(TeleflopError, code="damaged_array", status=500):
+    """A part of a stored array is missing, or does not match its checksum."""
+
+
+class TimedOut(TeleflopError, code="timed_out", status=504):
+    """The job ran for longer than its timeout."""
+
+
+class WorkerCrashed(TeleflopError, code="worker_crashed", status=500):
+    """The worker died on every attempt at the job."""
+
+
+class Unavailable(TeleflopError, code="unavailable", status=503):
+    """The service cannot be reached just now. The request may be sent again."""
+
+
+def quoted(value: object, limit: int = 40) -> str:
+    """A user's value for a message, cut so that a huge one is not echoed back."""
+    text = repr(value[: limit + 1] if isinstance(value, str | bytes | list) else value)
+    return text if len(text) <= limit else f"{text[:limit]}..."
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """The remedy for a name that is not known: the closest one, or else all of them."""
+    names = list(known)
+    if close := get_close_matches(name.lower()[:100], names, n=1):
+        return f"Did you mean {close[0]!r}?"
+    return f"Known names: {', '.join(names)}."

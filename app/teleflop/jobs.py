@@ -1,0 +1,67 @@
+"""The words of a job: its states, its options and its ids. No I/O."""
+
+import secrets
+import time
+from dataclasses import dataclass
+from enum import StrEnum
+
+JOB_PREFIX = "job_"
+ARRAY_PREFIX = "arr_"
+
+DEFAULT_OWNER = "default"
+"""The owner of everything that is stored without a key."""
+
+_CROCKFORD = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+
+
+class Status(StrEnum):
+    """Where a job stands. The last three never change."""
+
+    QUEUED = "queued"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+    @property
+    def is_final(self) -> bool:
+        return self not in (Status.QUEUED, Status.RUNNING)
+
+
+class Device(StrEnum):
+    """What a job runs on. `auto` is a GPU wherever there is one."""
+
+    AUTO = "auto"
+    CUDA = "cuda"
+    CPU = "cpu"
+
+
+class Priority(StrEnum):
+    """No job starts while one of a higher priority waits for the same worker."""
+
+    HIGH = "high"
+    NORMAL = "normal"
+    LOW = "low"
+
+
+@dataclass(frozen=True)
+class JobWarning:
+    """Something to know about a result that is still returned."""
+
+    code: str
+    detail: str
+
+
+@dataclass(frozen=True)
+class Timings:
+    """Where a worker spent its time on a job, in milliseconds."""
+
+    load_ms: float = 0.0
+    compute_ms: float = 0.0
+    store_ms: float = 0.0
+
+
+def new_id(prefix: str) -> str:
+    """A ULID behind a prefix. Its time has 12 bits below the millisecond, so ids sort by age."""
+    number = (time.time_ns() * 4096 // 10**6) << 68 | secrets.randbits(68)
+    return prefix + "".join([_CROCKFORD[number >> shift & 31] for shift in range(125, -1, -5)])

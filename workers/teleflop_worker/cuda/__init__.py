@@ -1,0 +1,1 @@
+"""The CUDA backend. Importing this package alone needs neither CuPy nor a GPU."""

@@ -1,0 +1,53 @@
+"""Compiles our kernels with NVRTC, which needs no GPU.
+
+CuPy turns on flush-to-zero in everything it compiles, whatever it is told. So every kernel that
+does floating-point arithmetic or casts is built here, and CuPy only loads the finished cubin.
+"""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+from cuda.bindings import nvrtc
+from cuda.core import Program, ProgramOptions
+
+from teleflop.settings import cache_dir
+
+KERNELS = Path(__file__).parent / "kernels"
+
+
+def compile_cubin(source: str, arch: str, defines: Mapping[str, int | str]) -> bytes:
+    """The machine code of `kernels/<source>` for an architecture such as "sm_90"."""
+    options = ProgramOptions(
+        name=source,
+        arch=arch,
+        std="c++17",
+        ftz=False,
+        include_path=str(KERNELS),
+        define_macro=[(name, str(value)) for name, value in defines.items()] or None,
+    )
+    program = Program((KERNELS / source).read_text(), "c++", options)
+    return bytes(program.compile("cubin").code)
+
+
+def cached_cubin(source: str, arch: str, defines: Mapping[str, int | str]) -> Path:
+    """The same as a file in the user's cache, compiled only if it is not there yet."""
+    recipe = repr((_toolchain(), source, arch, sorted(defines.items())))
+    path = cache_dir() / "kernels" / f"{hashlib.sha256(recipe.encode()).hexdigest()[:32]}.cubin"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_suffix(f".{os.getpid()}")
+        draft.write_bytes(compile_cubin(source, arch, defines))
+        draft.replace(path)
+    return path
+
+
+@cache
+def _toolchain() -> str:
+    """Changes with the compiler, its options and any kernel source or header."""
+    digest = hashlib.sha256(repr(nvrtc.nvrtcVersion()[1:]).encode())
+    for path in [Path(__file__), *sorted(KERNELS.rglob("*.cu*"))]:
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
