@@ -1,0 +1,6 @@
+"""Exact big-integer arithmetic on the GPU. docs/big-integers.md explains how it works."""
+
+from teleflop_worker.cuda.bigint.integers import CudaIntegers
+from teleflop_worker.cuda.bigint.numbers import DeviceBigInts
+
+__all__ = ["CudaIntegers", "DeviceBigInts"]

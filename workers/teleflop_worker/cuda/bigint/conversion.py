@@ -1,0 +1,44 @@
+"""Radix conversion at the speed of multiplication."""
+
+from teleflop.arrays.bigints import Radix
+from teleflop_worker.cuda.bigint.arithmetic import add, one, shift
+from teleflop_worker.cuda.bigint.device import launch
+from teleflop_worker.cuda.bigint.numbers import WORD_DIGITS, Numbers
+from teleflop_worker.cuda.bigint.product import Multiplier
+
+_PIECE_WORDS = 32
+
+
+def digits_in(radix: Radix, digits: int, of: Radix) -> int:
+    """Enough digits in `radix` for a number that has `digits` in the radix `of`."""
+    if radix == of:
+        return digits
+    # Just above log2(10) and log10(2).
+    return digits * (3_321_928_094_888 if radix == 2 else 301_029_995_664) // 10**12 + 1
+
+
+def convert(multiply: Multiplier, a: Numbers) -> Numbers:
+    """The same values in the other radix.
+
+    Short pieces are converted directly. Then each level joins all neighbours at once, as a batch:
+    high * weight + low, in the new radix, where the weight is squared from level to level.
+    """
+    levels = ((a.size - 1) // _PIECE_WORDS).bit_length()
+    size = -(-a.size >> levels)
+    pieces = _convert_pieces(a, 1 << levels, size)
+    weight = _convert_pieces(shift(one(a), size * WORD_DIGITS[a.radix]), 1, size + 1)
+    for level in range(levels):
+        if level:
+            weight = multiply(weight, weight)
+        low, high = pieces.rows(slice(0, None, 2)), pieces.rows(slice(1, None, 2))
+        pieces = add(multiply(high, weight), low)
+    return pieces.known(digits_in(pieces.radix, a.digits, a.radix), signed=a.signed)
+
+
+def _convert_pieces(a: Numbers, pieces: int, size: int) -> Numbers:
+    radix: Radix = 10 if a.radix == 2 else 2
+    digits = digits_in(radix, size * WORD_DIGITS[a.radix], a.radix)
+    out = Numbers.empty(a.gpu, a.count * pieces, radix, digits, a.signed)
+    kernel = a.gpu.kernel("bigint/transfer.cu", "convert_pieces", RADIX=radix)
+    launch(kernel, out.count, out.struct, a.struct, pieces, size)
+    return out

@@ -1,0 +1,74 @@
+// The operations that take linear time, on numbers laid out as in words.cuh. `out` is a new number
+// that is long enough for the result. A kernel with `outcomes` gives each thread a run of words, as
+// in carry.cuh, and the others give each thread a word.
+
+#include "bigint/carry.cuh"
+
+// a + b, or a + ~b + 1.
+extern "C" __global__ void __launch_bounds__(1024)
+    add(Numbers out, u32* outcomes, Numbers a, Numbers b, i64 subtract) {
+  const Run run(out);
+  const Number x = a[run.row], y = b[run.row];
+  write_carried(out, run, outcomes, [&](u32 k) {
+    return u64(x[k]) + flipped(y[k], subtract ? FULL : 0) + (k == 0 && subtract);
+  });
+}
+
+// -a where b is negative, and a elsewhere.
+extern "C" __global__ void __launch_bounds__(1024)
+    negate_where(Numbers out, u32* outcomes, Numbers a, Numbers b) {
+  const Run run(out);
+  const Number x = a[run.row];
+  const u32 sign = b[run.row].sign();
+  write_carried(out, run, outcomes,
+                [&](u32 k) { return u64(flipped(x[k], sign)) + (k == 0 && sign); });
+}
+
+// floor(a * RADIX^digits). With `lengths`, each number is shifted right by its own length too.
+extern "C" __global__ void shift(Numbers out, Numbers a, i64 digits, const i64* lengths,
+                                 i64 lengths_stride) {
+  const Word word(out);
+  if (!word.exists) return;
+  const Number x = a[word.row];
+  if (lengths) digits -= lengths[word.row * lengths_stride];
+  // One word is added to keep the division's operand positive wherever x has digits to give.
+  const i64 from = i64(word.k + 1) * WORD_DIGITS - digits;
+  const u32 high = min(u64(from) / WORD_DIGITS, u64(x.size));
+  out[word.row].words[word.k] =
+      from < 0 ? 0 : straddle(high ? x[high - 1] : 0, x[high], u64(from) % WORD_DIGITS);
+}
+
+// In radix 2 only.
+extern "C" __global__ void bitwise_and(Numbers out, Numbers a, Numbers b) {
+  const Word word(out);
+  if (word.exists) out[word.row].words[word.k] = a[word.row][word.k] & b[word.row][word.k];
+}
+
+// Writes -1 or 1 into the zeroed `signs` for each number of `a` that is not zero.
+extern "C" __global__ void signum(Numbers a, signed char* signs) {
+  const Word word(a);
+  if (!word.exists) return;
+  const Number x = a[word.row];
+  // The first word of each run of nonzero ones speaks for it, which spares most of the writes.
+  if (x[word.k] && (word.k == 0 || !x[word.k - 1])) signs[word.row] = x.sign() ? -1 : 1;
+}
+
+// Raises the zeroed `lengths` to the digits of each number of `a`, which is not negative.
+extern "C" __global__ void measure(Numbers a, u64* lengths) {
+  const Word word(a);
+  if (!word.exists) return;
+  const Number x = a[word.row];
+  if (!x[word.k] || x[word.k + 1]) return;
+  u64 length = u64(word.k) * WORD_DIGITS;
+  for (u32 rest = x[word.k]; rest; rest /= RADIX) ++length;
+  atomicMax(&lengths[word.row], length);
+}
+
+// floor(RADIX^digits / a), where that power fits 64 bits and `a` is positive and fits one word.
+extern "C" __global__ void reciprocal(Numbers out, Numbers a, i64 digits) {
+  const Word word(out);
+  if (!word.exists) return;
+  u64 quotient = u64(power(digits / 2)) * power(digits - digits / 2) / a[word.row][0];
+  for (u32 k = 0; k < word.k; ++k) quotient /= BASE;
+  out[word.row].words[word.k] = quotient % BASE;
+}

@@ -1,0 +1,125 @@
+// What a product needs beside the transform: the convolution of short operands, the carries that
+// turn a convolution into a number, and the check of that number.
+//
+// A convolution is a row of `length` coefficients modulo p. Coefficient i weighs RADIX^(i width).
+
+#include "bigint/carry.cuh"
+#include "bigint/field.cuh"
+
+// Convolves term by term, a thread to a coefficient. The operands have `a_limbs` and `b_limbs`.
+extern "C" __global__ void schoolbook(u64* coefficients, Numbers a, Numbers b, i64 width,
+                                      i64 a_limbs, i64 b_limbs) {
+  const i64 length = a_limbs + b_limbs - 1, row = thread_number() / length;
+  if (row >= a.count) return;
+  const int k = thread_number() % length;
+  const Limbs x(a[row], width), y(b[row], width);
+  u64 sum = 0;
+  for (int i = max(0, k + 1 - int(b_limbs)); i <= min(k, int(a_limbs) - 1); ++i) {
+    sum += u64(x[i]) * y[k - i];
+  }
+  coefficients[thread_number()] = sum;
+}
+
+// Walks along a convolution a word at a time. One or two coefficients start in each word, since a
+// limb is more than half a word wide, and each reaches into the next two or three.
+struct Gatherer {
+  static constexpr int REACH = RADIX == 2 ? 2 : 3;
+  const u64* coefficients;
+  u32 length, width, next, skip;
+  u64 pending[REACH] = {};
+
+  // Starts REACH words early, to take in all that spills into word `first`. Before the number's
+  // start, `next` has wrapped around and lies past `length`.
+  INLINE Gatherer(const u64* coefficients, u32 length, u32 width, u32 first)
+      : coefficients(coefficients), length(length), width(width) {
+    const u64 digit = u64(first + width - REACH) * WORD_DIGITS, limb = (digit + width - 1) / width;
+    next = limb - WORD_DIGITS;
+    skip = limb * width - digit;
+  }
+
+  INLINE void take(bool starts_here) {
+    const u64 value = starts_here && next < length ? canonical(coefficients[next]) : 0;
+    const u64 scale = power(starts_here ? skip : 0);
+    pending[0] += value % BASE * scale;
+    pending[1] += value / BASE % BASE * scale;
+    if constexpr (REACH > 2) pending[REACH - 1] += value / BASE / BASE * scale;
+    next += starts_here;
+    skip += starts_here ? width : 0;
+  }
+
+  // All that weighs as much as the next word. It stays below 0.8 BASE^2.
+  INLINE u64 column() {
+    take(true);
+    take(skip < WORD_DIGITS);
+    skip -= WORD_DIGITS;
+    const u64 total = pending[0];
+#pragma unroll
+    for (int j = 0; j < REACH; ++j) pending[j] = j + 1 < REACH ? pending[j + 1] : 0;
+    return total;
+  }
+};
+
+// out = a * b, from the convolution of their magnitudes. A negative product is ~(|a b| - 1), and
+// subtracting 1 is adding FULL to every word.
+extern "C" __global__ void __launch_bounds__(1024)
+    gather(Numbers out, u32* outcomes, Numbers a, Numbers b, const u64* coefficients, i64 length,
+           i64 width) {
+  const Run run(out);
+  const u32 sign = a[run.row].sign() ^ b[run.row].sign();
+  Gatherer gatherer(coefficients + run.row * length, length, width, run.first);
+  u64 spill = 0;
+  const auto sum = [&](u32) {
+    const u64 column = gatherer.column() + sign, word = column % BASE + spill;
+    spill = column / BASE;
+    return word;
+  };
+#pragma unroll
+  for (int j = 0; j < Gatherer::REACH; ++j) sum(0);
+  write_carried(out, run, outcomes, sum, sign);
+}
+
+// The largest safe prime below 2^32. The powers of 2 and 10 take 2^31 steps to repeat modulo it,
+// so a run of equal errors does not cancel, as it would modulo a Mersenne prime.
+constexpr u64 Q = 4294967087;
+
+// BASE^k modulo Q, from a table for each 10 bits of k.
+INLINE u64 weight(const u32* weights, u32 k) {
+  return u64(weights[k % 1024]) * weights[1024 + k / 1024 % 1024] % Q * weights[2048 + (k >> 20)] % Q;
+}
+
+// This thread's share of x modulo Q: every `threads`-th word, from word `first`.
+INLINE u64 residue(Number x, u32 first, u32 threads, const u32* weights) {
+  const u32 step = weight(weights, threads);
+  u32 sum = 0;
+#pragma unroll 4
+  for (int k = (x.size - 1) / threads * threads + first; k >= 0; k -= threads) {
+    sum = (u64(sum) * step + (k < x.size ? x.words[k] : 0)) % Q;
+  }
+  const u64 borrowed = first == 0 && x.sign() ? Q - weight(weights, x.size) : 0;
+  return sum * weight(weights, first) % Q + borrowed;
+}
+
+struct Tally {
+  u64 residues[3], warps;
+};
+
+// Sets `fault` unless out = a * b modulo Q, reading all three from memory afresh. A number has
+// `threads` threads, a multiple of 32, and a zeroed tally. The last warp to report gives the verdict.
+extern "C" __global__ void check(Numbers out, Numbers a, Numbers b, i64 threads, Tally* tallies,
+                                 const u32* weights, u32* fault) {
+  const u32 blocks = u32(threads) / blockDim.x, row = blockIdx.x / blocks;
+  const u32 first = blockIdx.x % blocks * blockDim.x + threadIdx.x;
+  u64 sums[] = {residue(a[row], first, threads, weights), residue(b[row], first, threads, weights),
+                residue(out[row], first, threads, weights)};
+  for (int lanes = 16; lanes; lanes /= 2) {
+    for (u64& sum : sums) sum += __shfl_down_sync(WARP, sum, lanes);
+  }
+  if (threadIdx.x % 32) return;
+  Tally& tally = tallies[row];
+  for (int i = 0; i < 3; ++i) atomicAdd(&tally.residues[i], sums[i]);
+  __threadfence();
+  if (atomicAdd(&tally.warps, 1) + 1 < threads / 32) return;
+  __threadfence();
+  const volatile u64* residues = tally.residues;
+  if (residues[0] % Q * (residues[1] % Q) % Q != residues[2] % Q) *fault = 1;
+}
