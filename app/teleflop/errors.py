@@ -116,6 +116,14 @@ class Unavailable(TeleflopError, code="unavailable", status=503):
     """The service cannot be reached just now. The request may be sent again."""
 
 
+class TeleflopWarning(UserWarning):
+    """Something to know about a result that is still returned. `code` says what."""
+
+    def __init__(self, detail: str, code: str = "") -> None:
+        super().__init__(detail)
+        self.code = code
+
+
 def quoted(value: object, limit: int = 40) -> str:
     """A user's value for a message, cut so that a huge one is not echoed back."""
     text = repr(value[: limit + 1] if isinstance(value, str | bytes | list) else value)

@@ -23,6 +23,9 @@ class Limits(BaseSettings):
     max_json_bytes: ByteSize = Field(
         ByteSize(64 * 2**20), gt=0, description="The largest JSON body or JSON file."
     )
+    max_text_bytes: ByteSize = Field(
+        ByteSize(4 * 2**30), gt=0, description="The largest file of text or of raw big integers."
+    )
 
 
 class Settings(Limits):

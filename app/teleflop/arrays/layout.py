@@ -69,6 +69,13 @@ class Layout:
     def spec(self) -> Spec:
         return Spec(self.dtype, self.shape, self.bits)
 
+    @property
+    def is_small(self) -> bool:
+        """Whether the raw download takes at most INLINE_BYTES."""
+        if self.bits is None:
+            return self.nbytes <= INLINE_BYTES
+        return math.prod(self.shape) * max(1, -(-self.bits // 8)) <= INLINE_BYTES
+
     @classmethod
     def of(cls, array: Any) -> "Layout":
         """The layout of a contiguous NumPy or CuPy array."""
@@ -83,8 +90,8 @@ def to_bytes(array: HostArray) -> tuple[Layout, list[memoryview]]:
         nbytes = sum(len(piece) for piece in pieces)
         layout = Layout(DType.BIGINT, array.shape, nbytes, radix=array.radix, bits=array.bits())
         return layout, pieces
-    order = "F" if array.flags.f_contiguous else "C"
-    array = np.asarray(array, DType.of(array.dtype).numpy, order=order)
+    dtype = DType.of(array.dtype).numpy
+    array = np.asarray(array, dtype, order="F" if array.flags.f_contiguous else "C")
     return Layout.of(array), [array.ravel("K").view(np.uint8).data]
 
 

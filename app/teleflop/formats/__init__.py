@@ -1,0 +1,1 @@
+"""Files and JSON, to and from arrays."""

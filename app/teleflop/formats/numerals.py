@@ -1,0 +1,37 @@
+"""Single numbers as people write them, read without losing a digit."""
+
+import cmath
+import re
+
+from gmpy2 import mpz
+
+from teleflop.errors import InvalidRequest, quoted
+
+Number = int | float | complex
+
+_INTEGER = re.compile(r"([+-]?)(?:0[xX]([0-9a-fA-F][0-9a-fA-F_]*+)|([0-9][0-9_]*+))")
+
+
+def read_number(text: str) -> Number | None:
+    """The value of an integer (decimal or 0x), a float or a complex number; else None."""
+    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    if match := _INTEGER.fullmatch(text):
+        sign, hexadecimal, decimal = match.groups()
+        # Python's own int() is quadratic, and refuses more than 4,300 digits.
+        value = int(mpz((hexadecimal or decimal).replace("_", ""), 16 if hexadecimal else 10))
+        return value if sign != "-" else -value or -0.0
+    if not text.isascii():
+        return None
+    number: float | complex
+    try:
+        number = float(text)
+    except ValueError:
+        if not (text.endswith(("i", "j")) and text[-2:-1].isdigit()):
+            return None
+        try:
+            number = complex(f"{text[:-1]}j")
+        except ValueError:
+            return None
+    if cmath.isinf(number) and "inf" not in text.lower():
+        raise InvalidRequest(f"{quoted(text)} is too large for float64.")
+    return number

@@ -1,0 +1,90 @@
+"""Writes an array in a format other than the one it is stored in, a block at a time."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+from numpy.typing import NDArray
+
+from teleflop.arrays import BigInts, DType, HostArray, Layout, Order
+from teleflop.errors import UnsupportedDtype
+from teleflop.formats import array_object, bigint
+from teleflop.formats.binary import npy_header
+from teleflop.formats.reading import Format
+
+_BLOCK_ELEMENTS = 2**18
+
+
+def default_format(layout: Layout) -> Format:
+    return Format.DECIMAL if layout.dtype is DType.BIGINT else Format.NPY
+
+
+def check_writable(layout: Layout, format: Format) -> None:
+    """Refuse a format that cannot hold the array."""
+    if format is Format.NPY and layout.dtype is DType.BIGINT:
+        raise UnsupportedDtype(
+            ".npy cannot hold big integers. Use format=decimal or format=hex.", field="format"
+        )
+    if format in (Format.DECIMAL, Format.HEX) and (
+        layout.dtype.is_inexact or len(layout.shape) > 1
+    ):
+        raise UnsupportedDtype(
+            f"{format} holds a list of integers, but this is {layout.dtype} of shape "
+            f"{list(layout.shape)}. Use format=json.",
+            field="format",
+        )
+
+
+def prefix_of_stored_bytes(layout: Layout, format: Format, order: Order) -> bytes | None:
+    """What turns the stored bytes, unchanged, into the file; None if they must be converted."""
+    if format is Format.NPY:
+        return npy_header(layout)
+    same_order = order is layout.order or sum(length > 1 for length in layout.shape) < 2
+    if format is Format.RAW and layout.dtype is not DType.BIGINT and same_order:
+        return b""
+    return None
+
+
+def is_a_copy(layout: Layout, format: Format) -> bool:
+    """Whether converting costs little more than copying the bytes."""
+    if layout.radix is None:
+        return format is Format.RAW
+    return layout.shape == () and (layout.radix == 10) == (format in (Format.DECIMAL, Format.JSON))
+
+
+def convert(array: HostArray, format: Format, order: Order) -> Iterator[bytes]:
+    """The file, for the formats that `prefix_of_stored_bytes` cannot serve."""
+    if format is Format.JSON:
+        return _json(array)
+    if format is not Format.RAW:
+        numbers = array if isinstance(array, BigInts) else BigInts.of(array.ravel().tolist(), ())
+        lines = bigint.numerals(numbers, 10 if format is Format.DECIMAL else 16)
+        return (piece for line in lines for piece in (line, b"\n"))
+    if isinstance(array, BigInts):
+        return bigint.write_raw(array)
+    return (block.tobytes() for block in _blocks(array if order is Order.C else array.T))
+
+
+def _json(array: HostArray) -> Iterator[bytes]:
+    if isinstance(array, BigInts):
+        header = {"dtype": DType.BIGINT, "shape": array.shape}
+        yield orjson.dumps(header | array_object.write_values(array))
+        return
+    exact = all(array_object.fits_json(array_object.flat_entries(b)) for b in _blocks(array))
+    header = {"dtype": DType.of(array.dtype), "shape": array.shape}
+    yield orjson.dumps(header | {"data" if exact else "text": ()}).removesuffix(b"]}")
+    for index, block in enumerate(_blocks(array)):
+        entries = array_object.flat_entries(block)
+        items = entries if exact else array_object.as_text(entries)
+        yield b"," * (index > 0) + orjson.dumps(items, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
+    yield b"]}"
+
+
+def _blocks(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    """Views that cover the array in row-major order, none of them empty or large."""
+    if array.size <= _BLOCK_ELEMENTS:
+        yield from [array] if array.size else []
+    elif rows := _BLOCK_ELEMENTS // array[0].size:
+        yield from (array[start : start + rows] for start in range(0, len(array), rows))
+    else:
+        yield from (block for row in array for block in _blocks(row))
