@@ -1,0 +1,39 @@
+"""The catalogue. Each op is declared once, in its family's file, and listed by being there.
+
+Routes, the OpenAPI spec, the CLI, the client's methods and the reference page derive from it.
+"""
+
+from teleflop.errors import NotFound, nearest, quoted
+from teleflop.ops import bigint, fft, random
+from teleflop.ops.blas import gemm
+from teleflop.ops.op import Op, Signature
+from teleflop.ops.operand import Operand
+
+__all__ = ["CATALOGUE", "FAMILIES", "Op", "Operand", "Signature", "find"]
+
+_MODULES = {
+    "BLAS": [gemm],
+    "FFT": [fft],
+    "Random numbers": [random],
+    "Big integers": [bigint],
+}
+
+FAMILIES: dict[str, list[type[Op]]] = {
+    family: [
+        value
+        for module in modules
+        for value in vars(module).values()
+        if isinstance(value, type) and issubclass(value, Op) and "name" in vars(value)
+        if value.__module__ == module.__name__
+    ]
+    for family, modules in _MODULES.items()
+}
+
+CATALOGUE: dict[str, type[Op]] = {op.name: op for ops in FAMILIES.values() for op in ops}
+
+
+def find(name: str) -> type[Op]:
+    try:
+        return CATALOGUE[name]
+    except KeyError:
+        raise NotFound(f"There is no op {quoted(name)}. {nearest(name, CATALOGUE)}") from None

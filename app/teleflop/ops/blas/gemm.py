@@ -1,0 +1,81 @@
+"""The general matrix product."""
+
+from enum import StrEnum
+
+from teleflop.arrays import DType, Spec
+from teleflop.errors import ShapeMismatch, UnsupportedDtype
+from teleflop.ops.blas.words import Trans, check_beta
+from teleflop.ops.checks import FLOATING, broadcast, floating_dtype, matrices
+from teleflop.ops.op import Op, Signature
+from teleflop.ops.operand import Operand, Scalar, default
+
+
+class Precision(StrEnum):
+    """`tf32` lets a GPU round float32 inputs to 11 significant bits, for its tensor cores."""
+
+    FULL = "full"
+    TF32 = "tf32"
+
+
+class Gemm(Op):
+    """Matrix times matrix: alpha * op(a) @ op(b) + beta * c.
+
+    Leading axes are a batch, and broadcast as in NumPy. float16 is accumulated in float32.
+    """
+
+    name = "gemm"
+    dtypes = (DType.FLOAT16, *FLOATING)
+    example = {"a": [[1, 2], [3, 4]], "b": [[5, 6], [7, 8]], "alpha": 2}
+    answer = {"result": [[38, 44], [86, 100]]}
+
+    a: Operand
+    """op(a) has shape [..., m, k]."""
+    b: Operand
+    """op(b) has shape [..., k, n]."""
+    c: Operand | None = None
+    """Shape [..., m, n]. Not read where beta is 0."""
+    alpha: Scalar = default(1)
+    """Default 1."""
+    beta: Scalar = default(1)
+    """Default 1."""
+    trans_a: Trans = Trans.NONE
+    trans_b: Trans = Trans.NONE
+    precision: Precision = Precision.FULL
+
+    def check(self) -> Signature:
+        check_beta(self, self.beta, self.c, "c")
+        scalars = [self.alpha, self.beta]
+        dtype = floating_dtype([self.a, self.b, self.c], scalars, keep_float16=True)
+        if self.precision is Precision.TF32 and dtype.real is not DType.FLOAT32:
+            raise UnsupportedDtype(
+                f"tf32 applies to float32 and complex64, but the operands are {dtype}.",
+                field="precision",
+            )
+        batch_a, *sides_a = matrices(self.a)
+        batch_b, *sides_b = matrices(self.b)
+        m, k = self.trans_a.applied(*sides_a)
+        rows, n = self.trans_b.applied(*sides_b)
+        if rows != k:
+            advice = _advice("trans_b", self.trans_b, n == k) or _advice(
+                "trans_a", self.trans_a, m == rows
+            )
+            raise ShapeMismatch(
+                f"op(b) has {rows} rows, but op(a) has {k} columns: a has shape "
+                f"{list(self.a.shape)} and b has shape {list(self.b.shape)}.{advice}",
+                field="b",
+            )
+        batches = {"a": batch_a, "b": batch_b}
+        if self.c is not None:
+            batches["c"], *sides_c = matrices(self.c)
+            if sides_c != [m, n]:
+                raise ShapeMismatch(
+                    f"c has shape {list(self.c.shape)}, but the product is {m} by {n}.", field="c"
+                )
+        result = Spec(dtype, (*broadcast("batch axes", **batches), m, n))
+        scalar = DType.FLOAT32 if dtype is DType.FLOAT16 else dtype
+        return Signature({"result": result}, dtype, {"alpha": scalar, "beta": scalar})
+
+
+def _advice(field: str, trans: Trans, would_fit: bool) -> str:
+    other = Trans.TRANSPOSE if trans is Trans.NONE else Trans.NONE
+    return f' Did you mean {field}="{other}"?' if would_fit else ""

@@ -1,0 +1,93 @@
+"""The vocabulary of checks that declarations are written in."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from teleflop.arrays import DType, Shape
+from teleflop.errors import InvalidRequest, ShapeMismatch, UnsupportedDtype
+from teleflop.ops.operand import Operand
+
+REAL = (DType.FLOAT32, DType.FLOAT64)
+COMPLEX = (DType.COMPLEX64, DType.COMPLEX128)
+FLOATING = REAL + COMPLEX
+
+
+def floating_dtype(
+    arrays: Sequence[Operand | None],
+    scalars: Sequence[Operand] = (),
+    *,
+    keep_float16: bool = False,
+) -> DType:
+    """The dtype that a floating-point op computes in.
+
+    Typed arrays promote as in NumPy, with integers as float64. Weak arrays and all scalars raise
+    no precision, but a complex one makes the op complex.
+    """
+    given = [array for array in arrays if array is not None]
+    for operand in (*given, *scalars):
+        if operand.dtype is DType.BIGINT:
+            raise UnsupportedDtype(
+                f"{operand.name} is bigint, but this is a floating-point op. "
+                "Give it a floating-point dtype.",
+                field=operand.name,
+            )
+    typed = {a.dtype.numpy if a.dtype.is_inexact else np.dtype(float) for a in given if a.dtype}
+    dtype = DType.of(np.result_type(*typed)) if typed else DType.FLOAT64
+    if any(operand.is_complex for operand in (*given, *scalars)):
+        return dtype.complex
+    return DType.FLOAT32 if dtype is DType.FLOAT16 and not keep_float16 else dtype
+
+
+def require_real(*operands: Operand | None, why: str) -> None:
+    for operand in operands:
+        if operand is not None and operand.is_complex:
+            raise UnsupportedDtype(f"{operand.name} is complex, but {why}.", field=operand.name)
+
+
+def require_integer(*operands: Operand) -> None:
+    """Weak values are judged later, one by one, as they are converted."""
+    for operand in operands:
+        if operand.dtype and operand.dtype.is_inexact:
+            raise UnsupportedDtype(
+                f"{operand.name} is {operand.dtype}, but must be an integer, and is never rounded.",
+                field=operand.name,
+            )
+
+
+def matrices(operand: Operand) -> tuple[Shape, int, int]:
+    """The batch axes, the rows and the columns of a matrix or a stack of them."""
+    if len(operand.shape) < 2:
+        raise ShapeMismatch(
+            f"{operand.name} must be a matrix, but has shape {list(operand.shape)}.",
+            field=operand.name,
+        )
+    return operand.shape[:-2], operand.shape[-2], operand.shape[-1]
+
+
+def broadcast(what: str, **shapes: Shape) -> Shape:
+    """The shape that these broadcast to, as in NumPy."""
+    result: Shape = ()
+    for name, shape in shapes.items():
+        rank = max(len(result), len(shape))
+        pairs = list(zip(*((1,) * (rank - len(s)) + s for s in (result, shape)), strict=True))
+        if any(m != n and 1 not in (m, n) for m, n in pairs):
+            found = ", ".join(f"{key} has {list(value)}" for key, value in shapes.items())
+            raise ShapeMismatch(f"The {what} do not broadcast: {found}.", field=name)
+        result = tuple(n if m == 1 else m for m, n in pairs)
+    return result
+
+
+def axes_of(operand: Operand, axes: Sequence[int], field: str = "axes") -> list[int]:
+    """`axes` counted from the front, each of them an axis of the operand, and none twice."""
+    rank = len(operand.shape)
+    for axis in axes:
+        if not -rank <= axis < rank:
+            raise ShapeMismatch(
+                f"{operand.name} has shape {list(operand.shape)}, so it has no axis {axis}.",
+                field=field,
+            )
+    counted = [axis % rank for axis in axes]
+    if len(set(counted)) < len(counted):
+        raise InvalidRequest(f"{field} names an axis twice: {list(axes)}.", field=field)
+    return counted

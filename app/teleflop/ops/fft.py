@@ -1,0 +1,114 @@
+"""Discrete Fourier transforms, with the conventions of NumPy's `fftn` family."""
+
+from enum import StrEnum
+from typing import ClassVar
+
+from teleflop.arrays import Spec
+from teleflop.errors import InvalidRequest, ShapeMismatch
+from teleflop.ops.checks import COMPLEX, REAL, axes_of, floating_dtype, require_real
+from teleflop.ops.op import Ints, Op, Signature
+from teleflop.ops.operand import Operand
+
+
+class Norm(StrEnum):
+    """The direction that divides by n. `ortho` divides both by the square root of n."""
+
+    BACKWARD = "backward"
+    ORTHO = "ortho"
+    FORWARD = "forward"
+
+
+class Transform(Op):
+    dtypes = COMPLEX
+    real_input: ClassVar[bool] = False
+    real_output: ClassVar[bool] = False
+
+    x: Operand
+    """The axes that are not transformed are a batch."""
+    axes: Ints | None = None
+    """The axes to transform. The default is the last, or the last len(lengths)."""
+    lengths: Ints | None = None
+    """The length of the transform on each axis. x is cut, or padded with zeros, to fit."""
+    norm: Norm = Norm.BACKWARD
+
+    def check(self) -> Signature:
+        if self.real_input:
+            require_real(self.x, why="rfft takes real input. Use fft")
+        dtype = floating_dtype([self.x])
+        axes, lengths = self._axes_and_lengths()
+        shape = list(self.x.shape)
+        for axis, length in zip(axes, lengths, strict=True):
+            shape[axis] = length
+        if self.real_input:
+            shape[axes[-1]] = lengths[-1] // 2 + 1
+        result = Spec(dtype.real if self.real_output else dtype.complex, tuple(shape))
+        return Signature(
+            {"result": result},
+            dtype if self.real_input else dtype.complex,
+            options={"axes": axes, "lengths": lengths},
+            scratch=2 * result.nbytes,  # a rearranged input, and cuFFT's work area
+        )
+
+    def _axes_and_lengths(self) -> tuple[list[int], list[int]]:
+        if self.axes == [] or self.lengths == []:
+            field = "axes" if self.axes == [] else "lengths"
+            raise InvalidRequest(f"{field} is empty. Name an axis, or leave it out.", field=field)
+        if self.axes and self.lengths and len(self.axes) != len(self.lengths):
+            raise InvalidRequest(
+                f"lengths has {len(self.lengths)} entries, but axes has {len(self.axes)}.",
+                field="lengths",
+            )
+        if self.axes:
+            axes = axes_of(self.x, self.axes)
+        else:
+            last = range(-len(self.lengths or [1]), 0)
+            axes = axes_of(self.x, last, "lengths" if self.lengths else "x")
+        lengths = [self.x.shape[axis] for axis in axes]
+        if self.lengths:
+            lengths = [n if n != -1 else m for n, m in zip(self.lengths, lengths, strict=True)]
+        elif self.real_output:
+            lengths[-1] = 2 * (lengths[-1] - 1)
+        if min(lengths) < 1:
+            raise ShapeMismatch(
+                f"A transform needs at least 1 point on each axis, but its lengths are {lengths}.",
+                field="lengths" if self.lengths else "x",
+            )
+        return axes, lengths
+
+
+class Fft(Transform):
+    """The forward transform: result[k] = sum over j of x[j] * exp(-2 pi i j k / n)."""
+
+    name = "fft"
+    example = {"x": [1, 2, 3, 4]}
+    answer = {"result": [10, -2 + 2j, -2, -2 - 2j]}
+
+
+class Ifft(Transform):
+    """The inverse transform: result[j] = sum over k of x[k] * exp(2 pi i j k / n) / n."""
+
+    name = "ifft"
+    example = {"x": {"dtype": "complex128", "shape": [2], "data": [3, 1, -1, 1]}}
+    answer = {"result": [1 + 1j, 2]}
+
+
+class Rfft(Transform):
+    """The forward transform of real input. The last of the axes keeps n // 2 + 1 values."""
+
+    name = "rfft"
+    dtypes = REAL
+    real_input = True
+    example = {"x": [1, 2, 3, 4]}
+    answer = {"result": [10, -2 + 2j, -2]}
+
+
+class Irfft(Transform):
+    """The inverse of rfft. From m values on the last of the axes it makes 2 * (m - 1), by default.
+
+    As in NumPy, the part of x that no real signal could have is ignored.
+    """
+
+    name = "irfft"
+    real_output = True
+    example = {"x": {"dtype": "complex128", "shape": [3], "data": [10, 0, -2, 2, -2, 0]}}
+    answer = {"result": [1, 2, 3, 4]}

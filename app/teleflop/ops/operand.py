@@ -1,0 +1,121 @@
+"""An operand: a ref or inline values, and what the planner has learnt about it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+from pydantic import Field, GetCoreSchemaHandler, GetJsonSchemaHandler
+from pydantic_core import core_schema
+
+from teleflop.arrays import DType, Shape, Spec
+from teleflop.errors import InvalidRequest, ShapeMismatch, TeleflopError, UnsupportedDtype
+from teleflop.formats import array_object
+from teleflop.formats.inline import Inline, from_nested
+from teleflop.formats.numerals import read_number
+
+_MAX_REF_LENGTH = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Operand:
+    """An array given to an op. The dtype and shape of a ref are filled in before `Op.check`."""
+
+    name: str = ""
+    ref: str | None = None
+    inline: Inline | None = None
+    dtype: DType | None = None
+    """None for weak values, which take the precision of the other operands."""
+    shape: Shape = ()
+    bits: int | None = None
+    is_scalar: bool = False
+    """Whether the op wants shape []. A scalar known beforehand stays in host memory."""
+    claimed_shape: Shape | None = None
+
+    @classmethod
+    def parse(cls, value: Any, *, is_scalar: bool = False) -> "Operand":
+        """An operand from an Array object, a number, a nested list or a string."""
+        if isinstance(value, dict):
+            inline = array_object.read_values(value)
+            if inline is None:
+                dtype, shape = array_object.read_header(value)
+                ref = _checked_ref(value.get("ref"))
+                return cls(ref=ref, dtype=dtype, claimed_shape=shape, is_scalar=is_scalar)
+        elif isinstance(value, str) and read_number(value) is None:
+            return cls(ref=_checked_ref(value), is_scalar=is_scalar)
+        else:
+            inline = from_nested(value)
+        if is_scalar and not inline.has_shape and inline.values.size == 1:
+            inline = replace(inline, values=inline.values.reshape(()))
+        return cls("", None, inline, inline.dtype, inline.values.shape, is_scalar=is_scalar)
+
+    def resolved(self, name: str, spec: Spec | None) -> "Operand":
+        """This operand under its field's name, with the `spec` of its ref."""
+        operand = replace(self, name=name)
+        if spec is not None:
+            if self.dtype not in (None, spec.dtype):
+                raise UnsupportedDtype(f"{self.ref} is {spec.dtype}, not {self.dtype}.")
+            if self.claimed_shape not in (None, spec.shape):
+                raise ShapeMismatch(f"{self.ref} has shape {list(spec.shape)}, not the one given.")
+            operand = replace(operand, dtype=spec.dtype, shape=spec.shape, bits=spec.bits)
+        if self.is_scalar and operand.shape != ():
+            raise ShapeMismatch(f"{name} must be a scalar, but has shape {list(operand.shape)}.")
+        return operand
+
+    @property
+    def is_complex(self) -> bool:
+        return self.inline.is_complex if self.inline else bool(self.dtype and self.dtype.is_complex)
+
+    def value(self, dtype: DType) -> Any:
+        """An inline scalar as a Python number; None if its value is not known at submission."""
+        try:
+            return self.inline.as_dtype(dtype).item() if self.inline else None
+        except TeleflopError as error:
+            error.field = self.name
+            raise
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: GetCoreSchemaHandler) -> Any:
+        return _validator(is_scalar=False)
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: GetJsonSchemaHandler) -> Any:
+        return {"x-operand": True}  # The gateway's spec turns this into its Array schema.
+
+
+class _ScalarMark:
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> Any:
+        return _validator(is_scalar=True)
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> Any:
+        return {"x-operand": True, "x-scalar": True}
+
+
+Scalar = Annotated[Operand, _ScalarMark()]
+"""An operand of shape []."""
+
+
+def default(number: float | Callable[[], int]) -> Any:
+    """The default of a Scalar field: a weak number, or one drawn anew for each request."""
+    if callable(number):
+        return Field(default_factory=lambda: Operand.parse(number(), is_scalar=True))
+    operand = Operand.parse(number, is_scalar=True)
+    return Field(default_factory=lambda: operand)
+
+
+def _validator(*, is_scalar: bool) -> core_schema.CoreSchema:
+    def validate(value: Any, info: core_schema.ValidationInfo) -> Operand:
+        try:
+            return Operand.parse(value, is_scalar=is_scalar)
+        except TeleflopError as error:
+            error.field = info.field_name
+            raise
+
+    return core_schema.with_info_plain_validator_function(validate)
+
+
+def _checked_ref(ref: Any) -> str:
+    if ref is None:
+        raise InvalidRequest("An array needs a ref, or values in data, text or base64.")
+    if not (isinstance(ref, str) and len(ref) <= _MAX_REF_LENGTH and ref.isprintable()):
+        raise InvalidRequest('This is neither a number nor a ref, such as "arr_01J...".')
+    return ref
