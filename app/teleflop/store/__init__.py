@@ -1,0 +1,1 @@
+"""Job records and queues in Redis, and array bytes in the data folder."""

@@ -1,0 +1,181 @@
+"""The gateway's side of the jobs: queueing them, waiting for them and forgetting them."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+from teleflop.arrays import INLINE_BYTES
+from teleflop.errors import IdempotencyConflict, NotFound, NoWorker, Unavailable, quoted
+from teleflop.jobs import JOB_PREFIX, Device, Priority, new_id
+from teleflop.plan import Plan
+from teleflop.store.arrays import Arrays, no_such_array
+from teleflop.store.records import PARTS, JobRecord, WorkerRecord
+from teleflop.store.rq_worker import job_fields
+from teleflop.store.scripts import AsyncScripts, Word, reachable
+
+_CONSTANTS_IN_REDIS = 16 * INLINE_BYTES  # They are dropped as the job ends, so they may be larger.
+_RECHECK_SECONDS = 1.0  # A message is lost while the subscription is down.
+
+
+@dataclass(frozen=True)
+class Once:
+    """The digests of an Idempotency-Key and of the request that it came with."""
+
+    key: str = ""
+    fingerprint: str = ""
+
+
+@dataclass(frozen=True)
+class Submission:
+    owner: str
+    description: str
+    plan: Plan
+    constants: bytes
+    device: Device
+    priority: Priority
+    timeout: float
+    ttl: int
+    once: Once
+
+
+class Jobs:
+    def __init__(self, scripts: AsyncScripts, arrays: Arrays) -> None:
+        self._run = scripts
+        self._arrays = arrays
+        self._waiters: dict[str, set[asyncio.Event]] = {}
+        self._closing = False
+
+    async def submit(self, submission: Submission, wait: float) -> JobRecord:
+        """Queue a job, or find the one that its Idempotency-Key made, and wait for its end."""
+        job_id = new_id(JOB_PREFIX)
+        with self._watch(job_id) as ended:
+            if len(submission.constants) <= _CONSTANTS_IN_REDIS:
+                job = await self._enqueue(job_id, submission, "constants", submission.constants)
+            else:
+                async with self._arrays.draft(job_id):
+                    write = self._arrays.folder.write
+                    parts = await asyncio.to_thread(write, job_id, [submission.constants])
+                    listed = PARTS.dump_json(parts)
+                    job = await self._enqueue(job_id, submission, "constant_parts", listed)
+            if job.id != job_id:
+                return await self.get(submission.owner, job.id, wait)
+            # The job is accepted, so from here on its submitter must learn its id.
+            with contextlib.suppress(Unavailable):
+                return await self._wait(submission.owner, job, ended, wait)
+            return job
+
+    async def replay(self, owner: str, once: Once, wait: float) -> JobRecord | None:
+        """The job that this Idempotency-Key has already made."""
+        reply = await self._run("replay", owner, once.key, once.fingerprint)
+        return reply and await self.get(owner, _accepted(reply).id, wait)
+
+    async def get(self, owner: str, job_id: str, wait: float = 0) -> JobRecord:
+        with self._watch(job_id) as ended:
+            return await self._wait(owner, await self._read("get_job", owner, job_id), ended, wait)
+
+    async def page(
+        self, owner: str, cursor: str | None, limit: int
+    ) -> tuple[list[JobRecord], str | None]:
+        replies, next_cursor = await self._run("list_jobs", owner, cursor or "", limit)
+        return list(map(JobRecord.from_reply, replies)), next_cursor and next_cursor.decode()
+
+    async def cancel(self, owner: str, job_id: str) -> JobRecord:
+        return await self._read("cancel_job", owner, job_id)
+
+    async def delete(self, owner: str, job_id: str) -> None:
+        if not await self._run("delete_job", owner, job_id):
+            raise _no_such_job(job_id)
+        await self._arrays.collect()
+
+    async def workers(self) -> list[WorkerRecord]:
+        return sorted(
+            map(WorkerRecord.from_reply, await self._run("workers")), key=lambda w: w.name
+        )
+
+    async def keep_house(self) -> None:
+        """Requeue the jobs of lost workers, and remove what has expired. Call it every second."""
+        await self._run("reap")
+        while await self._run("expire"):
+            pass
+        await self._arrays.collect()
+
+    async def listen(self) -> None:
+        """Wake the requests that wait, as their jobs end. One subscription serves them all."""
+        while True:
+            with contextlib.suppress(Unavailable), reachable():
+                async with self._run.redis.pubsub(ignore_subscribe_messages=True) as channel:
+                    await channel.subscribe("tf:ended")
+                    while True:
+                        if message := await channel.get_message(timeout=10):
+                            for ended in self._waiters.get(message["data"].decode(), ()):
+                                ended.set()
+            await asyncio.sleep(0.2)
+
+    def stop_waiting(self) -> None:
+        """Let every request that waits be answered now, because the gateway is stopping."""
+        self._closing = True
+        for ended in chain.from_iterable(self._waiters.values()):
+            ended.set()
+
+    async def _enqueue(self, job_id: str, job: Submission, *constants: Word) -> JobRecord:
+        once, inputs = job.once, " ".join(job.plan.inputs)
+        reply = await self._run(
+            "enqueue",
+            *(job_id, job.owner, once.key, once.fingerprint, job.device, job.priority, inputs),
+            *job_fields(job.plan, job.description, job.timeout, job.ttl),
+            *("peak_bytes", job.plan.peak_bytes),
+            *constants,
+        )
+        return _accepted(reply)
+
+    async def _read(self, command: str, owner: str, job_id: str) -> JobRecord:
+        if reply := await self._run(command, owner, job_id):
+            return JobRecord.from_reply(reply)
+        raise _no_such_job(job_id)
+
+    async def _wait(
+        self, owner: str, job: JobRecord, ended: asyncio.Event, seconds: float
+    ) -> JobRecord:
+        clock = asyncio.get_running_loop()
+        deadline = clock.time() + seconds
+        while not (job.status.is_final or self._closing) and (left := deadline - clock.time()) > 0:
+            alarm = clock.call_later(min(left, _RECHECK_SECONDS), ended.set)
+            await ended.wait()
+            alarm.cancel()
+            ended.clear()
+            job = await self._read("get_job", owner, job.id)
+        return job
+
+    @contextlib.contextmanager
+    def _watch(self, job_id: str) -> Iterator[asyncio.Event]:
+        ended = asyncio.Event()
+        self._waiters.setdefault(job_id, set()).add(ended)
+        try:
+            yield ended
+        finally:
+            self._waiters[job_id].remove(ended)
+            if not self._waiters[job_id]:
+                del self._waiters[job_id]
+
+
+def _accepted(reply: Sequence[Any]) -> JobRecord:
+    outcome, subject = reply
+    if outcome == b"job":
+        return JobRecord.from_reply(subject)
+    if outcome == b"missing":
+        raise no_such_array(subject.decode())
+    if outcome == b"no_worker":
+        raise NoWorker(
+            f"No live worker has the device {subject.decode()}. Use device=auto, or start one.",
+            field="device",
+        )
+    raise IdempotencyConflict(
+        f"This Idempotency-Key made {subject.decode()}, from another request. Use a new key."
+    )
+
+
+def _no_such_job(job_id: str) -> NotFound:
+    return NotFound(f"There is no job {quoted(job_id)}. It may have expired or been deleted.")

@@ -1,0 +1,95 @@
+-- Array records. An unfinished job pins its inputs: a pinned array that is deleted, or expires,
+-- vanishes for its owner at once, but stays for the job.
+--
+-- A blob is entered in the trash before it is written, and taken out as its record is made. So
+-- whatever is killed in between leaves no file behind for good.
+
+local DRAFT_TIME = 24 * 3600 * SECOND
+
+local function is_live_array(ref, owner)
+  local array = call('HMGET', array_key(ref), 'owner', 'expires', 'deleted')
+  local expires = tonumber(array[2])
+  return array[1] == owner and not array[3] and (expires == 0 or expires > now)
+end
+
+local function array_reply(ref, with_data)
+  return call('HMGET', array_key(ref), 'record', 'expires', with_data and 'data' or '')
+end
+
+local function is_draft(blob)
+  return (tonumber(call('ZSCORE', 'tf:trash', blob)) or 0) > now
+end
+
+local function add_array(ref, owner, expires, record, has_parts, data)
+  call('HSET', array_key(ref), 'owner', owner, 'expires', expires, 'record', record, 'pins', 0,
+       has_parts == '1' and 'has_parts' or 'data', data)
+  call('ZREM', 'tf:trash', ref)
+  if expires > 0 then call('ZADD', 'tf:expiring', expires, ref) end
+end
+
+local function drop_array(ref)
+  if call('HEXISTS', array_key(ref), 'has_parts') == 1 then call('ZADD', 'tf:trash', 0, ref) end
+  call('DEL', array_key(ref))
+end
+
+local function delete_array(ref)
+  call('ZREM', 'tf:expiring', ref)
+  local array = call('HMGET', array_key(ref), 'owner', 'pins')
+  if not array[1] then return end
+  call('ZREM', 'tf:arrays:' .. array[1], ref)
+  if array[2] == '0' then drop_array(ref) else call('HSET', array_key(ref), 'deleted', 1) end
+end
+
+local function unpin(ref)
+  local key = array_key(ref)
+  if call('HINCRBY', key, 'pins', -1) == 0 and call('HEXISTS', key, 'deleted') == 1 then
+    drop_array(ref)
+  end
+end
+
+function commands.draft(blob)
+  call('ZADD', 'tf:trash', now + DRAFT_TIME, blob)
+end
+
+-- Whether the blob was still a draft, and so is now rubbish.
+function commands.abandon(blob)
+  call('ZADD', 'tf:trash', 'XX', 0, blob)
+  return call('ZSCORE', 'tf:trash', blob) and 1 or 0
+end
+
+function commands.rubbish()
+  return call('ZRANGEBYSCORE', 'tf:trash', '-inf', now, 'LIMIT', 0, 100)
+end
+
+function commands.removed(...)
+  call('ZREM', 'tf:trash', ...)
+end
+
+function commands.add_array(ref, owner, ttl, listed, record, has_parts, data)
+  if call('EXISTS', array_key(ref)) == 0 then
+    if has_parts == '1' and not is_draft(ref) then return false end
+    add_array(ref, owner, ttl == '0' and 0 or now + ttl * SECOND, record, has_parts, data)
+    if listed == '1' then call('ZADD', 'tf:arrays:' .. owner, 0, ref) end
+  end
+  return array_reply(ref, true)
+end
+
+function commands.get_arrays(owner, with_data, ...)
+  local arrays = {}
+  for _, ref in ipairs({...}) do
+    if is_live_array(ref, owner) then arrays[#arrays + 1] = array_reply(ref, with_data == '1') end
+  end
+  return arrays
+end
+
+function commands.list_arrays(owner, cursor, limit)
+  local refs = page('tf:arrays:' .. owner, cursor, limit + 1)
+  local next_cursor = #refs > tonumber(limit) and table.remove(refs) and refs[#refs]
+  return {commands.get_arrays(owner, '0', unpack(refs)), next_cursor}
+end
+
+function commands.delete_array(owner, ref)
+  if not is_live_array(ref, owner) then return 0 end
+  delete_array(ref)
+  return 1
+end

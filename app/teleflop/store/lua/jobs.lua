@@ -1,0 +1,148 @@
+-- Job records, from their submission until they are forgotten. `status` has RQ's values.
+
+local function is_live_job(id, owner)
+  local job = call('HMGET', job_key(id), 'owner', 'expires')
+  return job[1] == owner and (not job[2] or tonumber(job[2]) > now)
+end
+
+local function job_reply(id, with_values)
+  local fields = call('HMGET', job_key(id), 'description', 'status', 'priority', 'device', 'ran_on',
+                      'device_name', 'attempts', 'created', 'started', 'finished', 'expires', 'report')
+  table.insert(fields, 1, id)
+  local values = {}
+  for ref in words(with_values and call('HGET', job_key(id), 'outputs')) do
+    local array = call('HMGET', array_key(ref), 'data', 'deleted')
+    if array[1] and not array[2] then
+      values[#values + 1] = ref
+      values[#values + 1] = array[1]
+    end
+  end
+  return {fields, values}
+end
+
+local function live_workers(device)
+  return call('ZCOUNT', 'tf:leases:' .. device, now, '+inf')
+end
+
+local function ring(device)
+  for _, each in ipairs(device == 'auto' and DEVICES or {device}) do
+    local doorbell = 'tf:doorbell:' .. each
+    if call('LLEN', doorbell) < live_workers(each) then call('RPUSH', doorbell, 1) end
+  end
+end
+
+local function failure(code, title, status, detail)
+  return cjson.encode({error = {type = 'urn:teleflop:problem:' .. code, title = title,
+                                status = status, code = code, detail = detail}})
+end
+
+-- The one way into a final state. Gives the time when the job and its outputs expire.
+local function conclude(id, status, report)
+  local key = job_key(id)
+  local was, queue, worker, inputs, ttl, parts = unpack(call(
+    'HMGET', key, 'status', 'origin', 'worker_name', 'inputs', 'result_ttl', 'constant_parts'))
+  if was == 'queued' then
+    call('LREM', 'rq:queue:' .. queue, 1, id)
+  else
+    call('ZREM', 'rq:wip:' .. queue, id .. ':' .. worker)
+  end
+  local expires = now + ttl * SECOND
+  call('HSET', key, 'status', status, 'report', report, 'finished', now, 'expires', expires)
+  call('HDEL', key, 'constants', 'constant_parts', 'inputs')
+  call('ZADD', 'rq:' .. status .. ':' .. queue, time[1] + ttl, id)
+  call('ZADD', 'tf:expiring', expires, id)
+  if parts then call('ZADD', 'tf:trash', 0, id) end
+  for ref in words(inputs) do unpin(ref) end
+  call('PUBLISH', 'tf:ended', id)
+  return expires
+end
+
+local function cancel(id)
+  local status = call('HGET', job_key(id), 'status')
+  if status == 'queued' or status == 'started' then conclude(id, 'canceled', '{}') end
+end
+
+local function forget(id)
+  cancel(id)
+  call('ZREM', 'tf:expiring', id)
+  local owner, status, queue, outputs, once = unpack(call(
+    'HMGET', job_key(id), 'owner', 'status', 'origin', 'outputs', 'once'))
+  if not owner then return end
+  for ref in words(outputs) do delete_array(ref) end
+  if once and call('GET', once) == id then call('DEL', once) end
+  call('ZREM', 'rq:' .. status .. ':' .. queue, id)
+  call('ZREM', 'tf:jobs:' .. owner, id)
+  call('DEL', job_key(id))
+end
+
+-- What an Idempotency-Key has already led to, if anything.
+function commands.replay(owner, once, fingerprint)
+  local id = once ~= '' and call('GET', 'tf:once:' .. owner .. ':' .. once)
+  if not (id and is_live_job(id, owner)) then return false end
+  if call('HGET', job_key(id), 'fingerprint') ~= fingerprint then return {'conflict', id} end
+  return {'job', job_reply(id, true)}
+end
+
+-- The arguments after `inputs` are more fields of the job's hash.
+function commands.enqueue(id, owner, once, fingerprint, device, priority, inputs, ...)
+  local key, queue = job_key(id), device .. '-' .. priority
+  if call('EXISTS', key) == 1 then return {'job', job_reply(id, true)} end
+  local earlier = commands.replay(owner, once, fingerprint)
+  if earlier then return earlier end
+  -- With no worker at all the job waits: the workers may be starting, or scaled down.
+  if device ~= 'auto' and live_workers(device) == 0
+      and live_workers('cuda') + live_workers('cpu') > 0 then
+    return {'no_worker', device}
+  end
+  for ref in words(inputs) do
+    if not is_live_array(ref, owner) then return {'missing', ref} end
+  end
+  call('HSET', key, 'status', 'queued', 'origin', queue, 'owner', owner, 'device', device,
+       'priority', priority, 'inputs', inputs, 'attempts', 0, 'created', now, ...)
+  for ref in words(inputs) do call('HINCRBY', array_key(ref), 'pins', 1) end
+  if once ~= '' then
+    once = 'tf:once:' .. owner .. ':' .. once
+    call('SET', once, id)
+    call('HSET', key, 'once', once, 'fingerprint', fingerprint)
+  end
+  call('ZREM', 'tf:trash', id)
+  call('ZADD', 'tf:jobs:' .. owner, 0, id)
+  call('SADD', 'rq:queues', 'rq:queue:' .. queue)
+  call('RPUSH', 'rq:queue:' .. queue, id)
+  ring(device)
+  return {'job', job_reply(id)}
+end
+
+function commands.get_job(owner, id)
+  return is_live_job(id, owner) and job_reply(id, true)
+end
+
+function commands.list_jobs(owner, cursor, limit)
+  local ids, jobs = page('tf:jobs:' .. owner, cursor, limit + 1), {}
+  local next_cursor = #ids > tonumber(limit) and table.remove(ids) and ids[#ids]
+  for _, id in ipairs(ids) do
+    if is_live_job(id, owner) then jobs[#jobs + 1] = job_reply(id) end
+  end
+  return {jobs, next_cursor}
+end
+
+function commands.cancel_job(owner, id)
+  if not is_live_job(id, owner) then return false end
+  cancel(id)
+  return job_reply(id, true)
+end
+
+function commands.delete_job(owner, id)
+  if not is_live_job(id, owner) then return 0 end
+  forget(id)
+  return 1
+end
+
+-- Forgets a batch of what has expired, and says how much that was.
+function commands.expire()
+  local due = call('ZRANGEBYSCORE', 'tf:expiring', '-inf', now, 'LIMIT', 0, 200)
+  for _, id in ipairs(due) do
+    if id:sub(1, 4) == 'job_' then forget(id) else delete_array(id) end
+  end
+  return #due
+end

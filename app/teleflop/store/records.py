@@ -1,0 +1,138 @@
+"""What the store keeps about arrays and jobs. These fields are part of the stored format."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from teleflop.arrays import Layout
+from teleflop.jobs import JobWarning, Status, Timings
+
+_STATUS_OF_RQ = {
+    b"queued": Status.QUEUED,
+    b"started": Status.RUNNING,
+    b"finished": Status.SUCCEEDED,
+    b"failed": Status.FAILED,
+    b"canceled": Status.CANCELLED,
+}
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file of a large array: its length in bytes, and the XXH3-64 of its content."""
+
+    size: int
+    checksum: str
+
+
+@dataclass(frozen=True)
+class StoredArray:
+    """An array in the store. Its bytes are in `parts`, or, where it has none, in `data`."""
+
+    ref: str
+    layout: Layout
+    parts: list[Part] = field(default_factory=list)
+    data: bytes | None = None
+    expires_us: int | None = None
+
+    def content(self) -> tuple[bytes, bytes, bytes]:
+        """The record, has_parts and data that `add_array` of the scripts takes."""
+        record = _ARRAY.dump_json(self, include={"ref", "layout", "parts"}, exclude_defaults=True)
+        return record, b"1" if self.parts else b"0", self.data or b""
+
+    @staticmethod
+    def from_reply(reply: Sequence[Any]) -> "StoredArray":
+        """From what `array_reply` of the scripts gives."""
+        record, expires_us, data = reply
+        array = _ARRAY.validate_json(record)
+        return StoredArray(array.ref, array.layout, array.parts, data, int(expires_us) or None)
+
+
+@dataclass(frozen=True)
+class Output:
+    ref: str
+    layout: Layout
+
+
+@dataclass(frozen=True)
+class Report:
+    """How a job ended."""
+
+    outputs: dict[str, Output] = field(default_factory=dict)
+    warnings: list[JobWarning] = field(default_factory=list)
+    error: dict[str, Any] | None = None
+    timings: Timings | None = None
+
+    def to_json(self) -> bytes:
+        return _REPORT.dump_json(self, exclude_defaults=True)
+
+
+@dataclass(frozen=True)
+class JobRecord:
+    """A job as it stands. Times are microseconds since 1970, by the clock of the Redis server."""
+
+    id: str
+    op: str
+    status: Status
+    priority: str
+    device: str
+    device_name: str | None
+    attempts: int
+    created_us: int
+    started_us: int | None
+    finished_us: int | None
+    expires_us: int | None
+    report: Report
+    values: Mapping[str, bytes]
+    """The bytes of the small outputs that still exist, by ref."""
+
+    @staticmethod
+    def from_reply(reply: Sequence[Any]) -> "JobRecord":
+        """From what `job_reply` of the scripts gives."""
+        (job_id, op, status, priority, asked, ran_on, name, attempts, *times, report), values = (
+            reply
+        )
+        created, started, finished, expires = (int(time) if time else None for time in times)
+        return JobRecord(
+            id=job_id.decode(),
+            op=op.decode(),
+            status=_STATUS_OF_RQ[status],
+            priority=priority.decode(),
+            device=(ran_on or asked).decode(),
+            device_name=name and name.decode(),
+            attempts=int(attempts),
+            created_us=created or 0,
+            started_us=started,
+            finished_us=finished,
+            expires_us=expires,
+            report=_REPORT.validate_json(report) if report else Report(),
+            values={ref.decode(): data for ref, data in pairs(values).items()},
+        )
+
+
+@dataclass(frozen=True)
+class WorkerRecord:
+    name: str
+    hostname: str
+    device: str
+    state: str
+    pid: int | None
+    device_name: str | None
+    memory_bytes: int | None
+    job: str | None
+
+    @staticmethod
+    def from_reply(reply: Sequence[bytes | None]) -> "WorkerRecord":
+        fields = zip(WorkerRecord.__dataclass_fields__, reply, strict=True)
+        return _WORKER.validate_python({name: value and value.decode() for name, value in fields})
+
+
+def pairs(flat: Sequence[Any]) -> dict[Any, Any]:
+    return dict(zip(flat[::2], flat[1::2], strict=True))
+
+
+_ARRAY = TypeAdapter(StoredArray)
+_REPORT = TypeAdapter(Report)
+_WORKER = TypeAdapter(WorkerRecord)
+PARTS = TypeAdapter(list[Part])

@@ -1,0 +1,194 @@
+"""All that overrides RQ, or relies on how it keeps its records. tests/test_rq.py pins that.
+
+RQ keeps its queues, its job format, its work loop and its keys. Enqueueing, claiming, finishing
+and reaping are each one script instead (see lua/), because stock RQ can lose a job at all four.
+"""
+
+import logging
+import math
+import os
+import socket
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, TypeVar
+
+import orjson
+from redis.exceptions import NoScriptError
+from rq import Queue, SimpleWorker
+from rq.job import Job
+from rq.utils import now, utcformat
+from rq.version import VERSION
+
+from teleflop.errors import StorageFull, Unavailable
+from teleflop.jobs import Device, Priority
+from teleflop.plan import Plan
+from teleflop.store.records import PARTS, Part, Report, StoredArray, pairs
+from teleflop.store.scripts import Scripts, Word, reachable, sha
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_IDLE_SECONDS = 1
+_RETRY_SECONDS = 0.2
+
+
+def job_fields(plan: Plan, description: str, timeout: float, ttl: int) -> list[Word]:
+    """The fields that make a hash an RQ job. Its data is JSON, and no array travels in it."""
+    created = utcformat(now())
+    fields: dict[str, Word] = {
+        "data": b'["teleflop.plan",null,[%b],{}]' % plan.to_json(),
+        "description": description,
+        "created_at": created,
+        "timeout": math.ceil(timeout),
+        "time_limit": f"{timeout:g}",
+        "result_ttl": ttl,
+    }
+    return list(chain.from_iterable(fields.items()))
+
+
+def queue_names(device: Device) -> list[str]:
+    return [f"{source}-{priority}" for priority in Priority for source in (device, Device.AUTO)]
+
+
+class Leases:
+    """The supervisor's side of the queue."""
+
+    def __init__(self, url: str) -> None:
+        self._run = Scripts(url)
+
+    def enrol(self, name: str, device: Device) -> None:
+        fields = ("birth", utcformat(now()), "hostname", socket.gethostname(), "version", VERSION)
+        self._run("enrol", name, device, ",".join(queue_names(device)), *fields)
+
+    def renew(self, name: str, *, draining: bool) -> str:
+        """The worker's state: "starting", "idle" or "busy"; or "kill"."""
+        return str(self._run("renew", name, utcformat(now()), int(draining)).decode())
+
+    def bury(self, name: str, cause: str | None) -> None:
+        """Give up a dead worker's job. `cause` ends the sentence "The last one ..."."""
+        self._run("bury", name, cause or "")
+
+    def reap(self) -> None:
+        self._run("reap")
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A job in a worker's hands, with all that Redis holds of its inputs."""
+
+    id: str
+    plan: Plan
+    inputs: dict[str, StoredArray]
+    constants: bytes
+    constant_parts: list[Part]
+    """Large constants are a blob under the job's id."""
+    draft: Callable[[str], None]
+    """To be called with an output's ref before its parts are written."""
+
+
+Outcome = tuple[Report, Sequence[StoredArray]]
+
+
+class _Json:
+    """RQ's serializer. Its default is pickle."""
+
+    dumps = staticmethod(orjson.dumps)
+    loads = staticmethod(orjson.loads)
+
+
+class LeasedWorker(SimpleWorker):
+    """Runs job after job in one process, so that its CUDA context stays warm."""
+
+    def __init__(
+        self,
+        url: str,
+        name: str,
+        device: Device,
+        facts: dict[str, str],
+        perform: Callable[[Claim], Outcome],
+    ) -> None:
+        self._run = Scripts(url)
+        self._doorbell = f"tf:doorbell:{device}"
+        self._facts = facts | {"pid": str(os.getpid())}
+        self._perform = perform
+        # A connection of its own, because RQ lengthens the socket timeout of the one it is given.
+        super().__init__(
+            queue_names(device),
+            name,
+            connection=Scripts(url).redis,
+            serializer=_Json,
+            prepare_for_work=False,
+        )
+
+    def bootstrap(self, *args: Any, **kwargs: Any) -> None:
+        facts = chain.from_iterable(self._facts.items())
+        self._persist(self._run, "ready", self.name, *facts)
+
+    def dequeue_job_and_maintain_ttl(self, *args: Any, **kwargs: Any) -> tuple[Job, Queue]:
+        reply = self._persist(self._run, "claim", self.name)
+        while not reply:
+            reply = self._persist(self._claim_when_rung)
+        job_id, flat, inputs = reply
+        fields = pairs(flat)
+        job = Job(job_id.decode(), connection=self.connection, serializer=self.serializer)
+        job.restore(fields)
+        job.meta = {"fields": fields, "inputs": inputs}
+        return job, next(queue for queue in self.queues if queue.name == job.origin)
+
+    def execute_job(self, job: Job, queue: Queue) -> None:
+        fields = job.meta["fields"]
+        claim = Claim(
+            id=job.id,
+            plan=Plan.from_parsed_json(job.args[0]),
+            inputs={a.ref: a for a in map(StoredArray.from_reply, job.meta["inputs"])},
+            constants=fields.get(b"constants", b""),
+            constant_parts=PARTS.validate_json(fields.get(b"constant_parts", b"[]")),
+            draft=lambda ref: self._persist(self._run, "draft_output", self.name, ref),
+        )
+        report, outputs = self._perform(claim)
+        status = "failed" if report.error else "finished"
+        arrays = chain.from_iterable((array.ref, *array.content()) for array in outputs)
+        self._persist(self._run, "finish", self.name, job.id, status, report.to_json(), *arrays)
+
+    def _claim_when_rung(self) -> Any:
+        """The claim is sent behind the blocking pop, so waking costs no further round trip."""
+        with reachable(), self._run.redis.pipeline(transaction=False) as pipeline:
+            pipeline.blpop([self._doorbell], _IDLE_SECONDS)
+            pipeline.evalsha(sha(), 0, "claim", self.name)
+            try:
+                return pipeline.execute()[1]
+            except NoScriptError:
+                return self._run("claim", self.name)
+
+    def _persist(self, action: Callable[..., T], *args: Word) -> T:
+        """Wait for Redis for as long as it is away, so that a finished result is not lost."""
+        warned = False
+        while True:
+            try:
+                return action(*args)
+            except (Unavailable, StorageFull) as error:
+                if not warned:
+                    log.warning("%s Waiting for it.", error.detail)
+                warned = True
+                time.sleep(_RETRY_SECONDS)
+
+    # The supervisor renews the lease, reaps, stops this process and buries it. The claim script
+    # honours `rq suspend`. So none of these may touch Redis.
+
+    @property
+    def should_run_maintenance_tasks(self) -> bool:
+        return False
+
+    def check_for_suspension(self, burst: bool) -> None:
+        pass
+
+    def heartbeat(self, *args: Any, **kwargs: Any) -> None:
+        pass
+
+    def teardown(self) -> None:
+        pass
+
+    def _install_signal_handlers(self) -> None:
+        pass
