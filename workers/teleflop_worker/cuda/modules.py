@@ -4,8 +4,11 @@ from functools import cache
 from typing import Any
 
 import cupy
+import numpy as np
 
 from teleflop_worker.cuda.compiler import cached_cubin
+
+_THREADS = 256
 
 
 @cache
@@ -18,3 +21,15 @@ def kernel(source: str, name: str, **defines: int | str) -> Any:
 def _module(source: str, **defines: int | str) -> Any:
     arch = f"sm_{cupy.cuda.Device().compute_capability}"
     return cupy.RawModule(path=str(cached_cubin(source, arch, defines)))
+
+
+def launch(function: Any, count: int, *args: Any) -> None:
+    """Run a kernel that strides over `count` items, and takes that count as its last argument."""
+    if count:
+        blocks = min(-(-count // _THREADS), 2**20)
+        function((blocks,), (_THREADS,), (*args, np.int64(count)))
+
+
+def c_real(dtype: np.dtype[Any]) -> str:
+    """The C name of the real part of a floating-point dtype."""
+    return "float" if dtype.char in "fF" else "double"

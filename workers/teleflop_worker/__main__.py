@@ -1,0 +1,31 @@
+"""One worker process: `python -m teleflop_worker NAME`. Only a supervisor starts it."""
+
+import sys
+
+from teleflop.processes import configure_logging, exit_with_parent
+from teleflop.settings import Settings
+from teleflop.store.folder import Folder
+from teleflop.store.rq_worker import LeasedWorker
+from teleflop_worker.backend import open_backend
+from teleflop_worker.devices import why_unusable
+from teleflop_worker.runner import Runner
+from teleflop_worker.supervisor import CANNOT_START
+
+
+def main(name: str) -> int:
+    exit_with_parent()
+    configure_logging()
+    settings = Settings()
+    try:
+        backend = open_backend(settings.device)
+    except Exception as error:
+        print(f"error: {why_unusable(settings.device, error)}", file=sys.stderr)
+        return CANNOT_START
+    runner = Runner(backend, Folder(settings.data_dir))
+    facts = {"device_name": backend.name, "memory_bytes": str(backend.memory_bytes)}
+    LeasedWorker(settings.redis_url, name, backend.device, facts, runner.perform).work()
+    return 1  # The loop ends only on a fault, which it has logged.
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))

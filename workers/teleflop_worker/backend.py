@@ -1,0 +1,130 @@
+"""What an op may ask of a device. Ops are written once against this, so CI runs the GPU's logic."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from enum import Enum
+from types import ModuleType
+from typing import Any, Protocol, TypeVar
+
+from numpy.typing import NDArray
+
+from teleflop.arrays import BigInts, DType
+from teleflop.jobs import Device
+from teleflop_worker.curand import Curand
+
+T = TypeVar("T")
+
+Array = Any
+"""A NumPy array on the CPU backend, and a CuPy array on the CUDA backend."""
+
+Scalar = Any
+"""An Array of shape (), or a NumPy array of shape () on either backend."""
+
+
+class Flag(Enum):
+    """A BLAS option, as Fortran and as cuBLAS write it."""
+
+    NO_TRANS = (b"N", 0)
+    TRANS = (b"T", 1)
+    CONJ_TRANS = (b"C", 2)
+
+    def __init__(self, fortran: bytes, cublas: int) -> None:
+        self.fortran = fortran
+        self.cublas = cublas
+
+
+class Blas(Protocol):
+    """Column-major BLAS on the memory of contiguous arrays."""
+
+    def gemm(
+        self,
+        trans: tuple[Flag, Flag],
+        sizes: tuple[int, int, int],
+        alpha: Scalar,
+        a: tuple[Array, int, int],
+        b: tuple[Array, int, int],
+        beta: Scalar,
+        c: Array,
+        batch: int,
+        *,
+        tf32: bool,
+    ) -> None:
+        """`sizes` are m, n and k. `a` and `b` come with a leading dimension and a batch stride."""
+
+
+class Fourier(Protocol):
+    def transform(self, kind: str, x: Array, lengths: Sequence[int], scale: float) -> Array:
+        """`scale` times the plain sums over the last 1 to 3 axes of a C-contiguous array.
+
+        `kind` is "fft", "ifft", "rfft" or "irfft". No length is 1, and `x` is left as it was.
+        """
+
+
+class Integers(Protocol):
+    """Big integers, in a form of the backend's own."""
+
+    def upload(self, numbers: BigInts) -> Any: ...
+    def download(self, numbers: Any) -> BigInts: ...
+    def multiply(self, a: Any, b: Any) -> Any: ...
+
+
+class Backend(ABC):
+    device: Device
+    name: str
+    memory_bytes: int
+
+    xp: ModuleType
+    """NumPy or CuPy, to allocate, view and copy with. CuPy's arithmetic flushes subnormals."""
+
+    blas: Blas
+    fft: Fourier
+    bigint: Integers
+    curand: Curand
+
+    @abstractmethod
+    def upload(self, array: NDArray[Any]) -> Array: ...
+
+    @abstractmethod
+    def download(self, array: Array | Scalar) -> NDArray[Any]: ...
+
+    @abstractmethod
+    def fill(self, raw: Array, read: Callable[[memoryview], None]) -> None:
+        """Have `read` fill a part's worth of bytes. Threads may call this side by side."""
+
+    @abstractmethod
+    def drain(self, raw: Array, write: Callable[[memoryview], T]) -> T:
+        """Hand a part's worth of bytes to `write`. Threads may call this side by side."""
+
+    @abstractmethod
+    def address(self, array: Array) -> int: ...
+
+    @abstractmethod
+    def cast(self, array: Array, dtype: DType) -> Array:
+        """A copy in another dtype, with subnormals kept."""
+
+    @abstractmethod
+    def stretch(self, uniforms: Array, low: float, high: float) -> None:
+        """Map (0, 1] onto (low, high] in place, to the same bits on every backend."""
+
+    @abstractmethod
+    def synchronize(self) -> None:
+        """Wait for the device. This raises if it has failed for good."""
+
+    @abstractmethod
+    def drop_caches(self) -> None:
+        """Give back all the memory that is only kept for speed."""
+
+    def contiguous(self, array: Array) -> Array:
+        """The array itself if it is in C or in Fortran order, else a copy that is."""
+        flags = array.flags
+        return array if flags.c_contiguous or flags.f_contiguous else array.copy(order="C")
+
+
+def open_backend(device: Device) -> Backend:
+    if device is Device.CUDA:
+        from teleflop_worker.cuda.backend import CudaBackend
+
+        return CudaBackend()
+    from teleflop_worker.cpu.backend import CpuBackend
+
+    return CpuBackend()

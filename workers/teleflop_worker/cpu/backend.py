@@ -1,0 +1,81 @@
+"""The CPU as a device."""
+
+import platform
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import psutil
+import scipy.fft
+from numpy.typing import NDArray
+
+from teleflop.arrays import DType
+from teleflop.jobs import Device
+from teleflop_worker.backend import Array, Backend
+from teleflop_worker.cpu.bigint import GmpIntegers
+from teleflop_worker.cpu.blas import ScipyBlas
+from teleflop_worker.curand import Curand
+
+T = TypeVar("T")
+
+
+class ScipyFourier:
+    def transform(self, kind: str, x: Array, lengths: Sequence[int], scale: float) -> Array:
+        unscaled = "forward" if kind.startswith("i") else "backward"
+        axes = range(-len(lengths), 0)
+        result = getattr(scipy.fft, f"{kind}n")(x, lengths, axes, unscaled, workers=-1)
+        if scale != 1:
+            result.view(result.real.dtype)[...] *= scale
+        return result
+
+
+class CpuBackend(Backend):
+    device = Device.CPU
+    xp = np
+
+    def __init__(self) -> None:
+        np.seterr(all="ignore")  # Infinity and NaN are answers, as on a GPU.
+        self.name = _processor()
+        self.memory_bytes = psutil.virtual_memory().total
+        self.blas = ScipyBlas()
+        self.fft = ScipyFourier()
+        self.bigint = GmpIntegers()
+        self.curand = Curand()
+
+    def upload(self, array: NDArray[Any]) -> Array:
+        return np.require(array, requirements="A")
+
+    def download(self, array: Array) -> NDArray[Any]:
+        return np.asarray(array)
+
+    def fill(self, raw: Array, read: Callable[[memoryview], None]) -> None:
+        read(raw.data)
+
+    def drain(self, raw: Array, write: Callable[[memoryview], T]) -> T:
+        return write(raw.data)
+
+    def address(self, array: Array) -> int:
+        return int(array.ctypes.data)
+
+    def cast(self, array: Array, dtype: DType) -> Array:
+        return array.astype(dtype.numpy)
+
+    def stretch(self, uniforms: Array, low: float, high: float) -> None:
+        start, stop = np.array([low, high], uniforms.dtype)
+        uniforms *= stop - start
+        uniforms += start
+        np.clip(uniforms, np.nextafter(start, stop), stop, out=uniforms)
+
+    def synchronize(self) -> None:
+        pass
+
+    def drop_caches(self) -> None:
+        self.curand.drop_generators()
+
+
+def _processor() -> str:
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.+)", info.read_text()) if info.exists() else None
+    return model[1] if model else f"{platform.machine()} CPU"

@@ -1,0 +1,76 @@
+"""cuBLAS, through nvmath's bindings and with 64-bit sizes."""
+
+from typing import Any
+
+import cupy
+import numpy as np
+from nvmath.bindings import cublas
+
+from teleflop_worker.backend import Array, Flag, Scalar
+
+DATA_TYPES = {"e": 2, "f": 0, "d": 1, "F": 4, "D": 5}
+"""cudaDataType, by NumPy's letter for the dtype."""
+
+_FULL_PRECISION_REDUCTIONS = 16  # Else partial sums of float16 products may be float16.
+
+
+class Cublas:
+    def __init__(self, stream: int) -> None:
+        self._handle = cublas.create()
+        cublas.set_stream(self._handle, stream)
+        cublas.set_math_mode(self._handle, _FULL_PRECISION_REDUCTIONS)
+        self._scalars_on_device = False
+
+    def gemm(
+        self,
+        trans: tuple[Flag, Flag],
+        sizes: tuple[int, int, int],
+        alpha: Scalar,
+        a: tuple[Array, int, int],
+        b: tuple[Array, int, int],
+        beta: Scalar,
+        c: Array,
+        batch: int,
+        *,
+        tf32: bool,
+    ) -> None:
+        m, n, _ = sizes
+        element = DATA_TYPES[c.dtype.char]
+        compute = cublas.ComputeType.COMPUTE_32F_FAST_TF32 if tf32 else _compute_type(c)
+        if batch == 1:
+            operands = (a[0], element, a[1], b[0], element, b[1], beta, c, element, m)
+            self._invoke(cublas.gemm_ex_64, *trans, *sizes, alpha, *operands, compute, -1)
+        else:
+            strided = (a[0], element, *a[1:], b[0], element, *b[1:], beta, c, element, m, m * n)
+            routine = cublas.gemm_strided_batched_ex_64
+            self._invoke(routine, *trans, *sizes, alpha, *strided, batch, compute, -1)
+
+    def scale(self, x: Array, factor: float) -> None:
+        """Multiply a contiguous array by a real number, in place."""
+        single = x.dtype.char in "fF"
+        alpha = np.array(factor, np.float32 if single else np.float64)
+        routine = cublas.sscal_64 if single else cublas.dscal_64
+        self._invoke(routine, x.nbytes // alpha.itemsize, alpha, x, 1)
+
+    def _invoke(self, routine: Any, *args: Any) -> None:
+        # cuBLAS wants all the scalars of a call on the host, or all on the device.
+        on_device = any(isinstance(arg, cupy.ndarray) and arg.ndim == 0 for arg in args)
+        if on_device:
+            args = tuple(cupy.asarray(a) if isinstance(a, np.ndarray) else a for a in args)
+        if on_device != self._scalars_on_device:
+            cublas.set_pointer_mode(self._handle, int(on_device))
+            self._scalars_on_device = on_device
+        routine(self._handle, *map(as_c_argument, args))
+
+
+def as_c_argument(arg: Any) -> Any:
+    if isinstance(arg, cupy.ndarray):
+        return arg.data.ptr
+    if isinstance(arg, np.ndarray):
+        return arg.ctypes.data
+    return arg.cublas if isinstance(arg, Flag) else arg
+
+
+def _compute_type(c: Array) -> Any:
+    types = cublas.ComputeType
+    return types.COMPUTE_64F if c.dtype.char in "dD" else types.COMPUTE_32F

@@ -1,0 +1,105 @@
+"""cuFFT, with its plans cached within a budget of bytes."""
+
+import math
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cupy
+import numpy as np
+from nvmath.bindings import cufft
+
+from teleflop.arrays import DType
+from teleflop_worker.backend import Array
+from teleflop_worker.cuda.blas import Cublas
+from teleflop_worker.cuda.modules import c_real, kernel, launch
+
+PLAN_BUDGET_BYTES = 512 * 2**20
+_LEAST_PLAN_BYTES = 2 * 2**20  # The driver reports memory in steps of this size.
+_ALLOCATION_FAILED = 2
+
+# cufftType, by NumPy's letters for the dtypes of the input and the output.
+_TYPES = {"fF": 0x2A, "Ff": 0x2C, "FF": 0x29, "dD": 0x6A, "Dd": 0x6C, "DD": 0x69}
+
+
+@dataclass(frozen=True)
+class _Plan:
+    handle: int
+    table_bytes: int
+    work_bytes: int
+    """The work area is borrowed from CuPy's pool for each run: a cached plan does not hold it."""
+
+
+class Cufft:
+    def __init__(self, stream: int, blas: Cublas) -> None:
+        self._stream = stream
+        self._blas = blas
+        self._plans: OrderedDict[tuple[int, tuple[int, ...], int], _Plan] = OrderedDict()
+
+    @property
+    def cached_bytes(self) -> int:
+        return sum(plan.table_bytes for plan in self._plans.values())
+
+    def transform(self, kind: str, x: Array, lengths: Sequence[int], scale: float) -> Array:
+        batch, dtype = x.shape[: -len(lengths)], DType.of(x.dtype)
+        last = lengths[-1] // 2 + 1 if kind == "rfft" else lengths[-1]
+        element = dtype.real if kind == "irfft" else dtype.complex
+        result = cupy.empty((*batch, *lengths[:-1], last), element.numpy)
+        if kind == "irfft":
+            x = _hermitian_copy(x, lengths)
+        elif x.data.ptr % (2 * dtype.real.numpy.itemsize):
+            x = x.copy()  # cuFFT wants real input aligned as complex.
+        plan = self._plan(
+            _TYPES[x.dtype.char + result.dtype.char], tuple(lengths), math.prod(batch)
+        )
+        if plan.work_bytes:
+            work = cupy.cuda.alloc(plan.work_bytes)
+            cufft.set_work_area(plan.handle, work.ptr)
+        cufft.xt_exec(plan.handle, x.data.ptr, result.data.ptr, 1 if kind[0] == "i" else -1)
+        if scale != 1:
+            self._blas.scale(result, scale)
+        return result
+
+    def drop_plans(self) -> None:
+        while self._plans:
+            self._drop_oldest()
+
+    def _plan(self, kind: int, lengths: tuple[int, ...], batch: int) -> _Plan:
+        key = (kind, lengths, batch)
+        if key not in self._plans:
+            self._plans[key] = self._make(kind, lengths, batch)
+            while self.cached_bytes > PLAN_BUDGET_BYTES and len(self._plans) > 1:
+                self._drop_oldest()
+        self._plans.move_to_end(key)
+        return self._plans[key]
+
+    def _make(self, kind: int, lengths: tuple[int, ...], batch: int) -> _Plan:
+        free_before = cupy.cuda.runtime.memGetInfo()[0]
+        sizes = np.array(lengths, np.int64)
+        handle = cufft.create()
+        try:
+            cufft.set_auto_allocation(handle, 0)
+            work_bytes = cufft.make_plan_many64(
+                handle, len(lengths), sizes.ctypes.data, 0, 1, 0, 0, 1, 0, kind, batch
+            )
+            cufft.set_stream(handle, self._stream)
+        except cufft.cuFFTError as error:
+            cufft.destroy(handle)
+            if error.status == _ALLOCATION_FAILED:
+                raise MemoryError("cuFFT could not allocate its plan") from None
+            raise
+        table_bytes = free_before - cupy.cuda.runtime.memGetInfo()[0]
+        return _Plan(handle, max(table_bytes, _LEAST_PLAN_BYTES), work_bytes)
+
+    def _drop_oldest(self) -> None:
+        cupy.cuda.get_current_stream().synchronize()  # It may still be running.
+        cufft.destroy(self._plans.popitem(last=False)[1].handle)
+
+
+def _hermitian_copy(x: Array, lengths: Sequence[int]) -> Array:
+    """A copy is needed anyway, because a complex-to-real transform overwrites its input."""
+    x = x.copy()
+    sizes = map(np.int64, (1, 1, *lengths)[-3:])
+    hermitian_part = kernel("hermitian.cu", "hermitian_part", REAL=c_real(x.dtype))
+    launch(hermitian_part, x.size // x.shape[-1], x, *sizes)
+    return x

@@ -1,0 +1,1 @@
+"""The BLAS routines, as adapters that both backends share."""

@@ -1,0 +1,77 @@
+"""Transforms over any axes, brought down to a backend's: the last 1 to 3 of a C-ordered array."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from teleflop.arrays import DType
+from teleflop_worker.backend import Array, Backend
+
+_MAX_RANK = 3  # cuFFT's
+
+
+def transform(
+    kind: str, backend: Backend, *, x: Array, axes: list[int], lengths: list[int], norm: str
+) -> Array:
+    points = math.prod(lengths)
+    divides = norm == ("backward" if kind in ("ifft", "irfft") else "forward")
+    scale = points**-0.5 if norm == "ortho" else 1 / points if divides else 1.0
+    sizes = dict(zip(axes, lengths, strict=True))
+    real_axis = axes[-1] if kind in ("rfft", "irfft") else None
+    half = {axes[-1]: lengths[-1] // 2 + 1}
+    x = resized(backend, x, sizes | half if kind == "irfft" else sizes)
+    dtype = DType.of(x.dtype)
+    if x.size == 0:
+        shape = _with_lengths(x.shape, sizes | half if kind == "rfft" else sizes)
+        return backend.xp.empty(shape, (dtype.real if kind == "irfft" else dtype.complex).numpy)
+
+    # A transform of one point changes nothing, and cuFFT is unreliable on it.
+    has_real_pass = real_axis is not None and lengths[-1] > 1
+    order = sorted(
+        (a for a in axes if sizes[a] > 1 and a != real_axis), key=lambda a: -x.strides[a]
+    )
+    order += [axes[-1]] * has_real_pass
+    groups = [order[max(0, stop - _MAX_RANK) : stop] for stop in range(len(order), 0, -_MAX_RANK)]
+    plain = "fft" if kind in ("fft", "rfft") else "ifft"
+    passes = [(kind if has_real_pass and i == 0 else plain, g) for i, g in enumerate(groups)]
+    if kind == "rfft" and not has_real_pass:
+        x = backend.cast(x, dtype.complex)
+    for index, (each, group) in enumerate(reversed(passes) if kind == "irfft" else passes):
+        x = _one_pass(backend, each, x, group, [sizes[a] for a in group], 1.0 if index else scale)
+    return x.real if kind == "irfft" and not has_real_pass else x
+
+
+def resized(backend: Backend, x: Array, sizes: dict[int, int]) -> Array:
+    """`x` cut, or padded with zeros, to these lengths on these axes."""
+    shape = _with_lengths(x.shape, sizes)
+    if shape == x.shape:
+        return x
+    common = tuple(slice(min(lengths)) for lengths in zip(shape, x.shape, strict=True))
+    if x[common].shape == shape:
+        return x[common]
+    padded = backend.xp.zeros(shape, x.dtype)
+    padded[common] = x[common]
+    return padded
+
+
+def _with_lengths(shape: Sequence[int], sizes: dict[int, int]) -> tuple[int, ...]:
+    return tuple(sizes.get(axis, length) for axis, length in enumerate(shape))
+
+
+def _one_pass(
+    backend: Backend, kind: str, x: Array, axes: list[int], lengths: list[int], scale: float
+) -> Array:
+    # With the batch axes in memory order, a Fortran-ordered array often needs no copy either.
+    order = sorted((a for a in range(x.ndim) if a not in axes), key=lambda a: -x.strides[a]) + axes
+    if order == sorted(order):
+        return backend.fft.transform(kind, backend.xp.ascontiguousarray(x), lengths, scale)
+    moved = backend.xp.ascontiguousarray(x.transpose(order))
+    return backend.fft.transform(kind, moved, lengths, scale).transpose(np.argsort(order).tolist())
+
+
+fft = partial(transform, "fft")
+ifft = partial(transform, "ifft")
+rfft = partial(transform, "rfft")
+irfft = partial(transform, "irfft")

@@ -1,0 +1,122 @@
+"""Keeps workers alive and their leases renewed. It computes nothing, so it is never stuck in C.
+
+A job is cancelled or timed out by killing its worker, which is then replaced.
+"""
+
+import contextlib
+import logging
+import secrets
+import socket
+import subprocess
+import time
+
+from teleflop.errors import StorageFull, TeleflopError, Unavailable
+from teleflop.jobs import Device
+from teleflop.processes import how_it_ended, python_module, spawn, stop_event
+from teleflop.settings import Settings
+from teleflop.store.folder import Folder
+from teleflop.store.rq_worker import Leases
+from teleflop_worker import devices
+
+log = logging.getLogger(__name__)
+
+CANNOT_START = 3
+"""A worker's exit status when its backend does not work. Starting it again would not help."""
+
+DRAIN_SECONDS = 8.0
+"""How long running jobs get to finish. Docker kills a container 10 s after it asks it to stop."""
+
+_TICK_SECONDS = 0.2
+
+
+def supervise(settings: Settings) -> None:
+    """Run the workers until Ctrl-C or SIGTERM. A job that is cut short goes back to its queue."""
+    stop = stop_event()
+    gpus = devices.choose(settings.device)
+    Folder(settings.data_dir)
+    leases = Leases(settings.redis_url)
+    slots = [
+        _Slot(leases, settings, gpus[index % len(gpus)] if gpus else None)
+        for index in range(settings.workers or len(gpus) or 1)
+    ]
+    try:
+        warned = False
+        while not stop.is_set():
+            try:
+                for slot in slots:
+                    slot.tend(draining=False)
+                leases.reap()
+                warned = False
+            except (Unavailable, StorageFull) as error:
+                if not warned:
+                    log.warning("%s Waiting for it.", error.detail)
+                warned = True
+            stop.wait(_TICK_SECONDS)
+        _drain(slots)
+    finally:
+        for slot in slots:
+            with contextlib.suppress(Unavailable, StorageFull):  # Then its lease runs out.
+                slot.clear()
+
+
+def _drain(slots: list["_Slot"]) -> None:
+    deadline = time.monotonic() + DRAIN_SECONDS
+    while time.monotonic() < deadline:
+        with contextlib.suppress(Unavailable, StorageFull):
+            for slot in slots:
+                slot.tend(draining=True)
+        if all(slot.is_dead for slot in slots):
+            return
+        time.sleep(_TICK_SECONDS)
+
+
+class _Slot:
+    """One worker after another on the same device. Each has a name of its own."""
+
+    def __init__(self, leases: Leases, settings: Settings, gpu: str | None) -> None:
+        self._leases = leases
+        self._device = Device.CPU if gpu is None else Device.CUDA
+        self._environment = settings.model_copy(update={"device": self._device}).environment()
+        if gpu is not None:
+            self._environment["CUDA_VISIBLE_DEVICES"] = gpu
+        self._name = ""
+        self._process: subprocess.Popen[bytes] | None = None
+        self._cause: str | None = None
+        self._has_worked = False
+        self._next_start = 0.0
+
+    @property
+    def is_dead(self) -> bool:
+        return self._process is None or self._process.poll() is not None
+
+    def tend(self, *, draining: bool) -> None:
+        if self._process is not None:
+            if (status := self._process.poll()) is None:
+                state = self._leases.renew(self._name, draining=draining)
+                self._has_worked |= state in ("idle", "busy")
+                if state != "kill":
+                    return
+            elif status == CANNOT_START and not self._has_worked:
+                raise TeleflopError("The worker cannot start.")
+            else:
+                self._cause = how_it_ended(status)
+                log.warning("Worker %s %s.", self._name, self._cause)
+        self.clear()
+        if not draining and time.monotonic() >= self._next_start:
+            self._start()
+
+    def clear(self) -> None:
+        """End the worker, if there is one, and give up its job."""
+        if self._process is not None:
+            self._process.kill()
+            self._process.wait()
+            self._process = None
+        if self._name:
+            self._leases.bury(self._name, self._cause)
+            self._name, self._cause = "", None
+
+    def _start(self) -> None:
+        self._name = f"{socket.gethostname().partition('.')[0]}-{secrets.token_hex(4)}"
+        self._leases.enrol(self._name, self._device)
+        self._process = spawn(python_module("teleflop_worker", self._name), self._environment)
+        self._next_start = time.monotonic() + 1  # One that dies at once must not spin.
