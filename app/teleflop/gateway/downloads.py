@@ -1,0 +1,156 @@
+"""Sends an array as a file, or a range of one, without holding it whole."""
+
+import asyncio
+import os
+import re
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from starlette.datastructures import Headers
+from starlette.responses import Response, StreamingResponse
+
+from teleflop.arrays import Order, from_bytes
+from teleflop.errors import InvalidRequest, RangeNotSatisfiable
+from teleflop.formats import writing
+from teleflop.formats.reading import Format
+from teleflop.gateway.problems import problem_reply
+from teleflop.gateway.queries import DownloadQuery
+from teleflop.gateway.service import Service
+from teleflop.store.folder import PART_BYTES, Folder, cut
+from teleflop.store.records import StoredArray
+
+_BINARY, _TEXT = "application/octet-stream", "text/plain; charset=utf-8"
+_FILES = {
+    Format.NPY: (_BINARY, "npy"),
+    Format.RAW: (_BINARY, "bin"),
+    Format.JSON: ("application/json", "json"),
+    Format.DECIMAL: (_TEXT, "txt"),
+    Format.HEX: (_TEXT, "txt"),
+}
+_RANGE = re.compile(r"bytes=(\d{0,20})-(\d{0,20})", re.ASCII)
+_CHUNK_BYTES = 2**20  # Smaller ones cost the event loop more than the socket.
+
+Buffer = bytes | memoryview
+
+
+@dataclass(frozen=True)
+class _Segment:
+    """A stretch of the file that is read in one go, in a thread."""
+
+    size: int
+    read: Callable[[], Buffer]
+
+
+async def download(
+    service: Service, array: StoredArray, query: DownloadQuery, request_headers: Headers
+) -> Response:
+    format, order = query.format or writing.default_format(array.layout), query.order or Order.C
+    if query.order and format is not Format.RAW:
+        raise InvalidRequest("order applies only to format=raw.", field="order")
+    writing.check_writable(array.layout, format)
+    segments = await _segments(service, array, format, order)
+    size = sum(segment.size for segment in segments)
+    media_type, suffix = _FILES[format]
+    headers = {
+        "Accept-Ranges": "bytes",
+        "ETag": f'"{array.ref}-{format}-{order}"',  # Arrays never change.
+        "Content-Disposition": f'attachment; filename="{array.ref}.{suffix}"',
+    }
+    wanted = None
+    if request_headers.get("if-range", headers["ETag"]) == headers["ETag"]:
+        wanted = _byte_range(request_headers.get("range", ""), size)
+    start, stop = wanted or (0, size)
+    if wanted and start >= stop:
+        refusal = RangeNotSatisfiable(f"The Range is outside the file, which has {size} bytes.")
+        return problem_reply(refusal, {"Content-Range": f"bytes */{size}"})
+    if wanted:
+        headers["Content-Range"] = f"bytes {start}-{stop - 1}/{size}"
+    status = 206 if wanted else 200
+    if not array.parts:
+        whole = b"".join(segment.read() for segment in segments)
+        return Response(whole[start:stop], status, headers, media_type)
+    headers["Content-Length"] = str(stop - start)
+    return StreamingResponse(_stream(segments, start, stop), status, headers, media_type)
+
+
+def _byte_range(header: str, size: int) -> tuple[int, int] | None:
+    """None for anything but one well-formed range. HTTP then allows the whole file."""
+    first, last = match.groups() if (match := _RANGE.fullmatch(header.strip())) else ("", "")
+    if not first:
+        return (max(0, size - int(last)), size) if last else None
+    if last and int(last) < int(first):
+        return None
+    return int(first), min(int(last) + 1, size) if last else size
+
+
+async def _segments(
+    service: Service, array: StoredArray, format: Format, order: Order
+) -> list[_Segment]:
+    folder = service.folder
+    prefix = writing.prefix_of_stored_bytes(array.layout, format, order)
+    if not array.parts:
+        if prefix is None:
+            return [_in_memory(b"".join(writing.convert(folder.get(array), format, order)))]
+        return [_in_memory(prefix + (array.data or b""))]
+    await asyncio.to_thread(folder.check_parts, array.ref, array.parts)
+    if prefix is not None:
+        parts = enumerate(array.parts)
+        read = partial(_read_part, folder, array)
+        return [_in_memory(prefix), *(_Segment(p.size, partial(read, i)) for i, p in parts)]
+    with folder.scratch_file() as path:
+        work = array.layout.nbytes // (16 if writing.is_a_copy(array.layout, format) else 1)
+        await service.offload.run(work, _convert, folder, array, format, order, path)
+        file = _OpenFile(path.open("rb"))
+    spans = cut(file.size)
+    return [_Segment(stop - start, partial(file.read, start, stop)) for start, stop in spans]
+
+
+async def _stream(segments: list[_Segment], start: int, stop: int) -> AsyncIterator[Buffer]:
+    """A part that fails its checksum ends the reply short, which every HTTP client reports."""
+    position = 0
+    for segment in segments:
+        first, last = max(start - position, 0), min(stop - position, segment.size)
+        position += segment.size
+        if first < last:
+            data = memoryview(await asyncio.to_thread(segment.read))
+            for at in range(first, last, _CHUNK_BYTES):
+                yield data[at : min(at + _CHUNK_BYTES, last)]
+
+
+def _in_memory(data: bytes) -> _Segment:
+    return _Segment(len(data), lambda: data)
+
+
+def _read_part(folder: Folder, array: StoredArray, index: int) -> memoryview:
+    data = np.empty(array.parts[index].size, np.uint8).data
+    folder.read_part(array.ref, index, array.parts[index], data)
+    return data
+
+
+class _OpenFile:
+    """A file that has no name any more, and is closed with the last segment that reads it."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.size = os.fstat(file.fileno()).st_size
+
+    def read(self, start: int, stop: int) -> bytes:
+        return os.pread(self._file.fileno(), stop - start, start)
+
+    def __del__(self) -> None:
+        self._file.close()
+
+
+def _convert(folder: Folder, array: StoredArray, format: Format, order: Order, path: Path) -> None:
+    with folder.scratch_file() as joined, path.open("wb") as file:
+        if array.layout.nbytes <= 8 * PART_BYTES:
+            values = folder.get(array)
+        else:  # Mapped from a file, so that an array larger than memory can be transposed.
+            with joined.open("wb") as whole:
+                whole.writelines(_read_part(folder, array, i) for i in range(len(array.parts)))
+            values = from_bytes(array.layout, np.memmap(joined, mode="r"))
+        file.writelines(writing.convert(values, format, order))

@@ -1,0 +1,41 @@
+"""Every failure leaves the gateway as application/problem+json."""
+
+from fastapi import FastAPI
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from teleflop.errors import (
+    InvalidRequest,
+    MethodNotAllowed,
+    NotFound,
+    TeleflopError,
+    quoted,
+)
+from teleflop.gateway.replies import json_reply
+
+
+def install(app: FastAPI) -> None:
+    for kind in (TeleflopError, HTTPException, ClientDisconnect, Exception):
+        app.add_exception_handler(kind, _handle)
+
+
+def problem_reply(error: TeleflopError, headers: dict[str, str] | None = None) -> Response:
+    headers = (headers or {}) | ({"Retry-After": "1"} if error.status == 503 else {})
+    # A message may quote a user's text, and JSON cannot hold half a surrogate pair.
+    error.detail = error.detail.encode(errors="backslashreplace").decode()
+    return json_reply(error.to_problem(), error.status, headers, "application/problem+json")
+
+
+async def _handle(request: Request, error: Exception) -> Response:
+    if isinstance(error, TeleflopError):
+        return problem_reply(error)
+    path = quoted(request.scope["path"], 100)
+    if isinstance(error, HTTPException) and error.status_code == 405:
+        refusal = MethodNotAllowed(f"{path} does not take {request.method}.")
+        return problem_reply(refusal, dict(error.headers or {}))
+    if isinstance(error, HTTPException):
+        return problem_reply(NotFound(f"There is no route {path}. /openapi.json lists them."))
+    if isinstance(error, ClientDisconnect):
+        return problem_reply(InvalidRequest("The connection closed before the body ended."))
+    return problem_reply(TeleflopError("The gateway failed on this request. Its log says why."))

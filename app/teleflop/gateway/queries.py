@@ -1,0 +1,81 @@
+"""The query parameters of the routes. An unknown one is refused, like an unknown field."""
+
+from enum import StrEnum
+from typing import Annotated, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from starlette.requests import Request
+
+from teleflop.arrays import Order
+from teleflop.formats.reading import Format, ReadOptions
+from teleflop.jobs import Device, Priority
+from teleflop.ops.refusals import refusal
+
+_TEN_YEARS = 10 * 365 * 24 * 3600
+
+Seconds = Annotated[float, Field(allow_inf_nan=False, json_schema_extra={"format": "double"})]
+WholeSeconds = Annotated[int, Field(le=_TEN_YEARS, json_schema_extra={"format": "int64"})]
+
+
+class Values(StrEnum):
+    """How a reply carries the values of small outputs. Big integers are always text."""
+
+    JSON = "json"
+    BASE64 = "base64"
+
+
+class Query(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class PollQuery(Query):
+    wait: Seconds = Field(0, ge=0, le=60)
+    """Seconds to wait for the job to end."""
+    values: Values = Values.JSON
+
+
+class SubmitQuery(PollQuery):
+    device: Device = Device.AUTO
+    priority: Priority = Priority.NORMAL
+    timeout: Seconds = Field(3600, gt=0, le=_TEN_YEARS)
+    """Seconds of running time after which the job fails."""
+    ttl: Annotated[WholeSeconds, Field(ge=1)] | None = None
+    """Seconds for which the job and its outputs are kept after it ends. The default is a day."""
+
+
+class UploadQuery(ReadOptions):
+    ttl: Annotated[WholeSeconds, Field(ge=0)] | None = None
+    """Seconds for which the array is kept. The default is a day; 0 is until it is deleted."""
+
+
+class DownloadQuery(Query):
+    format: Format | None = None
+    """The default is npy, or decimal for big integers."""
+    order: Order | None = None
+    """The memory order of a raw download. The default is C."""
+
+
+class PageQuery(Query):
+    cursor: str | None = Field(None, max_length=100)
+    """The next_cursor of the page before."""
+    limit: int = Field(100, ge=1, le=1000)
+
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+def read_query(request: Request, model: type[Model]) -> Model:
+    """One pass through pydantic, which takes a tenth of the time of FastAPI's own."""
+    try:
+        return model.model_validate(dict(request.query_params))
+    except ValidationError as error:
+        known = model.__pydantic_fields__
+        raise refusal(error.errors(), known, "There is no query parameter") from None
+
+
+def takes(model: type[BaseModel], **more: object) -> dict[str, object]:
+    """A route's `openapi_extra`, from which spec.py lists its query parameters."""
+    return {"x-query": model.__name__, **more}
+
+
+QUERIES = (PollQuery, SubmitQuery, UploadQuery, DownloadQuery, PageQuery)

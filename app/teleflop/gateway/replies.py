@@ -1,0 +1,86 @@
+"""Builds the replies that schemas.py describes.
+
+They go straight to orjson: a response model would turn NaN into null, and is far slower.
+"""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import orjson
+from starlette.responses import Response
+
+from teleflop.arrays import Layout, Order, from_bytes
+from teleflop.formats.array_object import write_values
+from teleflop.gateway.queries import Values
+from teleflop.jobs import Status, Timings
+from teleflop.store.records import JobRecord, Output, StoredArray
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+def json_reply(
+    body: Any,
+    status: int = 200,
+    headers: Mapping[str, str] | None = None,
+    media_type: str = "application/json",
+) -> Response:
+    options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z | orjson.OPT_APPEND_NEWLINE
+    return Response(orjson.dumps(body, option=options), status, headers, media_type)
+
+
+def page_reply(items: list[Any], next_cursor: str | None = None) -> Response:
+    return json_reply({"items": items, "next_cursor": next_cursor})
+
+
+def array_json(array: StoredArray) -> dict[str, Any]:
+    return _described(array.ref, array.layout, array.expires_us)
+
+
+def job_json(job: JobRecord, values: Values = Values.JSON) -> dict[str, Any]:
+    report = job.report
+    left_queue = job.started_us or job.finished_us or job.created_us
+    return {
+        "id": job.id,
+        "op": job.op,
+        "status": job.status,
+        "priority": job.priority,
+        "device": job.device,
+        "device_name": job.device_name,
+        "outputs": {name: _output(job, output, values) for name, output in report.outputs.items()},
+        "warnings": report.warnings,
+        "error": report.error,
+        "attempts": job.attempts,
+        "progress": 1.0 if job.status is Status.SUCCEEDED else 0.0,
+        "timings": {
+            "queued_ms": (left_queue - job.created_us) / 1000,
+            **vars(report.timings or Timings()),
+        },
+        "created_at": _time(job.created_us),
+        "started_at": _time(job.started_us),
+        "finished_at": _time(job.finished_us),
+        "expires_at": _time(job.expires_us),
+    }
+
+
+def _output(job: JobRecord, output: Output, values: Values) -> dict[str, Any]:
+    described = _described(output.ref, output.layout, job.expires_us)
+    if (data := job.values.get(output.ref)) is not None:
+        described |= write_values(from_bytes(output.layout, data), binary=values is Values.BASE64)
+    return described
+
+
+def _described(ref: str, layout: Layout, expires_us: int | None) -> dict[str, Any]:
+    fields = {
+        "ref": ref,
+        "dtype": layout.dtype,
+        "shape": layout.shape,
+        "bits": layout.bits,
+        "order": Order.F if layout.order is Order.F else None,
+        "expires_at": _time(expires_us),
+    }
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _time(microseconds: int | None) -> datetime | None:
+    return None if microseconds is None else _EPOCH + timedelta(microseconds=microseconds)

@@ -1,0 +1,56 @@
+"""What the service can do, and whether it can do it now."""
+
+from fastapi import APIRouter, Request, Response
+
+from teleflop.errors import NoWorker
+from teleflop.gateway import schemas
+from teleflop.gateway.replies import json_reply, page_reply
+from teleflop.gateway.service import context
+from teleflop.ops import FAMILIES
+
+router = APIRouter(tags=["Service"])
+
+
+@router.get("/v1/ops", response_model=schemas.OperationList)
+async def list_ops() -> Response:
+    """The catalogue."""
+    return page_reply(
+        [
+            {
+                "name": op.name,
+                "family": family,
+                "summary": op.summary(),
+                "fields": list(op.__pydantic_fields__),
+                "required": [n for n, f in op.__pydantic_fields__.items() if f.is_required()],
+                "outputs": op.outputs,
+                "dtypes": op.dtypes,
+                "example": op.example,
+            }
+            for family, ops in FAMILIES.items()
+            for op in ops
+        ]
+    )
+
+
+@router.get("/v1/workers", response_model=schemas.WorkerList)
+async def list_workers(request: Request) -> Response:
+    """The live workers, with their devices."""
+    service, _ = context(request)
+    return page_reply(await service.jobs.workers())
+
+
+@router.get("/healthz", response_model=schemas.Health)
+async def check_alive() -> Response:
+    """Answers while the gateway is alive."""
+    return json_reply({"status": "alive"})
+
+
+@router.get("/readyz", response_model=schemas.Health)
+async def check_ready(request: Request) -> Response:
+    """200 if a job could run now: Redis answers, and a worker has started. Else 503."""
+    service, _ = context(request)
+    if all(worker.state == "starting" for worker in await service.jobs.workers()):
+        error = NoWorker("No worker is ready. Jobs are accepted, and wait for one.")
+        error.status = 503
+        raise error
+    return json_reply({"status": "ready"})

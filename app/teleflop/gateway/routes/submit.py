@@ -1,0 +1,148 @@
+"""Submitting an op, as JSON or as a form with files.
+
+One route serves every op. spec.py lists it once for each, with that op's own schema.
+"""
+
+import asyncio
+import contextlib
+import hashlib
+from typing import Any
+
+import xxhash
+from fastapi import APIRouter, Request, Response
+
+from teleflop import ops
+from teleflop.errors import InvalidRequest, NotFound, TeleflopError, nearest, quoted
+from teleflop.formats.json_text import parse_form_value, parse_json
+from teleflop.formats.reading import ReadOptions
+from teleflop.gateway import schemas
+from teleflop.gateway.bodies import Allowance, Form, FormPart, announced_length
+from teleflop.gateway.offload import QUICK_BYTES
+from teleflop.gateway.queries import SubmitQuery, read_query, takes
+from teleflop.gateway.replies import job_json, json_reply
+from teleflop.gateway.service import Service, context
+from teleflop.gateway.uploads import store_upload
+from teleflop.plan import make_plan, stored_refs
+from teleflop.store.jobs import Once, Submission
+from teleflop.store.records import JobRecord, StoredArray
+
+router = APIRouter()
+
+_IDEMPOTENCY_KEY = {
+    "name": "Idempotency-Key",
+    "in": "header",
+    "description": "A request sent again with the same key gives the first one's job.",
+    "schema": {"type": "string"},
+}
+_SUBMITS: dict[str, Any] = {
+    "responses": {
+        200: {"model": schemas.Job, "description": "The job ended within `wait`, in any way."},
+        202: {"model": schemas.Job, "description": "The job is queued or running."},
+    },
+    "openapi_extra": takes(SubmitQuery, parameters=[_IDEMPOTENCY_KEY]),
+}
+
+
+@router.post("/v1/ops/{op}", **_SUBMITS)
+async def submit_json(request: Request) -> Response:
+    service, _ = context(request)
+    kind, query = ops.find(request.path_params["op"]), read_query(request, SubmitQuery)
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise InvalidRequest(f"This route takes JSON. Send a form to /v1/ops/{kind.name}/files.")
+    allowance = Allowance("The JSON body", "max_json_bytes", service.settings.max_json_bytes)
+    allowance.check(announced_length(request) or 0)
+    body = await allowance.read(request.stream())
+    op = await service.offload.run(len(body), _from_json, kind, body)
+    return await _submit(request, op, query, len(body), content=body)
+
+
+@router.post("/v1/ops/{op}/files", **_SUBMITS)
+async def submit_form(request: Request) -> Response:
+    service, owner = context(request)
+    kind, query = ops.find(request.path_params["op"]), read_query(request, SubmitQuery)
+    allowance = Allowance("The form's text", "max_json_bytes", service.settings.max_json_bytes)
+    texts: dict[str, bytes] = {}
+    files: dict[str, StoredArray] = {}
+    try:
+        async for part in Form(request).parts():
+            _check_name(kind, part, taken=texts.keys() | files.keys())
+            if part.is_file:
+                files[part.name] = await _store_file(service, owner, part)
+            else:
+                texts[part.name] = await allowance.read(part.chunks)
+        refs = {name: array.ref for name, array in files.items()}
+        op = await service.offload.run(allowance.used, _from_form, kind, texts, refs)
+        digests = {name: (a.layout, a.parts, a.data) for name, a in files.items()}
+        content = repr(sorted((texts | digests).items())).encode()
+        return await _submit(request, op, query, allowance.used, content=content)
+    finally:
+        # The job has pinned them, so they last just as long as it needs them.
+        for array in files.values():
+            with contextlib.suppress(TeleflopError):
+                await service.arrays.delete(owner, array.ref)
+
+
+def _from_json(kind: type[ops.Op], body: bytes) -> ops.Op:
+    return kind.parse(parse_json(body))
+
+
+def _from_form(kind: type[ops.Op], texts: dict[str, bytes], refs: dict[str, str]) -> ops.Op:
+    return kind.parse({name: parse_form_value(name, text) for name, text in texts.items()} | refs)
+
+
+def _check_name(kind: type[ops.Op], part: FormPart, taken: set[str]) -> None:
+    name, known = part.name, kind.__pydantic_fields__
+    if name not in known:
+        detail = f"{kind.name} has no field {quoted(name)}. {nearest(name, known)}"
+        raise InvalidRequest(detail, field=name)
+    if name in taken:
+        raise InvalidRequest(f"{name} is given twice.", field=name)
+    if part.is_file and name not in kind.operand_fields():
+        raise InvalidRequest(f"{name} is an option, so it takes a value, not a file.", field=name)
+
+
+async def _store_file(service: Service, owner: str, part: FormPart) -> StoredArray:
+    try:
+        ttl = service.settings.ttl
+        return await store_upload(service, owner, part.chunks, ReadOptions(), ttl=ttl, listed=False)
+    except TeleflopError as error:
+        error.field = part.name
+        raise
+
+
+async def _submit(
+    request: Request, op: ops.Op, query: SubmitQuery, nbytes: int, content: bytes
+) -> Response:
+    """`nbytes` is the size of the inline operands, and `content` tells requests apart."""
+    service, owner = context(request)
+    once = _once(request, op, query, content)
+    stored = await service.arrays.find(owner, stored_refs([op]))
+    specs = {ref: array.layout.spec for ref, array in stored.items()}
+    task = ({"": op}, specs, service.settings.max_array_bytes)
+    try:
+        quick = nbytes <= QUICK_BYTES
+        plan, constants = make_plan(*task) if quick else await asyncio.to_thread(make_plan, *task)
+    except NotFound:
+        # The first request with this key may have been accepted while its inputs still existed.
+        if once.key and (job := await service.jobs.replay(owner, once, query.wait)):
+            return _reply(job, query)
+        raise
+    ttl = query.ttl or service.settings.ttl
+    submission = Submission(
+        owner, op.name, plan, constants, query.device, query.priority, query.timeout, ttl, once
+    )
+    return _reply(await service.jobs.submit(submission, query.wait), query)
+
+
+def _once(request: Request, op: ops.Op, query: SubmitQuery, content: bytes) -> Once:
+    if not (key := request.headers.get("idempotency-key")):
+        return Once()
+    options = f"{op.name} {query.device} {query.priority} {query.timeout} {query.ttl}"
+    fingerprint = xxhash.xxh3_128(options.encode())
+    fingerprint.update(content)
+    return Once(hashlib.sha256(key.encode()).hexdigest()[:32], fingerprint.hexdigest())
+
+
+def _reply(job: JobRecord, query: SubmitQuery) -> Response:
+    status = 200 if job.status.is_final else 202
+    return json_reply(job_json(job, query.values), status, {"Location": f"/v1/jobs/{job.id}"})

@@ -1,0 +1,154 @@
+"""The replies, as the OpenAPI spec describes them. replies.py builds them.
+
+Replies will gain fields and values, so each allows more properties, and only `status` is an enum.
+"""
+
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from teleflop.jobs import Status
+
+# Without a format, generated Go clients use 32 bits.
+Int64 = Annotated[int, Field(json_schema_extra={"format": "int64"})]
+Double = Annotated[float, Field(json_schema_extra={"format": "double"})]
+
+
+class Reply(BaseModel):
+    model_config = ConfigDict(extra="allow", use_attribute_docstrings=True)
+
+
+class Array(Reply):
+    """An operand or an output: a ref, values, or both.
+
+    Values are flat and row-major, in one of data, text and base64. A complex value is two entries,
+    real then imaginary. As an operand, a number, a nested list or a ref's string will also do.
+    """
+
+    ref: str | None = None
+    """A stored array."""
+    dtype: str | None = None
+    """float16/32/64, complex64/128, int8/16/32/64, uint8/16/32/64, bool or bigint."""
+    shape: list[Int64] | None = None
+    data: list[Double] | None = None
+    """The values, where JSON numbers hold each one exactly."""
+    text: list[str] | None = None
+    """The values as strings: NaN, Infinity, -0.0, integers past 2^53, big integers."""
+    base64: str | None = None
+    """The values as little-endian bytes."""
+    bits: Int64 | None = None
+    """Of big integers: the bit length of the largest."""
+    order: str | None = None
+    """F where the stored bytes are column-major. Values in this object never are."""
+    expires_at: datetime | None = None
+    """Absent for an array that is kept until it is deleted."""
+
+
+class Problem(Reply):
+    """Why a request was refused, or a job failed (RFC 9457)."""
+
+    type: str
+    title: str
+    status: Int64
+    code: str
+    """Stable, such as shape_mismatch."""
+    detail: str
+    """The cause and the remedy."""
+    field: str | None = None
+    step: str | None = None
+
+
+class JobWarning(Reply):
+    """Something to know about a result that is still returned."""
+
+    code: str
+    detail: str
+
+
+class Timings(Reply):
+    """Where a job's time went, in milliseconds."""
+
+    queued_ms: Double
+    load_ms: Double
+    compute_ms: Double
+    """The steps alone, with the device synchronised."""
+    store_ms: Double
+
+
+class Job(Reply):
+    """A job as it stands."""
+
+    id: str
+    op: str
+    status: Status
+    priority: str
+    device: str
+    """The one that was asked for, until a worker takes the job; then that worker's."""
+    device_name: str | None
+    outputs: dict[str, Array]
+    warnings: list[JobWarning]
+    error: Problem | None
+    attempts: Int64
+    progress: Double
+    timings: Timings
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+    expires_at: datetime | None
+
+
+class Worker(Reply):
+    """A live worker."""
+
+    name: str
+    hostname: str
+    device: str
+    state: str
+    """starting, idle or busy."""
+    pid: Int64 | None
+    device_name: str | None
+    memory_bytes: Int64 | None
+    job: str | None
+
+
+class Operation(Reply):
+    """An op of the catalogue. Its route's request schema describes its fields."""
+
+    name: str
+    family: str
+    summary: str
+    fields: list[str]
+    required: list[str]
+    outputs: list[str]
+    dtypes: list[str]
+    example: dict[str, object]
+
+
+class Health(Reply):
+    status: str
+
+
+class Page(Reply):
+    next_cursor: str | None
+    """Pass it as `cursor` for the next page. Null on the last."""
+
+
+class JobList(Page):
+    """Jobs, newest first, without their outputs' values."""
+
+    items: list[Job]
+
+
+class ArrayList(Page):
+    """Arrays, newest first."""
+
+    items: list[Array]
+
+
+class WorkerList(Page):
+    items: list[Worker]
+
+
+class OperationList(Page):
+    items: list[Operation]

@@ -1,0 +1,112 @@
+"""The OpenAPI spec, shaped for client generators: flat objects, named enums and no unions."""
+
+import copy
+import inspect
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from pydantic.json_schema import models_json_schema
+
+from teleflop.gateway.queries import QUERIES
+from teleflop.ops import CATALOGUE, FAMILIES, Op
+
+Schema = dict[str, Any]
+
+_COMPONENTS = "#/components/schemas/"
+_ONE_OP = "/v1/ops/{op}"
+_PROBLEM = {
+    "description": "A refusal, with its cause.",
+    "content": {"application/problem+json": {"schema": {"$ref": f"{_COMPONENTS}Problem"}}},
+}
+
+
+def build_spec(app: FastAPI) -> Schema:
+    spec = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=app.routes)
+    models = [(model, "validation") for model in (*CATALOGUE.values(), *QUERIES)]
+    _, requests = models_json_schema(models, ref_template=_COMPONENTS + "{model}")  # type: ignore[arg-type]
+    schemas = spec["components"]["schemas"]
+    schemas |= requests["$defs"]
+    for name in ("HTTPValidationError", "ValidationError"):  # FastAPI's, which we never send
+        schemas.pop(name, None)
+    for schema in schemas.values():
+        _flatten(schema)
+
+    queries = {model.__name__: schemas.pop(model.__name__) for model in QUERIES}
+    for operation in (each for path in spec["paths"].values() for each in path.values()):
+        operation["responses"].pop("422", None)
+        operation["responses"] |= {"4XX": _PROBLEM, "5XX": _PROBLEM}
+        if query := operation.pop("x-query", None):
+            operation.setdefault("parameters", []).extend(_parameters(queries[query]))
+
+    as_json, as_form = (spec["paths"].pop(_ONE_OP + end)["post"] for end in ("", "/files"))
+    for family, ops in FAMILIES.items():
+        for op in ops:
+            fields = schemas.pop(op.__name__)
+            path = _ONE_OP.format(op=op.name)
+            for end, template, body in (
+                ("", as_json, _json_body(op, fields, schemas)),
+                ("/files", as_form, _form_body(op, fields, schemas)),
+            ):
+                spec["paths"][path + end] = {"post": _operation(op, family, end, template, body)}
+    return spec
+
+
+def _flatten(schema: Schema) -> None:
+    """An optional field is absent rather than null, so its schema needs no union."""
+    for name, field in schema.get("properties", {}).items():
+        field.pop("title", None)
+        if name not in schema.get("required", ()) and "anyOf" in field:
+            (kept,) = (branch for branch in field.pop("anyOf") if branch != {"type": "null"})
+            field |= kept
+        if field.get("default", "") is None:
+            del field["default"]
+
+
+def _parameters(query: Schema) -> list[Schema]:
+    return [
+        {
+            "name": name,
+            "in": "query",
+            "description": field.get("description", ""),
+            "schema": {key: value for key, value in field.items() if key != "description"},
+        }
+        for name, field in query["properties"].items()
+    ]
+
+
+def _json_body(op: type[Op], fields: Schema, schemas: Schema) -> Schema:
+    name = f"{op.__name__}Request"
+    schemas[name] = _with_operands(fields, name, {"$ref": f"{_COMPONENTS}Array"})
+    return {"application/json": {"schema": {"$ref": _COMPONENTS + name}, "example": op.example}}
+
+
+def _form_body(op: type[Op], fields: Schema, schemas: Schema) -> Schema:
+    name = f"{op.__name__}Form"
+    schemas[name] = _with_operands(fields, name, {"type": "string", "format": "binary"})
+    for field_name, field in schemas[name]["properties"].items():
+        if field.get("type") == "array" or fields["properties"][field_name].get("x-scalar"):
+            description = field.get("description", "")
+            field.clear()
+            field |= {"type": "string", "description": description}
+    return {"multipart/form-data": {"schema": {"$ref": _COMPONENTS + name}}}
+
+
+def _with_operands(fields: Schema, title: str, operand: Schema) -> Schema:
+    schema: Schema = copy.deepcopy(fields) | {"title": title}
+    for field in schema["properties"].values():
+        field.pop("x-scalar", None)
+        if field.pop("x-operand", False):
+            field |= operand
+    return schema
+
+
+def _operation(op: type[Op], family: str, end: str, template: Schema, body: Schema) -> Schema:
+    outputs = f"Outputs: {', '.join(op.outputs)}."
+    return template | {
+        "operationId": op.name + end.replace("/", "_"),
+        "summary": op.summary(),
+        "description": f"{inspect.getdoc(op)}\n\n{outputs}",
+        "tags": [f"{family}, from files" if end else family],
+        "requestBody": {"required": True, "content": body},
+    }

@@ -1,0 +1,132 @@
+"""Stores a file as it arrives. No more than two parts of it are ever in the gateway's memory."""
+
+import asyncio
+from contextlib import AsyncExitStack
+from pathlib import Path
+
+import numpy as np
+
+from teleflop.arrays import Layout
+from teleflop.formats.binary import HEAD_BYTES, BinaryHeader
+from teleflop.formats.reading import Format, ReadOptions, binary_header, detect, parse
+from teleflop.gateway.bodies import Allowance, Chunks
+from teleflop.gateway.offload import QUICK_BYTES
+from teleflop.gateway.service import Service
+from teleflop.jobs import ARRAY_PREFIX, new_id
+from teleflop.store.folder import PART_BYTES, Folder
+from teleflop.store.records import Part, StoredArray
+
+
+async def store_upload(
+    service: Service,
+    owner: str,
+    chunks: Chunks,
+    options: ReadOptions,
+    *,
+    ttl: int,
+    length: int | None = None,
+    listed: bool = True,
+) -> StoredArray:
+    """Read a file of `length` bytes, if that is known, into a new array."""
+    head = b""
+    while len(head) < HEAD_BYTES and (chunk := await anext(chunks, None)) is not None:
+        head += chunk
+    format = detect(head[:HEAD_BYTES], options)
+    header = binary_header(format, head[:HEAD_BYTES], options)
+    async with AsyncExitStack() as stack:
+        upload = _Upload(service, stack)
+        if header is None:
+            array = await upload.parse(format, options, _after(head, chunks), length)
+        else:
+            rest = None if length is None else length - header.length
+            array = await upload.stream(header, _after(head[header.length :], chunks), rest)
+        return await service.arrays.add(owner, array, ttl, listed=listed)
+
+
+async def _after(head: bytes, chunks: Chunks) -> Chunks:
+    yield head
+    async for chunk in chunks:
+        yield chunk
+
+
+class _Upload:
+    """One file on its way in. `stack` removes what was written unless a record comes to name it."""
+
+    def __init__(self, service: Service, stack: AsyncExitStack) -> None:
+        self._service = service
+        self._stack = stack
+        self._ref = new_id(ARRAY_PREFIX)
+        self._writes: list[asyncio.Future[Part]] = []
+
+    async def stream(self, header: BinaryHeader, chunks: Chunks, length: int | None) -> StoredArray:
+        limit = self._service.settings.max_array_bytes
+        allowance = Allowance("The array", "max_array_bytes", limit)
+        expected = header.nbytes if length is None else header.layout(length).nbytes
+        allowance.check(expected or 0)
+        size = PART_BYTES if expected is None else min(expected + 1, PART_BYTES)
+        buffer, filled = np.empty(size, np.uint8).data, 0
+        async for chunk in chunks:
+            allowance.spend(len(chunk))
+            if expected is not None and allowance.used > expected:
+                header.layout(allowance.used)  # which refuses it
+            rest = memoryview(chunk)
+            while rest:
+                piece, rest = rest[: size - filled], rest[size - filled :]
+                buffer[filled : filled + len(piece)] = piece
+                filled += len(piece)
+                if filled == PART_BYTES:
+                    await self._write(header, buffer)
+                    buffer, filled = np.empty(size, np.uint8).data, 0
+        return await self._finish(header, header.layout(allowance.used), buffer[:filled])
+
+    async def parse(
+        self, format: Format, options: ReadOptions, chunks: Chunks, length: int | None
+    ) -> StoredArray:
+        service = self._service
+        setting = "max_json_bytes" if format is Format.JSON else "max_text_bytes"
+        allowance = Allowance("The file", setting, getattr(service.settings, setting))
+        allowance.check(length or 0)
+        await self._stack.enter_async_context(service.arrays.draft(self._ref))
+        with service.folder.scratch_file() as path:
+            with path.open("wb", buffering=QUICK_BYTES) as file:
+                async for chunk in chunks:
+                    allowance.spend(len(chunk))
+                    await asyncio.to_thread(file.write, chunk)
+            limit = service.settings.max_array_bytes
+            task = (service.folder, self._ref, path, format, options)
+            array = await service.offload.run(allowance.used, _parse_into_store, *task)
+        Allowance("The array", "max_array_bytes", limit).check(array.layout.nbytes)
+        return array
+
+    async def _finish(self, header: BinaryHeader, layout: Layout, tail: memoryview) -> StoredArray:
+        if layout.is_small:
+            header.normalise(tail)
+            return StoredArray(self._ref, layout, data=bytes(tail))
+        if tail:
+            await self._write(header, tail)
+        return StoredArray(self._ref, layout, [await write for write in self._writes])
+
+    async def _write(self, header: BinaryHeader, part: memoryview) -> None:
+        """Start writing a part, once the one before it is written."""
+        folder, index = self._service.folder, len(self._writes)
+        if self._writes:
+            await self._writes[-1]
+        else:
+            await self._stack.enter_async_context(self._service.arrays.draft(self._ref))
+            self._stack.push_async_callback(self._settle)
+            folder.create(self._ref)
+
+        def write() -> Part:
+            header.normalise(part)
+            return folder.write_part(self._ref, index, part)
+
+        self._writes.append(asyncio.get_running_loop().run_in_executor(None, write))
+
+    async def _settle(self) -> None:
+        await asyncio.gather(*self._writes[-1:], return_exceptions=True)
+
+
+def _parse_into_store(
+    folder: Folder, ref: str, path: Path, format: Format, options: ReadOptions
+) -> StoredArray:
+    return folder.put(ref, parse(format, path.read_bytes(), options), draft=lambda _: None)
