@@ -1,0 +1,77 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support import Api, Service
+from teleflop import Client
+from teleflop.jobs import Device
+from teleflop_worker.backend import open_backend
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--device", choices=["cpu", "cuda"], default="cpu", help="what computes")
+
+
+def pytest_configure():
+    for name in [n for n in os.environ if n.startswith("TELEFLOP_") and "CACHE" not in n]:
+        del os.environ[name]
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("device") != "cuda":
+        for item in items:
+            if item.get_closest_marker("gpu"):
+                item.add_marker(pytest.mark.skip(reason="needs a GPU: run with --device cuda"))
+
+
+@pytest.fixture(scope="session")
+def device(request):
+    return request.config.getoption("device")
+
+
+@pytest.fixture(scope="session")
+def backend(device):
+    """The backend under test, in this process."""
+    return open_backend(Device(device))
+
+
+@pytest.fixture(scope="session")
+def service(device, tmp_path_factory):
+    """A real `teleflop serve` that the tests share. Those that harm one start their own."""
+    with Service(tmp_path_factory.mktemp("service"), device) as service:
+        yield service
+
+
+@pytest.fixture
+def start_service(device, tmp_path):
+    """Starts services on one data folder, and stops them after the test."""
+    started = []
+
+    def start(*flags, **environment):
+        started.append(Service(tmp_path, device, *flags, **environment))
+        return started[-1]
+
+    yield start
+    for service in started:
+        service.stop()
+
+
+@pytest.fixture(scope="session")
+def api(service):
+    return Api(service.url)
+
+
+@pytest.fixture(scope="session")
+def client(service):
+    with Client(service.url) as client:
+        yield client

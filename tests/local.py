@@ -1,0 +1,53 @@
+"""Runs plans in this process, where a test can see what became of their inputs."""
+
+import numpy as np
+
+from teleflop.arrays import BigInts, DType, Layout
+from teleflop.client._encoding import plain
+from teleflop.ops import CATALOGUE
+from teleflop.plan import make_plan
+from teleflop_worker.executor import bind, host_values
+from teleflop_worker.transfer import download, upload
+
+
+def run_locally(backend, name, fields):
+    """The outputs of one op. NumPy arrays are stored operands, in their own memory order."""
+    stored = {f"arr_{id(v)}": np.asarray(v) for v in fields.values() if hasattr(v, "__array__")}
+    request = {
+        k: f"arr_{id(v)}" if hasattr(v, "__array__") else plain(v) for k, v in fields.items()
+    }
+    return run_steps(backend, {"": CATALOGUE[name].parse(request)}, stored)
+
+
+def run_steps(backend, steps, stored=None, outputs=None):
+    stored = {ref: contiguous(array) for ref, array in (stored or {}).items()}
+    specs = {ref: Layout.of(array).spec for ref, array in stored.items()}
+    plan, packed = make_plan(steps, specs, 2**40, outputs)
+    scalars = host_values(plan)
+    inputs = {ref: stored[ref].copy("K") for ref in plan.inputs} | plan.unpack_constants(packed)
+    values = {key: v if key in scalars else upload(backend, v) for key, v in inputs.items()}
+    given = dict(values)
+    bind(backend, plan.steps)(values)
+
+    assert values.keys() == set(plan.outputs.values()), "everything else is freed"
+    for ref in plan.inputs:
+        assert backend.download(given[ref]).tobytes() == stored[ref].tobytes(), "an input changed"
+    planned = {f"{s.id}.{name}": spec for s in plan.steps for name, spec in s.outputs.items()}
+    return {
+        name: as_planned(download(backend, values[key], planned[key].dtype), planned[key])
+        for name, key in plan.outputs.items()
+    }
+
+
+def contiguous(array):
+    return array if array.flags.c_contiguous or array.flags.f_contiguous else array.copy()
+
+
+def as_planned(array, spec):
+    assert array.shape == spec.shape
+    if isinstance(array, BigInts):
+        assert spec.dtype is DType.BIGINT
+        assert array.bits() <= spec.bits
+        return np.array([int(number) for number in array.numbers()], object).reshape(array.shape)
+    assert DType.of(array.dtype) is spec.dtype
+    return array
