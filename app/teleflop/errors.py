@@ -56,6 +56,10 @@ class UnsupportedDtype(TeleflopError, code="unsupported_dtype", status=422):
     """The op or the format has no form for this dtype."""
 
 
+class DivisionByZero(TeleflopError, code="division_by_zero", status=422):
+    """A big integer was divided by zero."""
+
+
 class UnreadableFile(TeleflopError, code="unreadable_file", status=422):
     """An upload is damaged, or holds no numeric array."""
 
