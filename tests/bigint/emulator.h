@@ -7,6 +7,7 @@
 #include <setjmp.h>
 #include <ucontext.h>
 
+#include <tuple>
 #include <utility>
 
 #define __global__
@@ -73,20 +74,20 @@ static void run_block() {
   }
 }
 
-template <class... Parameter, std::size_t... I>
-void call(void (*kernel)(Parameter...), void** arguments, std::index_sequence<I...>) {
-  kernel(*static_cast<Parameter*>(arguments[I])...);
+template <class Parameter>
+Parameter take(const char*& bytes) {
+  return *reinterpret_cast<const Parameter*>(std::exchange(bytes, bytes + sizeof(Parameter)));
 }
 
-// Runs nothing, and returns false, unless the arguments are as many as the parameters.
-template <class... Parameter>
-bool launch(void (*kernel)(Parameter...), unsigned blocks, unsigned threads, void** arguments,
-            unsigned count) {
-  if (count != sizeof...(Parameter) || !blocks || !threads || threads > MOST_THREADS) return false;
-  static void (*function)(Parameter...);
-  static void** values;
-  function = kernel, values = arguments;
-  body = [] { call(function, values, std::index_sequence_for<Parameter...>()); };
+// `extra` is as cuLaunchKernel takes it. This returns false for a launch that CUDA would refuse.
+template <auto KERNEL, class... Parameter>
+bool launch(void (*)(Parameter...), unsigned blocks, unsigned threads, const char** extra) {
+  const auto size = *reinterpret_cast<const std::size_t*>(extra[3]);
+  if (size != (sizeof(Parameter) + ...) || !blocks || threads - 1 >= MOST_THREADS) return false;
+  static std::tuple<Parameter...> arguments;
+  const char* bytes = extra[1];
+  arguments = std::tuple<Parameter...>{take<Parameter>(bytes)...};
+  body = [] { std::apply(KERNEL, arguments); };
   gridDim.x = blocks, blockDim.x = threads;
   for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) run_block();
   return true;
@@ -94,10 +95,10 @@ bool launch(void (*kernel)(Parameter...), unsigned blocks, unsigned threads, voi
 
 }  // namespace emulator
 
-#define EXPORT(kernel)                                                                  \
-  extern "C" __attribute__((visibility("default"))) bool launch_##kernel(               \
-      unsigned blocks, unsigned threads, void** arguments, unsigned count) {            \
-    return emulator::launch(kernel, blocks, threads, arguments, count);                 \
+#define EXPORT(kernel)                                                    \
+  extern "C" __attribute__((visibility("default"))) bool launch_##kernel( \
+      unsigned blocks, unsigned threads, const char** extra) {            \
+    return emulator::launch<kernel>(kernel, blocks, threads, extra);      \
   }
 
 inline void __syncthreads() { emulator::give_way(); }

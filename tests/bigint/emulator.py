@@ -10,52 +10,56 @@ from pathlib import Path
 import numpy as np
 
 import teleflop_worker.cuda
-from teleflop_worker.cuda.bigint.device import Gpu
+from teleflop_worker.cuda.bigint.gpu import Gpu, Kernel
 
 COMPILER = shutil.which("c++")
 KERNELS = Path(teleflop_worker.cuda.__file__).parent / "kernels"
 
+_LAUNCH = ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.c_uint, ctypes.c_uint, ctypes.c_void_p)
 
-class Poisoning:
-    """NumPy, except that new memory is never zero by luck."""
 
-    def __getattr__(self, name):
-        return getattr(np, name)
+class HostMemory:
+    def __init__(self, array):
+        self.bytes = array.reshape(-1).view(np.uint8)
+        self.ptr = self.bytes.ctypes.data
 
-    def empty(self, shape, dtype):
-        array = np.empty(shape, dtype)
-        array.view(np.uint8).fill(0xA5)
-        return array
+    def __add__(self, offset):
+        return HostMemory(self.bytes[offset:])
+
+    def memset_async(self, value, nbytes):
+        self.bytes[:nbytes] = value
 
 
 class EmulatedGpu(Gpu):
-    def __init__(self, folder):
-        self.xp = Poisoning()
-        self.folder = folder
+    """Builds its kernels into `folder`. It counts launches, and copies to the host."""
 
-    def address(self, array):
-        return array.ctypes.data
+    def __init__(self, folder):
+        self.xp = np
+        self.kernel = cache(self.load)
+        self.folder = folder
+        self.launches = self.round_trips = 0
+
+    def allocate(self, nbytes):
+        return HostMemory(np.full(nbytes, 0xA5, np.uint8))  # Never zero by luck.
+
+    def load(self, source, name, **defines):
+        library = _build(self.folder, KERNELS / "bigint" / source, **defines)
+        return Kernel(self, ctypes.cast(library[f"launch_{name}"], ctypes.c_void_p).value)
+
+    def launch(self, function, blocks, threads, extra):
+        self.launches += 1
+        assert _LAUNCH(function)(blocks, threads, extra), "CUDA would refuse this launch"
+
+    def memory_of(self, array):
+        assert array.flags.c_contiguous
+        return HostMemory(array)
+
+    def array_of(self, memory, shape, dtype, strides):
+        return np.ndarray(shape, dtype, memory.bytes, 0, strides)
 
     def to_host(self, array):
+        self.round_trips += 1
         return array.copy()
-
-    def kernel(self, source, name, **defines):
-        function = _build(self.folder, KERNELS / source, **defines)[f"launch_{name}"]
-        function.restype = ctypes.c_bool
-
-        def launch(grid, block, arguments):
-            values = [_by_value(argument) for argument in arguments]
-            pointers = np.array([value.ctypes.data for value in values], np.uintp)
-            assert function(*grid, *block, pointers.ctypes, len(values)), f"bad launch of {name}"
-
-        return launch
-
-
-def _by_value(argument):
-    """As CuPy passes it: an int in 64 bits, a structure as it is, and an array by its address."""
-    if type(argument) is int:
-        return np.array(argument, np.int64)
-    return argument if argument.dtype.names else np.array(argument.ctypes.data, np.uintp)
 
 
 @cache

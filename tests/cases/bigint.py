@@ -1,26 +1,112 @@
+"""Python's own integers are the reference: they share no code with GMP or our kernels."""
+
+import operator
 import random
 
 import numpy as np
 
 from cases import Case, cases
 
+P = 2**64 - 2**32 + 1
 
-@cases("bigint_mul")
-def bigint_mul(name, dtype, rng):
-    """Python's own integers are the reference: they share no code with GMP or our kernels."""
+PAIRWISE = {
+    "bigint_mul": operator.mul,
+    "bigint_add": operator.add,
+    "bigint_sub": operator.sub,
+    "bigint_and": operator.and_,
+    "bigint_compare": lambda a, b: (a > b) - (a < b),
+}
+
+
+def pairs():
     draw = random.Random(1).getrandbits
     for bits_a, bits_b in ((1, 1), (63, 65), (1000, 3), (20_000, 20_000), (786_432, 100_000)):
         a, b = draw(bits_a) | 1, draw(bits_b) | 1
-        for x, y in ((a, b), (-a, b), (a, -b), (-a, -b), (a, 0), (0, -b)):
-            yield Case({"a": x, "b": y}, x * y)
-    ones = 2**786_432 - 1
-    yield Case({"a": ones, "b": ones}, 2**1_572_864 - 2**786_433 + 1)
-    batch = [draw(5000), 0, -draw(70), -1, draw(64)]
+        yield from ((a, b), (-a, b), (a, -b), (-a, -b), (a, 0), (0, -b))
+    yield 2**786_432 - 1, 2**786_432 - 1
+    yield 2**786_432 - 1, 1
+    batch = [draw(5000), 5, -draw(70), -1, draw(64)]
+    yield from ((batch, batch[::-1]), (-(10**30), batch), ([0, *batch], [7]), ([], 3))
+    yield np.array([-(2**63), 2**63 - 1]), np.uint64(2**64 - 1)
+    yield np.array([-128, 127], np.int8), np.array([255, 1], np.uint8)
+
+
+def each(function, *operands):
+    """`function` on Python's integers, broadcast."""
+    exact = (np.array(x.tolist() if hasattr(x, "dtype") else x, object) for x in operands)
+    return np.frompyfunc(function, len(operands), 1)(*exact)
+
+
+@cases(*PAIRWISE)
+def pairwise(name, dtype, rng):
+    for a, b in pairs():
+        dtype = "int8" if name == "bigint_compare" else None
+        yield Case({"a": a, "b": b}, each(PAIRWISE[name], a, b), dtype=dtype)
+
+
+@cases("bigint_divmod")
+def bigint_divmod(name, dtype, rng):
+    for a, b in pairs():
+        if not isinstance(b, int) or b:
+            quotient = each(operator.floordiv, a, b)
+            remainder = each(lambda a, b, q: a - b * q, a, b, quotient)
+            yield Case({"a": a, "b": b}, {"quotient": quotient, "remainder": remainder})
+
+
+@cases("bigint_shift")
+def bigint_shift(name, dtype, rng):
+    long = random.Random(2).getrandbits(100_000)
+    batch = [0, 1, -1, 2**64 - 1, 1 - 2**64, -(2**64), long, -long]
+    for bits in (0, 1, 31, 32, 100_001):
+        yield Case({"a": batch, "bits": bits}, [a << bits for a in batch])
+        yield Case({"a": batch, "bits": -bits}, [a >> bits for a in batch])
+    yield Case({"a": 1 - 2**64, "bits": -1}, -(2**63))
+    yield Case({"a": [-long, long], "bits": -(2**53)}, [-1, 0])
+    yield Case({"a": [], "bits": 5}, [])
+
+
+@cases("poly_mul")
+def poly_mul(name, dtype, rng):
+    least, most = np.full(300, -(2**63)), np.full(256, 2**63 - 1)
+    mixed = rng.integers(-(2**63), 2**63, 500)
+    for a, b in (
+        (mixed, mixed[:77] // 3),
+        (mixed, mixed),
+        (least, least),
+        (least, most),
+        (np.full(40, 2**64 - 1, np.uint64), np.array([-128, 127, 0], np.int8)),
+        ([0, 0], [0]),
+        ([-1], [1, 0, 0, -1, 0]),
+        ([-(10**50), 0, 3**200], [7, -(2**128)]),
+    ):
+        yield Case({"a": a, "b": b}, np.convolve(each(int, a), each(int, b)))
+
+
+def direct_transform(x, inverse):
+    """The defining sums."""
+    n = x.shape[-1]
+    root, scale = pow(7, (P - 1) // n * (-1 if inverse else 1), P), pow(n, -inverse, P)
+    powers = np.array([pow(root, k, P) * scale for k in range(n)], object)
+    return x.astype(object) @ powers[np.outer(range(n), range(n)) % n] % P
+
+
+@cases("ntt", "intt")
+def transforms(name, dtype, rng):
+    inverse = name == "intt"
+    for shape in ((1,), (2,), (3, 8), (2, 3, 64), (0, 16), (9, 512)):
+        x = rng.integers(0, P, shape, np.uint64)
+        yield Case({"x": x}, direct_transform(x, inverse))
+    for x in (
+        np.full(32, P - 1, np.uint64),
+        np.asfortranarray(rng.integers(0, 2**63, (5, 16))),
+        np.arange(4, dtype=np.uint8),
+    ):
+        yield Case({"x": x}, direct_transform(x, inverse))
+    # A geometric sequence has a closed form at any length: (r^n - 1) / (r w^k - 1).
+    n, ratio = 2**14, 0x123456789ABCDEF
+    root, scale = pow(7, (P - 1) // n * (-1 if inverse else 1), P), pow(n, -inverse, P)
+    top = (pow(ratio, n, P) - 1) * scale
     yield Case(
-        {"a": batch, "b": batch[::-1]}, [x * y for x, y in zip(batch, batch[::-1], strict=True)]
+        {"x": np.array([pow(ratio, j, P) for j in range(n)], np.uint64)},
+        [top * pow(ratio * pow(root, k, P) - 1, -1, P) % P for k in range(n)],
     )
-    yield Case({"a": -(10**30), "b": batch}, [-(10**30) * y for y in batch])
-    yield Case({"a": batch, "b": [7]}, [7 * x for x in batch])
-    yield Case({"a": [], "b": 3}, [])
-    words = np.array([-(2**63), 2**63 - 1])
-    yield Case({"a": words, "b": np.uint64(2**64 - 1)}, [x * (2**64 - 1) for x in words.tolist()])

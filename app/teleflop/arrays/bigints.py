@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 Radix = Literal[2, 10]
 
 _LEADING_DIGITS = 40
+_POWERS_OF_TWO = np.array([2**k for k in range(64)], np.uint64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,32 +62,37 @@ class BigInts:
             number = _magnitude(piece, self.radix)
             yield -number if negative else number
 
+    def lengths(self) -> NDArray[np.int64]:
+        """The digits of each magnitude, in its own radix."""
+        sizes = np.abs(self.sizes)
+        if self.radix == 10 or not sizes.any():
+            return sizes
+        top = self.magnitudes.view(np.uint64)[np.cumsum(sizes) - 1]
+        return np.where(sizes, 64 * (sizes - 1) + _POWERS_OF_TWO.searchsorted(top, "right"), 0)
+
     def bits(self) -> int:
         """The bit length of the largest magnitude."""
-        lengths = np.abs(self.sizes)
+        lengths = self.lengths()
         longest = int(lengths.max(initial=0))
-        if longest == 0:
-            return 0
-        ends = np.cumsum(lengths)[lengths == longest]
-        if self.radix == 2:
-            top = self.magnitudes.view(np.uint64)[ends - 1].max()
-            return 64 * (longest - 1) + int(top).bit_length()
-        digits = self.magnitudes.data
-        return _decimal_bits(max(bytes(digits[end - longest : end]) for end in ends.tolist()))
+        if self.radix == 2 or longest == 0:
+            return longest
+        ends, digits = np.cumsum(lengths)[lengths == longest], self.magnitudes.data
+        rivals = [digits[end - longest : end] for end in ends.tolist()]
+        return _decimal_bits(max(rivals, key=bytes) if len(rivals) > 1 else rivals[0])
 
 
 def _magnitude(piece: memoryview, radix: Radix) -> mpz:
     return mpz.from_bytes(bytes(piece), "little") if radix == 2 else mpz(bytes(piece) or b"0")
 
 
-def _decimal_bits(digits: bytes) -> int:
+def _decimal_bits(digits: memoryview) -> int:
     """The bit length of a decimal number, from its leading digits wherever they settle it."""
     rest = len(digits) - _LEADING_DIGITS
     if rest > 0:
-        lead = mpz(digits[:_LEADING_DIGITS])
+        lead = _magnitude(digits[:_LEADING_DIGITS], 10)
         with gmpy2.context(precision=256):
             scale = rest * gmpy2.log2(10)
             low, high = (math.floor(gmpy2.log2(end) + scale) for end in (lead, lead + 1))
         if low == high:
             return int(low) + 1
-    return int(mpz(digits).bit_length())
+    return int(_magnitude(digits, 10).bit_length())

@@ -1,6 +1,7 @@
 """Big integers as files: decimal or 0x text, one number a line, or raw bytes of equal width."""
 
 import math
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,10 +11,13 @@ from teleflop.arrays import BigInts, Shape
 from teleflop.errors import InvalidRequest, ShapeMismatch, UnreadableFile, quoted
 
 _DIGITS = {10: b"0123456789", 16: b"0123456789abcdefABCDEF"}
+_LEAD = re.compile(rb"\s*+([+-]?+)0*+")
 
 
 def read_text(text: bytes, base: int = 10) -> BigInts:
     """Numbers in `base`, or in hexadecimal behind 0x. All-decimal text stays decimal."""
+    if base == 10 and (number := _plain_number(text)):
+        return number
     numbers = list(_numerals(text, base))
     if not numbers:
         raise UnreadableFile("The file holds no number.")
@@ -24,6 +28,16 @@ def read_text(text: bytes, base: int = 10) -> BigInts:
     sizes = np.array([sign * len(digits) for sign, digits, _ in numbers], np.int64)
     magnitudes = b"".join([digits for _, digits, _ in numbers])
     return BigInts(shape, 10, sizes, np.frombuffer(magnitudes, np.uint8))
+
+
+def _plain_number(text: bytes) -> BigInts | None:
+    """The usual large file, one decimal number with nothing between its digits, without a copy."""
+    lead, tail = _LEAD.match(text), text[-16:]
+    assert lead
+    digits = np.frombuffer(text, np.uint8)[lead.end() : len(text) - len(tail) + len(tail.rstrip())]
+    if not digits.size or digits.min() < ord("0") or digits.max() > ord("9"):
+        return None
+    return BigInts((), 10, np.array([-digits.size if lead[1] == b"-" else digits.size]), digits)
 
 
 def _numerals(text: bytes, default_base: int) -> Iterator[tuple[int, bytes, int]]:

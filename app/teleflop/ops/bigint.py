@@ -1,10 +1,30 @@
-"""Exact arithmetic on signed integers of any length."""
+"""Exact arithmetic on signed integers of any length, and the transform beneath it."""
 
-from teleflop.arrays import DType, Spec
-from teleflop.errors import ShapeMismatch
+from teleflop.arrays import DType, Shape, Spec
+from teleflop.errors import InvalidRequest, ShapeMismatch, TooLarge, UnsupportedDtype
 from teleflop.ops.checks import broadcast, require_integer
-from teleflop.ops.op import Op, Signature
+from teleflop.ops.op import Int, Op, Signature
 from teleflop.ops.operand import Operand
+
+P = 2**64 - 2**32 + 1
+"""The prime of the transform."""
+
+MAX_BITS = 2**33
+"""The longest operand. A result may be twice as long."""
+
+MAX_POINTS = 2**30
+"""The longest transform, which is the one that multiplies two such operands."""
+
+
+def too_long(subject: str, bits: int, field: str | None = None) -> TooLarge:
+    return TooLarge(f"{subject} {bits} bits, and the limit is 2^33 = {MAX_BITS}.", field=field)
+
+
+def not_a_residue() -> InvalidRequest:
+    return InvalidRequest(
+        f"x has a value that is negative, or not below p = {P}. Reduce it modulo p first.",
+        field="x",
+    )
 
 
 def _bits(operand: Operand) -> int:
@@ -16,26 +36,196 @@ def _bits(operand: Operand) -> int:
             "(one number) or [n] (a batch).",
             field=operand.name,
         )
+    bits = 64 if operand.bits is None else operand.bits
     if operand.inline and operand.inline.values.dtype.kind == "O":
         numbers = (value for value in operand.inline.values.flat if type(value) is int)
-        return max(64, *(number.bit_length() for number in numbers), 0)
-    return 64 if operand.bits is None else operand.bits
+        bits = max(64, *(number.bit_length() for number in numbers), 0)
+    if bits > MAX_BITS:
+        raise too_long(f"{operand.name} has", bits, operand.name)
+    return bits
 
 
-class BigintMul(Op):
-    """The exact product a * b."""
+def _numbers(shape: Shape, bits: int) -> Spec:
+    return Spec(DType.BIGINT, shape, bits)
 
-    name = "bigint_mul"
+
+def _giving(result: Spec, scratch: int = 0) -> Signature:
+    """`scratch` counts multiples of the result's size."""
+    return Signature({"result": result}, DType.BIGINT, scratch=scratch * result.nbytes)
+
+
+class _Pairwise(Op):
     dtypes = (DType.BIGINT,)
-    example = {"a": "-123456789012345678901234567890", "b": 1000003}
-    answer = {"result": -123457159382712715938271271593703670}
 
     a: Operand
     """One number, or a batch of shape [n]."""
     b: Operand
     """The same. One number is paired with each of a batch."""
 
+    def _sizes(self) -> tuple[int, int, Shape]:
+        """The bits of a and of b, and the shape of the pairs."""
+        return _bits(self.a), _bits(self.b), broadcast("shapes", a=self.a.shape, b=self.b.shape)
+
     def check(self) -> Signature:
-        bits = _bits(self.a) + _bits(self.b)
-        result = Spec(DType.BIGINT, broadcast("shapes", a=self.a.shape, b=self.b.shape), bits)
-        return Signature({"result": result}, DType.BIGINT, scratch=16 * result.nbytes)
+        a, b, shape = self._sizes()
+        return _giving(_numbers(shape, max(a, b) + 1))
+
+
+class BigintMul(_Pairwise):
+    """The exact product a * b."""
+
+    name = "bigint_mul"
+    example = {"a": "-123456789012345678901234567890", "b": 1000003}
+    answer = {"result": -123457159382712715938271271593703670}
+
+    def check(self) -> Signature:
+        a, b, shape = self._sizes()
+        return _giving(_numbers(shape, a + b), scratch=16)
+
+
+class BigintAdd(_Pairwise):
+    """The exact sum a + b."""
+
+    name = "bigint_add"
+    example = {"a": "99999999999999999999", "b": 1}
+    answer = {"result": 100000000000000000000}
+
+
+class BigintSub(_Pairwise):
+    """The exact difference a - b."""
+
+    name = "bigint_sub"
+    example = {"a": 1, "b": "100000000000000000000"}
+    answer = {"result": -99999999999999999999}
+
+
+class BigintDivmod(_Pairwise):
+    """The quotient of a / b, rounded down, and the remainder, which has the sign of b.
+
+    This is Python's divmod. A b of zero fails the job with `division_by_zero`.
+    """
+
+    name = "bigint_divmod"
+    outputs = ("quotient", "remainder")
+    example = {"a": "-100000000000000000000", "b": 7}
+    answer = {"quotient": -14285714285714285715, "remainder": 5}
+
+    def check(self) -> Signature:
+        a, b, shape = self._sizes()
+        outputs = {"quotient": _numbers(shape, a), "remainder": _numbers(shape, b)}
+        return Signature(outputs, DType.BIGINT, scratch=20 * _numbers(shape, a + max(a, b)).nbytes)
+
+
+class BigintShift(Op):
+    """a * 2^bits, rounded down: Python's a << bits, or a >> -bits where bits is negative."""
+
+    name = "bigint_shift"
+    dtypes = (DType.BIGINT,)
+    example = {"a": 3, "bits": 64}
+    answer = {"result": 55340232221128654848}
+
+    a: Operand
+    """One number, or a batch of shape [n]."""
+    bits: Int
+    """How far to shift left. A negative count shifts right."""
+
+    def check(self) -> Signature:
+        if self.bits > MAX_BITS:
+            raise too_long("The shift is", self.bits, "bits")
+        # Rounding down can make a negative number a bit longer.
+        bits = max(_bits(self.a) + self.bits, 0) + (self.bits < 0)
+        return _giving(_numbers(self.a.shape, bits))
+
+
+class BigintAnd(_Pairwise):
+    """The bitwise a & b. As in Python, a negative number has ones without end on its left."""
+
+    name = "bigint_and"
+    example = {"a": "0x123456789abcdef0123", "b": -256}
+    answer = {"result": 0x123456789ABCDEF0100}
+
+
+class BigintCompare(_Pairwise):
+    """-1, 0 or 1, as int8, where a is less than, equal to or greater than b."""
+
+    name = "bigint_compare"
+    example = {"a": ["-100000000000000000000", 5, 6], "b": 5}
+    answer = {"result": [-1, 0, 1]}
+
+    def check(self) -> Signature:
+        difference = super().check().outputs["result"]
+        result = Spec(DType.INT8, difference.shape)
+        return Signature({"result": result}, DType.BIGINT, scratch=difference.nbytes)
+
+
+class PolyMul(Op):
+    """The exact product of two polynomials with integer coefficients, as big integers."""
+
+    name = "poly_mul"
+    dtypes = (DType.BIGINT,)
+    example = {"a": [1, 2], "b": [-3, 0, 9223372036854775807]}
+    answer = {"result": [-3, -6, 9223372036854775807, 18446744073709551614]}
+
+    a: Operand
+    """The coefficients, lowest first, in any integer dtype."""
+    b: Operand
+    """The same."""
+
+    def check(self) -> Signature:
+        for operand in (self.a, self.b):
+            if len(operand.shape) != 1 or operand.shape == (0,):
+                raise ShapeMismatch(
+                    f"{operand.name} must be a vector of one coefficient or more, but has shape "
+                    f"{list(operand.shape)}.",
+                    field=operand.name,
+                )
+        (m,), (n,) = self.a.shape, self.b.shape
+        bits = _bits(self.a) + _bits(self.b) + min(m, n).bit_length()
+        # Each polynomial becomes one number, with a slot for each coefficient and its sign.
+        if (packed := max(m, n) * (bits + 64)) > MAX_BITS:
+            raise too_long("As one number, the longer polynomial has", packed)
+        return _giving(_numbers((m + n - 1,), bits), scratch=20)
+
+
+class _Transform(Op):
+    dtypes = (DType.UINT64,)
+
+    x: Operand
+    """Integers from 0 to p - 1. The last axis has a power of two of them; the rest are a batch."""
+
+    def check(self) -> Signature:
+        x = self.x
+        require_integer(x)
+        if x.dtype is DType.BIGINT:
+            raise UnsupportedDtype("x is bigint. Give it the dtype uint64.", field="x")
+        if not x.shape or x.shape[-1].bit_count() != 1:
+            raise ShapeMismatch(
+                f"x has shape {list(x.shape)}, but the length of its last axis must be a power of "
+                "two. Pad it with zeros.",
+                field="x",
+            )
+        if x.shape[-1] > MAX_POINTS:
+            raise TooLarge(f"x has {x.shape[-1]} points, and the limit is 2^30.", field="x")
+        result = Spec(DType.UINT64, x.shape)
+        # Signed values stay signed, so that a negative one is refused and never wraps around.
+        dtype = DType.INT64 if x.dtype and x.dtype.numpy.kind == "i" else DType.UINT64
+        return Signature({"result": result}, dtype, scratch=2 * result.nbytes)
+
+
+class Ntt(_Transform):
+    """The number-theoretic transform: result[k] = sum of x[j] w^(j k), modulo p = 2^64 - 2^32 + 1.
+
+    For n points, w is 7^((p - 1) / n). Input and result are in natural order.
+    """
+
+    name = "ntt"
+    example = {"x": [0, 1, 0, 0]}
+    answer = {"result": [1, 2**48, P - 1, P - 2**48]}
+
+
+class Intt(_Transform):
+    """The inverse of `ntt`: result[j] = sum of x[k] w^(-j k) / n, modulo p."""
+
+    name = "intt"
+    example = {"x": [8, 8, 8, 8]}
+    answer = {"result": [8, 0, 0, 0]}

@@ -1,6 +1,5 @@
 """Exact big-integer arithmetic on the GPU. docs/big-integers.md explains how it works."""
 
-from teleflop_worker.cuda.bigint.integers import CudaIntegers
-from teleflop_worker.cuda.bigint.numbers import DeviceBigInts
+from teleflop_worker.cuda.bigint.integers import CudaIntegers, DeviceBigInts
 
 __all__ = ["CudaIntegers", "DeviceBigInts"]

@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from teleflop_worker.cuda.bigint.device import NULL, Array, launch
+from teleflop_worker.cuda.bigint.gpu import NULL, Array
 from teleflop_worker.cuda.bigint.numbers import Numbers
-
-_LINEAR = "bigint/linear.cu"
 
 
 def result_of(a: Numbers, b: Numbers, digits: int, signed: bool) -> Numbers:
@@ -13,34 +11,26 @@ def result_of(a: Numbers, b: Numbers, digits: int, signed: bool) -> Numbers:
     return Numbers.empty(a.gpu, b.count if a.count == 1 else a.count, a.radix, digits, signed)
 
 
-def each_word(name: str, numbers: Numbers, *args: object, source: str = _LINEAR) -> Numbers:
-    """Run a kernel that has a thread for each word of `numbers`."""
-    kernel = numbers.gpu.kernel(source, name, RADIX=numbers.radix)
-    launch(kernel, numbers.count * numbers.size, numbers.struct, *args)
-    return numbers
-
-
 def one(like: Numbers) -> Numbers:
     """The number 1, in the radix of `like`."""
-    return Numbers(like.gpu, like.gpu.one, like.radix, 1, signed=False)
+    return Numbers(like.gpu, like.gpu.one, 1, 2, 2, like.radix, digits=1, signed=False)
 
 
 def add(a: Numbers, b: Numbers) -> Numbers:
     out = result_of(a, b, max(a.digits, b.digits) + 1, a.signed or b.signed)
-    return out.write_carried(_LINEAR, "add", a.struct, b.struct, 0)
+    return out.each_run("linear.cu", "add", a, b, False)
 
 
 def subtract(a: Numbers, b: Numbers) -> Numbers:
     out = result_of(a, b, max(a.digits, b.digits) + (a.signed or b.signed), signed=True)
-    return out.write_carried(_LINEAR, "add", a.struct, b.struct, 1)
+    return out.each_run("linear.cu", "add", a, b, True)
 
 
 def negate_where(a: Numbers, b: Numbers) -> Numbers:
     """-a where b is negative, and a elsewhere."""
     if not b.signed:
         return a
-    out = result_of(a, b, a.digits, signed=a is not b)
-    return out.write_carried(_LINEAR, "negate_where", a.struct, b.struct)
+    return result_of(a, b, a.digits, signed=a is not b).each_run("linear.cu", "negate_where", a, b)
 
 
 def absolute(a: Numbers) -> Numbers:
@@ -52,7 +42,7 @@ def shift(a: Numbers, digits: int) -> Numbers:
     digits = max(digits, -a.digits)
     # Rounding down can make a negative number a digit longer.
     out = result_of(a, a, a.digits + digits + (a.signed and digits < 0), a.signed)
-    return each_word("shift", out, a.struct, digits, NULL, 0)
+    return out.each_word("linear.cu", "shift", a, digits, NULL, 0)
 
 
 def sign_of(a: Numbers) -> Numbers:
@@ -63,19 +53,20 @@ def sign_of(a: Numbers) -> Numbers:
 def bitwise_and(a: Numbers, b: Numbers) -> Numbers:
     masks = [x.digits for x in (a, b) if not x.signed]
     digits = min(masks) if masks else max(a.digits, b.digits) + 1
-    return each_word("bitwise_and", result_of(a, b, digits, not masks), a.struct, b.struct)
+    return result_of(a, b, digits, not masks).each_word("linear.cu", "bitwise_and", a, b)
 
 
 def compare(a: Numbers, b: Numbers) -> Array:
     """-1, 0 or 1 for each pair, as int8."""
     difference = subtract(a, b)
     signs = a.gpu.xp.zeros(difference.count, np.int8)
-    each_word("signum", difference, signs)
+    difference.each_word("linear.cu", "signum", a.gpu.memory_of(signs))
     return signs
 
 
 def lengths(magnitudes: Numbers) -> Array:
     """The digits of each number, none of which is negative."""
-    digits = magnitudes.gpu.xp.zeros(magnitudes.count, np.int64)
-    each_word("measure", magnitudes, digits)
+    gpu = magnitudes.gpu
+    digits = gpu.xp.zeros(magnitudes.count, np.int64)
+    magnitudes.each_word("linear.cu", "measure", gpu.memory_of(digits))
     return digits

@@ -2,7 +2,6 @@
 
 from teleflop.arrays.bigints import Radix
 from teleflop_worker.cuda.bigint.arithmetic import add, one, shift
-from teleflop_worker.cuda.bigint.device import launch
 from teleflop_worker.cuda.bigint.numbers import WORD_DIGITS, Numbers
 from teleflop_worker.cuda.bigint.product import Multiplier
 
@@ -30,7 +29,7 @@ def convert(multiply: Multiplier, a: Numbers) -> Numbers:
     for level in range(levels):
         if level:
             weight = multiply(weight, weight)
-        low, high = pieces.rows(slice(0, None, 2)), pieces.rows(slice(1, None, 2))
+        low, high = pieces.rows(0, pieces.count, 2), pieces.rows(1, pieces.count, 2)
         pieces = add(multiply(high, weight), low)
     return pieces.known(digits_in(pieces.radix, a.digits, a.radix), signed=a.signed)
 
@@ -39,6 +38,6 @@ def _convert_pieces(a: Numbers, pieces: int, size: int) -> Numbers:
     radix: Radix = 10 if a.radix == 2 else 2
     digits = digits_in(radix, size * WORD_DIGITS[a.radix], a.radix)
     out = Numbers.empty(a.gpu, a.count * pieces, radix, digits, a.signed)
-    kernel = a.gpu.kernel("bigint/transfer.cu", "convert_pieces", RADIX=radix)
-    launch(kernel, out.count, out.struct, a.struct, pieces, size)
+    kernel = a.gpu.kernel("transfer.cu", "convert_pieces", RADIX=radix)
+    kernel.over(out.count, out, a, pieces, size)
     return out

@@ -1,18 +1,41 @@
 """The big-integer operations of the CUDA backend."""
 
 from collections.abc import Callable
-
-import numpy as np
+from dataclasses import dataclass
 
 from teleflop.arrays import BigInts, Shape
 from teleflop.arrays.bigints import Radix
+from teleflop.ops.bigint import MAX_BITS, too_long
 from teleflop_worker.cuda.bigint import arithmetic, polynomials, transfer
 from teleflop_worker.cuda.bigint.conversion import convert, digits_in
-from teleflop_worker.cuda.bigint.device import Array, Fault, Faults, Gpu
 from teleflop_worker.cuda.bigint.division import divide
-from teleflop_worker.cuda.bigint.numbers import DeviceBigInts, Numbers
+from teleflop_worker.cuda.bigint.faults import Fault, Faults
+from teleflop_worker.cuda.bigint.gpu import Array, Gpu
+from teleflop_worker.cuda.bigint.numbers import Numbers
 from teleflop_worker.cuda.bigint.product import Multiplier
 from teleflop_worker.cuda.bigint.transform import Transform
+
+_MAX_DIGITS = {2: MAX_BITS, 10: digits_in(10, MAX_BITS, of=2)}
+
+
+@dataclass(eq=False, slots=True)
+class DeviceBigInts:
+    """One big integer (shape `()`) or a batch (shape `(n,)`) on the GPU."""
+
+    shape: Shape
+    numbers: Numbers
+    home: Radix
+    """The radix that it is downloaded in: that of the larger operand that it came from."""
+    measured: int
+    """The most bits that were seen, rather than bounded, in it or in what it came from."""
+    shortest: int | None = None
+    """The digits of the shortest magnitude, once that has been measured."""
+    twin: Numbers | None = None
+    """The same values in the other radix, once an operation has needed them."""
+
+    @property
+    def nbytes(self) -> int:
+        return sum(4 * form.count * form.stride for form in (self.numbers, self.twin) if form)
 
 
 class CudaIntegers:
@@ -25,18 +48,21 @@ class CudaIntegers:
         self._multiply = Multiplier(self._gpu, self._transform, self._faults)
 
     def upload(self, values: BigInts) -> DeviceBigInts:
-        lengths = transfer.host_lengths(values)
+        lengths = values.lengths()
         numbers = transfer.upload(self._gpu, values, int(lengths.max(initial=0)))
         shortest = int(lengths.min(initial=numbers.digits))
         return DeviceBigInts(values.shape, numbers, values.radix, _bits(numbers), shortest)
 
     def download(self, x: DeviceBigInts) -> BigInts:
-        values = transfer.download(self._in(x.home, x), x.shape)
+        numbers = self._in(x.home, x)
         self.verify()
-        return values
+        return transfer.download(numbers, x.shape)
+
+    def from_integers(self, values: Array) -> DeviceBigInts:
+        numbers = transfer.from_integers(self._gpu, values.reshape(-1))
+        return DeviceBigInts(values.shape, numbers, 2, numbers.digits)
 
     def verify(self) -> None:
-        """Raise if a check on the GPU has failed since the last call. No result leaves before."""
         self._faults.raise_any()
 
     def multiply(self, a: DeviceBigInts, b: DeviceBigInts) -> DeviceBigInts:
@@ -52,12 +78,11 @@ class CudaIntegers:
         return self._apply(arithmetic.bitwise_and, a, b, radix=2)
 
     def shift(self, a: DeviceBigInts, bits: int) -> DeviceBigInts:
-        out = arithmetic.shift(self._in(2, a), bits)
-        return self._result(out, a.shape, a, a)
+        return self._result(arithmetic.shift(self._operand(2, a), bits), a.shape, a, a)
 
     def compare(self, a: DeviceBigInts, b: DeviceBigInts) -> Array:
-        radix = _longer(a, b).numbers.radix
-        signs = arithmetic.compare(self._in(radix, a), self._in(radix, b))
+        radix = _larger(a, b).numbers.radix
+        signs = arithmetic.compare(self._operand(radix, a), self._operand(radix, b))
         return signs.reshape(_shape(a, b))
 
     def divmod(self, a: DeviceBigInts, b: DeviceBigInts) -> tuple[DeviceBigInts, DeviceBigInts]:
@@ -65,25 +90,20 @@ class CudaIntegers:
             self._measure(b)
         if not b.shortest and a.numbers.count and b.numbers.count:
             raise ZeroDivisionError
-        radix = _longer(a, b).numbers.radix
-        # A number of n digits is at least radix^(n - 1), and that bounds it in the other radix.
-        shortest = max(1, digits_in(radix, (b.shortest or 1) - 1, b.numbers.radix) - 1)
-        pair = divide(self._multiply, self._in(radix, a), self._in(radix, b), shortest)
+        radix = _larger(a, b).numbers.radix
+        # A number of n digits is at least radix^(n - 1), which bounds it in the other radix too.
+        shortest = max(1, digits_in(radix, (b.shortest or 1) - 1, of=b.numbers.radix) - 1)
+        pair = divide(self._multiply, self._operand(radix, a), self._operand(radix, b), shortest)
         quotient, remainder = (self._result(out, _shape(a, b), a, b) for out in pair)
         return quotient, remainder
 
-    def from_integers(self, values: Array) -> DeviceBigInts:
-        """The elements of an integer array of at most one axis."""
-        numbers = polynomials.from_integers(self._gpu, values.reshape(-1))
-        return DeviceBigInts(values.shape, numbers, 2, numbers.digits)
-
     def poly_mul(self, a: DeviceBigInts, b: DeviceBigInts) -> DeviceBigInts:
-        out = polynomials.multiply_polynomials(self._multiply, self._in(2, a), self._in(2, b))
+        out = polynomials.multiply(self._multiply, self._operand(2, a), self._operand(2, b))
         return self._result(out, (out.count,), a, b)
 
     def ntt(self, x: Array, *, inverse: bool) -> Array:
-        x = self._gpu.xp.ascontiguousarray(x, np.uint64)
-        return self._transform.natural(x, inverse, self._faults.arm(Fault.NOT_A_RESIDUE))
+        flag = self._faults.arm(Fault.NOT_A_RESIDUE)
+        return self._transform.natural(self._gpu.xp.ascontiguousarray(x), inverse, flag)
 
     def _apply(
         self,
@@ -92,8 +112,16 @@ class CudaIntegers:
         b: DeviceBigInts,
         radix: Radix | None = None,
     ) -> DeviceBigInts:
-        radix = radix or _longer(a, b).numbers.radix
-        return self._result(operation(self._in(radix, a), self._in(radix, b)), _shape(a, b), a, b)
+        radix = radix or _larger(a, b).numbers.radix
+        out = operation(self._operand(radix, a), self._operand(radix, b))
+        return self._result(out, _shape(a, b), a, b)
+
+    def _operand(self, radix: Radix, x: DeviceBigInts) -> Numbers:
+        if x.numbers.digits > _MAX_DIGITS[x.numbers.radix]:
+            self._measure(x)
+            if x.numbers.digits > _MAX_DIGITS[x.numbers.radix]:
+                raise too_long("An operand has", x.measured)
+        return self._in(radix, x)
 
     def _in(self, radix: Radix, x: DeviceBigInts) -> Numbers:
         if x.numbers.radix == radix:
@@ -105,7 +133,7 @@ class CudaIntegers:
     def _result(
         self, out: Numbers, shape: Shape, a: DeviceBigInts, b: DeviceBigInts
     ) -> DeviceBigInts:
-        result = DeviceBigInts(shape, out, _longer(a, b).home, max(a.measured, b.measured))
+        result = DeviceBigInts(shape, out, _larger(a, b).home, max(a.measured, b.measured))
         # Bounds only ever grow, even in a loop whose values do not. Measuring costs a round trip,
         # so it waits until the bound is well past anything that has been seen.
         if _bits(out) > 3 * result.measured + 1024:
@@ -119,12 +147,13 @@ class CudaIntegers:
 
 
 def _bits(numbers: Numbers) -> int:
-    return digits_in(2, numbers.digits, numbers.radix)
+    return digits_in(2, numbers.digits, of=numbers.radix)
 
 
-def _longer(a: DeviceBigInts, b: DeviceBigInts) -> DeviceBigInts:
+def _larger(a: DeviceBigInts, b: DeviceBigInts) -> DeviceBigInts:
     """The operand that decides the radix, so that the cheaper one is converted."""
-    return a if a.numbers.words.size >= b.numbers.words.size else b
+    x, y = a.numbers, b.numbers
+    return a if x.count * x.size >= y.count * y.size else b
 
 
 def _shape(a: DeviceBigInts, b: DeviceBigInts) -> Shape:

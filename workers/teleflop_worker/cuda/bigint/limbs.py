@@ -4,8 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from teleflop.arrays.bigints import Radix
-
-P = 2**64 - 2**32 + 1
+from teleflop.ops.bigint import P
 
 TILE_BITS = 12
 """A block of threads transforms 2^12 residues, and no product's transform is shorter."""

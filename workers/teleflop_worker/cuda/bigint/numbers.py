@@ -1,17 +1,15 @@
-"""Big integers in device memory."""
+"""A batch of big integers of one radix in device memory, as kernels/bigint/words.cuh has it."""
 
-from dataclasses import dataclass, field
-from typing import Self
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
-from teleflop.arrays import Shape
 from teleflop.arrays.bigints import Radix
-from teleflop_worker.cuda.bigint.device import NULL, THREADS, Array, Gpu
+from teleflop_worker.cuda.bigint.gpu import NULL, THREADS, Array, Gpu, Memory
 
 WORD_DIGITS = {2: 32, 10: 9}
 
-_STRUCT = np.dtype([(name, np.int64) for name in ("words", "count", "stride", "size")])
 _RUN = 8
 _LARGEST_BLOCK = 1024
 
@@ -21,68 +19,70 @@ def words_for(radix: Radix, digits: int) -> int:
     return -(-digits // WORD_DIGITS[radix]) + 1
 
 
+@dataclass(eq=False, slots=True)
 class Numbers:
-    """A batch of numbers, as kernels/bigint/words.cuh lays it out. `words` has a row for each.
+    """`count` numbers of `size` words, which start `stride` words apart.
 
-    The host never reads them to learn their lengths or signs. It knows that each is below
+    The host does not read them to learn their lengths or signs. It knows that each is below
     radix^`digits` in magnitude, and that none is negative unless `signed`.
     """
 
-    __slots__ = ("count", "digits", "gpu", "radix", "signed", "size", "struct", "words")
-
-    def __init__(self, gpu: Gpu, words: Array, radix: Radix, digits: int, signed: bool) -> None:
-        self.gpu, self.words = gpu, words
-        self.radix: Radix = radix
-        self.digits, self.signed = digits, signed
-        self.count: int = words.shape[0]
-        self.size: int = words.shape[1]
-        stride = 0 if self.count == 1 else words.strides[0] // 4
-        self.struct = np.array((gpu.address(words), self.count, stride, self.size), _STRUCT)
+    gpu: Gpu
+    memory: Memory
+    count: int
+    stride: int
+    size: int
+    radix: Radix
+    digits: int
+    signed: bool
 
     @classmethod
     def empty(cls, gpu: Gpu, count: int, radix: Radix, digits: int, signed: bool) -> Self:
         size = -(-words_for(radix, digits) // 4) * 4  # Kernels store four words at a time.
-        return cls(gpu, gpu.xp.empty((count, size), np.uint32), radix, digits, signed)
+        return cls(gpu, gpu.allocate(4 * count * size), count, size, size, radix, digits, signed)
 
-    def rows(self, rows: slice) -> "Numbers":
-        """A view of some of the numbers. A single number stands for every row."""
-        if self.count == 1:
-            return self
-        return Numbers(self.gpu, self.words[rows], self.radix, self.digits, self.signed)
-
-    def known(self, digits: int, *, signed: bool) -> "Numbers":
-        """A view with what the caller knows of the values. It drops only words of sign."""
-        digits = min(digits, self.digits)
-        words = self.words[:, : words_for(self.radix, digits)]
-        return Numbers(self.gpu, words, self.radix, digits, signed)
-
-    def write_carried(self, source: str, name: str, *args: object) -> Self:
-        """Fill these new numbers by a kernel that is built on carry.cuh."""
-        if self.count:
-            warps = -(-self.size // (32 * _RUN))
-            threads = 32 * warps if 32 * warps <= _LARGEST_BLOCK else THREADS
-            blocks = self.count * -(-self.size // (threads * _RUN))
-            outcomes = self.gpu.xp.zeros(blocks, np.uint32) if blocks > self.count else NULL
-            kernel = self.gpu.kernel(source, name, RADIX=self.radix)
-            kernel((blocks,), (threads,), (self.struct, outcomes, *args))
-        return self
-
-
-@dataclass(eq=False)
-class DeviceBigInts:
-    """One big integer (shape `()`) or a batch (shape `(n,)`) on the GPU."""
-
-    shape: Shape
-    numbers: Numbers
-    home: Radix
-    """The radix that it is downloaded in: that of the longest operand that it came from."""
-    measured: int
-    """The most bits that were ever seen, rather than bounded, in it or in what it came from."""
-    shortest: int | None = None
-    """The digits of the shortest magnitude, once that has been measured."""
-    twin: Numbers | None = field(default=None, repr=False)
-    """The same values in the other radix, once an operation has needed them."""
+    @classmethod
+    def of_words(cls, gpu: Gpu, words: Array, digits: int, *, signed: bool) -> Self:
+        """Binary numbers from the rows of a contiguous matrix."""
+        count, size = words.shape
+        return cls(gpu, gpu.memory_of(words), count, size, size, 2, digits, signed)
 
     @property
-    def nbytes(self) -> int:
-        return sum(int(form.words.nbytes) for form in (self.numbers, self.twin) if form)
+    def fields(self) -> tuple[int, int, int, int]:
+        """The kernels' `struct Numbers`. With a stride of 0, one number stands for every row."""
+        return self.memory.ptr, self.count, 0 if self.count == 1 else self.stride, self.size
+
+    @property
+    def words(self) -> Array:
+        shape, strides = (self.count, self.size), (4 * self.stride, 4)
+        return self.gpu.array_of(self.memory, shape, np.uint32, strides)
+
+    def rows(self, start: int, stop: int, step: int = 1) -> Self:
+        """A view of some of the numbers. A single number stands for all."""
+        if self.count == 1:
+            return self
+        count = len(range(start, min(stop, self.count), step))
+        memory = self.memory + 4 * start * self.stride
+        return replace(self, memory=memory, count=count, stride=step * self.stride)
+
+    def known(self, digits: int, *, signed: bool) -> Self:
+        """A view with what the caller knows of the values. It drops only words of sign."""
+        digits = min(digits, self.digits)
+        size = min(self.size, words_for(self.radix, digits))
+        return replace(self, size=size, digits=digits, signed=signed)
+
+    def each_word(self, source: str, name: str, *arguments: Any) -> Self:
+        """Run a kernel that has a thread for each word of these numbers."""
+        kernel = self.gpu.kernel(source, name, RADIX=self.radix)
+        kernel.over(self.count * self.size, self, *arguments)
+        return self
+
+    def each_run(self, source: str, name: str, *arguments: Any) -> Self:
+        """Fill these new numbers by a kernel that is built on carry.cuh."""
+        threads = 32 * -(-self.size // (32 * _RUN))
+        if threads > _LARGEST_BLOCK:
+            threads = THREADS
+        blocks = self.count * -(-self.size // (threads * _RUN))
+        outcomes = self.gpu.zeroed(4 * blocks) if blocks > self.count else NULL
+        self.gpu.kernel(source, name, RADIX=self.radix)(blocks, threads, self, outcomes, *arguments)
+        return self

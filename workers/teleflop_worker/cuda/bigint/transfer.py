@@ -1,24 +1,12 @@
-"""Moves big integers between the host's packed form and the device's. The GPU does the work."""
+"""Moves big integers into and out of their form on the device. The GPU does the work."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from teleflop.arrays import BigInts, Shape
-from teleflop_worker.cuda.bigint.arithmetic import absolute, each_word, lengths
-from teleflop_worker.cuda.bigint.device import Gpu
+from teleflop_worker.cuda.bigint.arithmetic import absolute, lengths
+from teleflop_worker.cuda.bigint.gpu import Array, Gpu
 from teleflop_worker.cuda.bigint.numbers import Numbers
-
-_SOURCE = "bigint/transfer.cu"
-
-
-def host_lengths(values: BigInts) -> NDArray[np.int64]:
-    """The digits of each magnitude, in its own radix."""
-    sizes = np.abs(values.sizes)
-    if values.radix == 10 or not sizes.any():
-        return sizes
-    top = values.magnitudes.view(np.uint64)[np.cumsum(sizes) - 1]
-    top_bits = np.searchsorted(1 << np.arange(64, dtype=np.uint64), top, side="right")
-    return np.where(sizes, 64 * (sizes - 1) + top_bits, 0)
 
 
 def upload(gpu: Gpu, values: BigInts, digits: int) -> Numbers:
@@ -26,7 +14,7 @@ def upload(gpu: Gpu, values: BigInts, digits: int) -> Numbers:
     signed = bool((values.sizes < 0).any())
     out = Numbers.empty(gpu, len(values.sizes), values.radix, digits, signed)
     arrays = values.magnitudes, _starts(np.abs(values.sizes), values.radix), values.sizes
-    return out.write_carried(_SOURCE, "unpack", *map(gpu.xp.asarray, arrays))
+    return out.each_run("transfer.cu", "unpack", *map(gpu.to_device, arrays))
 
 
 def download(numbers: Numbers, shape: Shape) -> BigInts:
@@ -35,10 +23,18 @@ def download(numbers: Numbers, shape: Shape) -> BigInts:
     sizes = digits if numbers.radix == 10 else -(-digits // 64)
     starts = _starts(sizes, numbers.radix)
     packed = gpu.xp.empty(int(starts[-1]), np.uint8)
-    each_word("pack", magnitudes, packed, gpu.xp.asarray(starts), source=_SOURCE)
-    if numbers.signed:
+    magnitudes.each_word("transfer.cu", "pack", gpu.memory_of(packed), gpu.to_device(starts))
+    if numbers.signed and numbers.count:
         sizes = np.where(gpu.to_host(numbers.words[:, -1]), -sizes, sizes)
     return BigInts(shape, numbers.radix, sizes, gpu.to_host(packed))
+
+
+def from_integers(gpu: Gpu, values: Array) -> Numbers:
+    """A vector of any integer dtype, as binary numbers."""
+    signed = values.dtype.kind == "i"
+    wide = gpu.xp.ascontiguousarray(values, np.int64 if signed else np.uint64)
+    out = Numbers.empty(gpu, len(wide), 2, 8 * values.dtype.itemsize, signed)
+    return out.each_word("transfer.cu", "extend", gpu.memory_of(wide), signed)
 
 
 def _starts(sizes: NDArray[np.int64], radix: int) -> NDArray[np.int64]:

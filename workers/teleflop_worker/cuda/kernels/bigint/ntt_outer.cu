@@ -17,13 +17,14 @@ INLINE u64 position(int j, u32 below) {
   return u64(blockIdx.x) * TILE + (column << OUTER_BITS) + (index >> Tile::WIDTH);
 }
 
-// Sets `fault` if a value of x is not below p.
+// Sets `fault` if a value of x is negative, or not below p.
 extern "C" __global__ void __launch_bounds__(THREADS)
-    first_pass(u64* data, const u64* x, i64 size, i64 below, const Roots* roots, u32* fault) {
+    first_pass(u64* data, const u64* x, i64 size, i64 is_signed, i64 below, const Roots* roots,
+               u32* fault) {
   __shared__ Exchange slots;
   Held held;
   EACH(j) held[j] = position<8>(j, below) < size ? x[position<8>(j, below)] : 0;
-  EACH(j) if (held[j] >= P) *fault = 1;
+  EACH(j) if (held[j] >= (is_signed ? 1ull << 63 : P)) *fault = 1;
   Pass::forward(held, slots, roots);
   EACH(j) if (const u64 at = position<Pass::LAST>(j, below); at < size) data[at] = held[j];
 }

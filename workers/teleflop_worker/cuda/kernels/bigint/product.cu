@@ -87,15 +87,22 @@ INLINE u64 weight(const u32* weights, u32 k) {
   return u64(weights[k % 1024]) * weights[1024 + k / 1024 % 1024] % Q * weights[2048 + (k >> 20)] % Q;
 }
 
-// This thread's share of x modulo Q: every `threads`-th word, from word `first`.
-INLINE u64 residue(Number x, u32 first, u32 threads, const u32* weights) {
-  const u32 step = weight(weights, threads);
+// A thread's share of x modulo Q. With `threads` to the number, each warp takes 256 words in every
+// 8 * threads. It sums a lane's 8 of them unreduced, and joins such sums by Horner's rule.
+INLINE u64 residue(Number x, u32 thread, u32 threads, const u32* weights) {
+  const u32 first = thread / 32 * 256 + thread % 32, stride = 8 * threads;
+  const u64 step = weight(weights, stride);
   u32 sum = 0;
-#pragma unroll 4
-  for (int k = (x.size - 1) / threads * threads + first; k >= 0; k -= threads) {
-    sum = (u64(sum) * step + (k < x.size ? x.words[k] : 0)) % Q;
+  for (int k = (x.size - 1) / stride * stride + first; k >= 0; k -= stride) {
+    Wide total = widen(sum * step);
+#pragma unroll
+    for (int j = 0; j < 256; j += 32) {
+      total = total + widen(u64(k + j < x.size ? x.words[k + j] : 0) * weights[j]);
+    }
+    constexpr u64 WRAP = (1ull << 32) - Q;
+    sum = (total.lo + total.mid * WRAP + total.hi * (WRAP * WRAP)) % Q;
   }
-  const u64 borrowed = first == 0 && x.sign() ? Q - weight(weights, x.size) : 0;
+  const u64 borrowed = thread == 0 && x.sign() ? Q - weight(weights, x.size) : 0;
   return sum * weight(weights, first) % Q + borrowed;
 }
 
@@ -104,13 +111,13 @@ struct Tally {
 };
 
 // Sets `fault` unless out = a * b modulo Q, reading all three from memory afresh. A number has
-// `threads` threads, a multiple of 32, and a zeroed tally. The last warp to report gives the verdict.
-extern "C" __global__ void check(Numbers out, Numbers a, Numbers b, i64 threads, Tally* tallies,
+// `blocks` blocks and a zeroed tally. The last warp to report gives the verdict.
+extern "C" __global__ void check(Numbers out, Numbers a, Numbers b, i64 blocks, Tally* tallies,
                                  const u32* weights, u32* fault) {
-  const u32 blocks = u32(threads) / blockDim.x, row = blockIdx.x / blocks;
-  const u32 first = blockIdx.x % blocks * blockDim.x + threadIdx.x;
-  u64 sums[] = {residue(a[row], first, threads, weights), residue(b[row], first, threads, weights),
-                residue(out[row], first, threads, weights)};
+  const u32 row = blockIdx.x / u32(blocks), threads = blocks * blockDim.x;
+  const u32 thread = blockIdx.x % u32(blocks) * blockDim.x + threadIdx.x;
+  const auto share = [&](Numbers x) { return residue(x[row], thread, threads, weights); };
+  u64 sums[] = {share(a), share(b), share(out)};
   for (int lanes = 16; lanes; lanes /= 2) {
     for (u64& sum : sums) sum += __shfl_down_sync(WARP, sum, lanes);
   }

@@ -42,6 +42,14 @@ extern "C" __global__ void pack(Numbers a, u8* packed, const i64* starts) {
   }
 }
 
+// From 64-bit integers, in radix 2. A thread to a word.
+extern "C" __global__ void extend(Numbers out, const i64* values, i64 is_signed) {
+  const Word word(out);
+  if (!word.exists) return;
+  const i64 value = values[word.row];
+  out[word.row].words[word.k] = word.k < 2 ? value >> 32 * word.k : is_signed ? value >> 63 : 0;
+}
+
 constexpr u64 OTHER_BASE = RADIX == 2 ? 1000000000 : 1ull << 32;
 
 // Cuts each number of `a`, which is in the other radix, into `pieces` of `size` words, and converts
@@ -50,7 +58,7 @@ extern "C" __global__ void convert_pieces(Numbers out, Numbers a, i64 pieces, i6
   if (thread_number() >= out.count) return;
   const Number x = a[thread_number() / pieces], piece = out[thread_number()];
   const u32 index = thread_number() % pieces;
-  u32 words[48];
+  u32 words[40];  // A piece has at most 33 words, which can become 36 and a sign.
   for (u32 k = 0; k < piece.size; ++k) words[k] = index == pieces - 1 && x.sign() ? FULL : 0;
   for (int i = size - 1; i >= 0; --i) {
     u64 carry = x[index * size + i];
