@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from teleflop.arrays import BigInts, DType
+from teleflop.arrays import DType
 from teleflop.errors import TeleflopError
 from teleflop.formats.inline import Inline
 from teleflop.plan import Argument, Plan, Step
@@ -61,8 +61,7 @@ def _cast(backend: Backend, values: Values, argument: Argument) -> Any:
     if not isinstance(value, np.ndarray | backend.xp.ndarray) or value.dtype == dtype.numpy:
         return value
     if dtype is DType.BIGINT:
-        numbers = backend.download(value).ravel().tolist()
-        return backend.bigint.upload(BigInts.of(numbers, value.shape))
+        return backend.bigint.from_integers(value)
     if argument.is_scalar and not dtype.is_inexact:
         return Inline(backend.download(value)).as_dtype(dtype)  # which refuses to wrap around
     if argument.is_scalar and isinstance(value, np.ndarray):

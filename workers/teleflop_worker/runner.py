@@ -51,9 +51,12 @@ class Runner:
         values = self._load(claim)
         backend.synchronize()
         loaded = time.perf_counter()
-        run(values)
-        backend.synchronize()
-        computed = time.perf_counter()
+        try:
+            run(values)
+            backend.synchronize()
+            computed = time.perf_counter()
+        finally:  # After a failure too, so that no finding is left for the next job.
+            backend.bigint.verify()
         specs = {f"{s.id}.{name}": spec for s in plan.steps for name, spec in s.outputs.items()}
         arrays = {
             name: self._transfer.to_store(values[key], specs[key].dtype, claim.draft)
