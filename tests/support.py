@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
+import redis
 import urllib3
 
 from teleflop import Client
@@ -55,6 +56,16 @@ class Service:
         self.process.send_signal(how)
         self.process.stdout.close()
         return self.process.wait(30)
+
+    @contextlib.contextmanager
+    def suspended(self):
+        """While this lasts no job starts, as after `rq suspend`."""
+        with redis.from_url(self.redis_url) as connection:
+            connection.set("rq:suspended", 1)
+            try:
+                yield
+            finally:
+                connection.delete("rq:suspended")
 
     def processes(self, word=""):
         """The descendants that have `word` in their command line."""

@@ -68,6 +68,7 @@ def how_it_ended(returncode: int) -> str:
 
 def configure_logging() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.getLogger("urllib3").setLevel(logging.ERROR)  # It warns of each retry.
 
 
 def _tie_to(parent: int) -> None:

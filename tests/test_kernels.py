@@ -1,0 +1,33 @@
+"""Every CUDA kernel compiles. NVRTC needs no GPU."""
+
+import pytest
+
+compiler = pytest.importorskip("teleflop_worker.cuda.compiler", reason="NVRTC is not installed")
+
+REALS = [{"REAL": "float"}, {"REAL": "double"}]
+VARIANTS = {
+    "cast.cu": [
+        {"FROM": source, "TO": target}
+        for source, target in [
+            ("bool", "float64"),
+            ("uint64", "complex64"),
+            ("float16", "float32"),
+            ("float64", "float16"),
+            ("complex128", "complex64"),
+        ]
+    ],
+    "hermitian.cu": REALS,
+    "stretch.cu": REALS,
+}
+
+
+def test_every_kernel_is_listed():
+    """Those in folders are compiled by the tests of their own family."""
+    assert {path.name for path in compiler.KERNELS.glob("*.cu")} == VARIANTS.keys()
+
+
+@pytest.mark.parametrize("source", VARIANTS)
+@pytest.mark.parametrize("arch", ["sm_75", "sm_90"])
+def test_kernel_compiles(source, arch):
+    for defines in VARIANTS[source]:
+        assert compiler.compile_cubin(source, arch, defines).startswith(b"\x7fELF")
