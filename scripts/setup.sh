@@ -1,0 +1,68 @@
+# Sourced by scripts/teleflop and scripts/test. `set_up [EXTRA]` leaves a working .venv, with the
+# pinned versions and the CUDA libraries that fit this machine's driver.
+
+root=$(CDPATH= cd -- "$(dirname -- "$0")/.." && pwd)
+venv=$root/.venv
+
+fail() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+find_python() {
+  for python in "${PYTHON:-python3}" python3.13 python3.12 python3.11 python3.14 python; do
+    if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+      return
+    fi
+  done
+  fail "Teleflop needs Python 3.11 or newer. Install it, or name it in PYTHON."
+}
+
+# Prints cuda13, cuda12 or cpu. Asking the driver its version touches no GPU.
+platform() {
+  "$1" -S - <<'END'
+import ctypes
+
+version = ctypes.c_int()
+try:
+    ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
+except OSError:
+    pass
+print("cuda13" if version.value >= 13000 else "cuda12" if version.value >= 12000 else "cpu")
+END
+}
+
+make_venv() {
+  find_python
+  "$python" -m venv --clear "$venv" >&2 ||
+    fail "Python cannot make a virtual environment. On Debian and Ubuntu, install python3-venv."
+  echo "$root" >"$venv/made-for"
+}
+
+set_up() {
+  # A virtual environment does not survive a move of its folder, or the loss of its Python.
+  if [ "$(cat "$venv/made-for" 2>/dev/null)" != "$root" ] || [ ! -x "$venv/bin/python" ]; then
+    make_venv
+  fi
+  platform=$(platform "$venv/bin/python")
+  # The CUDA extras of two drivers hold the same modules, and cannot share an environment.
+  if [ "$(cat "$venv/platform" 2>/dev/null || echo "$platform")" != "$platform" ]; then
+    make_venv
+  fi
+  echo "$platform" >"$venv/platform"
+
+  case $platform,${1:-} in
+    cpu,) extras= ;;
+    cpu,*) extras="[$1,nvrtc]" ;;
+    *) extras="[$platform${1:+,$1}]" ;;
+  esac
+  pins=$root/requirements/$platform.txt
+  recipe=$(cat "$root/pyproject.toml" "$pins" | cksum)
+  stamp=$venv/installed${1:+-$1}
+  if [ "$(cat "$stamp" 2>/dev/null)" != "$recipe" ]; then
+    echo "Installing Teleflop$extras into $venv, once..." >&2
+    (cd "$root" && "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
+      --constraint "$pins" --editable ".$extras" >&2) || fail "The installation failed."
+    echo "$recipe" | tee "$stamp" >"$venv/installed"
+  fi
+}
