@@ -20,7 +20,7 @@ from teleflop.formats.reading import Format
 from teleflop.gateway.problems import problem_reply
 from teleflop.gateway.queries import DownloadQuery
 from teleflop.gateway.service import Service
-from teleflop.store.folder import PART_BYTES, Folder, cut
+from teleflop.store.folder import PART_BYTES, Folder, cut, spans
 from teleflop.store.records import StoredArray
 
 _BINARY, _TEXT = "application/octet-stream", "text/plain; charset=utf-8"
@@ -101,12 +101,25 @@ async def _segments(
         parts = enumerate(array.parts)
         read = partial(_read_part, folder, array)
         return [_in_memory(prefix), *(_Segment(p.size, partial(read, i)) for i, p in parts)]
+    if format is Format.DECIMAL and array.layout.radix == 10 and array.layout.shape == ():
+        return await _stored_digits(folder, array)
     with folder.scratch_file() as path:
         work = array.layout.nbytes // (16 if writing.is_a_copy(array.layout, format) else 1)
         await service.offload.run(work, _convert, folder, array, format, order, path)
         file = _OpenFile(path.open("rb"))
-    spans = cut(file.size)
-    return [_Segment(stop - start, partial(file.read, start, stop)) for start, stop in spans]
+    cuts = cut(file.size)
+    return [_Segment(stop - start, partial(file.read, start, stop)) for start, stop in cuts]
+
+
+async def _stored_digits(folder: Folder, array: StoredArray) -> list[_Segment]:
+    """A decimal number is stored as its digits, then their count as an int64 with its sign."""
+    read, digits = partial(_read_part, folder, array), array.layout.nbytes - 8
+    last = await asyncio.to_thread(read, len(array.parts) - 1)
+    parts = (
+        _Segment(max(min(stop, digits) - start, 0), partial(read, index))
+        for index, (start, stop) in enumerate(spans(array.parts))
+    )
+    return [_in_memory(b"-" * (last[-1] >> 7)), *parts, _in_memory(b"\n")]
 
 
 async def _stream(segments: list[_Segment], start: int, stop: int) -> AsyncIterator[Buffer]:

@@ -10,11 +10,12 @@ from teleflop.arrays import Layout
 from teleflop.formats.binary import HEAD_BYTES, BinaryHeader
 from teleflop.formats.reading import Format, ReadOptions, binary_header, detect, parse
 from teleflop.gateway.bodies import Allowance, Chunks
-from teleflop.gateway.offload import QUICK_BYTES
 from teleflop.gateway.service import Service
 from teleflop.jobs import ARRAY_PREFIX, new_id
 from teleflop.store.folder import PART_BYTES, Folder
 from teleflop.store.records import Part, StoredArray
+
+_WRITE_BYTES = 2**20  # For less, the trip to a thread costs more than the write.
 
 
 async def store_upload(
@@ -88,10 +89,15 @@ class _Upload:
         allowance.check(length or 0)
         await self._stack.enter_async_context(service.arrays.draft(self._ref))
         with service.folder.scratch_file() as path:
-            with path.open("wb", buffering=QUICK_BYTES) as file:
+            with path.open("wb") as file:
+                waiting = []
                 async for chunk in chunks:
                     allowance.spend(len(chunk))
-                    await asyncio.to_thread(file.write, chunk)
+                    waiting.append(chunk)
+                    if allowance.used - file.tell() >= _WRITE_BYTES:
+                        await asyncio.to_thread(file.writelines, waiting)
+                        waiting.clear()
+                await asyncio.to_thread(file.writelines, waiting)
             limit = service.settings.max_array_bytes
             task = (service.folder, self._ref, path, format, options)
             array = await service.offload.run(allowance.used, _parse_into_store, *task)

@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 
+import numpy as np
 import xxhash
 
 from teleflop.arrays import HostArray, from_bytes, to_bytes
@@ -66,7 +67,7 @@ class Folder:
 
     def read(self, blob: str, parts: Sequence[Part]) -> memoryview:
         """The whole blob."""
-        whole = memoryview(bytearray(sum(part.size for part in parts)))
+        whole = np.empty(sum(part.size for part in parts), np.uint8).data
         for index, (start, stop) in enumerate(spans(parts)):
             self.read_part(blob, index, parts[index], whole[start:stop])
         return whole
@@ -74,9 +75,17 @@ class Folder:
     def write(self, blob: str, pieces: Sequence[bytes | memoryview]) -> list[Part]:
         """Make a blob of bytes that are all at hand."""
         self.create(blob)
-        whole = memoryview(pieces[0] if len(pieces) == 1 else b"".join(pieces))
-        cuts = enumerate(cut(len(whole)))
-        return [self.write_part(blob, index, whole[start:stop]) for index, (start, stop) in cuts]
+        starts = [0, *accumulate(map(len, pieces))]
+        parts = []
+        for index, (start, stop) in enumerate(cut(starts.pop())):
+            slices = [
+                memoryview(piece)[max(start - at, 0) : stop - at]
+                for piece, at in zip(pieces, starts, strict=True)
+                if at < stop and start < at + len(piece)
+            ]  # Only a part that straddles pieces is copied.
+            data = slices[0] if len(slices) == 1 else b"".join(slices)
+            parts.append(self.write_part(blob, index, data))
+        return parts
 
     def put(self, ref: str, array: HostArray, draft: Callable[[str], None]) -> StoredArray:
         """The array as it is stored. Where it needs parts, `draft` is told first."""
