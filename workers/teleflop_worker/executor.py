@@ -37,13 +37,14 @@ def bind(backend: Backend, steps: Iterable[Step]) -> Callable[[Values], None]:
 def _bind_step(backend: Backend, step: Step) -> Callable[[Values], None]:
     implementation = partial(IMPLEMENTATIONS[step.op], backend, **step.options)
     outputs = [(name, f"{step.id}.{name}", spec) for name, spec in step.outputs.items()]
-    distinct = set(step.arguments.values())
+    distinct = list(dict.fromkeys(step.arguments.values()))
+    places = {name: distinct.index(argument) for name, argument in step.arguments.items()}
 
     def call(values: Values) -> None:
         try:
             # An array given twice arrives as one object, which lets a product become a square.
-            cast = {argument: _cast(backend, values, argument) for argument in distinct}
-            made = implementation(**{name: cast[a] for name, a in step.arguments.items()})
+            cast = [_cast(backend, values, argument) for argument in distinct]
+            made = implementation(**{name: cast[place] for name, place in places.items()})
         except TeleflopError as error:
             error.step = error.step or step.id or None
             raise
@@ -58,7 +59,7 @@ def _bind_step(backend: Backend, step: Step) -> Callable[[Values], None]:
 
 def _cast(backend: Backend, values: Values, argument: Argument) -> Any:
     value, dtype = values[argument.value], argument.dtype
-    if not isinstance(value, np.ndarray | backend.xp.ndarray) or value.dtype == dtype.numpy:
+    if not isinstance(value, (np.ndarray, backend.xp.ndarray)) or value.dtype == dtype.numpy:
         return value
     if dtype is DType.BIGINT:
         return backend.bigint.from_integers(value)
