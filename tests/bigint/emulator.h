@@ -126,6 +126,7 @@ template <class T> T min(T a, T b) { return a < b ? a : b; }
 template <class T> T max(T a, T b) { return a < b ? b : a; }
 template <class T> T __ldg(const T* address) { return *address; }
 template <class T, class V> T atomicAdd(T* to, V value) { return std::exchange(*to, *to + value); }
+template <class T, class V> T atomicExch(T* to, V value) { return std::exchange(*to, value); }
 template <class T> T atomicMax(T* to, T value) { return std::exchange(*to, max(*to, value)); }
 
 inline unsigned __funnelshift_l(unsigned low, unsigned high, unsigned by) {

@@ -114,6 +114,7 @@ def test_empty_batch_gives_an_empty_batch(engine):
             assert down(engine, getattr(engine, name)(a, b)) == []
         assert [down(engine, part) for part in engine.divmod(a, b)] == [[], []]
         assert engine.compare(a, b).shape == (0,)
+        assert down(engine, engine.shift(engine.add(a, b), 1)) == []
 
 
 @pytest.mark.parametrize("bits", [70_000, pytest.param(2**24, marks=pytest.mark.gpu)])

@@ -44,7 +44,7 @@ def test_limbs_are_the_widest_that_are_exact_and_the_transform_the_shortest(radi
 
     for short in lengths(radix):
         for long in (short, 3 * short + 1, LONGEST[radix]):
-            width, a_limbs, b_limbs, bits = cut(radix, long, short)
+            width, a_limbs, b_limbs, bits, *_ = cut(radix, long, short)
             assert largest_coefficient(short, width) < P
             assert largest_coefficient(short, width + 1) >= P or radix ** (width + 1) >= 2**32
             assert a_limbs * width >= long and b_limbs * width >= short

@@ -1,7 +1,7 @@
 """The little that the big-integer code needs of a GPU: memory and kernels.
 
-A short product is five launches and takes about as long as one array operation of CuPy's, so this
-goes beneath CuPy's arrays: to its memory pool, and to its binding of the driver's launch.
+Through CuPy's arrays and RawKernel, the five launches of a short product take twice as long as
+its kernels. So this goes beneath them: to the memory pool, and to the driver's launch.
 """
 
 import struct
@@ -19,6 +19,9 @@ Memory = Any
 
 THREADS = 256
 NULL = 0
+
+# Fresh host memory fills ten times slower than pinned memory from CuPy's pool, which keeps it.
+_PINNED_BYTES = (2**20, 2**27)
 
 _BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 0  # The driver's CU_LAUNCH_PARAM_ keys.
 
@@ -88,7 +91,10 @@ class Gpu:
         return self.xp.ndarray(shape, dtype, memory, strides)
 
     def to_host(self, array: Array) -> NDArray[Any]:
-        return np.asarray(array.get())
+        if not _PINNED_BYTES[0] <= array.nbytes <= _PINNED_BYTES[1]:
+            return np.asarray(array.get())
+        pinned = self.xp.cuda.alloc_pinned_memory(array.nbytes)
+        return np.asarray(array.get(out=np.ndarray(array.shape, array.dtype, pinned)))
 
     def to_device(self, array: Array) -> Memory:
         return self.memory_of(self.xp.asarray(array))

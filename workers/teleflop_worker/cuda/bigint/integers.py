@@ -54,7 +54,7 @@ class CudaIntegers:
         return DeviceBigInts(values.shape, numbers, values.radix, _bits(numbers), shortest)
 
     def download(self, x: DeviceBigInts) -> BigInts:
-        numbers = self._in(x.home, x)
+        numbers = x.numbers if x.numbers.radix == x.home else self._twin(x)
         self.verify()
         return transfer.download(numbers, x.shape)
 
@@ -121,11 +121,9 @@ class CudaIntegers:
             self._measure(x)
             if x.numbers.digits > _MAX_DIGITS[x.numbers.radix]:
                 raise too_long("An operand has", x.measured)
-        return self._in(radix, x)
+        return x.numbers if x.numbers.radix == radix else self._twin(x)
 
-    def _in(self, radix: Radix, x: DeviceBigInts) -> Numbers:
-        if x.numbers.radix == radix:
-            return x.numbers
+    def _twin(self, x: DeviceBigInts) -> Numbers:
         if x.twin is None:
             x.twin = convert(self._multiply, x.numbers)
         return x.twin

@@ -23,11 +23,10 @@ class Cut(NamedTuple):
     a_limbs: int
     b_limbs: int
     bits: int
-
-    @property
-    def schoolbook(self) -> bool:
-        """Whether multiplying every limb by every other is quicker than the transform."""
-        return self.a_limbs * self.b_limbs <= _TERMS_PER_POINT << self.bits
+    schoolbook: bool
+    """Whether multiplying every limb by every other is quicker than the transform."""
+    length: int
+    """The coefficients that the quicker method gives."""
 
 
 def most_limbs(radix: Radix, width: int) -> int:
@@ -43,7 +42,10 @@ def cut(radix: Radix, a_digits: int, b_digits: int) -> Cut:
     shorter = min(a_digits, b_digits)
     width = next(w for w in _WIDTHS[radix] if shorter <= w * most_limbs(radix, w))
     a_limbs, b_limbs = (max(1, -(-digits // width)) for digits in (a_digits, b_digits))
-    return Cut(width, a_limbs, b_limbs, max(TILE_BITS, (a_limbs + b_limbs - 2).bit_length()))
+    terms = a_limbs + b_limbs - 1
+    bits = max(TILE_BITS, (terms - 1).bit_length())
+    schoolbook = a_limbs * b_limbs <= _TERMS_PER_POINT << bits
+    return Cut(width, a_limbs, b_limbs, bits, schoolbook, terms if schoolbook else 1 << bits)
 
 
 @lru_cache

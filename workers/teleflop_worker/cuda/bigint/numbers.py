@@ -1,6 +1,6 @@
 """A batch of big integers of one radix in device memory, as kernels/bigint/words.cuh has it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -35,6 +35,11 @@ class Numbers:
     radix: Radix
     digits: int
     signed: bool
+    fields: tuple[int, int, int, int] = field(init=False)
+    """The kernels' `struct Numbers`. With a stride of 0, one number stands for every row."""
+
+    def __post_init__(self) -> None:
+        self.fields = self.memory.ptr, self.count, 0 if self.count == 1 else self.stride, self.size
 
     @classmethod
     def empty(cls, gpu: Gpu, count: int, radix: Radix, digits: int, signed: bool) -> Self:
@@ -48,11 +53,6 @@ class Numbers:
         return cls(gpu, gpu.memory_of(words), count, size, size, 2, digits, signed)
 
     @property
-    def fields(self) -> tuple[int, int, int, int]:
-        """The kernels' `struct Numbers`. With a stride of 0, one number stands for every row."""
-        return self.memory.ptr, self.count, 0 if self.count == 1 else self.stride, self.size
-
-    @property
     def words(self) -> Array:
         shape, strides = (self.count, self.size), (4 * self.stride, 4)
         return self.gpu.array_of(self.memory, shape, np.uint32, strides)
@@ -62,7 +62,7 @@ class Numbers:
         if self.count == 1:
             return self
         count = len(range(start, min(stop, self.count), step))
-        memory = self.memory + 4 * start * self.stride
+        memory = self.memory + 4 * start * self.stride if count else self.memory
         return replace(self, memory=memory, count=count, stride=step * self.stride)
 
     def known(self, digits: int, *, signed: bool) -> Self:

@@ -11,7 +11,7 @@ from teleflop_worker.cuda.bigint.numbers import WORD_DIGITS, Numbers
 from teleflop_worker.cuda.bigint.transform import Transform
 
 _CHECK_PRIME = 4294967087
-_CHECK_THREADS = 1 << 18  # Enough to fill a large GPU. Beyond that, each thread takes more words.
+_CHECK_BLOCKS = 1024  # Enough to fill a large GPU. Beyond that, each thread takes more words.
 _TALLY_BYTES = 32
 
 # A batch goes through in slices of this many points, which bounds its scratch memory at 1 GiB.
@@ -22,41 +22,48 @@ class Multiplier:
     def __init__(self, gpu: Gpu, transform: Transform, faults: Faults) -> None:
         self._gpu, self._transform, self._faults = gpu, transform, faults
         self._weights = {radix: gpu.to_device(_weights(radix)) for radix in WORD_DIGITS}
+        self._tallies = gpu.zeroed(_TALLY_BYTES * _CHECK_BLOCKS)
 
     def __call__(self, a: Numbers, b: Numbers) -> Numbers:
         if a.count == 1 and b.count != 1:
             a, b = b, a
-        out = result_of(a, b, a.digits + b.digits, a is not b and (a.signed or b.signed))
         limbs = cut(a.radix, a.digits, b.digits)
-        if limbs.schoolbook:
-            convolve, length = self._schoolbook, limbs.a_limbs + limbs.b_limbs - 1
-        else:
-            convolve, length = self._transform.convolve, 1 << limbs.bits
-        step = max(1, _SLICE_POINTS // length)
-        for start in range(0, out.count, step):
-            x, z = a.rows(start, start + step), out.rows(start, start + step)
-            y = x if a is b else b.rows(start, start + step)
-            z.each_run("product.cu", "gather", x, y, convolve(x, y, limbs), length, limbs.width)
-        if out.count:
-            self.check(out, a, b)
+        step = _SLICE_POINTS // limbs.length or 1
+        if a.count <= step:
+            return self._multiply(a, b, limbs)
+        out = _room_for_product(a, b)
+        for start in range(0, a.count, step):
+            x, y, part = (numbers.rows(start, start + step) for numbers in (a, b, out))
+            self._multiply(x, x if a is b else y, limbs, part)
         return out
 
-    def _schoolbook(self, a: Numbers, b: Numbers, cut: Cut) -> Memory:
-        count = a.count * (cut.a_limbs + cut.b_limbs - 1)
+    def _multiply(self, a: Numbers, b: Numbers, limbs: Cut, out: Numbers | None = None) -> Numbers:
+        convolve = self._schoolbook if limbs.schoolbook else self._transform.convolve
+        coefficients = convolve(a, b, limbs)
+        out = out or _room_for_product(a, b)  # Only now, so that the GPU starts sooner.
+        out.each_run("product.cu", "gather", a, b, coefficients, limbs.length, limbs.width)
+        self.check(out, a, b)
+        return out
+
+    def _schoolbook(self, a: Numbers, b: Numbers, limbs: Cut) -> Memory:
+        count = a.count * limbs.length
         coefficients = self._gpu.allocate(8 * count)
         kernel = self._gpu.kernel("product.cu", "schoolbook", RADIX=a.radix)
-        kernel.over(count, coefficients, a, b, cut.width, cut.a_limbs, cut.b_limbs)
+        kernel.over(count, coefficients, a, b, limbs.width, limbs.a_limbs, limbs.b_limbs)
         return coefficients
 
     def check(self, product: Numbers, a: Numbers, b: Numbers) -> None:
         """Raise the flag for a wrong product, unless the residues agree."""
-        wanted = max(1, min(product.size // 8, _CHECK_THREADS // product.count))
-        threads = THREADS if wanted >= THREADS else 32
-        blocks = -(-wanted // threads)
-        tallies = self._gpu.zeroed(_TALLY_BYTES * product.count)
+        # A number gets whole blocks, or else one warp, which needs no tally.
+        blocks = min(product.size // (8 * THREADS), _CHECK_BLOCKS // (product.count or 1))
+        blocks, threads = (blocks, THREADS) if blocks else (1, 32)
         flag, weights = self._faults.arm(Fault.WRONG_PRODUCT), self._weights[a.radix]
         kernel = self._gpu.kernel("product.cu", "check", RADIX=a.radix)
-        kernel(product.count * blocks, threads, product, a, b, blocks, tallies, weights, flag)
+        kernel(product.count * blocks, threads, product, a, b, blocks, self._tallies, weights, flag)
+
+
+def _room_for_product(a: Numbers, b: Numbers) -> Numbers:
+    return result_of(a, b, a.digits + b.digits, a is not b and (a.signed or b.signed))
 
 
 def _weights(radix: int) -> NDArray[np.uint32]:

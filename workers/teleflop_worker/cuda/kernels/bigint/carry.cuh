@@ -72,7 +72,8 @@ INLINE bool carry_into_run(Outcome own, u32 stretch, u32* outcomes) {
 }
 
 // Writes the number whose word k, before carries, is `sum(k)`: at most 2 BASE - 2, or one more in
-// word 0. `sum` is called for the words of the run in order. With `sign` FULL, writes the complement.
+// word 0. `sum` is called for the words of the run, in order. With `sign` FULL, this writes the
+// complement.
 template <class Sum>
 INLINE void write_carried(Numbers out, Run run, u32* outcomes, Sum sum, u32 sign = 0) {
   u32 words[RUN];
@@ -95,6 +96,7 @@ INLINE void write_carried(Numbers out, Run run, u32* outcomes, Sum sum, u32 sign
   uint4* const target = reinterpret_cast<uint4*>(out[run.row].words + run.first);
 #pragma unroll
   for (int j = 0; j < RUN; j += 4) {
-    if (run.first + j < out.size) target[j / 4] = {words[j], words[j + 1], words[j + 2], words[j + 3]};
+    if (run.first + j >= out.size) return;
+    target[j / 4] = {words[j], words[j + 1], words[j + 2], words[j + 3]};
   }
 }

@@ -31,7 +31,7 @@ extern "C" __global__ void shift(Numbers out, Numbers a, i64 digits, const i64* 
   if (!word.exists) return;
   const Number x = a[word.row];
   if (lengths) digits -= lengths[word.row * lengths_stride];
-  // One word is added to keep the division's operand positive wherever x has digits to give.
+  // Counted from one word below x, so that it is negative only where x has no digit to give.
   const i64 from = i64(word.k + 1) * WORD_DIGITS - digits;
   const u32 high = min(u64(from) / WORD_DIGITS, u64(x.size));
   out[word.row].words[word.k] =

@@ -1,5 +1,6 @@
 // The first and the last pass of a product's transforms, over the top OUTER_BITS bits of the index.
-// `data` holds transforms of 2^(OUTER_BITS + below) residues, one after another. A block takes a tile.
+// `data` holds transforms of 2^(OUTER_BITS + below) residues, one after another. A block takes a
+// tile.
 
 #include "bigint/tile.cuh"
 #include "bigint/words.cuh"

@@ -84,7 +84,8 @@ constexpr u64 Q = 4294967087;
 
 // BASE^k modulo Q, from a table for each 10 bits of k.
 INLINE u64 weight(const u32* weights, u32 k) {
-  return u64(weights[k % 1024]) * weights[1024 + k / 1024 % 1024] % Q * weights[2048 + (k >> 20)] % Q;
+  const u64 low = weights[k % 1024], middle = weights[1024 + k / 1024 % 1024];
+  return low * middle % Q * weights[2048 + (k >> 20)] % Q;
 }
 
 // A thread's share of x modulo Q. With `threads` to the number, each warp takes 256 words in every
@@ -106,12 +107,24 @@ INLINE u64 residue(Number x, u32 thread, u32 threads, const u32* weights) {
   return sum * weight(weights, first) % Q + borrowed;
 }
 
+// Where the warps of one number add up their sums. It is zero between launches.
 struct Tally {
-  u64 residues[3], warps;
+  u64 sums[3], warps;
+
+  // The last of `all` warps to report gets true, and the totals in place of its own.
+  INLINE bool report(u64 (&own)[3], u32 all) {
+    for (int i = 0; i < 3; ++i) atomicAdd(&sums[i], own[i]);
+    __threadfence();
+    if (atomicAdd(&warps, 1) + 1 < all) return false;
+    __threadfence();
+    for (int i = 0; i < 3; ++i) own[i] = atomicExch(&sums[i], 0);
+    warps = 0;
+    return true;
+  }
 };
 
 // Sets `fault` unless out = a * b modulo Q, reading all three from memory afresh. A number has
-// `blocks` blocks and a zeroed tally. The last warp to report gives the verdict.
+// `blocks` blocks, and a tally if that is more than one warp.
 extern "C" __global__ void check(Numbers out, Numbers a, Numbers b, i64 blocks, Tally* tallies,
                                  const u32* weights, u32* fault) {
   const u32 row = blockIdx.x / u32(blocks), threads = blocks * blockDim.x;
@@ -121,12 +134,6 @@ extern "C" __global__ void check(Numbers out, Numbers a, Numbers b, i64 blocks, 
   for (int lanes = 16; lanes; lanes /= 2) {
     for (u64& sum : sums) sum += __shfl_down_sync(WARP, sum, lanes);
   }
-  if (threadIdx.x % 32) return;
-  Tally& tally = tallies[row];
-  for (int i = 0; i < 3; ++i) atomicAdd(&tally.residues[i], sums[i]);
-  __threadfence();
-  if (atomicAdd(&tally.warps, 1) + 1 < threads / 32) return;
-  __threadfence();
-  const volatile u64* residues = tally.residues;
-  if (residues[0] % Q * (residues[1] % Q) % Q != residues[2] % Q) *fault = 1;
+  if (thread % 32 || (threads > 32 && !tallies[row].report(sums, threads / 32))) return;
+  if (sums[0] % Q * (sums[1] % Q) % Q != sums[2] % Q) *fault = 1;
 }

@@ -44,7 +44,8 @@ INLINE constexpr int reversed(int j, int bits) {
 }
 
 // Transforms the top BITS bits of the digit. The 16th root of unity is 2^156, so the twiddles
-// within the digit are shifts. `input(j)` gives residue j, below 2^65 in magnitude.
+// within the digit are shifts. `input(j)` gives residue j, below 2^65 in magnitude, and no sum
+// reaches 2^92.
 template <int BITS, bool INVERSE, class Input>
 INLINE void stage(Held& held, Input input) {
   constexpr int POINTS = 1 << BITS, APART = 16 / POINTS;

@@ -55,7 +55,8 @@ struct Limbs {
   INLINE u32 operator[](u32 i) const {
     const u64 digit = u64(i) * width;
     // Past the end this reads the sign, which flips to 0. With no branch, a thread's loads overlap.
-    const u32 k = digit / WORD_DIGITS, word = straddle(number[k], number[k + 1], digit % WORD_DIGITS);
+    const u32 k = digit / WORD_DIGITS;
+    const u32 word = straddle(number[k], number[k + 1], digit % WORD_DIGITS);
     return flipped(word, sign) % power(width) + (i == 0 && sign);
   }
 };

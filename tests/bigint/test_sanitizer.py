@@ -1,0 +1,22 @@
+"""What the emulator cannot see: races, and accesses that only a GPU refuses."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from support import ROOT
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck", "initcheck", "synccheck"])
+def test_compute_sanitizer_finds_nothing(tool):
+    if not shutil.which("compute-sanitizer"):
+        pytest.skip("compute-sanitizer, of the CUDA toolkit, is not installed")
+    command = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1", sys.executable]
+    run = subprocess.run(
+        [*command, "-m", "bigint.exercise"], cwd=ROOT / "tests", capture_output=True, text=True
+    )
+    assert run.returncode == 0, (run.stdout + run.stderr)[:3000]
+    assert "SUMMARY: 0 " in run.stdout, run.stdout[:3000]
