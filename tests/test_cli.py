@@ -108,7 +108,7 @@ def test_run_prints_or_saves(service, tmp_path):
 @pytest.mark.parametrize(
     ("args", "words"),
     [
-        (["gem"], "Did you mean 'gemm'?"),
+        (["gemmm"], "Did you mean 'gemm'?"),
         (["gemm", "a"], "NAME=VALUE"),
         (["gemm", "a=missing.npy"], "'missing.npy' is not a file"),
         (["gemm", "a=[[1]]", "b=[[1,2],[3,4]]"], "2 rows"),

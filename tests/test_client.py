@@ -61,7 +61,7 @@ def test_a_failure_raises_the_class_of_its_code(client):
         client.fft(x=np.array(["a"]))
     assert caught.value.field == "x"
     with pytest.raises(AttributeError, match="'gemm'"):
-        client.gem()
+        client.gemmm()
 
 
 def test_a_code_from_a_later_release_is_still_an_error():

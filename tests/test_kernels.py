@@ -17,6 +17,7 @@ VARIANTS = {
         ]
     ],
     "hermitian.cu": REALS,
+    "mirror.cu": [real | {"PARTS": parts} for real in REALS for parts in (1, 2)],
     "stretch.cu": REALS,
 }
 

@@ -89,7 +89,7 @@ def claiming(shape):
         ("bigint_mul", {"a": 1e30, "b": 1}, "invalid_request", "a", "may have been rounded"),
         ("bigint_mul", {"a": F32, "b": 1}, "unsupported_dtype", "a", "never rounded"),
         ("bigint_mul", {"a": [1, 2], "b": [1, 2, 3]}, "shape_mismatch", "b", "broadcast"),
-        ("gem", {}, "not_found", None, "'gemm'"),
+        ("gemmm", {}, "not_found", None, "'gemm'"),
         ("gemm", "", "invalid_request", None, "not valid JSON"),
         ("gemm", '{"a": [[1e999]]}', "invalid_request", None, "too large for float64"),
         ("gemm", "[1]", "invalid_request", None, "JSON object"),

@@ -92,6 +92,18 @@ class RangeNotSatisfiable(TeleflopError, code="range_not_satisfiable", status=41
     """The Range lies outside the download."""
 
 
+class SingularMatrix(TeleflopError, code="singular_matrix", status=422):
+    """The matrix is exactly singular: a pivot, or a diagonal entry of a triangle, is zero."""
+
+
+class NotPositiveDefinite(TeleflopError, code="not_positive_definite", status=422):
+    """The matrix has no Cholesky factor."""
+
+
+class NotFinite(TeleflopError, code="not_finite", status=422):
+    """A solver's input holds NaN or infinity."""
+
+
 class Unsupported(TeleflopError, code="unsupported", status=501):
     """The worker's platform lacks a library that the op needs."""
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from enum import Enum
+from functools import cached_property
 from types import ModuleType
 from typing import Any, Protocol, TypeVar
 
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from teleflop.arrays import BigInts, DType
 from teleflop.jobs import Device
 from teleflop_worker.curand import Curand
+from teleflop_worker.findings import Findings
 
 T = TypeVar("T")
 
@@ -27,14 +29,34 @@ class Flag(Enum):
     NO_TRANS = (b"N", 0)
     TRANS = (b"T", 1)
     CONJ_TRANS = (b"C", 2)
+    LOWER = (b"Lower", 0)
+    UPPER = (b"Upper", 1)
+    NON_UNIT = (b"Non-unit", 0)
+    UNIT = (b"Unit diagonal", 1)
+    LEFT = (b"Left", 0)
+    RIGHT = (b"Right", 1)
 
     def __init__(self, fortran: bytes, cublas: int) -> None:
         self.fortran = fortran
         self.cublas = cublas
 
 
+_PRECISIONS = {"f": "s", "d": "d", "F": "c", "D": "z"}
+_REAL_RESULTS = {"f": "s", "d": "d", "F": "sc", "D": "dz"}
+
+
+def routine_name(routine: str, dtype: Any) -> str:
+    """The name of a BLAS or LAPACK routine in a NumPy dtype: dgemv, izamax, scnrm2."""
+    if routine in ("iamax", "iamin"):
+        return f"i{_PRECISIONS[dtype.char]}{routine[1:]}"
+    return (_REAL_RESULTS if routine in ("asum", "nrm2") else _PRECISIONS)[dtype.char] + routine
+
+
 class Blas(Protocol):
     """Column-major BLAS on the memory of contiguous arrays."""
+
+    def call(self, routine: str, dtype: Any, *args: Flag | int | Array | Scalar) -> None:
+        """A routine, with Fortran's arguments. A function's value goes into one more, the last."""
 
     def gemm(
         self,
@@ -50,6 +72,24 @@ class Blas(Protocol):
         tf32: bool,
     ) -> None:
         """`sizes` are m, n and k. `a` and `b` come with a leading dimension and a batch stride."""
+
+
+class Lapack(Protocol):
+    """A stack of column-major matrices is a C-ordered array [batch, columns, rows], never empty."""
+
+    def getrf(self, stack: Array, pivots: Array) -> Array:
+        """Factor in place. The pivots, and each item's first zero pivot or 0, count from 1."""
+
+    def getrs(self, stack: Array, pivots: Array, sides: Array, trans: Flag) -> None:
+        """Overwrite a stack of right-hand sides with the solutions."""
+
+    def potrf(self, a: Array, uplo: Flag) -> int:
+        """Factor a column-major matrix in place. Gives the order of the block that fails, or 0."""
+
+    def qr(self, a: Array) -> Any: ...
+    def svd(self, a: Array) -> Any: ...
+    def eigh(self, a: Array) -> Any:
+        """Of a whole Hermitian matrix, which it may overwrite."""
 
 
 class Fourier(Protocol):
@@ -89,9 +129,14 @@ class Backend(ABC):
     """NumPy or CuPy, to allocate, view and copy with. CuPy's arithmetic flushes subnormals."""
 
     blas: Blas
+    lapack: Lapack
     fft: Fourier
     bigint: Integers
     curand: Curand
+
+    @cached_property
+    def findings(self) -> Findings:
+        return Findings(self.download)
 
     @abstractmethod
     def upload(self, array: NDArray[Any]) -> Array: ...
@@ -113,6 +158,10 @@ class Backend(ABC):
     @abstractmethod
     def cast(self, array: Array, dtype: DType) -> Array:
         """A copy in another dtype, with subnormals kept."""
+
+    @abstractmethod
+    def mirror(self, a: Array, *, upper: bool, conjugate: bool) -> None:
+        """Make a square matrix symmetric, or Hermitian, from one of its triangles, in place."""
 
     @abstractmethod
     def stretch(self, uniforms: Array, low: float, high: float) -> None:

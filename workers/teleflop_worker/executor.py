@@ -9,6 +9,7 @@ import numpy as np
 from teleflop.arrays import DType
 from teleflop.errors import TeleflopError
 from teleflop.formats.inline import Inline
+from teleflop.ops.op import grouped
 from teleflop.plan import Argument, Plan, Step
 from teleflop_worker.backend import Backend
 from teleflop_worker.ops import IMPLEMENTATIONS
@@ -41,10 +42,11 @@ def _bind_step(backend: Backend, step: Step) -> Callable[[Values], None]:
     places = {name: distinct.index(argument) for name, argument in step.arguments.items()}
 
     def call(values: Values) -> None:
+        backend.findings.step = step.id
         try:
             # An array given twice arrives as one object, which lets a product become a square.
             cast = [_cast(backend, values, argument) for argument in distinct]
-            made = implementation(**{name: cast[place] for name, place in places.items()})
+            made = implementation(**grouped({name: cast[place] for name, place in places.items()}))
         except TeleflopError as error:
             error.step = error.step or step.id or None
             raise

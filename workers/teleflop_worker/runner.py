@@ -56,7 +56,10 @@ class Runner:
             backend.synchronize()
             computed = time.perf_counter()
         finally:  # After a failure too, so that no finding is left for the next job.
-            backend.bigint.verify()
+            try:
+                warnings = backend.findings.collect()
+            finally:
+                backend.bigint.verify()
         specs = {f"{s.id}.{name}": spec for s in plan.steps for name, spec in s.outputs.items()}
         arrays = {
             name: self._transfer.to_store(values[key], specs[key].dtype, claim.draft)
@@ -65,6 +68,7 @@ class Runner:
         phases = (loaded - start, computed - loaded, time.perf_counter() - computed)
         report = Report(
             outputs={name: Output(array.ref, array.layout) for name, array in arrays.items()},
+            warnings=warnings,
             timings=Timings(*(round(1000 * seconds, 4) for seconds in phases)),
         )
         return report, list(arrays.values())

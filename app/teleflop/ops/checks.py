@@ -91,3 +91,53 @@ def axes_of(operand: Operand, axes: Sequence[int], field: str = "axes") -> list[
     if len(set(counted)) < len(counted):
         raise InvalidRequest(f"{field} names an axis twice: {list(axes)}.", field=field)
     return counted
+
+
+def vector(operand: Operand) -> int:
+    """The length of a vector."""
+    if len(operand.shape) != 1:
+        raise ShapeMismatch(
+            f"{operand.name} must be a vector, but has shape {list(operand.shape)}.",
+            field=operand.name,
+        )
+    return operand.shape[0]
+
+
+def matrix(operand: Operand) -> tuple[int, int]:
+    """The rows and the columns of one matrix."""
+    batch, rows, columns = matrices(operand)
+    if batch:
+        raise ShapeMismatch(
+            f"{operand.name} must be one matrix, but has shape {list(operand.shape)}.",
+            field=operand.name,
+        )
+    return rows, columns
+
+
+def square(operand: Operand, *, batched: bool = False) -> int:
+    """The order of a square matrix."""
+    rows, columns = matrices(operand)[1:] if batched else matrix(operand)
+    if rows != columns:
+        raise ShapeMismatch(
+            f"{operand.name} must be square, but has shape {list(operand.shape)}.",
+            field=operand.name,
+        )
+    return rows
+
+
+def require_length(operand: Operand | None, length: int, because: str, advice: str = "") -> None:
+    """`because` reads like "a has 2 columns"."""
+    if operand is not None and vector(operand) != length:
+        raise ShapeMismatch(
+            f"{operand.name} has {operand.shape[0]} elements, but {because}.{advice}",
+            field=operand.name,
+        )
+
+
+def require_shape(operand: Operand | None, shape: Shape, because: str) -> None:
+    if operand is not None and operand.shape != shape:
+        raise ShapeMismatch(
+            f"{operand.name} has shape {list(operand.shape)}, but must have {list(shape)}, "
+            f"because {because}.",
+            field=operand.name,
+        )

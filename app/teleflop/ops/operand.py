@@ -99,7 +99,8 @@ def default(number: float | Callable[[], int]) -> Any:
     if callable(number):
         return Field(default_factory=lambda: Operand.parse(number(), is_scalar=True))
     operand = Operand.parse(number, is_scalar=True)
-    return Field(default_factory=lambda: operand)
+    # Not a default of the schema, where an operand is an object.
+    return Field(default_factory=lambda: operand, json_schema_extra={"x-default": number})
 
 
 def _validator(*, is_scalar: bool) -> core_schema.CoreSchema:

@@ -78,17 +78,15 @@ class Draw(Op):
     seed: Scalar = default(lambda: secrets.randbits(53))
     """A uint64. One that is left out is drawn at submission. Either way it is an output."""
     offset: Scalar = default(0)
-    """A uint64: how much of the start of the stream to leave out. Default 0."""
+    """A uint64: how much of the start of the stream to leave out."""
     low: Scalar = default(0)
-    """Uniforms lie in (low, high]. Default 0."""
+    """Uniforms lie in (low, high]."""
     high: Scalar = default(1)
-    """Default 1."""
     mean: Scalar = default(0)
-    """Of a normal, or of the logarithm of a lognormal. Default 0."""
+    """Of a normal, or of the logarithm of a lognormal."""
     stddev: Scalar = default(1)
-    """Default 1."""
     lam: Scalar = default(1)
-    """The mean of a Poisson distribution, above 0 and at most 400,000. Default 1."""
+    """The mean of a Poisson distribution, above 0 and at most 400,000."""
 
     def _signature(self, counters: list[Operand]) -> Signature:
         """`counters` are the uint64 operands that select the stream."""

@@ -16,6 +16,7 @@ from teleflop.jobs import Device
 from teleflop_worker.backend import Array, Backend
 from teleflop_worker.cpu.bigint import GmpIntegers
 from teleflop_worker.cpu.blas import ScipyBlas
+from teleflop_worker.cpu.lapack import ScipyLapack
 from teleflop_worker.curand import Curand
 
 T = TypeVar("T")
@@ -40,6 +41,7 @@ class CpuBackend(Backend):
         self.name = _processor()
         self.memory_bytes = psutil.virtual_memory().total
         self.blas = ScipyBlas()
+        self.lapack = ScipyLapack()
         self.fft = ScipyFourier()
         self.bigint = GmpIntegers()
         self.curand = Curand()
@@ -61,6 +63,14 @@ class CpuBackend(Backend):
 
     def cast(self, array: Array, dtype: DType) -> Array:
         return array.astype(dtype.numpy)
+
+    def mirror(self, a: Array, *, upper: bool, conjugate: bool) -> None:
+        kept = a if upper else a.T
+        np.copyto(
+            kept, kept.T.conj() if conjugate else kept.T, where=np.tri(len(a), k=-1, dtype=bool)
+        )
+        if conjugate and a.dtype.kind == "c":
+            np.fill_diagonal(a.imag, 0)
 
     def stretch(self, uniforms: Array, low: float, high: float) -> None:
         start, stop = np.array([low, high], uniforms.dtype)

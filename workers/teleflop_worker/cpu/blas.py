@@ -1,27 +1,41 @@
-"""SciPy's BLAS, called through its table of C functions with the arguments that cuBLAS gets."""
+"""BLAS, as SciPy has it."""
 
 import ctypes
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy.linalg import cython_blas
 
-from teleflop.errors import TooLarge
-from teleflop_worker.backend import Array, Flag, Scalar
+from teleflop_worker.backend import Array, Flag, Scalar, routine_name
+from teleflop_worker.cpu.fortran import function, pointer
 
-_LETTERS = {"float32": "s", "float64": "d", "complex64": "c", "complex128": "z"}
 
-_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
-    ("PyCapsule_GetName", ctypes.pythonapi)
-)
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
+def _pair(part: Any) -> type[ctypes.Structure]:
+    """C returns a complex number as it does a structure of its two parts."""
+    return type("Complex", (ctypes.Structure,), {"_fields_": [("real", part), ("imag", part)]})
+
+
+_FUNCTIONS = ("iamax", "asum", "nrm2", "dot", "dotu", "dotc")
+_C_TYPES = {"f": ctypes.c_float, "d": ctypes.c_double}
+_RETURNS = {"l": ctypes.c_int, **_C_TYPES, **{k.upper(): _pair(v) for k, v in _C_TYPES.items()}}
 
 
 class ScipyBlas:
+    def call(self, routine: str, dtype: Any, *args: Any) -> None:
+        if routine == "iamin":  # It is no part of the standard.
+            _, x, _, index = args
+            index[...] = np.argmin(np.abs(x.real) + np.abs(x.imag)) + 1
+        elif routine == "syr2" and dtype.kind == "c":  # Nor is this, but it is syr2k for k = 1.
+            uplo, n, alpha, x, _, y, _, a, lda = args
+            one = np.ones((), dtype)
+            self.call("syr2k", dtype, uplo, Flag.NO_TRANS, n, 1, alpha, x, n, y, n, one, a, lda)
+        elif routine in _FUNCTIONS:
+            *inputs, result = args
+            name, returns = routine_name(routine, dtype), _RETURNS[result.dtype.char]
+            value = function(name, len(inputs), returns)(*map(pointer, inputs))
+            result[...] = complex(value.real, value.imag) if result.dtype.kind == "c" else value
+        else:
+            function(routine_name(routine, dtype), len(args))(*map(pointer, args))
+
     def gemm(
         self,
         trans: tuple[Flag, Flag],
@@ -38,30 +52,12 @@ class ScipyBlas:
         # BLAS has no float16. A GPU also accumulates in float32, and rounds once.
         left, right, out = (x.astype(alpha.dtype, "K", copy=False) for x in (a[0], b[0], c))
         m, n, _ = sizes
-        routine = _routine(_LETTERS[out.dtype.name] + "gemm", 13)
-        head = [_pointer(arg) for arg in (*trans, *sizes, alpha)]
-        lda, ldb, ldc, scale = map(_pointer, (a[1], b[1], m, beta))
+        routine = function(routine_name("gemm", out.dtype), 13)
+        head = [pointer(arg) for arg in (*trans, *sizes, alpha)]
+        lda, ldb, ldc, scale = map(pointer, (a[1], b[1], m, beta))
         at_a, at_b, at_c = left.ctypes.data, right.ctypes.data, out.ctypes.data
         for step in range(0, batch * out.itemsize, out.itemsize):
             item_a, item_b, item_c = at_a + step * a[2], at_b + step * b[2], at_c + step * m * n
             routine(*head, item_a, lda, item_b, ldb, scale, item_c, ldc)
         if out is not c:
             c[...] = out
-
-
-@cache
-def _routine(name: str, arity: int) -> Callable[..., Any]:
-    capsule = cython_blas.__pyx_capi__[name]
-    address = _capsule_pointer(capsule, _capsule_name(capsule))
-    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * arity)(address)
-
-
-def _pointer(arg: Flag | int | Array) -> Any:
-    """Fortran takes everything by reference."""
-    if isinstance(arg, Flag):
-        return arg.fortran
-    if isinstance(arg, np.ndarray):
-        return arg.ctypes.data
-    if arg >= 2**31:
-        raise TooLarge(f"The CPU's BLAS takes lengths below 2^31, and this is {arg}. Use a GPU.")
-    return ctypes.byref(ctypes.c_int(arg))

@@ -17,6 +17,7 @@ from teleflop_worker.backend import Array, Backend
 from teleflop_worker.cuda.bigint import CudaIntegers
 from teleflop_worker.cuda.blas import Cublas
 from teleflop_worker.cuda.fft import Cufft
+from teleflop_worker.cuda.lapack import Cusolver
 from teleflop_worker.cuda.modules import c_real, kernel, launch
 from teleflop_worker.curand import Curand
 
@@ -51,6 +52,7 @@ class CudaBackend(Backend):
         self.name = runtime.getDeviceProperties(0)["name"].decode()
         self.memory_bytes = runtime.memGetInfo()[1]
         self.blas = blas = Cublas(self._stream.ptr)
+        self.lapack = Cusolver(self._stream.ptr, blas)
         self.fft = self._cufft = Cufft(self._stream.ptr, blas)
         self.bigint = CudaIntegers()
         is_cuda12 = runtime.runtimeGetVersion() < 13000
@@ -89,6 +91,13 @@ class CudaBackend(Backend):
         convert = kernel("cast.cu", "cast", FROM=array.dtype.name, TO=dtype.value)
         launch(convert, array.size, array, result)
         return result
+
+    def mirror(self, a: Array, *, upper: bool, conjugate: bool) -> None:
+        if tiles := -(-len(a) // 32):
+            parts = 2 if a.dtype.kind == "c" else 1
+            mirror = kernel("mirror.cu", "mirror", REAL=c_real(a.dtype), PARTS=parts)
+            flags = np.bool(upper == a.flags.c_contiguous), np.bool(conjugate)
+            mirror((tiles, tiles), (32, 8), (a, np.int64(len(a)), *flags))
 
     def stretch(self, uniforms: Array, low: float, high: float) -> None:
         stretch = kernel("stretch.cu", "stretch", REAL=c_real(uniforms.dtype))

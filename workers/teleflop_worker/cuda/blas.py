@@ -1,12 +1,13 @@
 """cuBLAS, through nvmath's bindings and with 64-bit sizes."""
 
+from functools import cache
 from typing import Any
 
 import cupy
 import numpy as np
 from nvmath.bindings import cublas
 
-from teleflop_worker.backend import Array, Flag, Scalar
+from teleflop_worker.backend import Array, Flag, Scalar, routine_name
 
 DATA_TYPES = {"e": 2, "f": 0, "d": 1, "F": 4, "D": 5}
 """cudaDataType, by NumPy's letter for the dtype."""
@@ -20,6 +21,11 @@ class Cublas:
         cublas.set_stream(self._handle, stream)
         cublas.set_math_mode(self._handle, _FULL_PRECISION_REDUCTIONS)
         self._scalars_on_device = False
+
+    def call(self, routine: str, dtype: Any, *args: Any) -> None:
+        if routine == "trmm":  # cuBLAS's writes to a third matrix, which may be the second.
+            args += args[-2:]
+        self.invoke(_function(routine, dtype), *args)
 
     def gemm(
         self,
@@ -39,20 +45,18 @@ class Cublas:
         compute = cublas.ComputeType.COMPUTE_32F_FAST_TF32 if tf32 else _compute_type(c)
         if batch == 1:
             operands = (a[0], element, a[1], b[0], element, b[1], beta, c, element, m)
-            self._invoke(cublas.gemm_ex_64, *trans, *sizes, alpha, *operands, compute, -1)
+            self.invoke(cublas.gemm_ex_64, *trans, *sizes, alpha, *operands, compute, -1)
         else:
             strided = (a[0], element, *a[1:], b[0], element, *b[1:], beta, c, element, m, m * n)
             routine = cublas.gemm_strided_batched_ex_64
-            self._invoke(routine, *trans, *sizes, alpha, *strided, batch, compute, -1)
+            self.invoke(routine, *trans, *sizes, alpha, *strided, batch, compute, -1)
 
     def scale(self, x: Array, factor: float) -> None:
         """Multiply a contiguous array by a real number, in place."""
-        single = x.dtype.char in "fF"
-        alpha = np.array(factor, np.float32 if single else np.float64)
-        routine = cublas.sscal_64 if single else cublas.dscal_64
-        self._invoke(routine, x.nbytes // alpha.itemsize, alpha, x, 1)
+        alpha = np.array(factor, x.dtype.char.lower())
+        self.call("scal", alpha.dtype, x.nbytes // alpha.itemsize, alpha, x, 1)
 
-    def _invoke(self, routine: Any, *args: Any) -> None:
+    def invoke(self, routine: Any, *args: Any) -> None:
         # cuBLAS wants all the scalars of a call on the host, or all on the device.
         on_device = any(isinstance(arg, cupy.ndarray) and arg.ndim == 0 for arg in args)
         if on_device:
@@ -61,6 +65,12 @@ class Cublas:
             cublas.set_pointer_mode(self._handle, int(on_device))
             self._scalars_on_device = on_device
         routine(self._handle, *map(as_c_argument, args))
+
+
+@cache
+def _function(routine: str, dtype: Any) -> Any:
+    name = routine_name(routine, dtype)
+    return getattr(cublas, name if routine in ("rotg", "rotmg") else f"{name}_64")
 
 
 def as_c_argument(arg: Any) -> Any:

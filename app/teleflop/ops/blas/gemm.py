@@ -4,9 +4,9 @@ from enum import StrEnum
 
 from teleflop.arrays import DType, Spec
 from teleflop.errors import ShapeMismatch, UnsupportedDtype
-from teleflop.ops.blas.words import Trans, check_beta
-from teleflop.ops.checks import FLOATING, broadcast, floating_dtype, matrices
-from teleflop.ops.op import Op, Signature
+from teleflop.ops.blas.words import Routine, Trans
+from teleflop.ops.checks import FLOATING, broadcast, matrices
+from teleflop.ops.op import Signature
 from teleflop.ops.operand import Operand, Scalar, default
 
 
@@ -17,7 +17,7 @@ class Precision(StrEnum):
     TF32 = "tf32"
 
 
-class Gemm(Op):
+class Gemm(Routine):
     """Matrix times matrix: alpha * op(a) @ op(b) + beta * c.
 
     Leading axes are a batch, and broadcast as in NumPy. float16 is accumulated in float32.
@@ -35,17 +35,14 @@ class Gemm(Op):
     c: Operand | None = None
     """Shape [..., m, n]. Not read where beta is 0."""
     alpha: Scalar = default(1)
-    """Default 1."""
     beta: Scalar = default(1)
-    """Default 1."""
     trans_a: Trans = Trans.NONE
     trans_b: Trans = Trans.NONE
     precision: Precision = Precision.FULL
 
     def check(self) -> Signature:
-        check_beta(self, self.beta, self.c, "c")
-        scalars = [self.alpha, self.beta]
-        dtype = floating_dtype([self.a, self.b, self.c], scalars, keep_float16=True)
+        self.check_beta(self.beta, self.c, "c")
+        dtype = self.common_dtype()
         if self.precision is Precision.TF32 and dtype.real is not DType.FLOAT32:
             raise UnsupportedDtype(
                 f"tf32 applies to float32 and complex64, but the operands are {dtype}.",
@@ -56,9 +53,8 @@ class Gemm(Op):
         m, k = self.trans_a.applied(*sides_a)
         rows, n = self.trans_b.applied(*sides_b)
         if rows != k:
-            advice = _advice("trans_b", self.trans_b, n == k) or _advice(
-                "trans_a", self.trans_a, m == rows
-            )
+            advice = self.trans_b.advice("trans_b", n == k)
+            advice = advice or self.trans_a.advice("trans_a", m == rows)
             raise ShapeMismatch(
                 f"op(b) has {rows} rows, but op(a) has {k} columns: a has shape "
                 f"{list(self.a.shape)} and b has shape {list(self.b.shape)}.{advice}",
@@ -74,8 +70,3 @@ class Gemm(Op):
         result = Spec(dtype, (*broadcast("batch axes", **batches), m, n))
         scalar = DType.FLOAT32 if dtype is DType.FLOAT16 else dtype
         return Signature({"result": result}, dtype, {"alpha": scalar, "beta": scalar})
-
-
-def _advice(field: str, trans: Trans, would_fit: bool) -> str:
-    other = Trans.TRANSPOSE if trans is Trans.NONE else Trans.NONE
-    return f' Did you mean {field}="{other}"?' if would_fit else ""

@@ -1,9 +1,12 @@
 """The options and checks that the BLAS routines share."""
 
+import math
 from enum import StrEnum
+from typing import ClassVar
 
 from teleflop.arrays import DType
-from teleflop.errors import InvalidRequest
+from teleflop.errors import InvalidRequest, ShapeMismatch
+from teleflop.ops.checks import FLOATING, floating_dtype, matrix, require_real, square, vector
 from teleflop.ops.op import Op
 from teleflop.ops.operand import Operand
 
@@ -18,8 +21,66 @@ class Trans(StrEnum):
     def applied(self, rows: int, columns: int) -> tuple[int, int]:
         return (rows, columns) if self is Trans.NONE else (columns, rows)
 
+    def advice(self, field: str, would_fit: bool) -> str:
+        """The end of a refusal, where the other setting of this field would have fitted."""
+        other = Trans.TRANSPOSE if self is Trans.NONE else Trans.NONE
+        return f' Did you mean {field}="{other}"?' if would_fit else ""
 
-def check_beta(op: Op, beta: Operand, addend: Operand | None, name: str) -> None:
-    """A beta with nothing to scale is a mistake, unless it is plainly zero."""
-    if addend is None and "beta" in op.model_fields_set and beta.value(DType.COMPLEX128) != 0:
-        raise InvalidRequest(f"beta scales {name}, but there is no {name}.", field="beta")
+
+class Uplo(StrEnum):
+    """The triangle that is read. The other may hold anything."""
+
+    UPPER = "upper"
+    LOWER = "lower"
+
+
+class Side(StrEnum):
+    """Whether a stands to the left of b, or to its right."""
+
+    LEFT = "left"
+    RIGHT = "right"
+
+
+class Storage(StrEnum):
+    """How a square matrix is given, as in `scipy.linalg.blas`."""
+
+    DENSE = "dense"
+    BAND = "band"
+    PACKED = "packed"
+
+    def order_of(self, a: Operand) -> int:
+        """The n of the n by n matrix that `a` holds."""
+        if self is Storage.DENSE:
+            return square(a)
+        if self is Storage.BAND:
+            diagonals, n = matrix(a)
+            if diagonals == 0:
+                raise ShapeMismatch("a has no rows, but a band has shape [k + 1, n].", field="a")
+            return n
+        n = math.isqrt(2 * vector(a))
+        if n * (n + 1) // 2 != a.shape[0]:
+            raise ShapeMismatch(
+                f"a has {a.shape[0]} elements, but a packed triangle has n * (n + 1) / 2.",
+                field="a",
+            )
+        return n
+
+
+class Routine(Op):
+    dtypes: ClassVar[tuple[DType, ...]] = FLOATING
+    twin: ClassVar[str] = ""
+    """Where cuBLAS has the routine for real numbers only: the one to use for complex ones."""
+
+    def common_dtype(self) -> DType:
+        operands = [operand for _, operand in self.operands()]
+        if DType.COMPLEX128 not in self.dtypes:
+            advice = f". For a Hermitian matrix, use {self.twin}" if self.twin else ""
+            require_real(*operands, why=f"BLAS has {self.name} for real numbers only{advice}")
+        arrays = [operand for operand in operands if not operand.is_scalar]
+        scalars = [operand for operand in operands if operand.is_scalar]
+        return floating_dtype(arrays or scalars, scalars, keep_float16=DType.FLOAT16 in self.dtypes)
+
+    def check_beta(self, beta: Operand, addend: Operand | None, name: str) -> None:
+        """A beta with nothing to scale is a mistake, unless it is plainly zero."""
+        if addend is None and "beta" in self.model_fields_set and beta.value(DType.COMPLEX128) != 0:
+            raise InvalidRequest(f"beta scales {name}, but there is no {name}.", field="beta")

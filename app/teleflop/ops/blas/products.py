@@ -1,0 +1,182 @@
+"""BLAS level 2: a matrix times a vector, and triangular solves."""
+
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from teleflop.arrays import Spec
+from teleflop.ops.blas.words import Routine, Storage, Trans, Uplo
+from teleflop.ops.checks import REAL, matrix, require_length, require_shape, vector
+from teleflop.ops.op import Int, Signature
+from teleflop.ops.operand import Operand, Scalar, default
+
+Count = Annotated[Int, Field(ge=0)]
+
+# The same symmetric or triangular matrix, [[1, 2], [., 3]], in each storage.
+_DENSE, _BAND, _PACKED = [[1, 2], [0, 3]], [[0, 2], [1, 3]], [1, 2, 3]
+
+
+class Product(Routine):
+    a: Operand
+    x: Operand
+    y: Operand | None = None
+    """Not read where beta is 0."""
+    alpha: Scalar = default(1)
+    beta: Scalar = default(1)
+
+    def times_vector(self, rows: int, columns: int, advice: str = "") -> Signature:
+        self.check_beta(self.beta, self.y, "y")
+        require_length(self.x, columns, f"the matrix has {columns} columns", advice)
+        require_length(self.y, rows, f"the matrix has {rows} rows")
+        dtype = self.common_dtype()
+        return Signature({"result": Spec(dtype, (rows,))}, dtype)
+
+
+class General(Product):
+    trans: Trans = Trans.NONE
+
+    def general(self, m: int, n: int) -> Signature:
+        rows, columns = self.trans.applied(m, n)
+        return self.times_vector(rows, columns, self.trans.advice("trans", vector(self.x) == rows))
+
+
+class Gemv(General):
+    """Matrix times vector: alpha * op(a) @ x + beta * y."""
+
+    name = "gemv"
+    example, answer = {"a": [[1, 2], [3, 4]], "x": [1, 1]}, {"result": [3, 7]}
+
+    def check(self) -> Signature:
+        return self.general(*matrix(self.a))
+
+
+class Gbmv(General):
+    """gemv for an m by n band matrix A, given as a[ku + i - j, j] = A[i, j]."""
+
+    name = "gbmv"
+    example = {"a": _BAND, "x": [1, 1], "kl": 0, "ku": 1}
+    answer = {"result": [3, 3]}
+
+    kl: Count
+    """The diagonals below the main one."""
+    ku: Count
+    """The diagonals above it. a has shape [kl + ku + 1, n]."""
+    m: Count | None = None
+    """The rows of A. The default is n."""
+
+    def check(self) -> Signature:
+        n = matrix(self.a)[1]
+        require_shape(self.a, (self.kl + self.ku + 1, n), "a band has kl + ku + 1 rows")
+        return self.general(n if self.m is None else self.m, n)
+
+
+class Symmetric(Product):
+    storage: ClassVar[Storage] = Storage.DENSE
+    answer = {"result": [3, 5]}
+
+    uplo: Uplo = Uplo.UPPER
+
+    def check(self) -> Signature:
+        n = self.storage.order_of(self.a)
+        return self.times_vector(n, n)
+
+
+class Symv(Symmetric):
+    """alpha * a @ x + beta * y, for a symmetric matrix."""
+
+    name = "symv"
+    example = {"a": _DENSE, "x": [1, 1]}
+
+
+class Sbmv(Symmetric):
+    """symv for a band of shape [k + 1, n]: a[k + i - j, j] = A[i, j], or a[i - j, j] if lower."""
+
+    name, storage, dtypes, twin = "sbmv", Storage.BAND, REAL, "hbmv"
+    example = {"a": _BAND, "x": [1, 1]}
+
+
+class Spmv(Symmetric):
+    """symv for a packed matrix: its triangle, column by column."""
+
+    name, storage, dtypes, twin = "spmv", Storage.PACKED, REAL, "hpmv"
+    example = {"a": _PACKED, "x": [1, 1]}
+
+
+class Hemv(Symmetric):
+    """alpha * a @ x + beta * y, for a Hermitian matrix. Its diagonal is taken as real."""
+
+    name = "hemv"
+    example = {"a": [[1, "2j"], [0, 3]], "x": [1, 1]}
+    answer = {"result": [1 + 2j, 3 - 2j]}
+
+
+class Hbmv(Symmetric):
+    """hemv for a band, stored as for sbmv."""
+
+    name, storage = "hbmv", Storage.BAND
+    example = Sbmv.example
+
+
+class Hpmv(Symmetric):
+    """hemv for a packed matrix, stored as for spmv."""
+
+    name, storage = "hpmv", Storage.PACKED
+    example = Spmv.example
+
+
+class Triangular(Routine):
+    storage: ClassVar[Storage] = Storage.DENSE
+
+    a: Operand
+    x: Operand
+    uplo: Uplo = Uplo.UPPER
+    trans: Trans = Trans.NONE
+    unit_diagonal: bool = False
+    """Whether the diagonal is taken as ones, and not read."""
+
+    def check(self) -> Signature:
+        n, dtype = self.storage.order_of(self.a), self.common_dtype()
+        require_length(self.x, n, f"the matrix has {n} columns")
+        return Signature({"result": Spec(dtype, (n,))}, dtype)
+
+
+class Trmv(Triangular):
+    """op(a) @ x, for a triangular matrix."""
+
+    name = "trmv"
+    example, answer = {"a": _DENSE, "x": [1, 2]}, {"result": [5, 6]}
+
+
+class Tbmv(Triangular):
+    """trmv for a band, stored as for sbmv."""
+
+    name, storage = "tbmv", Storage.BAND
+    example, answer = {"a": _BAND, "x": [1, 2]}, Trmv.answer
+
+
+class Tpmv(Triangular):
+    """trmv for a packed matrix, stored as for spmv."""
+
+    name, storage = "tpmv", Storage.PACKED
+    example, answer = {"a": _PACKED, "x": [1, 2]}, Trmv.answer
+
+
+class Trsv(Triangular):
+    """Solves op(a) @ result = x, for a triangular matrix. A zero on its diagonal fails the job."""
+
+    name = "trsv"
+    example, answer = {"a": _DENSE, "x": [5, 6]}, {"result": [1, 2]}
+
+
+class Tbsv(Triangular):
+    """trsv for a band, stored as for sbmv."""
+
+    name, storage = "tbsv", Storage.BAND
+    example, answer = {"a": _BAND, "x": [5, 6]}, Trsv.answer
+
+
+class Tpsv(Triangular):
+    """trsv for a packed matrix, stored as for spmv."""
+
+    name, storage = "tpsv", Storage.PACKED
+    example, answer = {"a": _PACKED, "x": [5, 6]}, Trsv.answer

@@ -1,0 +1,115 @@
+"""BLAS level 2: updates of rank 1 and 2."""
+
+from typing import ClassVar
+
+from teleflop.arrays import Spec
+from teleflop.ops.blas.words import Routine, Storage, Uplo
+from teleflop.ops.checks import REAL, require_length, require_real, require_shape, vector
+from teleflop.ops.op import Signature
+from teleflop.ops.operand import Operand, Scalar, default
+
+
+class Ger(Routine):
+    """The outer product: alpha * x[i] * y[j] + a[i, j]."""
+
+    name = "ger"
+    example, answer = {"x": [1, 2], "y": [3, 4, 5]}, {"result": [[3, 4, 5], [6, 8, 10]]}
+
+    x: Operand
+    y: Operand
+    a: Operand | None = None
+    alpha: Scalar = default(1)
+    conjugate: bool = False
+    """Whether y is conjugated."""
+
+    def check(self) -> Signature:
+        shape, dtype = (vector(self.x), vector(self.y)), self.common_dtype()
+        require_shape(self.a, shape, "of the lengths of x and y")
+        return Signature({"result": Spec(dtype, shape)}, dtype)
+
+
+class RankOne(Routine):
+    storage: ClassVar[Storage] = Storage.DENSE
+    has_real_alpha: ClassVar[bool] = False
+    example = {"x": [1, 2]}
+
+    x: Operand
+    a: Operand | None = None
+    """Its other triangle is returned as it was. Without a, an unpacked result has both."""
+    alpha: Scalar = default(1)
+    uplo: Uplo = Uplo.UPPER
+
+    def check(self) -> Signature:
+        if self.has_real_alpha:
+            require_real(self.alpha, why="the result would not be Hermitian")
+        n, dtype = vector(self.x), self.common_dtype()
+        shape = (n, n) if self.storage is Storage.DENSE else (n * (n + 1) // 2,)
+        require_shape(self.a, shape, f"x has {n} elements")
+        alpha = dtype.real if self.has_real_alpha else dtype
+        return Signature({"result": Spec(dtype, shape)}, dtype, {"alpha": alpha})
+
+
+class RankTwo(RankOne):
+    example = {"x": [1, 2], "y": [1, 0]}
+
+    y: Operand
+
+    def check(self) -> Signature:
+        require_length(self.y, vector(self.x), f"x has {self.x.shape[0]}")
+        return super().check()
+
+
+class Syr(RankOne):
+    """alpha * outer(x, x) + a, for a symmetric matrix."""
+
+    name = "syr"
+    answer = {"result": [[1, 2], [2, 4]]}
+
+
+class Spr(RankOne):
+    """syr for a packed matrix: its triangle, column by column."""
+
+    name, storage, dtypes, twin = "spr", Storage.PACKED, REAL, "hpr"
+    answer = {"result": [1, 2, 4]}
+
+
+class Her(RankOne):
+    """alpha * outer(x, conj(x)) + a, for a Hermitian matrix and a real alpha."""
+
+    name, has_real_alpha = "her", True
+    example, answer = {"x": [1, "2j"]}, {"result": [[1, -2j], [2j, 4]]}
+
+
+class Hpr(RankOne):
+    """her for a packed matrix."""
+
+    name, storage, has_real_alpha = "hpr", Storage.PACKED, True
+    example, answer = Her.example, {"result": [1, -2j, 4]}
+
+
+class Syr2(RankTwo):
+    """alpha * (outer(x, y) + outer(y, x)) + a, for a symmetric matrix."""
+
+    name = "syr2"
+    answer = {"result": [[2, 2], [2, 0]]}
+
+
+class Spr2(RankTwo):
+    """syr2 for a packed matrix."""
+
+    name, storage, dtypes, twin = "spr2", Storage.PACKED, REAL, "hpr2"
+    answer = {"result": [2, 2, 0]}
+
+
+class Her2(RankTwo):
+    """alpha * outer(x, conj(y)) + conj(alpha) * outer(y, conj(x)) + a, for a Hermitian matrix."""
+
+    name = "her2"
+    example, answer = {"x": [1, "2j"], "y": [1, 0]}, {"result": [[2, -2j], [2j, 0]]}
+
+
+class Hpr2(RankTwo):
+    """her2 for a packed matrix."""
+
+    name, storage = "hpr2", Storage.PACKED
+    example, answer = Her2.example, {"result": [2, -2j, 0]}
