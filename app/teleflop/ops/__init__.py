@@ -4,15 +4,18 @@ Routes, the OpenAPI spec, the CLI, the client's methods and the reference page d
 """
 
 from teleflop.errors import NotFound, nearest, quoted
-from teleflop.ops import bigint, fft, random
-from teleflop.ops.blas import gemm
+from teleflop.ops import bigint, fft, random, solvers
+from teleflop.ops.blas import gemm, level1, level3, products, updates
 from teleflop.ops.op import Op, Signature
 from teleflop.ops.operand import Operand
 
 __all__ = ["CATALOGUE", "FAMILIES", "Op", "Operand", "Signature", "find"]
 
 _MODULES = {
-    "BLAS": [gemm],
+    "BLAS level 1": [level1],
+    "BLAS level 2": [products, updates],
+    "BLAS level 3": [gemm, level3],
+    "Solvers": [solvers],
     "FFT": [fft],
     "Random numbers": [random],
     "Big integers": [bigint],

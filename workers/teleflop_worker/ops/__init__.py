@@ -1,7 +1,8 @@
 """The implementations: a function for each op of the catalogue, of the same name.
 
 Each takes the backend, then the op's operands and options by name. It returns its `result`, or a
-dict of its outputs, and leaves its operands as they were.
+dict of its outputs, and leaves its operands as they were. A list of operands arrives as a dict, in
+order. Arrays never change, so an output may be a view of an operand.
 """
 
 from collections.abc import Callable
@@ -9,11 +10,18 @@ from typing import Any
 
 from teleflop.ops import CATALOGUE
 from teleflop_worker.ops import bigint, fft, random
-from teleflop_worker.ops.blas import gemm
+from teleflop_worker.ops.blas import gemm, level1, level3, products, updates
+from teleflop_worker.ops.solvers import elimination, factorisations, least_squares
+
+_MODULES = (
+    *(level1, products, updates, gemm, level3),
+    *(elimination, factorisations, least_squares),
+    *(fft, random, bigint),
+)
 
 IMPLEMENTATIONS: dict[str, Callable[..., Any]] = {
     name: function
-    for module in (gemm, fft, random, bigint)
+    for module in _MODULES
     for name, function in vars(module).items()
     if name in CATALOGUE and callable(function)
 }

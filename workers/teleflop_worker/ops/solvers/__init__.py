@@ -1,0 +1,1 @@
+"""Solvers that say how far to trust them, on LAPACK or cuSOLVER."""

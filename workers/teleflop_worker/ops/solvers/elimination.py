@@ -1,0 +1,163 @@
+"""What is built on Gaussian elimination with partial pivoting. Leading axes are a batch."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from teleflop.errors import InvalidRequest, SingularMatrix
+from teleflop_worker.backend import Array, Backend, Flag
+from teleflop_worker.ops.blas.gemm import gemm
+from teleflop_worker.ops.blas.storage import judge_diagonal
+from teleflop_worker.ops.solvers import trust
+
+# Elimination all but always leaves a backward error near epsilon. Far more means that it did not.
+_RESIDUAL_EPSILONS = 100
+
+
+class _Factors:
+    """The LU factors of a batch, as a stack of column-major matrices."""
+
+    def __init__(self, backend: Backend, a: Array, *, may_be_singular: bool = False) -> None:
+        self._backend = backend
+        self.batch, self.n = a.shape[:-2], a.shape[-1]
+        self.stack = _stacked(a, copy=True)
+        self.pivots = backend.xp.empty(self.stack.shape[:2], np.int32)
+        self.norms = np.zeros(len(self.stack))
+        self.is_singular = np.zeros(len(self.stack), bool)
+        if a.size == 0:
+            return
+        self.norms = trust.one_norms(backend, self.stack)
+        if not np.isfinite(self.norms).all():
+            trust.require_finite(backend, a=a)
+        zero_pivots = backend.download(backend.lapack.getrf(self.stack, self.pivots))
+        self.is_singular = zero_pivots > 0
+        if len(singular := np.flatnonzero(zero_pivots)) and not may_be_singular:
+            raise SingularMatrix(
+                f"{trust.item('a', singular, self.batch)} is singular: pivot "
+                f"{zero_pivots[singular[0]] - 1} is exactly 0. lstsq can solve such a system.",
+                field="a",
+            )
+
+    def rcond(self, of_inverses: NDArray[Any] | None = None) -> Array:
+        backend, dtype = self._backend, self.stack.dtype
+        if self.stack.size == 0:
+            return backend.xp.ones(self.batch, np.finfo(dtype).dtype)
+        if of_inverses is None:
+            of_inverses = trust.inverse_norms(backend, self._solve_for_norm, self.stack)
+        # Only slogdet gets here with an exactly singular item, and it has an exact answer for it.
+        norms, of_inverses = (np.where(self.is_singular, 1, x) for x in (self.norms, of_inverses))
+        return backend.upload(trust.judged_rcond(backend, norms, of_inverses, dtype, self.batch))
+
+    def _solve_for_norm(self, vectors: Array, adjoint: bool) -> None:
+        trans = Flag.CONJ_TRANS if adjoint else Flag.NO_TRANS
+        if vectors.size > self.n:
+            self._backend.lapack.getrs(self.stack, self.pivots, vectors, trans)
+            return
+        # The row swaps do not change the norm, and on a GPU they take longer than the solves.
+        halves = [(Flag.LOWER, trans, Flag.UNIT), (Flag.UPPER, trans, Flag.NON_UNIT)]
+        for flags in reversed(halves) if adjoint else halves:
+            stored = (self.n, self.stack, self.n)
+            self._backend.blas.call("trsv", vectors.dtype, *flags, *stored, vectors, 1)
+
+
+def solve(backend: Backend, *, a: Array, b: Array) -> dict[str, Array]:
+    trust.require_finite(backend, b=b)
+    factors = _Factors(backend, a)
+    columns = _as_columns(backend, a, b)
+    x = _substituted(backend, factors.stack, factors.pivots, columns)
+    return {
+        "result": x[..., 0] if b.ndim < a.ndim else x,
+        "rcond": factors.rcond(),
+        "residual": _backward_errors(backend, a, x, columns, factors),
+    }
+
+
+def lu(backend: Backend, *, a: Array) -> dict[str, Array]:
+    factors = _Factors(backend, a)
+    return {
+        "rcond": factors.rcond(),
+        "lu": factors.stack.reshape(a.shape).swapaxes(-1, -2),
+        "pivots": (factors.pivots - 1).reshape(a.shape[:-1]),
+    }
+
+
+def lu_solve(backend: Backend, *, lu: Array, pivots: Array, b: Array) -> Array:
+    trust.require_finite(backend, lu=lu, b=b)
+    judge_diagonal("lu", backend.download(lu.diagonal(0, -2, -1).copy()))
+    rows = backend.download(pivots)
+    if np.any((rows < 0) | (rows >= lu.shape[-1])):  # LAPACK would reach outside the matrix.
+        raise InvalidRequest(
+            f"pivots must lie between 0 and {lu.shape[-1] - 1}, as lu gives them.", field="pivots"
+        )
+    stack = _stacked(lu, copy=False)
+    from_one = backend.upload(np.ascontiguousarray(rows + 1, np.int32).reshape(stack.shape[:2]))
+    x = _substituted(backend, stack, from_one, _as_columns(backend, lu, b))
+    return x[..., 0] if b.ndim < lu.ndim else x
+
+
+def inv(backend: Backend, *, a: Array) -> dict[str, Array]:
+    factors, of_inverses = _Factors(backend, a), None
+    inverses = trust.identities(backend, len(factors.stack), factors.n, a.dtype)
+    if a.size:
+        backend.lapack.getrs(factors.stack, factors.pivots, inverses, Flag.NO_TRANS)
+        of_inverses = trust.one_norms(backend, inverses)
+    result = inverses.reshape(a.shape).swapaxes(-1, -2).copy(order="C")
+    return {"result": result, "rcond": factors.rcond(of_inverses)}
+
+
+def slogdet(backend: Backend, *, a: Array) -> dict[str, Array]:
+    factors = _Factors(backend, a, may_be_singular=True)
+    factors.rcond()  # for its warning
+    diagonal = backend.download(factors.stack.diagonal(0, 1, 2).copy())
+    diagonal = diagonal.astype(np.result_type(a.dtype, np.float64))
+    swaps = np.count_nonzero(backend.download(factors.pivots) != np.arange(factors.n) + 1, axis=1)
+    with np.errstate(all="ignore"):
+        sign = np.where(factors.is_singular, 0, np.sign(diagonal).prod(axis=1) * (-1) ** swaps)
+        size = np.where(factors.is_singular, -np.inf, np.log(np.abs(diagonal)).sum(axis=1))
+    return {
+        "sign": backend.upload(sign.astype(a.dtype).reshape(factors.batch)),
+        "logabsdet": backend.upload(size.astype(np.finfo(a.dtype).dtype).reshape(factors.batch)),
+    }
+
+
+def _stacked(matrices: Array, *, copy: bool) -> Array:
+    turned = matrices.swapaxes(-1, -2)
+    turned = turned.copy(order="C") if copy or not turned.flags.c_contiguous else turned
+    return turned.reshape(math.prod(turned.shape[:-2]), *turned.shape[-2:])
+
+
+def _as_columns(backend: Backend, a: Array, b: Array) -> Array:
+    b = b[..., None] if b.ndim < a.ndim else b
+    return backend.xp.broadcast_to(b, (*a.shape[:-1], b.shape[-1]))
+
+
+def _substituted(backend: Backend, stack: Array, pivots: Array, columns: Array) -> Array:
+    x = _stacked(columns, copy=True)
+    if x.size:
+        backend.lapack.getrs(stack, pivots, x, Flag.NO_TRANS)
+    return backend.xp.ascontiguousarray(x.swapaxes(1, 2)).reshape(columns.shape)
+
+
+def _backward_errors(backend: Backend, a: Array, x: Array, b: Array, factors: _Factors) -> Array:
+    real = np.finfo(a.dtype)
+    if x.size == 0:
+        return backend.xp.zeros(factors.batch, real.dtype)
+    scalars = {"alpha": np.array(-1, a.dtype), "beta": np.array(1, a.dtype)}
+    rest = gemm(backend, a=a, b=x, c=b, **scalars, trans_a="none", trans_b="none", precision="full")
+    of_rest, of_x, of_b = (
+        backend.download(trust.column_sums(backend, _stacked(each, copy=False)))
+        for each in (rest, x, b)
+    )
+    with np.errstate(all="ignore"):
+        ratios = np.where(of_rest == 0, 0, of_rest / (factors.norms[:, None] * of_x + of_b))
+    errors = np.nan_to_num(ratios, nan=np.inf, posinf=np.inf).max(axis=1)
+    limit = _RESIDUAL_EPSILONS * math.sqrt(factors.n) * real.eps
+    if len(poor := np.flatnonzero(errors > limit)):
+        backend.findings.warn(
+            "large_residual",
+            f"The solution for {trust.item('a', poor, factors.batch)} has a backward error of "
+            f"{errors[poor[0]]:.2g}: elimination overflowed or was unstable. Try lstsq.",
+        )
+    return backend.upload(errors.astype(real.dtype).reshape(factors.batch))

@@ -1,0 +1,67 @@
+"""Least squares, by QR of the matrix with its columns scaled alike, and the SVD of that R.
+
+It all runs in double precision, in which CuPy's arithmetic also keeps subnormals.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from teleflop.arrays import DType
+from teleflop.errors import InvalidRequest
+from teleflop_worker.backend import Array, Backend, Scalar
+from teleflop_worker.ops.solvers import trust
+from teleflop_worker.ops.solvers.factorisations import solve_triangular
+
+
+def lstsq(backend: Backend, *, a: Array, b: Array, rcond: Scalar | None = None) -> dict[str, Array]:
+    trust.require_finite(backend, a=a, b=b)
+    xp, dtype, (m, n) = backend.xp, DType.of(a.dtype), a.shape
+    cutoff = max(m, n) * np.finfo(a.dtype).eps if rcond is None else backend.download(rcond)
+    if rcond is not None and not 0 <= cutoff < 1:
+        raise InvalidRequest(
+            f"rcond is {cutoff}, but must be at least 0 and below 1.", field="rcond"
+        )
+    wide = DType.COMPLEX128 if dtype.is_complex else DType.FLOAT64
+    a, sides = backend.cast(a, wide), backend.cast(b[:, None] if b.ndim == 1 else b, wide)
+    x, rank = xp.zeros((n, sides.shape[1]), wide.numpy), 0
+    if a.size:
+        # A default cutoff of 1 or more, for millions of float32 rows, would leave no rank at all.
+        x, rank = _solution(backend, a, sides, min(float(cutoff), 1e-3 if rcond is None else 1))
+    rest = sides - a @ x
+    scales = backend.upload(_scales(backend, rest))
+    norms = xp.sqrt((xp.abs(rest / scales) ** 2).sum(axis=0)) * scales
+    return {
+        "result": backend.cast(xp.ascontiguousarray(x).reshape(n, *b.shape[1:]), dtype),
+        "residual_norm": backend.cast(norms.reshape(b.shape[1:]), dtype.real),
+        "rank": backend.upload(np.array(rank, np.int64)),
+    }
+
+
+def _solution(backend: Backend, a: Array, b: Array, cutoff: float) -> tuple[Array, int]:
+    host_scales = _scales(backend, a)
+    scales = backend.upload(host_scales)
+    q, r = backend.lapack.qr(a / scales)
+    projected = q.conj().T @ b
+    u, s, vh = backend.lapack.svd(r)
+    values = backend.download(s)
+    rank = int(np.count_nonzero(values > cutoff * values[0]))
+    if rank == a.shape[1]:
+        return solve_triangular(backend, r, projected, "upper", "none") / scales[:, None], rank
+    x = backend.xp.zeros((a.shape[1], b.shape[1]), a.dtype)
+    if rank:
+        # Every solution has vh @ (scales * x) = known. The shortest lies in the span of those
+        # rows. Householder's QR keeps the small rows of a graded matrix if the large come first.
+        known = u[:, :rank].conj().T @ projected / s[:rank, None]
+        order = backend.upload(np.argsort(-host_scales, kind="stable"))
+        basis, r = backend.lapack.qr((vh[:rank].conj().T * scales[:, None])[order])
+        x[order] = basis @ solve_triangular(backend, r, known, "upper", "conjugate")
+    return x, rank
+
+
+def _scales(backend: Backend, a: Array) -> NDArray[Any]:
+    """For each column a power of two near its largest entry, so that dividing rounds nothing."""
+    largest = backend.download(backend.xp.abs(a).max(axis=0)) if a.size else np.ones(a.shape[1])
+    scales: NDArray[Any] = np.ldexp(1.0, np.clip(np.frexp(largest)[1], -1000, 1000))
+    return scales
