@@ -12,11 +12,21 @@ from teleflop_worker.transfer import download, upload
 
 def run_locally(backend, name, fields):
     """The outputs of one op. NumPy arrays are stored operands, in their own memory order."""
-    stored = {f"arr_{id(v)}": np.asarray(v) for v in fields.values() if hasattr(v, "__array__")}
-    request = {
-        k: f"arr_{id(v)}" if hasattr(v, "__array__") else plain(v) for k, v in fields.items()
-    }
-    return run_steps(backend, {"": CATALOGUE[name].parse(request)}, stored)
+    op, stored = CATALOGUE[name], {}
+
+    def encoded(value, is_group=False):
+        if is_group and isinstance(value, dict):
+            return {key: encoded(member) for key, member in value.items()}
+        if is_group:
+            return [encoded(member) for member in value]
+        if not hasattr(value, "__array__"):
+            return plain(value)
+        stored[f"arr_{id(value)}"] = np.asarray(value)
+        return f"arr_{id(value)}"
+
+    groups = [field for field in op.operand_fields() if op.is_group(field)]
+    request = {field: encoded(value, field in groups) for field, value in fields.items()}
+    return run_steps(backend, {"": op.parse(request)}, stored)
 
 
 def run_steps(backend, steps, stored=None, outputs=None):
@@ -27,7 +37,10 @@ def run_steps(backend, steps, stored=None, outputs=None):
     inputs = {ref: stored[ref].copy("K") for ref in plan.inputs} | plan.unpack_constants(packed)
     values = {key: v if key in scalars else upload(backend, v) for key, v in inputs.items()}
     given = dict(values)
-    bind(backend, plan.steps)(values)
+    try:
+        bind(backend, plan.steps)(values)
+    finally:
+        backend.findings.collect()
 
     assert values.keys() == set(plan.outputs.values()), "everything else is freed"
     for ref in plan.inputs:

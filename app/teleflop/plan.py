@@ -109,7 +109,8 @@ class _Planner:
         arguments, scratch = {}, signature.scratch
         for name, operand in operands.items():
             if dtype := signature.dtypes.get(name, signature.dtype):
-                arguments[name] = Argument(self._value(operand, dtype), dtype, operand.is_scalar)
+                is_scalar = operand.is_scalar or name in signature.scalars
+                arguments[name] = Argument(self._value(operand, dtype), dtype, is_scalar)
                 if operand.ref and operand.dtype is not dtype:
                     scratch += Spec(dtype, operand.shape).nbytes
         for name, spec in signature.outputs.items():

@@ -102,6 +102,13 @@ class Client:
         def encoded(name: str, value: Any) -> Any:
             if name not in operands or value is None:
                 return as_option(value)
+            if op in CATALOGUE and CATALOGUE[op].is_group(name):
+                if isinstance(value, dict):
+                    return {key: operand(name, member) for key, member in value.items()}
+                return [operand(name, member) for member in value]
+            return operand(name, value)
+
+        def operand(name: str, value: Any) -> Any:
             try:
                 if (inline := as_operand(value)) is not None:
                     return inline

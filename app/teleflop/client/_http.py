@@ -70,7 +70,7 @@ class Http:
         try:
             for start in range(0, len(buffer), _READ_BYTES):
                 piece = buffer[start : start + _READ_BYTES]
-                if response.readinto(piece) != len(piece):  # type: ignore[arg-type]
+                if response.readinto(piece) != len(piece):
                     raise self._broken("it ended early")
             response.drain_conn()
         except urllib3.exceptions.HTTPError as error:
@@ -92,7 +92,7 @@ class Http:
             response = self._pool.urlopen(
                 method,
                 target,
-                body,
+                body,  # type: ignore[arg-type]
                 {**self._headers, **(headers or {})},
                 preload_content=not stream,
             )

@@ -59,6 +59,9 @@ def _flatten(schema: Schema) -> None:
         if name not in schema.get("required", ()) and "anyOf" in field:
             (kept,) = (branch for branch in field.pop("anyOf") if branch != {"type": "null"})
             field |= kept
+        if "x-default" in field:
+            said = f"{field.get('description', '')} Default {field.pop('x-default')}."
+            field["description"] = said.strip()
         if field.get("default", "") is None:
             del field["default"]
 
@@ -85,7 +88,9 @@ def _form_body(op: type[Op], fields: Schema, schemas: Schema) -> Schema:
     name = f"{op.__name__}Form"
     schemas[name] = _with_operands(fields, name, {"type": "string", "format": "binary"})
     for field_name, field in schemas[name]["properties"].items():
-        if field.get("type") == "array" or fields["properties"][field_name].get("x-scalar"):
+        if field.get("type") in ("array", "object") or fields["properties"][field_name].get(
+            "x-scalar"
+        ):
             description = field.get("description", "")
             field.clear()
             field |= {"type": "string", "description": description}
@@ -95,9 +100,10 @@ def _form_body(op: type[Op], fields: Schema, schemas: Schema) -> Schema:
 def _with_operands(fields: Schema, title: str, operand: Schema) -> Schema:
     schema: Schema = copy.deepcopy(fields) | {"title": title}
     for field in schema["properties"].values():
-        field.pop("x-scalar", None)
-        if field.pop("x-operand", False):
-            field |= operand
+        for place in (field, field.get("items"), field.get("additionalProperties")):
+            if isinstance(place, dict) and place.pop("x-operand", False):
+                place.pop("x-scalar", None)
+                place |= operand
     return schema
 
 

@@ -1,8 +1,9 @@
 """What a declaration is made of."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, Self
+from functools import cache
+from typing import Annotated, Any, ClassVar, Self, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -33,6 +34,8 @@ class Signature:
     """What the operands are cast to..."""
     dtypes: Mapping[str, DType | None] = field(default_factory=dict)
     """...except these. None leaves an operand out of the call."""
+    scalars: Collection[str] = ()
+    """More operands to pass as scalars are passed: on the host, where they start there."""
     options: Mapping[str, Any] = field(default_factory=dict)
     """Options that were worked out from the shapes, in place of the fields of the same name."""
     scratch: int = 0
@@ -78,21 +81,49 @@ class Op(BaseModel):
         return " ".join((cls.__doc__ or "").partition("\n\n")[0].split())
 
     @classmethod
+    @cache
     def operand_fields(cls) -> list[str]:
         """The names of the fields that take arrays."""
         fields = cls.__pydantic_fields__
         return [name for name, info in fields.items() if "Operand" in repr(info.annotation)]
 
+    @classmethod
+    def is_group(cls, field: str) -> bool:
+        """Whether this field of operands takes a list or a dict of them."""
+        return get_origin(cls.__pydantic_fields__[field].annotation) in (list, dict)
+
     def operands(self) -> Iterator[tuple[str, Operand]]:
-        return ((name, value) for name, value in vars(self).items() if isinstance(value, Operand))
+        """Those in a list or a dict are named as in `arrays.0` and `args.x`."""
+        for name in self.operand_fields():
+            value = getattr(self, name)
+            if isinstance(value, Operand):
+                yield name, value
+            elif value is not None:
+                members = value.items() if isinstance(value, dict) else enumerate(value)
+                yield from ((f"{name}.{key}", member) for key, member in members)
 
     def options(self) -> dict[str, Any]:
         """The fields that were given or have a default, other than operands."""
-        fields = vars(self).items()
-        return {name: v for name, v in fields if v is not None and not isinstance(v, Operand)}
+        operands = self.operand_fields()
+        return {name: v for name, v in vars(self).items() if v is not None and name not in operands}
 
     def with_operands(self, operands: Mapping[str, Operand]) -> Self:
-        given = self.model_fields_set.copy()
-        copy = self.model_copy(update=operands)
-        object.__setattr__(copy, "__pydantic_fields_set__", given)
+        changes = grouped(operands)
+        for name, value in changes.items():
+            if isinstance(getattr(self, name), list):
+                changes[name] = list(value.values())
+        copy = self.model_copy(update=changes)
+        object.__setattr__(copy, "__pydantic_fields_set__", self.model_fields_set)
         return copy
+
+
+def grouped(named: Mapping[str, Any]) -> dict[str, Any]:
+    """{"args.x": 1} as {"args": {"x": 1}}."""
+    groups: dict[str, Any] = {}
+    for name, value in named.items():
+        group, is_member, key = name.partition(".")
+        if is_member:
+            groups.setdefault(group, {})[key] = value
+        else:
+            groups[name] = value
+    return groups

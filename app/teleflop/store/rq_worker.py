@@ -149,7 +149,7 @@ class LeasedWorker(SimpleWorker):
         )
         report, outputs = self._perform(claim)
         status = "failed" if report.error else "finished"
-        arrays = chain.from_iterable((array.ref, *array.content()) for array in outputs)
+        arrays = [word for array in outputs for word in (array.ref.encode(), *array.content())]
         self._persist(self._run, "finish", self.name, job.id, status, report.to_json(), *arrays)
 
     def _claim_when_rung(self) -> Any:
