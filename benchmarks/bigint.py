@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -54,11 +55,13 @@ def compute(client: Client, table: Table, row: tuple[str, str, int, int, int, in
     stored = {name: client.upload(x if count > 1 else x[0]) for name, x in (("a", a), ("b", b))}
     results: list[Any] = []
 
-    def on_gmp() -> None:
-        results[:] = map(ON_GMP[op], a, b)
+    def on_gmp() -> float:
+        results.clear()
+        return wall_ms(lambda: results.extend(map(ON_GMP[op], a, b)))
 
-    runs = max(2, min(31, 2**27 // (a_bits * count)))
-    ours, theirs, job = beside(lambda: client.submit(op, **stored), lambda: wall_ms(on_gmp), runs)
+    is_short = a_bits * count <= 2**24  # GMP is timed only once where it takes long.
+    peer, runs = (on_gmp, 31) if is_short else (cache(on_gmp), 5)
+    ours, theirs, job = beside(lambda: client.submit(op, **stored), peer, runs)
     columns = [[mpz(line) for line in fetch(x, "hex").split()] for x in job.outputs.values()]
     equal = results == (columns[0] if len(columns) == 1 else list(zip(*columns, strict=True)))
     report(table, work, ours, theirs, least, equal)

@@ -12,6 +12,7 @@ from bigint.operands import awkward, down, last_lengths, same, up
 from teleflop.arrays import BigInts
 from teleflop.errors import TeleflopError, TooLarge
 from teleflop_worker.cuda.bigint import CudaIntegers
+from teleflop_worker.cuda.bigint.faults import Fault
 
 EMULATED = {2: 24 * 2**16, 10: 250_000}
 LONGEST = {2: 2**33, 10: 10**9}
@@ -159,6 +160,14 @@ def test_scratch_memory_stays_under_16_times_the_result(engine, gpu, bits):
     assert product.nbytes < peak.bytes < 17 * product.nbytes  # The result, and 16 times more.
 
 
+def test_products_of_one_size_do_not_share_their_operands_or_results(engine):
+    factors = [2**50_000 - k for k in range(1, 5)]
+    numbers = [up(engine, factor) for factor in factors]
+    products = [engine.multiply(numbers[k - 1], numbers[k]) for k in range(4)]
+    expected = [factors[k - 1] * factors[k] for k in range(4)]
+    assert same([down(engine, product) for product in products], expected)
+
+
 def test_batch_takes_no_more_launches_than_one_product(emulator):
     engine, launches = CudaIntegers(emulator), []
     for count in (1, 1, 20):
@@ -188,6 +197,7 @@ def test_product_from_a_faulty_device_is_not_returned(gpu, radix):
 def test_check_sees_an_error_anywhere_in_a_batch(engine, error):
     a, b = up(engine, [5, 3**60_000, -7]), up(engine, 3**40_000)
     wrong = up(engine, [5 * 3**40_000, 3**100_000 + error, -7 * 3**40_000])
-    engine._multiply.check(wrong.numbers, a.numbers, b.numbers)
+    flag = engine._faults.arm(Fault.WRONG_PRODUCT)
+    engine._multiply.check(wrong.numbers, a.numbers, b.numbers, flag)
     with pytest.raises(TeleflopError, match="failed its check"):
         engine.verify()

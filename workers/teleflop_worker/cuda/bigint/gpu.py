@@ -5,8 +5,11 @@ its kernels. So this goes beneath them: to the memory pool, and to the driver's 
 """
 
 import struct
+from array import array as packed
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,58 +29,73 @@ _PINNED_BYTES = (2**20, 2**27)
 _BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 0  # The driver's CU_LAUNCH_PARAM_ keys.
 
 
-class Kernel:
-    """A kernel whose parameters are all made of 64-bit fields. One thread launches it at a time."""
+class Parameters:
+    """A kernel's parameters as the driver takes them. Ours are all made of 64-bit fields."""
 
-    def __init__(self, gpu: "Gpu", function: int) -> None:
-        self._launch, self._function = gpu.launch, function
-        self._buffer = np.zeros(32, np.int64)  # The size of the parameters, then themselves.
-        size = self._buffer.ctypes.data
-        self._extra = np.array([_BUFFER_POINTER, size + 8, _BUFFER_SIZE, size, _END], np.uintp)
-        self._extra_address = self._extra.ctypes.data
+    def __init__(self) -> None:
+        self.fields, self._size = packed("q", bytes(256)), packed("q", [0])
+        fields, size = self.fields.buffer_info()[0], self._size.buffer_info()[0]
+        self._extra = packed("q", [_BUFFER_POINTER, fields, _BUFFER_SIZE, size, _END])
+        self.extra = self._extra.buffer_info()[0]
+
+    def holding(self, fields: list[int]) -> Self:
+        self._size[0] = 8 * len(fields)
+        struct.pack_into(f"{len(fields)}q", self.fields, 0, *fields)
+        return self
+
+
+@dataclass(frozen=True, slots=True)
+class Kernel:
+    gpu: "Gpu"
+    function: int
 
     def __call__(self, blocks: int, threads: int, *arguments: Any) -> None:
         """An argument is an int, Memory, or a structure that lists its `fields`."""
-        if blocks == 0:
-            return
         fields: list[int] = []
         for argument in arguments:
             if isinstance(argument, int):
                 fields.append(argument)
             else:
                 fields += getattr(argument, "fields", None) or (argument.ptr,)
-        _packer(len(fields))(self._buffer, 0, 8 * len(fields), *fields)
-        self._launch(self._function, blocks, threads, self._extra_address)
+        if blocks:
+            self.gpu.submit(self.function, blocks, threads, fields)
 
     def over(self, count: int, *arguments: Any) -> None:
         """Launch at least `count` threads."""
         self(-(-count // THREADS), THREADS, *arguments)
 
 
-@cache
-def _packer(fields: int) -> Any:
-    return struct.Struct(f"{fields + 1}q").pack_into
-
-
 class Gpu:
-    """CuPy's current device and stream. The tests derive one that runs the kernels on the CPU."""
+    """CuPy's current device and stream, for one thread at a time.
+
+    The tests derive one that runs the kernels on the CPU.
+    """
 
     def __init__(self) -> None:
         import cupy  # Here, so that the rest of the package can be tested where CuPy is missing.
 
         self.xp: Any = cupy
-        self.allocate = cupy.cuda.alloc
-        self.kernel = cache(self.load)
+        self.kernel: Callable[..., Kernel] = cache(self.load)
 
     def load(self, source: str, name: str, **defines: int) -> Kernel:
         from teleflop_worker.cuda.modules import kernel
 
         return Kernel(self, kernel(f"bigint/{source}", name, **defines).kernel.ptr)
 
+    def submit(self, function: int, blocks: int, threads: int, fields: list[int]) -> None:
+        self.launch(function, blocks, threads, self._parameters.holding(fields).extra)
+
+    @cached_property
+    def _parameters(self) -> Parameters:
+        return Parameters()
+
     def launch(self, function: int, blocks: int, threads: int, extra: int) -> None:
         cuda = self.xp.cuda
         stream = cuda.get_current_stream().ptr
         cuda.driver.launchKernel(function, blocks, 1, 1, threads, 1, 1, 0, stream, NULL, extra)
+
+    def allocate(self, nbytes: int) -> Memory:
+        return self.xp.cuda.alloc(nbytes)
 
     def zeroed(self, nbytes: int) -> Memory:
         memory = self.allocate(nbytes)

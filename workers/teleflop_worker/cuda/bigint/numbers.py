@@ -10,6 +10,9 @@ from teleflop_worker.cuda.bigint.gpu import NULL, THREADS, Array, Gpu, Memory
 
 WORD_DIGITS = {2: 32, 10: 9}
 
+Form = tuple[int, int, int, Radix, int, bool]
+"""All that there is to Numbers, but for where they are."""
+
 _RUN = 8
 _LARGEST_BLOCK = 1024
 
@@ -51,6 +54,10 @@ class Numbers:
         """Binary numbers from the rows of a contiguous matrix."""
         count, size = words.shape
         return cls(gpu, gpu.memory_of(words), count, size, size, 2, digits, signed)
+
+    @property
+    def form(self) -> Form:
+        return self.count, self.stride, self.size, self.radix, self.digits, self.signed
 
     @property
     def words(self) -> Array:

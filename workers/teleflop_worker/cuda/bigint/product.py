@@ -1,5 +1,7 @@
 """Checked products: convolve the limbs, carry, and compare residues modulo a second prime."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,12 +9,14 @@ from teleflop_worker.cuda.bigint.arithmetic import result_of
 from teleflop_worker.cuda.bigint.faults import Fault, Faults
 from teleflop_worker.cuda.bigint.gpu import THREADS, Gpu, Memory
 from teleflop_worker.cuda.bigint.limbs import Cut, cut
-from teleflop_worker.cuda.bigint.numbers import WORD_DIGITS, Numbers
+from teleflop_worker.cuda.bigint.numbers import WORD_DIGITS, Form, Numbers
+from teleflop_worker.cuda.bigint.tape import Tape
 from teleflop_worker.cuda.bigint.transform import Transform
 
 _CHECK_PRIME = 4294967087
 _CHECK_BLOCKS = 1024  # Enough to fill a large GPU. Beyond that, each thread takes more words.
 _TALLY_BYTES = 32
+_TAPES = 1024
 
 # A batch goes through in slices of this many points, which bounds its scratch memory at 1 GiB.
 _SLICE_POINTS = 1 << 26
@@ -23,47 +27,58 @@ class Multiplier:
         self._gpu, self._transform, self._faults = gpu, transform, faults
         self._weights = {radix: gpu.to_device(_weights(radix)) for radix in WORD_DIGITS}
         self._tallies = gpu.zeroed(_TALLY_BYTES * _CHECK_BLOCKS)
+        self._tape = lru_cache(_TAPES)(self._record)
 
     def __call__(self, a: Numbers, b: Numbers) -> Numbers:
         if a.count == 1 and b.count != 1:
             a, b = b, a
-        limbs = cut(a.radix, a.digits, b.digits)
-        step = _SLICE_POINTS // limbs.length or 1
-        if a.count <= step:
-            return self._multiply(a, b, limbs)
+        if a.count > 1:
+            step = _SLICE_POINTS // cut(a.radix, a.digits, b.digits).length or 1
+            if a.count > step:
+                return self._in_slices(a, b, step)
+        tape, out = self._tape(a.form, None if a is b else b.form)
+        memories = tape.play(a.memory, b.memory, self._faults.arm(Fault.WRONG_PRODUCT))
+        return Numbers(self._gpu, memories[out.memory], *out.form)
+
+    def _in_slices(self, a: Numbers, b: Numbers, step: int) -> Numbers:
         out = _room_for_product(a, b)
         for start in range(0, a.count, step):
-            x, y, part = (numbers.rows(start, start + step) for numbers in (a, b, out))
-            self._multiply(x, x if a is b else y, limbs, part)
+            x, y = a.rows(start, start + step), b.rows(start, start + step)
+            out.words[start : start + step] = self(x, x if a is b else y).words
         return out
 
-    def _multiply(self, a: Numbers, b: Numbers, limbs: Cut, out: Numbers | None = None) -> Numbers:
-        convolve = self._schoolbook if limbs.schoolbook else self._transform.convolve
-        coefficients = convolve(a, b, limbs)
-        out = out or _room_for_product(a, b)  # Only now, so that the GPU starts sooner.
+    def _record(self, a_form: Form, b_form: Form | None) -> tuple[Tape, Numbers]:
+        """The launches of a product of such numbers, or with no `b_form` of a square."""
+        tape = Tape(self._gpu, inputs=3)
+        a_slot, b_slot, flag = tape.inputs
+        a = Numbers(tape, a_slot, *a_form)
+        b = Numbers(tape, b_slot, *b_form) if b_form else a
+        limbs, out = cut(a.radix, a.digits, b.digits), _room_for_product(a, b)
+        coefficients = (_schoolbook if limbs.schoolbook else self._transform.convolve)(a, b, limbs)
         out.each_run("product.cu", "gather", a, b, coefficients, limbs.length, limbs.width)
-        self.check(out, a, b)
-        return out
+        self.check(out, a, b, flag)
+        return tape, out
 
-    def _schoolbook(self, a: Numbers, b: Numbers, limbs: Cut) -> Memory:
-        count = a.count * limbs.length
-        coefficients = self._gpu.allocate(8 * count)
-        kernel = self._gpu.kernel("product.cu", "schoolbook", RADIX=a.radix)
-        kernel.over(count, coefficients, a, b, limbs.width, limbs.a_limbs, limbs.b_limbs)
-        return coefficients
-
-    def check(self, product: Numbers, a: Numbers, b: Numbers) -> None:
-        """Raise the flag for a wrong product, unless the residues agree."""
+    def check(self, product: Numbers, a: Numbers, b: Numbers, flag: Memory) -> None:
+        """Raise `flag` unless the residues agree."""
         # A number gets whole blocks, or else one warp, which needs no tally.
         blocks = min(product.size // (8 * THREADS), _CHECK_BLOCKS // (product.count or 1))
         blocks, threads = (blocks, THREADS) if blocks else (1, 32)
-        flag, weights = self._faults.arm(Fault.WRONG_PRODUCT), self._weights[a.radix]
-        kernel = self._gpu.kernel("product.cu", "check", RADIX=a.radix)
-        kernel(product.count * blocks, threads, product, a, b, blocks, self._tallies, weights, flag)
+        tables = self._tallies, self._weights[a.radix]
+        kernel = a.gpu.kernel("product.cu", "check", RADIX=a.radix)
+        kernel(product.count * blocks, threads, product, a, b, blocks, *tables, flag)
 
 
 def _room_for_product(a: Numbers, b: Numbers) -> Numbers:
     return result_of(a, b, a.digits + b.digits, a is not b and (a.signed or b.signed))
+
+
+def _schoolbook(a: Numbers, b: Numbers, limbs: Cut) -> Memory:
+    count = a.count * limbs.length
+    coefficients = a.gpu.allocate(8 * count)
+    kernel = a.gpu.kernel("product.cu", "schoolbook", RADIX=a.radix)
+    kernel.over(count, coefficients, a, b, limbs.width, limbs.a_limbs, limbs.b_limbs)
+    return coefficients
 
 
 def _weights(radix: int) -> NDArray[np.uint32]:

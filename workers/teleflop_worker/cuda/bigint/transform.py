@@ -26,19 +26,19 @@ class Transform:
 
         `b` has as many numbers or one. Where it is `a` itself, it is not transformed again.
         """
-        kernel, roots = self._gpu.kernel, self._roots
+        gpu, kernel, roots = a.gpu, a.gpu.kernel, self._roots
         outer, inner = passes(cut.bits)
         above_rows, below = cut.bits - TILE_BITS, cut.bits - outer
         tiles, others = a.count << above_rows, 0 if a is b else b.count << above_rows
-        data = self._gpu.allocate(8 * (tiles + others) << TILE_BITS)
+        data = gpu.allocate(8 * (tiles + others) << TILE_BITS)
 
         split = kernel("outer.cu", "split", RADIX=a.radix, OUTER_BITS=outer)
         split(tiles + others, THREADS, data, a, b, cut.width, below, roots)
         for above in inner:
-            self._inner("inner_forward", data, tiles + others, cut.bits, above)
+            self._inner(gpu, "inner_forward", data, tiles + others, cut.bits, above)
         kernel("rows.cu", "multiply_rows")(tiles, THREADS, data, others, above_rows, roots)
         for above in reversed(inner):
-            self._inner("inner_inverse", data, tiles, cut.bits, above)
+            self._inner(gpu, "inner_inverse", data, tiles, cut.bits, above)
         if outer:
             inverse = kernel("outer.cu", "outer_inverse", RADIX=a.radix, OUTER_BITS=outer)
             inverse(tiles, THREADS, data, below, roots)
@@ -54,13 +54,13 @@ class Transform:
         first = gpu.kernel("ntt_outer.cu", "first_pass", OUTER_BITS=outer)
         first(tiles, THREADS, data, gpu.memory_of(x), x.size, signed, bits - outer, roots, fault)
         for above in inner:
-            self._inner("inner_forward", data, tiles, bits, above)
+            self._inner(gpu, "inner_forward", data, tiles, bits, above)
         if bits > TILE_BITS:
             gpu.kernel("ntt_rows.cu", "last_pass")(tiles, THREADS, data, bits - TILE_BITS, roots)
         reorder = gpu.kernel("ntt_rows.cu", "reorder")
         reorder.over(x.size, gpu.memory_of(out), data, x.size, bits, inverse)
         return out
 
-    def _inner(self, name: str, data: Memory, tiles: int, bits: int, above: int) -> None:
-        inner = self._gpu.kernel("inner.cu", name)
+    def _inner(self, gpu: Gpu, name: str, data: Memory, tiles: int, bits: int, above: int) -> None:
+        inner = gpu.kernel("inner.cu", name)
         inner(tiles, THREADS, data, above, bits - above - 8, self._roots)
