@@ -18,6 +18,14 @@ VARIANTS = {
     ],
     "hermitian.cu": REALS,
     "mirror.cu": [real | {"PARTS": parts} for real in REALS for parts in (1, 2)],
+    "streams.cu": [
+        {"STATE": f"curandState{state}_t", "VALUE": value, "DRAW": draw}
+        for state, value, draw in [
+            ("Philox4_32_10", "double", "normal"),
+            ("XORWOW", "unsigned", "poisson"),
+            ("MRG32k3a", "float", "lognormal"),
+        ]
+    ],
     "stretch.cu": REALS,
 }
 

@@ -28,6 +28,24 @@ def has_shape(shape):
     return check
 
 
+@cases("random_streams")
+def random_streams(name, dtype, rng):
+    for generator in ("philox", "xorwow", "mrg32k3a"):
+        fields = {"shape": [37, 541], "generator": generator, "seed": 5, "subsequence": 2**40}
+        if dtype == "uint32":
+            yield Case(
+                fields | {"distribution": "bits"}, follows(stats.uniform(0, 2.0**32), (37, 541))
+            )
+            continue
+        for distribution, (parameters, law) in LAWS.items():
+            chosen = {"distribution": distribution, "dtype": dtype, **parameters}
+            yield Case(fields | chosen, follows(law, (37, 541)))
+        for shape in ((0, 3), (3, 0), (1, 1)):
+            yield Case(
+                fields | {"shape": shape, "dtype": dtype, "seed": 2**64 - 1}, has_shape(shape)
+            )
+
+
 @cases("random")
 def random(name, dtype, rng):
     if dtype == "uint64":

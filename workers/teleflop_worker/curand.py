@@ -5,10 +5,9 @@ Its generators fill GPU memory, or host memory with the same stream.
 
 import ctypes
 import importlib.metadata
-from collections.abc import Sequence
 from ctypes import c_double, c_float, c_size_t, c_ulonglong, c_void_p
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from teleflop.arrays import DType
 from teleflop.errors import Unsupported
@@ -43,59 +42,49 @@ _FUNCTIONS: dict[tuple[Distribution, DType], tuple[str, Any]] = {
 }
 
 
+class Law(NamedTuple):
+    """What is drawn, and by which generator."""
+
+    generator: Generator
+    distribution: Distribution
+    dtype: DType
+    parameters: tuple[float, ...]
+
+
 class Curand:
-    """One generator of each kind. They fill GPU memory on `stream`, or host memory without one."""
+    """The library. Its generators fill GPU memory on `stream`, or host memory without one."""
 
     def __init__(self, wheel: str = "nvidia-curand", stream: int | None = None) -> None:
         self._wheel = wheel
         self._stream = stream
-        self._handles: dict[Generator, c_void_p] = {}
 
-    def start(self, generator: Generator, *, seed: int, offset: int, dimensions: int) -> None:
-        """Put the generator at cuRAND's own `offset` in the stream of `seed`."""
-        if not generator.can_skip:
-            # Reseeding does not replay a stream. Setting the offset does, and these have none.
-            self._destroy(generator)
-        if generator not in self._handles:
-            self._create(generator)
-        handle = self._handles[generator]
-        if generator.is_sobol:
-            self._call("curandSetQuasiRandomGeneratorDimensions", handle, dimensions)
-        else:
-            self._call("curandSetPseudoRandomGeneratorSeed", handle, c_ulonglong(seed))
-        if generator.can_skip:
-            self._call("curandSetGeneratorOffset", handle, c_ulonglong(offset))
-
-    def generate(
-        self,
-        generator: Generator,
-        distribution: Distribution,
-        dtype: DType,
-        parameters: Sequence[float],
-        address: int,
-        count: int,
-    ) -> None:
-        function, c_type = _FUNCTIONS[distribution, dtype]
-        extra = map(c_type, parameters) if c_type else ()
-        self._call(function, self._handles[generator], c_void_p(address), c_size_t(count), *extra)
-
-    def drop_generators(self) -> None:
-        for generator in list(self._handles):
-            self._destroy(generator)
-
-    def _create(self, generator: Generator) -> None:
+    def create(self, generator: Generator) -> c_void_p:
         handle = c_void_p()
         create = "curandCreateGeneratorHost" if self._stream is None else "curandCreateGenerator"
         self._call(create, ctypes.byref(handle), _TYPES[generator])
-        self._handles[generator] = handle
         if self._stream is not None:
             self._call("curandSetStream", handle, c_void_p(self._stream))
         if not generator.is_sobol:
             self._call("curandSetGeneratorOrdering", handle, _LEGACY_ORDERING)
+        return handle
 
-    def _destroy(self, generator: Generator) -> None:
-        if handle := self._handles.pop(generator, None):
-            self._call("curandDestroyGenerator", handle)
+    def destroy(self, handle: c_void_p) -> None:
+        self._call("curandDestroyGenerator", handle)
+
+    def set_seed(self, handle: c_void_p, seed: int) -> None:
+        """This alone does not take a used generator back to the start. Setting the offset does."""
+        self._call("curandSetPseudoRandomGeneratorSeed", handle, c_ulonglong(seed))
+
+    def set_offset(self, handle: c_void_p, offset: int) -> None:
+        self._call("curandSetGeneratorOffset", handle, c_ulonglong(offset))
+
+    def set_dimensions(self, handle: c_void_p, dimensions: int) -> None:
+        self._call("curandSetQuasiRandomGeneratorDimensions", handle, dimensions)
+
+    def generate(self, handle: c_void_p, law: Law, address: int, count: int) -> None:
+        function, c_type = _FUNCTIONS[law.distribution, law.dtype]
+        extra = map(c_type, law.parameters) if c_type else ()
+        self._call(function, handle, c_void_p(address), c_size_t(count), *extra)
 
     def _call(self, function: str, *args: Any) -> None:
         status = getattr(self._library, function)(*args)

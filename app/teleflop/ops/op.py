@@ -37,7 +37,8 @@ class Signature:
     scalars: Collection[str] = ()
     """More operands to pass as scalars are passed: on the host, where they start there."""
     options: Mapping[str, Any] = field(default_factory=dict)
-    """Options that were worked out from the shapes, in place of the fields of the same name."""
+    """Options that were worked out from the shapes, in place of the fields of the same name.
+    None leaves one out."""
     scratch: int = 0
     """Bytes that the op needs besides its operands and outputs."""
 
@@ -53,6 +54,8 @@ class Op(BaseModel):
     dtypes: ClassVar[tuple[DType, ...]]
     """The dtypes that it computes in."""
     outputs: ClassVar[tuple[str, ...]] = ("result",)
+    counts_passes: ClassVar[bool] = False
+    """Whether, in a loop, its implementation is told how often it has run, as `repetition`."""
     example: ClassVar[dict[str, Any]]
     """A request..."""
     answer: ClassVar[dict[str, Any]]

@@ -133,6 +133,7 @@ class Random(Draw):
     """
 
     name = "random"
+    counts_passes = True
     example = {"shape": [4, 2], "generator": "sobol32", "distribution": "bits"}
     answer = {"result": [[0, 0], [2**31, 2**31], [3 * 2**30, 2**30], [2**30, 3 * 2**30]]}
 
@@ -160,6 +161,35 @@ class Random(Draw):
             )
 
 
+class RandomStreams(Draw):
+    """What the threads of your own CUDA kernel draw from cuRAND's device API.
+
+    `shape` is [streams, draws]. Row i is the scalar calls (curand, curand_uniform,
+    curand_normal_double and so on) after curand_init(seed, subsequence + i, offset).
+    """
+
+    name = "random_streams"
+    dtypes = (*REAL, DType.UINT32)
+    example = {"shape": [1, 2], "seed": 0, "distribution": "bits"}
+    answer = {"result": [[0x6627E8D5, 0xE169C58D]], "seed": 0}
+
+    subsequence: Scalar = default(0)
+    """A uint64: that of the first row."""
+
+    def check(self) -> Signature:
+        if self.generator.is_sobol or not self.generator.can_skip:
+            raise InvalidRequest(
+                f"{self.generator} has no stream for each thread that a seed and a subsequence "
+                "select. Use the op random, or philox, xorwow or mrg32k3a.",
+                field="generator",
+            )
+        if len(self.shape) != 2:
+            raise ShapeMismatch(f"shape must be [streams, draws], not {self.shape}.", field="shape")
+        signature = self._signature([self.seed, self.offset, self.subsequence])
+        check_subsequence(self.generator, self.subsequence.value(DType.UINT64) or 0, self.shape)
+        return signature
+
+
 # The checks of values run again in the worker, for scalars that were stored or computed.
 
 
@@ -176,6 +206,12 @@ def check_offset(generator: Generator, offset: int, shape: list[int]) -> None:
         )
     elif offset + math.prod(shape) > 2**63:
         raise InvalidRequest("A stream ends after 2^63 values.", field="offset")
+
+
+def check_subsequence(generator: Generator, first: int, shape: list[int]) -> None:
+    bits = 51 if generator is Generator.MRG32K3A else 64  # Past that, cuRAND reads off its table.
+    if first + shape[0] > 2**bits:
+        raise InvalidRequest(f"{generator} has only 2^{bits} subsequences.", field="subsequence")
 
 
 def check_parameters(values: Mapping[str, Any], dtype: DType) -> None:

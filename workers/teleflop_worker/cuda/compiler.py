@@ -5,6 +5,7 @@ does floating-point arithmetic or casts is built here, and CuPy only loads the f
 """
 
 import hashlib
+import importlib.util
 import os
 from collections.abc import Mapping
 from functools import cache
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from cuda.bindings import nvrtc
 from cuda.core import Program, ProgramOptions
+from cuda.pathfinder import find_nvidia_header_directory
 
 from teleflop.settings import cache_dir
 
@@ -25,7 +27,7 @@ def compile_cubin(source: str, arch: str, defines: Mapping[str, int | str]) -> b
         arch=arch,
         std="c++17",
         ftz=False,
-        include_path=str(KERNELS),
+        include_path=[str(KERNELS), *(_curand_headers() if source == "streams.cu" else [])],
         define_macro=[(name, str(value)) for name, value in defines.items()] or None,
     )
     program = Program((KERNELS / source).read_text(), "c++", options)
@@ -51,3 +53,11 @@ def _toolchain() -> str:
     for path in [Path(__file__), *sorted(KERNELS.rglob("*.cu*"))]:
         digest.update(path.read_bytes())
     return digest.hexdigest()
+
+
+def _curand_headers() -> list[str]:
+    """cuRAND's device API, and the C++ library that it needs. CuPy carries a copy of that."""
+    folders = [find_nvidia_header_directory(name) for name in ("curand", "cudart", "cccl")]
+    if (cupy := importlib.util.find_spec("cupy")) and cupy.origin:
+        folders.append(str(Path(cupy.origin).parent / "_core/include/cupy/_cccl/libcudacxx"))
+    return [folder for folder in folders if folder]
