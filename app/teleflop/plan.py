@@ -117,6 +117,7 @@ class _Planner:
             self._check_size(name, spec)
             self.specs[f"{step_id}.{name}"] = spec
         options = op.options() | dict(signature.options)
+        options = {name: value for name, value in options.items() if value is not None}
         self.steps.append(Step(step_id, op.name, arguments, options, signature.outputs))
         self.scratch.append(scratch)
 

@@ -1,10 +1,23 @@
 from itertools import product
 
 import numpy as np
+import scipy.signal
 
 from cases import Case, cases, complex_of, real_of, sample, wide
 
 PI = 4 * np.arctan(np.longdouble(1))
+CONVOLUTIONS = [
+    ((100,), (7,), None),
+    ((6,), (31,), None),
+    ((8,), (8,), None),
+    ((1,), (5,), None),
+    ((9, 12), (4, 3), None),
+    ((9, 12), (1, 4), None),
+    ((3, 20), (3, 6), [1]),
+    ((1, 20), (3, 6), [-1]),
+    ((5, 2, 6), (2, 2, 3), [2, 0]),
+    ((4, 5, 6), (2, 3, 2), None),
+]
 
 
 def dft(x, axis, n, sign):
@@ -58,3 +71,17 @@ def transforms(name, dtype, rng):
     yield case((0, 4))
     yield case((2, 0), lengths=[4])
     yield case((5, 6), [0, 1], source=real_of(dtype))
+
+
+@cases("convolve")
+def convolve(name, dtype, rng):
+    """SciPy gives the shape and the placing, and the defining sum gives the values."""
+    for (*shapes, axes), mode, order in product(CONVOLUTIONS, ("full", "same", "valid"), "CF"):
+        x, kernel = (sample(rng, shape, dtype, order) for shape in shapes)
+        expected = scipy.signal.fftconvolve(wide(x), wide(kernel), mode, axes)
+        if axes is None and mode == "full" and x.ndim:
+            direct = scipy.signal.convolve(
+                x.astype(complex), kernel.astype(complex), method="direct"
+            )
+            np.testing.assert_allclose(expected, direct, atol=1e-12)
+        yield Case({"x": x, "kernel": kernel, "axes": axes, "mode": mode}, expected, 32)

@@ -5,7 +5,15 @@ from typing import ClassVar
 
 from teleflop.arrays import Spec
 from teleflop.errors import InvalidRequest, ShapeMismatch
-from teleflop.ops.checks import COMPLEX, REAL, axes_of, floating_dtype, require_real
+from teleflop.ops.checks import (
+    COMPLEX,
+    FLOATING,
+    REAL,
+    axes_of,
+    broadcast,
+    floating_dtype,
+    require_real,
+)
 from teleflop.ops.op import Ints, Op, Signature
 from teleflop.ops.operand import Operand
 
@@ -112,3 +120,64 @@ class Irfft(Transform):
     real_output = True
     example = {"x": {"dtype": "complex128", "shape": [3], "data": [10, 0, -2, 2, -2, 0]}}
     answer = {"result": [1, 2, 3, 4]}
+
+
+class Mode(StrEnum):
+    """All of a convolution, its middle as large as x, or the part that no padding touches."""
+
+    FULL = "full"
+    SAME = "same"
+    VALID = "valid"
+
+
+class Convolve(Op):
+    """The convolution of x and kernel, by FFT, as scipy.signal.fftconvolve gives it."""
+
+    name = "convolve"
+    dtypes = FLOATING
+    example = {"x": [1, 2, 3], "kernel": [1, 1]}
+    answer = {"result": [1, 3, 5, 3]}
+
+    x: Operand
+    kernel: Operand
+    """With as many axes as x."""
+    axes: Ints | None = None
+    """The axes to convolve; by default all. The others broadcast."""
+    mode: Mode = Mode.FULL
+
+    def check(self) -> Signature:
+        x, kernel = self.x.shape, self.kernel.shape
+        if len(x) != len(kernel):
+            raise ShapeMismatch(
+                f"kernel has {len(kernel)} axes, but x has {len(x)}.", field="kernel"
+            )
+        if self.axes == []:
+            raise InvalidRequest("axes is empty. Name an axis, or leave it out.", field="axes")
+        named = axes_of(self.x, self.axes or range(len(x)))
+        for operand in (self.x, self.kernel):
+            if any(operand.shape[axis] == 0 for axis in named):
+                raise ShapeMismatch(
+                    f"{operand.name} is empty on an axis that is convolved.", field=operand.name
+                )
+        # Convolving with one value is multiplying by it, which broadcasting does.
+        axes = sorted(axis for axis in named if 1 not in (x[axis], kernel[axis]))
+        rest = (tuple(1 if i in axes else n for i, n in enumerate(each)) for each in (x, kernel))
+        full = list(broadcast("other axes", x=next(rest), kernel=next(rest)))
+        valid = full.copy()
+        for axis in axes:
+            full[axis], valid[axis] = x[axis] + kernel[axis] - 1, abs(x[axis] - kernel[axis]) + 1
+        differences = [x[axis] - kernel[axis] for axis in axes]
+        if self.mode is Mode.VALID and min([0, *differences]) < 0 < max([0, *differences]):
+            raise ShapeMismatch(
+                'With mode="valid", x or kernel must be the larger on every convolved axis.',
+                field="kernel",
+            )
+        same = [min(lengths) for lengths in zip(x, full, strict=True)]
+        shape = {Mode.FULL: full, Mode.SAME: same, Mode.VALID: valid}[self.mode]
+        dtype = floating_dtype([self.x, self.kernel])
+        return Signature(
+            {"result": Spec(dtype, tuple(shape))},
+            dtype,
+            options={"axes": axes, "mode": None, "shape": shape},
+            scratch=6 * Spec(dtype, tuple(full)).nbytes,
+        )

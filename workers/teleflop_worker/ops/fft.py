@@ -3,11 +3,14 @@
 import math
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
+from scipy.fft import next_fast_len
 
 from teleflop.arrays import DType
 from teleflop_worker.backend import Array, Backend
+from teleflop_worker.ops.arrays.elementwise import evaluate
 
 _MAX_RANK = 3  # cuFFT's
 
@@ -75,3 +78,23 @@ fft = partial(transform, "fft")
 ifft = partial(transform, "ifft")
 rfft = partial(transform, "rfft")
 irfft = partial(transform, "irfft")
+
+
+def convolve(
+    backend: Backend, *, x: Array, kernel: Array, axes: list[int], shape: list[int]
+) -> Array:
+    """The middle `shape` of the full convolution."""
+    full = {axis: x.shape[axis] + kernel.shape[axis] - 1 for axis in axes}
+    forward, inverse = (fft, ifft) if x.dtype.kind == "c" else (rfft, irfft)
+    # With real=True the lengths have only the factors 2, 3 and 5, which suit cuFFT too.
+    lengths = [next_fast_len(n, real=True) for n in full.values()]
+    options: dict[str, Any] = {"axes": axes, "lengths": lengths, "norm": "backward"}
+    if axes:
+        x, kernel = (
+            backend.contiguous(forward(backend, x=each, **options)) for each in (x, kernel)
+        )
+    product = evaluate(backend, "x * y", x=x, y=kernel)
+    result = inverse(backend, x=product, **options) if axes else product
+    starts = [(full.get(axis, result.shape[axis]) - n) // 2 for axis, n in enumerate(shape)]
+    middle = (slice(start, start + n) for start, n in zip(starts, shape, strict=True))
+    return result[(*middle, ...)].copy(order="C")
