@@ -60,6 +60,14 @@ class DivisionByZero(TeleflopError, code="division_by_zero", status=422):
     """A big integer was divided by zero."""
 
 
+class Overflow(TeleflopError, code="overflow", status=422):
+    """A sum of integers, or a float that is cast to one, does not fit its dtype."""
+
+
+class InexactCast(TeleflopError, code="inexact_cast", status=422):
+    """A cast to or from bigint would change a value."""
+
+
 class UnreadableFile(TeleflopError, code="unreadable_file", status=422):
     """An upload is damaged, or holds no numeric array."""
 
@@ -151,4 +159,4 @@ def nearest(name: str, known: Iterable[str]) -> str:
     names = list(known)
     if close := get_close_matches(name.lower()[:100], names, n=1):
         return f"Did you mean {close[0]!r}?"
-    return f"Known names: {', '.join(names)}."
+    return f"Known names: {', '.join(names[:20])}{', and more' if len(names) > 20 else ''}."

@@ -1,0 +1,76 @@
+"""Arithmetic on arrays, written as an expression."""
+
+import re
+
+from pydantic import Field
+
+from teleflop.arrays import DType, Spec
+from teleflop.errors import InvalidRequest, quoted
+from teleflop.formats.inline import EXACT_INTEGERS
+from teleflop.ops.arrays.functions import Weak
+from teleflop.ops.arrays.grammar import NAME
+from teleflop.ops.arrays.program import translate
+from teleflop.ops.arrays.words import NUMBERS, common_dtype, refuse_bigint
+from teleflop.ops.checks import broadcast
+from teleflop.ops.op import Op, Signature
+from teleflop.ops.operand import Operand
+
+MAX_ARGS = 32
+
+
+class Elementwise(Op):
+    """An expression of arrays, element by element, with NumPy's broadcasting and promotion.
+
+    It has numbers, `pi`, `+ - * / // % **`, comparisons, `& | ~`, and the functions where, abs,
+    sign, sqrt, exp, expm1, log, log1p, log2, log10, sin, cos, tan, arcsin, arccos, arctan, arctan2,
+    sinh, cosh, tanh, floor, ceil, rint, minimum, maximum, clip, real, imag, conj, angle, isnan,
+    isfinite, erf, ndtr and ndtri. On a GPU the whole of it is one kernel.
+    """
+
+    name = "elementwise"
+    dtypes = NUMBERS
+    example = {"expr": "maximum(s - k, 0)", "args": {"s": [90, 100, 112.5], "k": 100}}
+    answer = {"result": [0, 0, 12.5]}
+
+    expr: str
+    args: dict[str, Operand] = Field(default_factory=dict, max_length=MAX_ARGS)
+    """The arrays and numbers that the names in expr stand for."""
+
+    def check(self) -> Signature:
+        for name in self.args:
+            if not re.fullmatch(NAME, name):
+                raise InvalidRequest(
+                    f"{quoted(name)} cannot be a name in args. Use letters, digits and _, "
+                    "and no digit first.",
+                    field="args",
+                )
+        refuse_bigint(*self.args.values())
+        types = {name: self._type(operand) for name, operand in self.args.items()}
+        program = translate(self.expr, types)
+        inputs = {self.args[name].name: self.args[name].shape for name in program.inputs}
+        result = Spec(program.dtype, broadcast("args", **inputs))
+        dtypes = {
+            self.args[name].name: dtype
+            if isinstance(dtype, DType) and name in program.inputs
+            else None
+            for name, dtype in types.items()
+        }
+        return Signature(
+            {"result": result},
+            program.dtype,
+            dtypes,
+            scalars=[name for name, shape in inputs.items() if shape == ()],
+            options={"expr": program.code, "constants": program.constants, "names": program.inputs},
+        )
+
+    def _type(self, operand: Operand) -> DType | Weak:
+        """An operand's dtype. A weak number stands for itself, as if it were written in expr."""
+        if operand.dtype:
+            return operand.dtype
+        if operand.shape:
+            return common_dtype(operand, *(other for other in self.args.values() if other.dtype))
+        assert operand.inline
+        number: Weak = operand.inline.values.item()
+        if isinstance(number, float) and number.is_integer() and abs(number) < EXACT_INTEGERS:
+            return number if str(number) == "-0.0" else int(number)
+        return number

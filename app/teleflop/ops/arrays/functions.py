@@ -1,0 +1,165 @@
+"""The operators and functions of expressions, and the dtypes that each takes and gives."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from teleflop.arrays import DType
+from teleflop.errors import UnsupportedDtype
+
+Weak = bool | int | float | complex
+"""A number without a dtype, which takes the precision of what it meets."""
+
+
+class Rule(Enum):
+    """How a function's dtypes follow from the one that its arguments promote to."""
+
+    SAME = auto()
+    COUNTING = auto()
+    """The same, but bool becomes int8."""
+    QUOTIENT = auto()
+    """The same, but integers become float64."""
+    FLOATING = auto()
+    """Each integer argument becomes float64 before they promote."""
+    TEST = auto()
+    """The result is bool."""
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    """As NumPy or scipy.special has it, and as the kernels do."""
+    spelling: str
+    arity: int
+    rule: Rule
+    kinds: str = "biufc"
+    """The kinds of dtype that it computes in, by NumPy's letters."""
+    gives_real: bool = False
+
+    def signature(self, arguments: Sequence[DType | Weak]) -> tuple[list[DType], DType]:
+        """The dtypes that the arguments are cast to, and that of the result."""
+        if self.name == "where":
+            dtype = _promoted(arguments[1:])
+            return [DType.BOOL, dtype, dtype], dtype
+        if self.rule is Rule.FLOATING:
+            arguments = [a if _kind(a) in "fc" else _as_float(a) for a in arguments]
+        dtype = _promoted(arguments)
+        if self.rule is Rule.QUOTIENT and not dtype.is_inexact:
+            dtype = DType.FLOAT64
+        if self.rule is Rule.COUNTING and dtype is DType.BOOL:
+            dtype = DType.INT8
+        if dtype.numpy.kind not in self.kinds:
+            advice = _ADVICE[dtype.numpy.kind]
+            raise UnsupportedDtype(f"{self.spelling} does not take {dtype}. {advice}", field="expr")
+        if self.rule is not Rule.TEST:
+            return [dtype] * self.arity, dtype.real if self.gives_real else dtype
+        if all(_kind(a) in "biu" for a in arguments):
+            # Integers compare by value, also where no one dtype holds them both.
+            return [_widest(a) for a in arguments], DType.BOOL
+        return [dtype] * self.arity, DType.BOOL
+
+    def fold(self, arguments: Sequence[Weak]) -> Weak:
+        """The value for weak arguments: exact for integers, and else in double precision."""
+        dtypes, result = self.signature(arguments)
+        if self.name == "where":
+            return arguments[1] if arguments[0] else arguments[2]
+        function: Callable[..., Any] = _SPECIAL.get(self.name) or getattr(np, self.name)
+        wide = np.array(arguments, complex if dtypes[0].is_complex else float)
+        with np.errstate(all="ignore"):
+            if result.is_inexact or self.name in ("isnan", "isfinite"):
+                return _plain(function(*wide))
+            if result is DType.BOOL and self.rule is not Rule.TEST:
+                return _plain(function(*arguments))
+            # The estimate finds a division by zero, and a power too long to work out.
+            if "f" in self.kinds and not np.isfinite(estimate := function(*wide)):
+                return _plain(estimate)
+            return _plain(function(*(np.array([a], object) for a in arguments))[0])
+
+
+def _table(
+    spellings: str, arity: int, rule: Rule, kinds: str = "biufc", *, gives_real: bool = False
+) -> dict[str, Function]:
+    """From words such as `sqrt`, or `+:add` where the spelling is not the name."""
+    pairs = [(word.partition(":")[0], word.rpartition(":")[2]) for word in spellings.split()]
+    return {word: Function(name, word, arity, rule, kinds, gives_real) for word, name in pairs}
+
+
+UNARY = {
+    **_table("+:positive -:negative", 1, Rule.SAME, "iufc"),
+    **_table("~:invert", 1, Rule.SAME, "biu"),
+}
+BINARY = {
+    **_table("+:add *:multiply", 2, Rule.SAME),
+    **_table("-:subtract", 2, Rule.SAME, "iufc"),
+    **_table("/:divide", 2, Rule.QUOTIENT),
+    **_table("//:floor_divide %:remainder", 2, Rule.COUNTING, "iuf"),
+    **_table("**:power", 2, Rule.COUNTING),
+    **_table("&:bitwise_and |:bitwise_or", 2, Rule.SAME, "biu"),
+}
+COMPARISONS = {
+    **_table("<:less <=:less_equal >:greater >=:greater_equal", 2, Rule.TEST, "biuf"),
+    **_table("==:equal !=:not_equal", 2, Rule.TEST),
+}
+NAMED = {
+    **_table("where", 3, Rule.SAME),
+    **_table("abs:absolute real imag", 1, Rule.SAME, gives_real=True),
+    **_table("conj", 1, Rule.COUNTING),
+    **_table("angle", 1, Rule.FLOATING, gives_real=True),
+    **_table("sign", 1, Rule.SAME, "iufc"),
+    **_table("sqrt exp expm1 log log1p log2 log10 rint", 1, Rule.FLOATING),
+    **_table("sin cos tan arcsin arccos arctan sinh cosh tanh", 1, Rule.FLOATING),
+    **_table("arctan2", 2, Rule.FLOATING, "f"),
+    **_table("erf ndtr ndtri", 1, Rule.FLOATING, "f"),
+    **_table("floor ceil", 1, Rule.SAME, "biuf"),
+    **_table("minimum maximum", 2, Rule.SAME, "biuf"),
+    **_table("clip", 3, Rule.SAME, "biuf"),
+    **_table("isnan isfinite", 1, Rule.TEST),
+}
+FUNCTIONS = {f.name: f for table in (UNARY, BINARY, COMPARISONS, NAMED) for f in table.values()}
+
+_ADVICE = {
+    "b": "Use ~ for not, != for a difference, or multiply by 1 to get integers.",
+    "f": "It takes bool and integers. Put each comparison in parentheses, as in (a < b) & (b < c), "
+    "and give an inline array of integers a dtype.",
+    "c": "Apply real, imag or abs first.",
+}
+
+
+def _ndtri(p: float) -> float:
+    ends = {0.0: -math.inf, 1.0: math.inf}
+    return NormalDist().inv_cdf(p) if 0 < p < 1 else ends.get(p, math.nan)
+
+
+# The client imports this module, and needs no SciPy.
+_SPECIAL: dict[str, Callable[..., Any]] = {
+    "erf": math.erf,
+    "ndtr": lambda x: math.erfc(-x / math.sqrt(2)) / 2,
+    "ndtri": _ndtri,
+}
+
+
+def _kind(argument: DType | Weak) -> str:
+    return argument.numpy.kind if isinstance(argument, DType) else np.dtype(type(argument)).kind
+
+
+def _as_float(argument: DType | Weak) -> DType | Weak:
+    return DType.FLOAT64 if isinstance(argument, DType) else 0.0
+
+
+def _promoted(arguments: Sequence[DType | Weak]) -> DType:
+    kinds = (a.numpy if isinstance(a, DType) else type(a)() for a in arguments)
+    return DType.of(np.result_type(*kinds))
+
+
+def _widest(integer: Any) -> DType:
+    is_unsigned = integer is DType.UINT64 if isinstance(integer, DType) else integer >= 2**63
+    return DType.UINT64 if is_unsigned else DType.INT64
+
+
+def _plain(value: Any) -> Weak:
+    return value.item() if isinstance(value, np.generic) else value  # type: ignore[no-any-return]

@@ -1,0 +1,154 @@
+"""Reads an expression into postfix order. Python's own parser and evaluator never see it.
+
+expression = either [("<" | "<=" | ">" | ">=" | "==" | "!=") either]
+either     = both {"|" both}
+both       = sum {"&" sum}
+sum        = product {("+" | "-") product}
+product    = factor {("*" | "/" | "//" | "%") factor}
+factor     = ("+" | "-" | "~") factor | atom ["**" factor]
+atom       = number | name | name "(" expression {"," expression} ")" | "(" expression ")"
+"""
+
+import math
+import re
+from dataclasses import dataclass
+
+from teleflop.errors import InvalidRequest, TooLarge, nearest, quoted
+from teleflop.ops.arrays.functions import BINARY, COMPARISONS, NAMED, UNARY, Function, Weak
+
+MAX_CHARACTERS = 2000
+MAX_TERMS = 256
+MAX_DEPTH = 32
+
+NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+_NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?j?"
+_TOKEN = re.compile(rf"(?P<number>{_NUMBER})|(?P<name>{NAME})|\*\*|//|[<>=!]=|\S")
+_LEVELS = (("|",), ("&",), ("+", "-"), ("*", "/", "//", "%"))
+_ADVICE = {
+    "^": " A power is written **.",
+    "=": " Equality is written ==.",
+    "!": " Write ~ for not.",
+    "and": " Write (a) & (b).",
+    "or": " Write (a) | (b).",
+    "if": " Write where(condition, a, b).",
+    "[": " To index an array, use the ops slice and take.",
+}
+
+Term = Weak | str | Function
+"""A number, a name, or a function of the values before it."""
+
+
+@dataclass(frozen=True)
+class _Token:
+    text: str
+    kind: str | None
+    start: int
+
+
+def parse(text: str) -> list[Term]:
+    if len(text) > MAX_CHARACTERS:
+        raise _past_limit(f"{MAX_CHARACTERS} characters")
+    parser = _Parser(text)
+    parser.expression()
+    parser.expect("", "an operator")
+    if len(parser.terms) > MAX_TERMS:
+        raise _past_limit(f"{MAX_TERMS} numbers, names and operations")
+    return parser.terms
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        tokens = [
+            _Token(found[0], found.lastgroup, found.start()) for found in _TOKEN.finditer(text)
+        ]
+        self._ahead = [_Token("", None, len(text)), *reversed(tokens)]
+        self._depth = 0
+        self.terms: list[Term] = []
+
+    def expression(self) -> None:
+        self._chain(0)
+        if symbol := self._accept(*COMPARISONS):
+            self._chain(0)
+            self.terms.append(COMPARISONS[symbol])
+            if self._ahead[-1].text in COMPARISONS:
+                raise _invalid(
+                    "Comparisons do not chain, and & and | bind more tightly than they do. "
+                    "Write (a < b) & (b < c)."
+                )
+
+    def expect(self, text: str, wanted: str) -> None:
+        if self._ahead[-1].text != text:
+            raise self._unexpected(wanted)
+        self._ahead.pop()
+
+    def _chain(self, level: int) -> None:
+        if level == len(_LEVELS):
+            return self._factor()
+        self._chain(level + 1)
+        while symbol := self._accept(*_LEVELS[level]):
+            self._chain(level + 1)
+            self.terms.append(BINARY[symbol])
+        return None
+
+    def _factor(self) -> None:
+        if self._depth > MAX_DEPTH:
+            raise _past_limit(f"{MAX_DEPTH} levels of nesting")
+        self._depth += 1
+        if symbol := self._accept(*UNARY):
+            self._factor()
+            self.terms.append(UNARY[symbol])
+        else:
+            self._atom()
+            if self._accept("**"):
+                self._factor()
+                self.terms.append(BINARY["**"])
+        self._depth -= 1
+
+    def _atom(self) -> None:
+        if self._accept("("):
+            self.expression()
+            self.expect(")", "an operator or ')'")
+        elif self._ahead[-1].kind == "number":
+            self.terms.append(_number(self._ahead.pop().text))
+        elif self._ahead[-1].kind == "name":
+            name = self._ahead.pop().text
+            self.terms.append(self._call(name) if self._accept("(") else name)
+        else:
+            raise self._unexpected("a number, a name or '('")
+
+    def _call(self, name: str) -> Function:
+        if name not in NAMED:
+            raise _invalid(f"There is no function {quoted(name)}. {nearest(name, NAMED)}")
+        function, count = NAMED[name], 1
+        self.expression()
+        while self._accept(","):
+            self.expression()
+            count += 1
+        self.expect(")", "an operator, ',' or ')'")
+        if count != function.arity:
+            wanted = "1 argument" if function.arity == 1 else f"{function.arity} arguments"
+            raise _invalid(f"{name} takes {wanted}, not {count}.")
+        return function
+
+    def _accept(self, *texts: str) -> str | None:
+        return self._ahead.pop().text if self._ahead[-1].text in texts else None
+
+    def _unexpected(self, wanted: str) -> InvalidRequest:
+        token = self._ahead[-1]
+        found = f"has {quoted(token.text)} at character {token.start + 1}" if token.text else "ends"
+        return _invalid(f"expr {found}, where it needs {wanted}.{_ADVICE.get(token.text, '')}")
+
+
+def _number(text: str) -> Weak:
+    size = float(text.removesuffix("j"))
+    if math.isinf(size):
+        raise _invalid(f'{quoted(text)} is too large for float64. Pass "Infinity" in args.')
+    return int(text) if text.isdigit() else complex(0, size) if text.endswith("j") else size
+
+
+def _invalid(detail: str) -> InvalidRequest:
+    return InvalidRequest(detail, field="expr")
+
+
+def _past_limit(limit: str) -> TooLarge:
+    return TooLarge(f"expr has more than {limit}. Split it into steps.", field="expr")

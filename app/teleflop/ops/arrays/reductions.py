@@ -1,0 +1,228 @@
+"""Sums, statistics, extremes and sorting, along axes."""
+
+import math
+from enum import StrEnum
+from typing import Annotated
+
+from pydantic import Field
+
+from teleflop.arrays import DType, Spec
+from teleflop.errors import ShapeMismatch
+from teleflop.ops.arrays.words import NUMBERS, ORDERED, axis_of, common_dtype, replaced
+from teleflop.ops.checks import axes_of, require_real
+from teleflop.ops.op import Int, Ints, Op, Signature
+from teleflop.ops.operand import Operand
+
+
+class Method(StrEnum):
+    """How floating-point numbers are added.
+
+    `fast` is a tree, in double precision. `sequential` adds in row-major order and `sorted` from
+    the smallest magnitude up, both in the dtype of x. `exact` rounds the true sum once.
+    """
+
+    FAST = "fast"
+    SEQUENTIAL = "sequential"
+    SORTED = "sorted"
+    EXACT = "exact"
+
+
+def total_dtype(dtype: DType) -> DType:
+    """The dtype of a sum."""
+    return dtype if dtype.is_inexact else DType.UINT64 if dtype.numpy.kind == "u" else DType.INT64
+
+
+def _floating(dtype: DType) -> DType:
+    return dtype if dtype.is_inexact else DType.FLOAT64
+
+
+def _require_order(x: Operand) -> None:
+    require_real(x, why="complex numbers have no order. Apply abs, real or imag first")
+
+
+def _require_candidates(x: Operand, axes: list[int]) -> None:
+    _require_order(x)
+    if any(x.shape[axis] == 0 for axis in axes):
+        raise ShapeMismatch(
+            f"x has shape {list(x.shape)}, and an empty axis has no least or greatest element.",
+            field="x",
+        )
+
+
+class _Reduction(Op):
+    dtypes = NUMBERS
+
+    x: Operand
+    axes: Ints | None = None
+    """The axes to reduce. The default is all of them."""
+    keepdims: bool = False
+    """Whether the reduced axes stay, with length 1."""
+
+    def check(self) -> Signature:
+        dtype, lengths, axes = common_dtype(self.x), self.x.shape, self._axes()
+        kept = [axis for axis in range(len(lengths)) if self.keepdims or axis not in axes]
+        shape = tuple(1 if axis in axes else lengths[axis] for axis in kept)
+        return Signature(
+            {"result": Spec(self._result_dtype(dtype), shape)},
+            dtype,
+            options={"axes": axes},
+            scratch=self._copies(axes) * Spec(dtype, lengths).nbytes,
+        )
+
+    def _axes(self) -> list[int]:
+        every = range(len(self.x.shape))
+        return sorted(axes_of(self.x, every if self.axes is None else self.axes))
+
+    def _copies(self, axes: list[int]) -> int:
+        """Axes that are not neighbours are first brought together."""
+        return int(bool(axes) and axes[-1] - axes[0] >= len(axes))
+
+    def _result_dtype(self, dtype: DType) -> DType:
+        raise NotImplementedError
+
+
+class Sum(_Reduction):
+    """The sum of the elements: fast, in a stated order, or exact.
+
+    Every method but `fast` gives the same bits on any device, and `sorted` and `exact` do so for
+    any order of the elements. Integers are summed exactly, to int64 or uint64, and a sum that does
+    not fit fails with `overflow`.
+    """
+
+    name = "sum"
+    example = {"x": [1e100, 1, -1e100], "method": "exact"}
+    answer = {"result": 1}
+
+    method: Method = Method.FAST
+
+    def _copies(self, axes: list[int]) -> int:
+        if self.method is Method.SORTED:
+            return 4
+        return int(self.method is not Method.FAST or super()._copies(axes))
+
+    def _result_dtype(self, dtype: DType) -> DType:
+        return total_dtype(dtype)
+
+
+class Mean(_Reduction):
+    """The arithmetic mean. That of integers is float64, and that of nothing is NaN."""
+
+    name = "mean"
+    example = {"x": [[1, 2], [3, 6]], "axes": [0]}
+    answer = {"result": [2, 4]}
+
+    def _result_dtype(self, dtype: DType) -> DType:
+        return _floating(dtype)
+
+
+class Var(_Reduction):
+    """The variance: the sum of abs(x - mean(x)) ** 2, divided by n - ddof."""
+
+    name = "var"
+    example = {"x": [1, 2, 3, 6], "ddof": 1}
+    answer = {"result": 14 / 3}
+
+    ddof: Annotated[Int, Field(ge=0)] = 0
+    """1 gives the unbiased estimate from a sample."""
+
+    def _result_dtype(self, dtype: DType) -> DType:
+        return _floating(dtype).real
+
+
+class EuclideanNorm(_Reduction):
+    """The 2-norm of the elements: sqrt(sum(abs(x) ** 2)). No square overflows or underflows."""
+
+    name = "norm"
+    example = {"x": [[3, 4], [5, 12]], "axes": [1]}
+    answer = {"result": [5, 13]}
+
+    def _result_dtype(self, dtype: DType) -> DType:
+        return _floating(dtype).real
+
+
+class _Extreme(_Reduction):
+    dtypes = ORDERED
+
+    def _result_dtype(self, dtype: DType) -> DType:
+        _require_candidates(self.x, self._axes())
+        return dtype
+
+
+class Min(_Extreme):
+    """The least element, or NaN if there is one."""
+
+    name = "min"
+    example = {"x": [3, -1, 2]}
+    answer = {"result": -1}
+
+
+class Max(_Extreme):
+    """The greatest element, or NaN if there is one."""
+
+    name = "max"
+    example = {"x": [[3, -1], [2, 5]], "axes": [1]}
+    answer = {"result": [3, 5]}
+
+
+class _AlongAxis(Op):
+    dtypes = ORDERED
+
+    x: Operand
+    axis: Int = -1
+
+
+class _Position(_AlongAxis):
+    def check(self) -> Signature:
+        dtype, axis = common_dtype(self.x), axis_of(self.x, self.axis)
+        _require_candidates(self.x, [axis])
+        result = Spec(DType.INT64, replaced(self.x.shape, axis))
+        return Signature({"result": result}, dtype, options={"axis": axis})
+
+
+class Argmin(_Position):
+    """The index of the first least element along an axis, or of the first NaN."""
+
+    name = "argmin"
+    example = {"x": [3, -1, 2, -1]}
+    answer = {"result": 1}
+
+
+class Argmax(_Position):
+    """The index of the first greatest element along an axis, or of the first NaN."""
+
+    name = "argmax"
+    example = {"x": [[3, -1], [2, 5]]}
+    answer = {"result": [0, 1]}
+
+
+class Cumsum(_AlongAxis):
+    """The running sums along an axis, added in double precision.
+
+    Integers are summed exactly, to int64 or uint64. A sum that does not fit fails with `overflow`.
+    """
+
+    name = "cumsum"
+    dtypes = NUMBERS
+    example = {"x": [1, 2, 3, 4]}
+    answer = {"result": [1, 3, 6, 10]}
+
+    def check(self) -> Signature:
+        dtype, axis = common_dtype(self.x), axis_of(self.x, self.axis)
+        result = Spec(total_dtype(dtype), self.x.shape)
+        return Signature({"result": result}, dtype, options={"axis": axis})
+
+
+class Sort(_AlongAxis):
+    """The elements in ascending order along an axis. -0.0 comes before 0.0, and NaN last."""
+
+    name = "sort"
+    example = {"x": [3, -1, 2]}
+    answer = {"result": [-1, 2, 3]}
+
+    def check(self) -> Signature:
+        _require_order(self.x)
+        result, axis = Spec(common_dtype(self.x), self.x.shape), axis_of(self.x, self.axis)
+        # Several rows are sorted as one, each element with the number of its row beside it.
+        row_numbers = 16 * result.size * (math.prod(replaced(result.shape, axis)) > 1)
+        scratch = 3 * result.nbytes + row_numbers
+        return Signature({"result": result}, result.dtype, options={"axis": axis}, scratch=scratch)

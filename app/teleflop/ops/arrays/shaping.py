@@ -1,0 +1,297 @@
+"""Ops that convert, pick or move elements."""
+
+import math
+from enum import StrEnum
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from teleflop.arrays import DType, Shape, Spec
+from teleflop.errors import InvalidRequest, ShapeMismatch, UnsupportedDtype
+from teleflop.ops.arrays.words import (
+    NUMBERS,
+    axis_of,
+    checked_shape,
+    common_dtype,
+    replaced,
+    require_fit,
+)
+from teleflop.ops.checks import axes_of, require_integer, require_real
+from teleflop.ops.op import Int, Ints, Op, Signature
+from teleflop.ops.operand import Operand, Scalar, default
+
+MAX_ARRAYS = 1024
+
+Positive = Annotated[Int, Field(ge=1)]
+
+
+def out_of_range(length: int) -> InvalidRequest:
+    allowed = f"Use {-length} to {length - 1}." if length else "No index fits it."
+    return InvalidRequest(
+        f"An index is out of range for an axis of length {length}. {allowed}", field="indices"
+    )
+
+
+class Cast(Op):
+    """The same values in another dtype.
+
+    Floats round to nearest, and lose their fraction on the way to an integer dtype; one that does
+    not fit it fails with `overflow`. Integers wrap around, as in NumPy. A cast to or from bigint is
+    exact, or fails.
+    """
+
+    name = "cast"
+    dtypes = tuple(DType)
+    example = {"x": [1.9, -2.5, 300], "dtype": "int16"}
+    answer = {"result": [1, -2, 300]}
+
+    x: Operand
+    dtype: DType
+
+    def check(self) -> Signature:
+        x, dtype = self.x, self.dtype
+        if not dtype.is_complex:
+            require_real(x, why=f"{dtype} is not. Apply real, imag or abs first")
+        if x.dtype or (x.inline and dtype is not DType.BOOL and x.inline.is_integral):
+            source = x.dtype or dtype
+        else:
+            source = dtype if dtype.is_inexact or dtype is DType.BIGINT else DType.FLOAT64
+        bits = self._bits() if dtype is DType.BIGINT else None
+        result = Spec(dtype, checked_shape(x.shape, "x", dtype), bits)
+        return Signature({"result": result}, source, options={"source": source})
+
+    def _bits(self) -> int:
+        x = self.x
+        if x.inline and x.inline.values.dtype.kind == "O":
+            numbers = x.inline.values.flat
+            return max([64, *(n.bit_length() for n in numbers if isinstance(n, int))])
+        if x.dtype and x.dtype.is_inexact:
+            return int(np.finfo(x.dtype.numpy).maxexp)
+        return 64 if x.bits is None else x.bits
+
+
+class _Rearrangement(Op):
+    dtypes = NUMBERS
+
+    x: Operand
+
+    def _giving(self, shape: Shape, /, **options: Any) -> Signature:
+        dtype = common_dtype(self.x)
+        return Signature({"result": Spec(dtype, shape)}, dtype, options=options)
+
+
+class Reshape(_Rearrangement):
+    """The same elements, in row-major order, in another shape."""
+
+    name = "reshape"
+    example = {"x": [1, 2, 3, 4, 5, 6], "shape": [2, -1]}
+    answer = {"result": [[1, 2, 3], [4, 5, 6]]}
+
+    shape: Ints
+    """One length may be -1, for whatever is left."""
+
+    def check(self) -> Signature:
+        if self.shape.count(-1) > 1:
+            raise InvalidRequest("Only one length of shape may be -1.", field="shape")
+        size = math.prod(self.x.shape)
+        known = math.prod(checked_shape([n for n in self.shape if n != -1], "shape"))
+        shape = tuple(size // (known or 1) if n == -1 else n for n in self.shape)
+        if math.prod(shape) != size or (-1 in self.shape and not known):
+            raise ShapeMismatch(
+                f"x has {size} elements, which do not make the shape {self.shape}.", field="shape"
+            )
+        return self._giving(shape, shape=list(shape))
+
+
+class Transpose(_Rearrangement):
+    """The same elements with the axes in another order. Nothing is conjugated."""
+
+    name = "transpose"
+    example = {"x": [[1, 2, 3], [4, 5, 6]]}
+    answer = {"result": [[1, 4], [2, 5], [3, 6]]}
+
+    axes: Ints | None = None
+    """For each axis of the result, the axis of x that it is. The default reverses them."""
+
+    def check(self) -> Signature:
+        rank = len(self.x.shape)
+        axes = axes_of(self.x, range(rank)[::-1] if self.axes is None else self.axes)
+        if len(axes) != rank:
+            raise ShapeMismatch(
+                f"x has {rank} axes, but axes names {len(axes)}. Name each once.", field="axes"
+            )
+        return self._giving(tuple(self.x.shape[axis] for axis in axes), axes=axes)
+
+
+class Slice(_Rearrangement):
+    """x[start:stop:step] along one axis, as in Python."""
+
+    name = "slice"
+    example = {"x": [0, 1, 2, 3, 4, 5], "start": -2, "step": -2}
+    answer = {"result": [4, 2, 0]}
+
+    axis: Int = -1
+    start: Int | None = None
+    stop: Int | None = None
+    step: Int = 1
+
+    def check(self) -> Signature:
+        if self.step == 0:
+            raise InvalidRequest("step must not be 0.", field="step")
+        axis = axis_of(self.x, self.axis)
+        picked = range(self.x.shape[axis])[self.start : self.stop : self.step]
+        # A long step picks at most one element, and would overflow as a stride.
+        step = self.step if len(picked) > 1 else 1 if self.step > 0 else -1
+        start = picked.start if picked else 0
+        stop = start + len(picked) * step
+        shape = replaced(self.x.shape, axis, len(picked))
+        return self._giving(
+            shape, axis=axis, start=start, stop=stop if stop >= 0 else None, step=step
+        )
+
+
+class Take(_Rearrangement):
+    """The elements at these indices along one axis. The axes of indices take its place."""
+
+    name = "take"
+    example = {"x": [10, 20, 30], "indices": [2, 0, -1]}
+    answer = {"result": [30, 10, 30]}
+
+    indices: Operand
+    """Integers. A negative one counts from the end, and one out of range fails the job."""
+    axis: Int = -1
+
+    def check(self) -> Signature:
+        dtype, axis, indices = common_dtype(self.x), axis_of(self.x, self.axis), self.indices
+        require_integer(indices)
+        if indices.dtype in (DType.BOOL, DType.BIGINT):
+            raise UnsupportedDtype(
+                f"indices is {indices.dtype}, but must be integers such as int64.", field="indices"
+            )
+        length = self.x.shape[axis]
+        if math.prod(indices.shape) and not length:
+            raise out_of_range(length)
+        known = indices.inline.values if indices.inline and indices.inline.is_integral else None
+        if (
+            known is not None
+            and known.size
+            and not -length <= int(known.min()) <= int(known.max()) < length
+        ):
+            raise out_of_range(length)
+        result = Spec(dtype, checked_shape(replaced(self.x.shape, axis, *indices.shape), "indices"))
+        return Signature(
+            {"result": result},
+            dtype,
+            {"indices": indices.dtype or DType.INT64},
+            options={"axis": axis},
+        )
+
+
+class Concatenate(Op):
+    """Arrays joined along one of their axes. Their dtypes promote as in NumPy."""
+
+    name = "concatenate"
+    dtypes = NUMBERS
+    example = {"arrays": [[1, 2], [3], [4, 5]]}
+    answer = {"result": [1, 2, 3, 4, 5]}
+
+    arrays: list[Operand] = Field(min_length=1, max_length=MAX_ARRAYS)
+    """Their shapes agree on every other axis."""
+    axis: Int = 0
+
+    def check(self) -> Signature:
+        first = self.arrays[0]
+        dtype, axis = common_dtype(*self.arrays), axis_of(first, self.axis)
+        for array in self.arrays:
+            agrees = replaced(array.shape, axis) == replaced(first.shape, axis)
+            if not agrees or len(array.shape) != len(first.shape):
+                raise ShapeMismatch(
+                    f"{array.name} has shape {list(array.shape)} and {first.name} has "
+                    f"{list(first.shape)}, but they may differ only on axis {axis}.",
+                    field=array.name,
+                )
+        shape = replaced(first.shape, axis, sum(array.shape[axis] for array in self.arrays))
+        return Signature({"result": Spec(dtype, shape)}, dtype, options={"axis": axis})
+
+
+class Padding(StrEnum):
+    """After 1 2 3 come `value` twice, 3 3 (edge), 2 1 (reflect), 3 2 (symmetric) or 1 2 (wrap)."""
+
+    CONSTANT = "constant"
+    EDGE = "edge"
+    REFLECT = "reflect"
+    SYMMETRIC = "symmetric"
+    WRAP = "wrap"
+
+
+class Pad(_Rearrangement):
+    """x with more elements at the ends of its axes, as numpy.pad adds them."""
+
+    name = "pad"
+    example = {"x": [1, 2, 3], "before": [2], "after": [1], "mode": "reflect"}
+    answer = {"result": [3, 2, 1, 2, 3, 2]}
+
+    before: Ints | None = None
+    """How many to add at the start: a number for each axis, or one for all. The default is 0."""
+    after: Ints | None = None
+    """The same, at the end."""
+    mode: Padding = Padding.CONSTANT
+    value: Scalar = default(0)
+    """The constant, in the dtype of x."""
+
+    def check(self) -> Signature:
+        dtype, is_constant = common_dtype(self.x), self.mode is Padding.CONSTANT
+        before, after = self._widths("before", self.before), self._widths("after", self.after)
+        shape = tuple(map(sum, zip(before, self.x.shape, after, strict=True)))
+        if is_constant:
+            require_fit(self.value, dtype)
+        elif "value" in self.model_fields_set:
+            raise InvalidRequest(f"The mode {self.mode} takes no value.", field="value")
+        elif any(new and not old for old, new in zip(self.x.shape, shape, strict=True)):
+            raise ShapeMismatch(
+                f"x has shape {list(self.x.shape)}, and only a constant can pad an empty axis.",
+                field="mode",
+            )
+        result = Spec(dtype, shape)
+        return Signature(
+            {"result": result},
+            dtype,
+            {"value": dtype if is_constant else None},
+            options={"before": before, "after": after},
+            scratch=0 if is_constant else result.nbytes + 16 * max(shape, default=0),
+        )
+
+    def _widths(self, field: str, widths: list[int] | None) -> list[int]:
+        rank, widths = len(self.x.shape), [0] if widths is None else widths
+        if len(widths) not in (1, rank):
+            raise ShapeMismatch(
+                f"{field} has {len(widths)} entries, but x has {rank} axes. "
+                "Give one for each axis, or one for all.",
+                field=field,
+            )
+        if min(widths, default=0) < 0:
+            raise InvalidRequest(f"{field} must not be negative. To cut, use slice.", field=field)
+        return widths * rank if len(widths) == 1 else widths
+
+
+class Frame(_Rearrangement):
+    """Windows that may overlap: result[i, j] = x[i * hop + j]. A tail too short for one is dropped.
+
+    The two axes [windows, length] take the place of `axis`.
+    """
+
+    name = "frame"
+    example = {"x": [0, 1, 2, 3, 4, 5, 6], "length": 4, "hop": 2}
+    answer = {"result": [[0, 1, 2, 3], [2, 3, 4, 5]]}
+
+    length: Positive
+    hop: Positive | None = None
+    """From the start of one window to that of the next. The default is length."""
+    axis: Int = -1
+
+    def check(self) -> Signature:
+        axis, hop = axis_of(self.x, self.axis), self.hop or self.length
+        windows = max(0, (self.x.shape[axis] - self.length) // hop + 1)
+        shape = checked_shape(replaced(self.x.shape, axis, windows, self.length), "length")
+        return self._giving(shape, axis=axis, windows=windows, hop=hop if windows > 1 else 1)

@@ -1,0 +1,35 @@
+"""The exact sum of floats, through Python's integers."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+_UNIT = -1073 - 53  # The exponent of the last bit of the smallest mantissa that frexp gives.
+_PIECE = 2**20  # So few half mantissas add up without rounding in float64.
+_FEW = 256
+
+
+def exact_sum(values: NDArray[Any]) -> float:
+    """The sum of a vector, rounded once to the precision of its dtype."""
+    if not (finite := np.isfinite(values)).all():
+        special = float(values[~finite].sum())
+        return math.nan if math.isnan(special) else special
+    total = sum(_units(values[i : i + _PIECE]) for i in range(0, len(values), _PIECE))
+    # A sum among the subnormals is exact, so only the length of the mantissa matters.
+    dropped = max(0, total.bit_length() - np.finfo(values.dtype).nmant - 1)
+    mantissa, rest = divmod(total, 1 << dropped)
+    mantissa += (2 * rest, mantissa & 1) > (1 << dropped, 0)
+    return float(np.ldexp(float(mantissa), dropped + _UNIT))
+
+
+def _units(values: NDArray[Any]) -> int:
+    """The sum in units of 2^_UNIT."""
+    fractions, exponents = np.frexp(values.astype(np.float64))
+    mantissas, shifts = (fractions * 2**53).astype(np.int64), exponents - 53 - _UNIT
+    if len(values) <= _FEW:
+        return sum(m << shift for m, shift in zip(mantissas.tolist(), shifts.tolist(), strict=True))
+    high, low = (np.bincount(shifts, half) for half in divmod(mantissas, 2**26))
+    used = np.flatnonzero((high != 0) | (low != 0)).tolist()
+    return sum((int(high[shift]) << 26) + int(low[shift]) << shift for shift in used)

@@ -1,0 +1,1 @@
+"""The array operations, on the few kernels of a backend's `arrays`."""

@@ -1,0 +1,36 @@
+"""Expressions: as an op, and as the arithmetic of other ops."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from teleflop.arrays import DType
+from teleflop.ops.arrays.program import Program, translate
+from teleflop_worker.backend import Array, Backend
+
+
+def elementwise(
+    backend: Backend, *, expr: str, constants: str, names: list[str], args: Mapping[str, Array] = {}
+) -> Array:
+    """`expr` is the code that the declaration translated the expression into."""
+    return backend.arrays.evaluate(expr, constants, [args[name] for name in names])
+
+
+def evaluate(backend: Backend, text: str, dtype: DType | None = None, /, **args: Any) -> Array:
+    """An expression such as "x * y", in one pass and with subnormals kept, perhaps cast to `dtype`.
+
+    The arguments are arrays with any strides, scalars on the host, or Python's numbers, which are
+    weak. Each new weak value is translated anew. The result is a new contiguous array.
+    """
+    types = {name: getattr(value, "dtype", value) for name, value in args.items()}
+    program = _translated(text, dtype, **types)
+    inputs = [args[name] for name in program.inputs]
+    return backend.arrays.evaluate(program.code, program.constants, inputs)
+
+
+@lru_cache(maxsize=256, typed=True)
+def _translated(text: str, dtype: DType | None, /, **types: Any) -> Program:
+    names = {name: DType.of(t) if isinstance(t, np.dtype) else t for name, t in types.items()}
+    return translate(text, names, dtype)

@@ -1,0 +1,89 @@
+"""Ops that pick or move elements. They only copy, so every bit is kept."""
+
+import builtins
+from collections.abc import Mapping
+
+from teleflop.arrays import DType
+from teleflop.ops.arrays.shaping import out_of_range
+from teleflop.ops.arrays.words import replaced
+from teleflop_worker.backend import Array, Backend, Scalar
+from teleflop_worker.lines import lines_of
+from teleflop_worker.ops.arrays.creation import full
+from teleflop_worker.ops.arrays.elementwise import evaluate
+
+# For each mode of padding, the element that stands at position i of an axis of length n.
+_SOURCES = {
+    "edge": "clip(i, 0, n - 1)",
+    "reflect": "minimum(i % (2 * n - 2), -i % (2 * n - 2))",
+    "symmetric": "minimum(i % (2 * n), ~i % (2 * n))",
+    "wrap": "i % n",
+}
+
+
+def reshape(backend: Backend, *, x: Array, shape: list[int]) -> Array:
+    return x.reshape(shape)
+
+
+def transpose(backend: Backend, *, x: Array, axes: list[int]) -> Array:
+    return x.transpose(axes)
+
+
+def slice(
+    backend: Backend, *, x: Array, axis: int, start: int, stop: int | None = None, step: int
+) -> Array:
+    # A copy, because a view would keep all of x in memory.
+    return evaluate(backend, "x", x=x[_along(axis, start, stop, step)])
+
+
+def take(backend: Backend, *, x: Array, indices: Array, axis: int) -> Array:
+    return _take(backend, x, indices, axis, backend.flag(out_of_range(x.shape[axis])))
+
+
+def concatenate(backend: Backend, *, arrays: Mapping[str, Array], axis: int) -> Array:
+    parts = list(arrays.values())
+    shape = replaced(parts[0].shape, axis, sum(part.shape[axis] for part in parts))
+    result, start = backend.xp.empty(shape, parts[0].dtype), 0
+    for part in parts:
+        stop = start + part.shape[axis]
+        result[_along(axis, start, stop)] = part
+        start = stop
+    return result
+
+
+def pad(
+    backend: Backend,
+    *,
+    x: Array,
+    before: list[int],
+    after: list[int],
+    mode: str,
+    value: Scalar = None,
+) -> Array:
+    widths = list(zip(before, x.shape, after, strict=True))
+    if mode == "constant":
+        result = full(backend, shape=list(map(sum, widths)), value=value, dtype=DType.of(x.dtype))
+        result[(*(builtins.slice(start, start + n) for start, n, _ in widths), ...)] = x
+        return result
+    for axis, (start, n, end) in enumerate(widths):
+        if start or end:
+            positions = backend.xp.arange(-start, n + end, dtype="int64")
+            x = _take(backend, x, evaluate(backend, _SOURCES[mode], i=positions, n=n), axis)
+    return x
+
+
+def frame(backend: Backend, *, x: Array, length: int, hop: int, axis: int, windows: int) -> Array:
+    shape = replaced(x.shape, axis, windows, length)
+    if 0 in shape:
+        return backend.xp.empty(shape, x.dtype)
+    strides = replaced(x.strides, axis, hop * x.strides[axis], x.strides[axis])
+    return evaluate(backend, "x", x=backend.xp.lib.stride_tricks.as_strided(x, shape, strides))
+
+
+def _take(backend: Backend, x: Array, indices: Array, axis: int, flag: Array = None) -> Array:
+    shape = replaced(x.shape, axis, *indices.shape)
+    x, lines = lines_of(x, [axis])
+    return backend.arrays.take(x, lines._replace(shape=shape), indices.ravel(lines.order), flag)
+
+
+def _along(axis: int, *bounds: int | None) -> tuple[builtins.slice, ...]:
+    return (*[builtins.slice(None)] * axis, builtins.slice(*bounds))
