@@ -44,7 +44,17 @@ class Settings(Limits):
     workers: int | None = Field(
         None, ge=1, description="Worker processes. The default is one per GPU, else one."
     )
-    gateways: int = Field(1, ge=1, description="Gateway processes of `serve`.")
+    gateways: int | None = Field(
+        None,
+        ge=1,
+        description="Gateway processes of `serve`. The default is half the cores, up to 8.",
+    )
+    resident_bytes: ByteSize | None = Field(
+        None,
+        ge=0,
+        description="Memory in which a worker keeps recent arrays. "
+        "The default is half of a GPU's, or a tenth of the host's.",
+    )
     ttl: int = Field(
         24 * 3600, ge=1, description="Seconds for which jobs, outputs and uploads are kept."
     )

@@ -21,9 +21,9 @@ def main(name: str) -> int:
     except Exception as error:
         print(f"error: {why_unusable(settings.device, error)}", file=sys.stderr)
         return CANNOT_START
-    runner = Runner(backend, Folder(settings.data_dir))
+    runner = Runner(backend, Folder(settings.data_dir), settings.resident_bytes)
     facts = {"device_name": backend.name, "memory_bytes": str(backend.memory_bytes)}
-    LeasedWorker(settings.redis_url, name, backend.device, facts, runner.perform).work()
+    LeasedWorker(settings.redis_url, name, backend.device, facts, runner).work()
     return 1  # The loop ends only on a fault, which it has logged.
 
 

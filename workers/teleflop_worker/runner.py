@@ -2,23 +2,35 @@
 
 import logging
 import time
+from collections.abc import Iterable
+from typing import Any
 
+from teleflop.arrays import DType
 from teleflop.errors import OutOfMemory, TeleflopError
-from teleflop.jobs import Timings
+from teleflop.jobs import Device, Timings
 from teleflop.store.folder import Folder
-from teleflop.store.records import Output, Report
+from teleflop.store.records import Output, Report, StoredArray
 from teleflop.store.rq_worker import Claim, Outcome
 from teleflop_worker.backend import Backend
 from teleflop_worker.executor import Values, bind, host_values
+from teleflop_worker.resident import Resident
 from teleflop_worker.transfer import Transfer, upload
 
 log = logging.getLogger(__name__)
 
 
 class Runner:
-    def __init__(self, backend: Backend, folder: Folder) -> None:
+    def __init__(self, backend: Backend, folder: Folder, resident_bytes: int | None) -> None:
         self._backend = backend
         self._transfer = Transfer(backend, folder)
+        share = backend.memory_bytes // (2 if backend.device is Device.CUDA else 10)
+        self._resident = Resident(share if resident_bytes is None else resident_bytes)
+
+    def resident(self) -> list[str]:
+        return self._resident.refs()
+
+    def forget(self, refs: Iterable[str]) -> None:
+        self._resident.forget(refs)
 
     def perform(self, claim: Claim) -> Outcome:
         """Run the job. This raises only if the device has failed, and needs a new process."""
@@ -38,16 +50,18 @@ class Runner:
                 return self._attempt(claim)
             except MemoryError:
                 pass  # Its traceback holds the arrays, so the caches are dropped outside it.
+            self._resident.forget(self._resident.refs())
             self._backend.drop_caches()
+        needs = f"about {claim.plan.peak_bytes} bytes" if claim.plan.peak_bytes else "more memory"
         raise OutOfMemory(
-            f"The job needs about {claim.plan.peak_bytes} bytes, and {self._backend.name} could "
-            f"not give them. It has {self._backend.memory_bytes} in all. Split the job."
+            f"The job needs {needs}, which {self._backend.name} could not give. "
+            f"It has {self._backend.memory_bytes} bytes in all. Split the job."
         )
 
     def _attempt(self, claim: Claim) -> Outcome:
         plan, backend = claim.plan, self._backend
         start = time.perf_counter()
-        run = bind(backend, plan.steps)
+        run = bind(backend, plan.steps, claim.progress)
         values = self._load(claim)
         backend.synchronize()
         loaded = time.perf_counter()
@@ -60,10 +74,9 @@ class Runner:
                 warnings = backend.findings.collect()
             finally:
                 backend.bigint.verify()
-        specs = {f"{s.id}.{name}": spec for s in plan.steps for name, spec in s.outputs.items()}
         arrays = {
-            name: self._transfer.to_store(values[key], specs[key].dtype, claim.draft)
-            for name, key in plan.outputs.items()
+            name: self._store(values[plan.outputs[name]], spec.dtype, claim)
+            for name, spec in plan.output_specs().items()
         }
         phases = (loaded - start, computed - loaded, time.perf_counter() - computed)
         report = Report(
@@ -81,5 +94,16 @@ class Runner:
             for name, array in claim.plan.unpack_constants(packed or claim.constants).items()
         }
         for ref, stored in claim.inputs.items():
-            values[ref] = (transfer.folder.get if ref in scalars else transfer.to_device)(stored)
+            values[ref] = transfer.folder.get(stored) if ref in scalars else self._on_device(stored)
         return values
+
+    def _on_device(self, array: StoredArray) -> Any:
+        if (value := self._resident.get(array.ref)) is None:
+            value = self._transfer.to_device(array)
+            self._resident.put(array, value)
+        return value
+
+    def _store(self, value: Any, dtype: DType, claim: Claim) -> StoredArray:
+        array = self._transfer.to_store(value, dtype, claim.draft)
+        self._resident.put(array, value)
+        return array

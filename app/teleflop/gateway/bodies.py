@@ -9,6 +9,7 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 from starlette.requests import Request
 
 from teleflop.errors import InvalidRequest, TooLarge
+from teleflop.settings import Limits
 
 Chunks = AsyncIterator[bytes]
 
@@ -48,6 +49,12 @@ class Allowance:
 def announced_length(request: Request) -> int | None:
     length = request.headers.get("content-length")
     return int(length) if length else None
+
+
+async def read_json_body(request: Request, limits: Limits) -> bytes:
+    allowance = Allowance("The JSON body", "max_json_bytes", limits.max_json_bytes)
+    allowance.check(announced_length(request) or 0)
+    return await allowance.read(request.stream())
 
 
 @dataclass(frozen=True)

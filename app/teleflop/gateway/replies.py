@@ -51,7 +51,7 @@ def job_json(job: JobRecord, values: Values = Values.JSON) -> dict[str, Any]:
         "warnings": report.warnings,
         "error": report.error,
         "attempts": job.attempts,
-        "progress": 1.0 if job.status is Status.SUCCEEDED else 0.0,
+        "progress": 1.0 if job.status is Status.SUCCEEDED else job.progress,
         "timings": {
             "queued_ms": (left_queue - job.created_us) / 1000,
             **vars(report.timings or Timings()),

@@ -98,6 +98,23 @@ class Job(Reply):
     expires_at: datetime | None
 
 
+class Plan(Reply):
+    """What a pipeline would give."""
+
+    outputs: dict[str, Array]
+    """Their dtypes and shapes. What a loop collects until a condition holds may be shorter."""
+    peak_bytes: Int64 | None
+    """The most device memory that it would need. Null where a big integer may grow in a loop."""
+
+
+class Upload(Reply):
+    """An upload in parts. Every part but the last has `part_size` bytes."""
+
+    id: str
+    part_size: Int64
+    parts: Int64
+
+
 class Worker(Reply):
     """A live worker."""
 

@@ -10,6 +10,7 @@ from pydantic.json_schema import models_json_schema
 
 from teleflop.gateway.queries import QUERIES
 from teleflop.ops import CATALOGUE, FAMILIES, Op
+from teleflop.plan.pipeline import PipelineFields, RepeatFields
 
 Schema = dict[str, Any]
 
@@ -23,7 +24,10 @@ _PROBLEM = {
 
 def build_spec(app: FastAPI) -> Schema:
     spec = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=app.routes)
-    models = [(model, "validation") for model in (*CATALOGUE.values(), *QUERIES)]
+    models = [
+        (model, "validation")
+        for model in (*CATALOGUE.values(), PipelineFields, RepeatFields, *QUERIES)
+    ]
     _, requests = models_json_schema(models, ref_template=_COMPONENTS + "{model}")  # type: ignore[arg-type]
     schemas = spec["components"]["schemas"]
     schemas |= requests["$defs"]
@@ -49,7 +53,28 @@ def build_spec(app: FastAPI) -> Schema:
                 ("/files", as_form, _form_body(op, fields, schemas)),
             ):
                 spec["paths"][path + end] = {"post": _operation(op, family, end, template, body)}
+    _add_pipelines(schemas)
     return spec
+
+
+def _add_pipelines(schemas: Schema) -> None:
+    """A step is one flat object with a field for each op, because generators mangle unions."""
+    for name, model in (("Pipeline", PipelineFields), ("Repeat", RepeatFields)):
+        schemas[name] = _with_operands(schemas.pop(model.__name__), name, _ref("Array"))
+        schemas[name]["properties"]["steps"]["items"] = _ref("Step")
+    ops = {name: _ref(f"{op.__name__}Request") for name, op in CATALOGUE.items()}
+    schemas["Step"] = {
+        "title": "Step",
+        "description": "An id, and exactly one op. Later steps name its outputs as id.output.",
+        "type": "object",
+        "required": ["id"],
+        "additionalProperties": False,
+        "properties": {"id": {"type": "string"}, "repeat": _ref("Repeat"), **ops},
+    }
+
+
+def _ref(name: str) -> Schema:
+    return {"$ref": _COMPONENTS + name}
 
 
 def _flatten(schema: Schema) -> None:
@@ -71,6 +96,7 @@ def _parameters(query: Schema) -> list[Schema]:
         {
             "name": name,
             "in": "query",
+            "required": name in query.get("required", ()),
             "description": field.get("description", ""),
             "schema": {key: value for key, value in field.items() if key != "description"},
         }
@@ -80,8 +106,8 @@ def _parameters(query: Schema) -> list[Schema]:
 
 def _json_body(op: type[Op], fields: Schema, schemas: Schema) -> Schema:
     name = f"{op.__name__}Request"
-    schemas[name] = _with_operands(fields, name, {"$ref": f"{_COMPONENTS}Array"})
-    return {"application/json": {"schema": {"$ref": _COMPONENTS + name}, "example": op.example}}
+    schemas[name] = _with_operands(fields, name, _ref("Array"))
+    return {"application/json": {"schema": _ref(name), "example": op.example}}
 
 
 def _form_body(op: type[Op], fields: Schema, schemas: Schema) -> Schema:
@@ -94,7 +120,7 @@ def _form_body(op: type[Op], fields: Schema, schemas: Schema) -> Schema:
             description = field.get("description", "")
             field.clear()
             field |= {"type": "string", "description": description}
-    return {"multipart/form-data": {"schema": {"$ref": _COMPONENTS + name}}}
+    return {"multipart/form-data": {"schema": _ref(name)}}
 
 
 def _with_operands(fields: Schema, title: str, operand: Schema) -> Schema:

@@ -43,33 +43,19 @@ class Signature:
     """Bytes that the op needs besides its operands and outputs."""
 
 
-class Op(BaseModel):
-    """One operation. The docstring is its formula, and the fields are its request."""
+class Fields(BaseModel):
+    """A JSON object of a request, some of whose fields are operands."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
     )
 
     name: ClassVar[str]
-    dtypes: ClassVar[tuple[DType, ...]]
-    """The dtypes that it computes in."""
-    outputs: ClassVar[tuple[str, ...]] = ("result",)
-    counts_passes: ClassVar[bool] = False
-    """Whether, in a loop, its implementation is told how often it has run, as `repetition`."""
-    example: ClassVar[dict[str, Any]]
-    """A request..."""
-    answer: ClassVar[dict[str, Any]]
-    """...and the values of its outputs."""
-
-    def check(self) -> Signature:
-        """Refuse whatever dtypes and shapes show to be wrong, and say what the outputs will be."""
-        raise NotImplementedError
 
     @classmethod
     def parse(cls, fields: Any) -> Self:
-        """The op that a request's JSON object asks for."""
         if not isinstance(fields, dict):
-            raise InvalidRequest(f"The body must be a JSON object with the fields of {cls.name}.")
+            raise InvalidRequest(f"The fields of {cls.name} must be given as a JSON object.")
         known = cls.__pydantic_fields__
         try:
             return cls.model_validate(
@@ -118,6 +104,24 @@ class Op(BaseModel):
         copy = self.model_copy(update=changes)
         object.__setattr__(copy, "__pydantic_fields_set__", self.model_fields_set)
         return copy
+
+
+class Op(Fields):
+    """One operation. The docstring is its formula, and the fields are its request."""
+
+    dtypes: ClassVar[tuple[DType, ...]]
+    """The dtypes that it computes in."""
+    outputs: ClassVar[tuple[str, ...]] = ("result",)
+    counts_passes: ClassVar[bool] = False
+    """Whether, in a loop, its implementation is told how often it has run, as `repetition`."""
+    example: ClassVar[dict[str, Any]]
+    """A request..."""
+    answer: ClassVar[dict[str, Any]]
+    """...and the values of its outputs."""
+
+    def check(self) -> Signature:
+        """Refuse whatever dtypes and shapes show to be wrong, and say what the outputs will be."""
+        raise NotImplementedError
 
 
 def grouped(named: Mapping[str, Any]) -> dict[str, Any]:

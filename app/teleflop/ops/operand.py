@@ -48,18 +48,18 @@ class Operand:
             inline = replace(inline, values=inline.values.reshape(()))
         return cls("", None, inline, inline.dtype, inline.values.shape, is_scalar=is_scalar)
 
-    def resolved(self, name: str, spec: Spec | None) -> "Operand":
-        """This operand under its field's name, with the `spec` of its ref."""
-        operand = replace(self, name=name)
+    def resolved(self, name: str, spec: Spec | None, value: str | None = None) -> "Operand":
+        """This operand under its field's name. A ref gets its `spec`, and becomes `value`."""
+        dtype, shape, bits = self.dtype, self.shape, self.bits
         if spec is not None:
             if self.dtype not in (None, spec.dtype):
                 raise UnsupportedDtype(f"{self.ref} is {spec.dtype}, not {self.dtype}.")
             if self.claimed_shape not in (None, spec.shape):
                 raise ShapeMismatch(f"{self.ref} has shape {list(spec.shape)}, not the one given.")
-            operand = replace(operand, dtype=spec.dtype, shape=spec.shape, bits=spec.bits)
-        if self.is_scalar and operand.shape != ():
-            raise ShapeMismatch(f"{name} must be a scalar, but has shape {list(operand.shape)}.")
-        return operand
+            dtype, shape, bits = spec.dtype, spec.shape, spec.bits
+        if self.is_scalar and shape != ():
+            raise ShapeMismatch(f"{name} must be a scalar, but has shape {list(shape)}.")
+        return Operand(name, value, self.inline, dtype, shape, bits, self.is_scalar)
 
     @property
     def is_complex(self) -> bool:

@@ -66,7 +66,6 @@ _ALL_PARAMETERS = ("low", "high", "mean", "stddev", "lam")
 
 
 class Draw(Op):
-    dtypes = (*REAL, DType.UINT32, DType.UINT64)
     outputs = ("result", "seed")
 
     shape: Ints
@@ -133,6 +132,7 @@ class Random(Draw):
     """
 
     name = "random"
+    dtypes = (*REAL, DType.UINT32, DType.UINT64)
     counts_passes = True
     example = {"shape": [4, 2], "generator": "sobol32", "distribution": "bits"}
     answer = {"result": [[0, 0], [2**31, 2**31], [3 * 2**30, 2**30], [2**30, 3 * 2**30]]}

@@ -126,7 +126,7 @@ class Jobs:
             "enqueue",
             *(job_id, job.owner, once.key, once.fingerprint, job.device, job.priority, inputs),
             *job_fields(job.plan, job.description, job.timeout, job.ttl),
-            *("peak_bytes", job.plan.peak_bytes),
+            *("peak_bytes", job.plan.peak_bytes or ""),
             *constants,
         )
         return _accepted(reply)

@@ -20,8 +20,9 @@ _STATUS_OF_RQ = {
 
 @dataclass(frozen=True)
 class Part:
-    """One file of a large array: its length in bytes, and the XXH3-64 of its content."""
+    """One file of a large array: its name, its length in bytes and the XXH3-64 of its content."""
 
+    name: str
     size: int
     checksum: str
 
@@ -79,6 +80,7 @@ class JobRecord:
     device: str
     device_name: str | None
     attempts: int
+    progress: float
     created_us: int
     started_us: int | None
     finished_us: int | None
@@ -90,9 +92,10 @@ class JobRecord:
     @staticmethod
     def from_reply(reply: Sequence[Any]) -> "JobRecord":
         """From what `job_reply` of the scripts gives."""
-        (job_id, op, status, priority, asked, ran_on, name, attempts, *times, report), values = (
-            reply
-        )
+        (
+            (job_id, op, status, priority, asked, ran_on, name, attempts, progress, *times, report),
+            values,
+        ) = reply
         created, started, finished, expires = (int(time) if time else None for time in times)
         return JobRecord(
             id=job_id.decode(),
@@ -102,6 +105,7 @@ class JobRecord:
             device=(ran_on or asked).decode(),
             device_name=name and name.decode(),
             attempts=int(attempts),
+            progress=float(progress or 0),
             created_us=created or 0,
             started_us=started,
             finished_us=finished,

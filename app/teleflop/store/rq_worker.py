@@ -4,15 +4,16 @@ RQ keeps its queues, its job format, its work loop and its keys. Enqueueing, cla
 and reaping are each one script instead (see lua/), because stock RQ can lose a job at all four.
 """
 
+import contextlib
 import logging
 import math
 import os
 import socket
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import orjson
 from redis.exceptions import NoScriptError
@@ -32,6 +33,7 @@ T = TypeVar("T")
 
 _IDLE_SECONDS = 1
 _RETRY_SECONDS = 0.2
+_REPORT_SECONDS = 0.2
 
 
 def job_fields(plan: Plan, description: str, timeout: float, ttl: int) -> list[Word]:
@@ -86,9 +88,20 @@ class Claim:
     """Large constants are a blob under the job's id."""
     draft: Callable[[str], None]
     """To be called with an output's ref before its parts are written."""
+    progress: Callable[[float], None]
+    """Takes the fraction done, as often as one likes."""
 
 
 Outcome = tuple[Report, Sequence[StoredArray]]
+
+
+class Performer(Protocol):
+    def perform(self, claim: Claim) -> Outcome: ...
+
+    def resident(self) -> Sequence[str]:
+        """The refs of the arrays that it keeps."""
+
+    def forget(self, refs: Iterable[str]) -> None: ...
 
 
 class _Json:
@@ -107,12 +120,13 @@ class LeasedWorker(SimpleWorker):
         name: str,
         device: Device,
         facts: dict[str, str],
-        perform: Callable[[Claim], Outcome],
+        performer: Performer,
     ) -> None:
         self._run = Scripts(url)
         self._doorbell = f"tf:doorbell:{device}"
         self._facts = facts | {"pid": str(os.getpid())}
-        self._perform = perform
+        self._performer = performer
+        self._next_tidy = self._next_report = 0.0
         # A connection of its own, because RQ lengthens the socket timeout of the one it is given.
         super().__init__(
             queue_names(device),
@@ -129,6 +143,7 @@ class LeasedWorker(SimpleWorker):
     def dequeue_job_and_maintain_ttl(self, *args: Any, **kwargs: Any) -> tuple[Job, Queue]:
         reply = self._persist(self._run, "claim", self.name)
         while not reply:
+            self._tidy()
             reply = self._persist(self._claim_when_rung)
         job_id, flat, inputs = reply
         fields = pairs(flat)
@@ -146,11 +161,25 @@ class LeasedWorker(SimpleWorker):
             constants=fields.get(b"constants", b""),
             constant_parts=PARTS.validate_json(fields.get(b"constant_parts", b"[]")),
             draft=lambda ref: self._persist(self._run, "draft_output", self.name, ref),
+            progress=lambda fraction: self._report(job.id, fraction),
         )
-        report, outputs = self._perform(claim)
+        self._next_report = time.monotonic() + _REPORT_SECONDS
+        report, outputs = self._performer.perform(claim)
         status = "failed" if report.error else "finished"
         arrays = [word for array in outputs for word in (array.ref.encode(), *array.content())]
         self._persist(self._run, "finish", self.name, job.id, status, report.to_json(), *arrays)
+
+    def _report(self, job_id: str, fraction: float) -> None:
+        if time.monotonic() >= self._next_report:
+            with contextlib.suppress(Unavailable, StorageFull):
+                self._run("progress", self.name, job_id, round(fraction, 6))
+            self._next_report = time.monotonic() + _REPORT_SECONDS
+
+    def _tidy(self) -> None:
+        """Let go of the arrays that were deleted, or have expired."""
+        if time.monotonic() >= self._next_tidy and (refs := self._performer.resident()):
+            self._performer.forget(ref.decode() for ref in self._persist(self._run, "gone", *refs))
+            self._next_tidy = time.monotonic() + _REPORT_SECONDS
 
     def _claim_when_rung(self) -> Any:
         """The claim is sent behind the blocking pop, so waking costs no further round trip."""

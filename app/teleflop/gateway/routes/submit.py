@@ -1,4 +1,4 @@
-"""Submitting an op, as JSON or as a form with files.
+"""Submitting an op, as JSON or as a form with files, or a pipeline.
 
 One route serves every op. spec.py lists it once for each, with that op's own schema.
 """
@@ -16,13 +16,13 @@ from teleflop.errors import InvalidRequest, NotFound, TeleflopError, nearest, qu
 from teleflop.formats.json_text import parse_form_value, parse_json
 from teleflop.formats.reading import ReadOptions
 from teleflop.gateway import schemas
-from teleflop.gateway.bodies import Allowance, Form, FormPart, announced_length
+from teleflop.gateway.bodies import Allowance, Form, FormPart, read_json_body
 from teleflop.gateway.offload import QUICK_BYTES
-from teleflop.gateway.queries import SubmitQuery, read_query, takes
+from teleflop.gateway.queries import Query, SubmitQuery, read_query, takes
 from teleflop.gateway.replies import job_json, json_reply
 from teleflop.gateway.service import Service, context
 from teleflop.gateway.uploads import store_upload
-from teleflop.plan import make_plan, stored_refs
+from teleflop.plan import Pipeline, Plan, make_plan
 from teleflop.store.jobs import Once, Submission
 from teleflop.store.records import JobRecord, StoredArray
 
@@ -34,29 +34,59 @@ _IDEMPOTENCY_KEY = {
     "description": "A request sent again with the same key gives the first one's job.",
     "schema": {"type": "string"},
 }
-_SUBMITS: dict[str, Any] = {
-    "responses": {
-        200: {"model": schemas.Job, "description": "The job ended within `wait`, in any way."},
-        202: {"model": schemas.Job, "description": "The job is queued or running."},
-    },
-    "openapi_extra": takes(SubmitQuery, parameters=[_IDEMPOTENCY_KEY]),
+_PIPELINE = {
+    "required": True,
+    "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Pipeline"}}},
 }
+_QUICK_STEPS = 50
 
 
-@router.post("/v1/ops/{op}", **_SUBMITS)
+def _submits(**more: object) -> dict[str, Any]:
+    """What the spec says of every route that makes a job."""
+    return {
+        "responses": {
+            200: {"model": schemas.Job, "description": "The job ended within `wait`, in any way."},
+            202: {"model": schemas.Job, "description": "The job is queued or running."},
+        },
+        "openapi_extra": takes(SubmitQuery, parameters=[_IDEMPOTENCY_KEY], **more),
+    }
+
+
+@router.post("/v1/ops/{op}", **_submits())
 async def submit_json(request: Request) -> Response:
-    service, _ = context(request)
     kind, query = ops.find(request.path_params["op"]), read_query(request, SubmitQuery)
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise InvalidRequest(f"This route takes JSON. Send a form to /v1/ops/{kind.name}/files.")
-    allowance = Allowance("The JSON body", "max_json_bytes", service.settings.max_json_bytes)
-    allowance.check(announced_length(request) or 0)
-    body = await allowance.read(request.stream())
-    op = await service.offload.run(len(body), _from_json, kind, body)
-    return await _submit(request, op, query, len(body), content=body)
+    pipeline, body = await _read_json(request, kind)
+    return await _submit(request, kind.name, pipeline, query, len(body), content=body)
 
 
-@router.post("/v1/ops/{op}/files", **_SUBMITS)
+@router.post("/v1/jobs", tags=["Jobs"], **_submits(requestBody=_PIPELINE))
+async def submit_pipeline(request: Request) -> Response:
+    """Run several steps, and loops, as one job."""
+    query = read_query(request, SubmitQuery)
+    pipeline, body = await _read_json(request, None)
+    return await _submit(request, "pipeline", pipeline, query, len(body), content=body)
+
+
+@router.post(
+    "/v1/plans",
+    tags=["Jobs"],
+    response_model=schemas.Plan,
+    openapi_extra={"requestBody": _PIPELINE},
+)
+async def check_pipeline(request: Request) -> Response:
+    """Check a pipeline without running it."""
+    read_query(request, Query)
+    pipeline, body = await _read_json(request, None)
+    plan, _ = await _plan(request, pipeline, len(body))
+    outputs = {
+        name: {"dtype": s.dtype, "shape": s.shape} for name, s in plan.output_specs().items()
+    }
+    return json_reply({"outputs": outputs, "peak_bytes": plan.peak_bytes})
+
+
+@router.post("/v1/ops/{op}/files", **_submits())
 async def submit_form(request: Request) -> Response:
     service, owner = context(request)
     kind, query = ops.find(request.path_params["op"]), read_query(request, SubmitQuery)
@@ -71,10 +101,10 @@ async def submit_form(request: Request) -> Response:
             else:
                 texts[part.name] = await allowance.read(part.chunks)
         refs = {name: array.ref for name, array in files.items()}
-        op = await service.offload.run(allowance.used, _from_form, kind, texts, refs)
+        pipeline = await service.offload.run(allowance.used, _from_form, kind, texts, refs)
         digests = {name: (a.layout, a.parts, a.data) for name, a in files.items()}
         content = repr(sorted((texts | digests).items())).encode()
-        return await _submit(request, op, query, allowance.used, content=content)
+        return await _submit(request, kind.name, pipeline, query, allowance.used, content=content)
     finally:
         # The job has pinned them, so they last just as long as it needs them.
         for array in files.values():
@@ -82,12 +112,20 @@ async def submit_form(request: Request) -> Response:
                 await service.arrays.delete(owner, array.ref)
 
 
-def _from_json(kind: type[ops.Op], body: bytes) -> ops.Op:
-    return kind.parse(parse_json(body))
+async def _read_json(request: Request, kind: type[ops.Op] | None) -> tuple[Pipeline, bytes]:
+    service, _ = context(request)
+    body = await read_json_body(request, service.settings)
+    return await service.offload.run(len(body), _from_json, kind, body), body
 
 
-def _from_form(kind: type[ops.Op], texts: dict[str, bytes], refs: dict[str, str]) -> ops.Op:
-    return kind.parse({name: parse_form_value(name, text) for name, text in texts.items()} | refs)
+def _from_json(kind: type[ops.Op] | None, body: bytes) -> Pipeline:
+    fields = parse_json(body)
+    return Pipeline({"": kind.parse(fields)}) if kind else Pipeline.parse(fields)
+
+
+def _from_form(kind: type[ops.Op], texts: dict[str, bytes], refs: dict[str, str]) -> Pipeline:
+    fields = {name: parse_form_value(name, text) for name, text in texts.items()}
+    return Pipeline({"": kind.parse(fields | refs)})
 
 
 def _check_name(kind: type[ops.Op], part: FormPart, taken: set[str]) -> None:
@@ -110,18 +148,25 @@ async def _store_file(service: Service, owner: str, part: FormPart) -> StoredArr
         raise
 
 
-async def _submit(
-    request: Request, op: ops.Op, query: SubmitQuery, nbytes: int, content: bytes
-) -> Response:
-    """`nbytes` is the size of the inline operands, and `content` tells requests apart."""
+async def _plan(request: Request, pipeline: Pipeline, nbytes: int) -> tuple[Plan, bytes]:
+    """`nbytes` is the size of the request."""
     service, owner = context(request)
-    once = _once(request, op, query, content)
-    stored = await service.arrays.find(owner, stored_refs([op]))
+    stored = await service.arrays.find(owner, pipeline.stored_refs())
     specs = {ref: array.layout.spec for ref, array in stored.items()}
-    task = ({"": op}, specs, service.settings.max_array_bytes)
+    task = (pipeline.steps, specs, service.settings.max_array_bytes, pipeline.outputs)
+    if nbytes <= QUICK_BYTES and len(pipeline.steps) < _QUICK_STEPS:
+        return make_plan(*task)
+    return await asyncio.to_thread(make_plan, *task)
+
+
+async def _submit(
+    request: Request, name: str, pipeline: Pipeline, query: SubmitQuery, nbytes: int, content: bytes
+) -> Response:
+    """`content` tells requests apart."""
+    service, owner = context(request)
+    once = _once(request, name, query, content)
     try:
-        quick = nbytes <= QUICK_BYTES
-        plan, constants = make_plan(*task) if quick else await asyncio.to_thread(make_plan, *task)
+        plan, constants = await _plan(request, pipeline, nbytes)
     except NotFound:
         # The first request with this key may have been accepted while its inputs still existed.
         if once.key and (job := await service.jobs.replay(owner, once, query.wait)):
@@ -129,15 +174,15 @@ async def _submit(
         raise
     ttl = query.ttl or service.settings.ttl
     submission = Submission(
-        owner, op.name, plan, constants, query.device, query.priority, query.timeout, ttl, once
+        owner, name, plan, constants, query.device, query.priority, query.timeout, ttl, once
     )
     return _reply(await service.jobs.submit(submission, query.wait), query)
 
 
-def _once(request: Request, op: ops.Op, query: SubmitQuery, content: bytes) -> Once:
+def _once(request: Request, name: str, query: SubmitQuery, content: bytes) -> Once:
     if not (key := request.headers.get("idempotency-key")):
         return Once()
-    options = f"{op.name} {query.device} {query.priority} {query.timeout} {query.ttl}"
+    options = f"{name} {query.device} {query.priority} {query.timeout} {query.ttl}"
     fingerprint = xxhash.xxh3_128(options.encode())
     fingerprint.update(content)
     return Once(hashlib.sha256(key.encode()).hexdigest()[:32], fingerprint.hexdigest())

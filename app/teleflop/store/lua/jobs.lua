@@ -7,7 +7,8 @@ end
 
 local function job_reply(id, with_values)
   local fields = call('HMGET', job_key(id), 'description', 'status', 'priority', 'device', 'ran_on',
-                      'device_name', 'attempts', 'created', 'started', 'finished', 'expires', 'report')
+                      'device_name', 'attempts', 'progress', 'created', 'started', 'finished',
+                      'expires', 'report')
   table.insert(fields, 1, id)
   local values = {}
   for ref in words(with_values and call('HGET', job_key(id), 'outputs')) do

@@ -75,6 +75,19 @@ function commands.claim(name)
   return claim_reply(id)
 end
 
+function commands.progress(name, id, fraction)
+  if holds(name, id) then call('HSET', job_key(id), 'progress', fraction) end
+end
+
+-- Which of the arrays that a worker keeps on its device no job can ask for any more.
+function commands.gone(...)
+  local refs = {}
+  for _, ref in ipairs({...}) do
+    if call('EXISTS', array_key(ref)) == 0 then refs[#refs + 1] = ref end
+  end
+  return refs
+end
+
 function commands.draft_output(name, blob)
   commands.draft(blob)
   local key = worker_key(name)
@@ -142,7 +155,7 @@ function commands.bury(name, cause)
     else
       call('ZREM', 'rq:wip:' .. queue, id .. ':' .. name)
       call('HSET', job_key(id), 'status', 'queued')
-      call('HDEL', job_key(id), 'worker_name', 'started', 'ran_on', 'device_name')
+      call('HDEL', job_key(id), 'worker_name', 'started', 'ran_on', 'device_name', 'progress')
       call('LPUSH', 'rq:queue:' .. queue, id)
       ring(device)
     end

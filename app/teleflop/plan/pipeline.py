@@ -1,0 +1,144 @@
+"""A pipeline as it is asked for: steps, each an op or a loop, and the outputs to store."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import count
+from typing import Annotated, Any, Self
+
+from pydantic import Field
+
+from teleflop.errors import InvalidRequest, TeleflopError, TooLarge, nearest, quoted
+from teleflop.formats.numerals import read_number
+from teleflop.jobs import ARRAY_PREFIX
+from teleflop.ops import CATALOGUE, Op, Operand
+from teleflop.ops.op import Fields, Int
+
+MAX_STEPS = 10_000
+MAX_NESTING = 4
+MAX_PASSES = 10**9
+MAX_ARRAYS = 1000
+"""The most stored inputs, and the most outputs, of one job."""
+
+_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
+
+StepList = Annotated[list[dict[str, Any]], Field(min_length=1)]
+
+
+class RepeatFields(Fields):
+    """Runs its steps again and again, on the device.
+
+    Inside, the names in `state`, all earlier steps and `index` (the pass, from 0) are refs. The
+    outputs are the last state, `iterations`, and what is collected.
+    """
+
+    name = "repeat"
+
+    steps: StepList
+    times: Annotated[Int, Field(ge=0, le=MAX_PASSES)]
+    """The most passes to run."""
+    state: dict[str, Operand] = Field(default_factory=dict)
+    """The values that go from pass to pass. One without a dtype takes that of its `next`."""
+    next: dict[str, Operand] = Field(default_factory=dict)
+    """Replaces the state after every pass, all at once, with the same dtypes and shapes."""
+    until: str | None = None
+    """A scalar. The loop stops after a pass in which it is not 0."""
+    collect: list[str] = Field(default_factory=list)
+    """Steps whose results are stacked over the passes, and output under the same names."""
+
+
+class PipelineFields(Fields):
+    """Steps that run as one job. Their intermediates never leave the device."""
+
+    name = "a pipeline"
+
+    steps: StepList
+    outputs: Annotated[list[str], Field(min_length=1, max_length=MAX_ARRAYS)] | None = None
+    """What to store: "f" means "f.result". The default is all the outputs of the last step."""
+
+
+@dataclass(frozen=True)
+class Repeat:
+    fields: RepeatFields
+    steps: "Steps"
+
+
+Steps = Mapping[str, Op | Repeat]
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    steps: Steps
+    outputs: list[str] | None = None
+
+    @classmethod
+    def parse(cls, request: Any) -> Self:
+        fields = PipelineFields.parse(request)
+        return cls(_parse_steps(fields.steps, "", count(1)), fields.outputs)
+
+    def stored_refs(self) -> list[str]:
+        """The stored arrays whose specs the planner needs."""
+        refs = {ref: None for ref in _refs(self.steps) if ref and ref.startswith(ARRAY_PREFIX)}
+        if len(refs) > MAX_ARRAYS:
+            raise TooLarge(f"The job reads {len(refs)} stored arrays. The limit is {MAX_ARRAYS}.")
+        return list(refs)
+
+
+def _refs(steps: Steps) -> Iterator[str | None]:
+    for step in steps.values():
+        fields = step.fields if isinstance(step, Repeat) else step
+        yield from (operand.ref for _, operand in fields.operands())
+        if isinstance(step, Repeat):
+            yield step.fields.until
+            yield from _refs(step.steps)
+
+
+def _parse_steps(listed: list[dict[str, Any]], path: str, numbers: Iterator[int]) -> Steps:
+    if path.count("/") > MAX_NESTING:
+        raise TooLarge(f"Loops are nested more than {MAX_NESTING} deep.", field="steps")
+    steps: dict[str, Op | Repeat] = {}
+    for index, step in enumerate(listed):
+        if next(numbers) > MAX_STEPS:
+            raise TooLarge(f"There are more than {MAX_STEPS} steps. Use repeat.", field="steps")
+        label = f"{path}steps[{index}]"
+        try:
+            name = checked_name(step.get("id"), "id")
+            label = path + name
+            if name in steps:
+                raise InvalidRequest(f"Two steps have the id {name!r}.", field="id")
+            steps[name] = _parse_step(step, f"{label}/", numbers)
+        except TeleflopError as error:
+            error.step = error.step or label
+            raise
+    return steps
+
+
+def _parse_step(step: dict[str, Any], inside: str, numbers: Iterator[int]) -> Op | Repeat:
+    names = [name for name, value in step.items() if name != "id" and value is not None]
+    for name in names:
+        if name != "repeat" and name not in CATALOGUE:
+            advice = nearest(name, ["repeat", *CATALOGUE])
+            raise InvalidRequest(
+                f"There is no op {quoted(name)}. {advice}", field=ascii(name)[1:-1][:100]
+            )
+    if len(names) != 1:
+        found = " and ".join(names) or "none"
+        raise InvalidRequest(f"A step has an id and exactly one op, but this has {found}.")
+    if names != ["repeat"]:
+        return CATALOGUE[names[0]].parse(step[names[0]])
+    fields = RepeatFields.parse(step["repeat"])
+    return Repeat(fields, _parse_steps(fields.steps, inside, numbers))
+
+
+def checked_name(name: Any, field: str) -> str:
+    """An id, or a name in a loop's state. No ref to it may be taken for anything else."""
+    if not (isinstance(name, str) and _NAME.fullmatch(name)):
+        raise InvalidRequest(
+            f"{field} needs a name: a letter, then up to 63 letters, digits and _."
+            + (f" It has {quoted(name)}." if isinstance(name, str) else ""),
+            field=field,
+        )
+    is_number = read_number(name) is not None
+    if is_number or name.startswith(ARRAY_PREFIX) or name in ("index", "iterations"):
+        raise InvalidRequest(f"{name!r} already has a meaning. Choose another name.", field=field)
+    return name
