@@ -21,6 +21,7 @@ from teleflop import Client
 
 ROOT = Path(__file__).parents[1]
 TELEFLOP = [sys.executable, "-m", "teleflop"]
+_ONE_OF_EACH = {"TELEFLOP_WORKERS": "1", "TELEFLOP_GATEWAYS": "1"}
 
 
 class Service:
@@ -32,7 +33,7 @@ class Service:
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
                 [*TELEFLOP, "serve", "--port=0", f"--data-dir={self.data_dir}", *flags],
-                env=os.environ | {"TELEFLOP_DEVICE": device, "TELEFLOP_WORKERS": "1"} | environment,
+                env=os.environ | _ONE_OF_EACH | {"TELEFLOP_DEVICE": device} | environment,
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,
@@ -82,8 +83,9 @@ class Service:
 
     def files(self):
         """Everything in the data folder that belongs to an array."""
+        walks = (os.walk(self.data_dir / name) for name in ("arrays", "scratch"))
         return {
-            path for name in ("arrays", "scratch") for path in (self.data_dir / name).rglob("*")
+            Path(top, name) for walk in walks for top, dirs, files in walk for name in dirs + files
         }
 
 

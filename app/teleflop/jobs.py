@@ -7,6 +7,7 @@ from enum import StrEnum
 
 JOB_PREFIX = "job_"
 ARRAY_PREFIX = "arr_"
+UPLOAD_PREFIX = "upl_"
 
 DEFAULT_OWNER = "default"
 """The owner of everything that is stored without a key."""

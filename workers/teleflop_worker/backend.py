@@ -7,12 +7,16 @@ from functools import cached_property
 from types import ModuleType
 from typing import Any, Protocol, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
 
-from teleflop.arrays import BigInts, DType
+from teleflop.arrays import BigInts, DType, Shape
+from teleflop.errors import TeleflopError
 from teleflop.jobs import Device
-from teleflop_worker.curand import Curand
+from teleflop_worker.curand import Curand, Law
 from teleflop_worker.findings import Findings
+from teleflop_worker.lines import Lines
+from teleflop_worker.random_source import RandomSource
 
 T = TypeVar("T")
 
@@ -120,6 +124,24 @@ class Integers(Protocol):
         """Raise what the device's own checks have found. No output is stored before this."""
 
 
+class Arrays(Protocol):
+    """The kernels of the array operations. They keep subnormals, and set a `flag` on a fault."""
+
+    def evaluate(
+        self, code: str, constants: str, inputs: Sequence[Scalar], shape: Shape | None = None
+    ) -> Array:
+        """Run a Program. The result is new, of `shape` or else that which the inputs make."""
+
+    def reduce(self, kind: str, x: Array, lines: Lines, overflow: Array | None = None) -> Array:
+        """`kind` is "sum", "mean", "norm", "min", "max", "argmin" or "argmax"."""
+
+    def variance(self, x: Array, lines: Lines, divisor: int) -> Array: ...
+    def sequential_sum(self, x: Array, lines: Lines) -> Array: ...
+    def exact_sum(self, x: Array, lines: Lines) -> Array: ...
+    def cumsum(self, x: Array, lines: Lines, overflow: Array | None) -> Array: ...
+    def take(self, x: Array, lines: Lines, indices: Array, outside: Array | None) -> Array: ...
+
+
 class Backend(ABC):
     device: Device
     name: str
@@ -132,11 +154,16 @@ class Backend(ABC):
     lapack: Lapack
     fft: Fourier
     bigint: Integers
+    arrays: Arrays
     curand: Curand
 
     @cached_property
     def findings(self) -> Findings:
         return Findings(self.download)
+
+    @cached_property
+    def random(self) -> RandomSource:
+        return RandomSource(self.curand, self.xp, self.address)
 
     @abstractmethod
     def upload(self, array: NDArray[Any]) -> Array: ...
@@ -145,7 +172,7 @@ class Backend(ABC):
     def download(self, array: Array | Scalar) -> NDArray[Any]: ...
 
     @abstractmethod
-    def fill(self, raw: Array, read: Callable[[memoryview], None]) -> None:
+    def fill(self, raw: Array, read: Callable[[memoryview], object]) -> None:
         """Have `read` fill a part's worth of bytes. Threads may call this side by side."""
 
     @abstractmethod
@@ -164,6 +191,12 @@ class Backend(ABC):
         """Make a square matrix symmetric, or Hermitian, from one of its triangles, in place."""
 
     @abstractmethod
+    def draw_streams(
+        self, law: Law, shape: Sequence[int], seed: int, first: int, offset: int
+    ) -> Array:
+        """Row i is what cuRAND's device API draws on subsequence `first` + i, unstretched."""
+
+    @abstractmethod
     def stretch(self, uniforms: Array, low: float, high: float) -> None:
         """Map (0, 1] onto (low, high] in place, to the same bits on every backend."""
 
@@ -174,6 +207,17 @@ class Backend(ABC):
     @abstractmethod
     def drop_caches(self) -> None:
         """Give back all the memory that is only kept for speed."""
+
+    def flag(self, error: TeleflopError) -> Array:
+        """A bool on the device. If a kernel sets it, the job fails with `error` before it ends."""
+
+        def judge(is_set: NDArray[Any]) -> None:
+            if is_set:
+                raise error
+
+        flag = self.xp.zeros((), np.bool)
+        self.findings.check_later(flag, judge)
+        return flag
 
     def contiguous(self, array: Array) -> Array:
         """The array itself if it is in C or in Fortran order, else a copy that is."""

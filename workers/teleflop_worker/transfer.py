@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from teleflop.arrays import INLINE_BYTES, BigInts, DType, HostArray, Layout
+from teleflop.arrays import INLINE_BYTES, BigInts, DType, HostArray, Layout, cut
 from teleflop.jobs import ARRAY_PREFIX, new_id
-from teleflop.store.folder import Folder, cut, spans
+from teleflop.store.folder import Folder, spans
 from teleflop.store.records import StoredArray
 from teleflop_worker.backend import Backend
 
@@ -21,7 +21,7 @@ class Transfer:
     def __init__(self, backend: Backend, folder: Folder) -> None:
         self._backend = backend
         self.folder = folder
-        self._threads = ThreadPoolExecutor(min(8, os.cpu_count() or 1), "transfer")
+        self._threads = ThreadPoolExecutor(min(12, os.cpu_count() or 1), "transfer")
 
     def to_device(self, array: StoredArray) -> Any:
         layout, backend = array.layout, self._backend
@@ -31,8 +31,8 @@ class Transfer:
         read = partial(self.folder.read_part, array.ref)
         self._side_by_side(
             [
-                partial(backend.fill, raw[start:stop], partial(read, index, array.parts[index]))
-                for index, (start, stop) in enumerate(spans(array.parts))
+                partial(backend.fill, raw[start:stop], partial(read, part))
+                for part, (start, stop) in zip(array.parts, spans(array.parts), strict=True)
             ]
         )
         return raw.view(layout.dtype.numpy).reshape(layout.shape, order=layout.order.value)

@@ -5,19 +5,23 @@ from teleflop.arrays.dtypes import DType
 from teleflop.arrays.layout import (
     INLINE_BYTES,
     MAX_AXES,
+    PART_BYTES,
     HostArray,
     Layout,
     Order,
     Shape,
     Spec,
     check_shape,
+    cut,
     from_bytes,
+    part_size,
     to_bytes,
 )
 
 __all__ = [
     "INLINE_BYTES",
     "MAX_AXES",
+    "PART_BYTES",
     "BigInts",
     "DType",
     "HostArray",
@@ -26,6 +30,8 @@ __all__ = [
     "Shape",
     "Spec",
     "check_shape",
+    "cut",
     "from_bytes",
+    "part_size",
     "to_bytes",
 ]

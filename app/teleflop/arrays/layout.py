@@ -19,6 +19,9 @@ HostArray = NDArray[Any] | BigInts
 INLINE_BYTES = 64 * 1024
 """An array of up to this many bytes lives in Redis, and a reply carries its values."""
 
+PART_BYTES = 8 * 2**20
+"""The largest part of a larger array. Each part is a file, and they move side by side."""
+
 MAX_AXES = 32
 _MAX_ELEMENTS = 2**56  # Keeps every count of bytes inside 64 bits.
 
@@ -117,3 +120,14 @@ def check_shape(shape: Sequence[int], dtype: DType | None = None) -> Shape:
             f"Big integers have shape [] (one number) or [n] (a batch), not {list(shape)}."
         )
     return tuple(int(length) for length in shape)
+
+
+def part_size(nbytes: int) -> int:
+    """A power of two that cuts even a middling array into enough parts to keep threads busy."""
+    return min(PART_BYTES, max(2**20, 1 << (nbytes // 8 - 1).bit_length()))
+
+
+def cut(nbytes: int, size: int | None = None) -> list[tuple[int, int]]:
+    """Where each part starts and stops."""
+    size = size or part_size(nbytes)
+    return [(start, min(start + size, nbytes)) for start in range(0, nbytes, size)]

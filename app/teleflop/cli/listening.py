@@ -3,6 +3,7 @@
 import ipaddress
 import logging
 import socket
+import sys
 
 from teleflop.errors import TeleflopError
 from teleflop.settings import Settings
@@ -24,6 +25,22 @@ def listen(settings: Settings) -> socket.socket:
             "Anyone who can reach %s can use this service and read its arrays.", url(listener)
         )
     return listener
+
+
+def listen_many(settings: Settings, count: int) -> list[socket.socket]:
+    """A socket for each gateway, among which Linux deals out the connections.
+
+    On one shared socket the quickest process would accept nearly all of them.
+    """
+    first = listen(settings)  # A plain one, so that a port in use is refused, not joined.
+    if count == 1 or sys.platform != "linux":
+        return [first, *(first.dup() for _ in range(count - 1))]
+    with first:
+        address, family = first.getsockname(), first.family
+    return [
+        socket.create_server(address, family=family, backlog=2048, reuse_port=True)
+        for _ in range(count)
+    ]
 
 
 def url(listener: socket.socket) -> str:

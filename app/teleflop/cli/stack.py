@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import logging
+import os
 import subprocess
 import tempfile
 import threading
@@ -69,8 +70,9 @@ class Stack:
         gpus = devices.choose(settings.device)
         folder = Folder(settings.data_dir)
         lock = exits.enter_context(_locked(folder))
-        listener = exits.enter_context(listening.listen(settings))
-        self.url = listening.url(listener)
+        count = settings.gateways or max(1, min(8, (os.cpu_count() or 1) // 2))
+        listeners = [exits.enter_context(each) for each in listening.listen_many(settings, count)]
+        self.url = listening.url(listeners[0])
         socket = exits.enter_context(_private_socket())
         self.redis_url = f"unix://{socket}"
         chosen = {"redis_url": self.redis_url, "device": Device.CUDA if gpus else Device.CPU}
@@ -86,7 +88,7 @@ class Stack:
         name = f"Redis server (its log is in {folder.redis})"
         add(name, valkey.command(folder.redis, socket), pass_fds=[lock])
         self._await(partial(_answers, Scripts(self.redis_url)))
-        for _ in range(settings.gateways):
+        for listener in listeners:
             descriptor = listener.fileno()
             add(
                 "gateway", python_module("teleflop.gateway", str(descriptor)), pass_fds=[descriptor]

@@ -12,7 +12,7 @@ from fastapi import FastAPI
 
 from teleflop.errors import StorageFull, Unavailable
 from teleflop.gateway import problems
-from teleflop.gateway.routes import arrays, jobs, status, submit
+from teleflop.gateway.routes import arrays, jobs, status, submit, uploads
 from teleflop.gateway.service import Service
 from teleflop.gateway.spec import build_spec
 
@@ -30,7 +30,7 @@ def create_app(service: Service) -> FastAPI:
     )
     app.state.service = service
     problems.install(app)
-    for routes in (submit, jobs, arrays, status):
+    for routes in (submit, jobs, arrays, uploads, status):
         app.include_router(routes.router)
     app.openapi = cache(lambda: build_spec(app))  # type: ignore[method-assign]
     return app

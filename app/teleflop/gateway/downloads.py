@@ -3,7 +3,7 @@
 import asyncio
 import os
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,15 +13,15 @@ import numpy as np
 from starlette.datastructures import Headers
 from starlette.responses import Response, StreamingResponse
 
-from teleflop.arrays import Order, from_bytes
+from teleflop.arrays import PART_BYTES, Order, cut, from_bytes
 from teleflop.errors import InvalidRequest, RangeNotSatisfiable
 from teleflop.formats import writing
 from teleflop.formats.reading import Format
 from teleflop.gateway.problems import problem_reply
 from teleflop.gateway.queries import DownloadQuery
 from teleflop.gateway.service import Service
-from teleflop.store.folder import PART_BYTES, Folder, cut, spans
-from teleflop.store.records import StoredArray
+from teleflop.store.folder import Folder, spans
+from teleflop.store.records import Part, StoredArray
 
 _BINARY, _TEXT = "application/octet-stream", "text/plain; charset=utf-8"
 _FILES = {
@@ -43,6 +43,7 @@ class _Segment:
 
     size: int
     read: Callable[[], Buffer]
+    part: Part | None = None
 
 
 async def download(
@@ -74,7 +75,9 @@ async def download(
         whole = b"".join(segment.read() for segment in segments)
         return Response(whole[start:stop], status, headers, media_type)
     headers["Content-Length"] = str(stop - start)
-    return StreamingResponse(_stream(segments, start, stop), status, headers, media_type)
+    stretches = list(_within(segments, start, stop))
+    service.folder.check_parts(array.ref, [each.part for each, _, _ in stretches if each.part])
+    return StreamingResponse(_stream(stretches), status, headers, media_type)
 
 
 def _byte_range(header: str, size: int) -> tuple[int, int] | None:
@@ -96,11 +99,9 @@ async def _segments(
         if prefix is None:
             return [_in_memory(b"".join(writing.convert(folder.get(array), format, order)))]
         return [_in_memory(prefix + (array.data or b""))]
-    await asyncio.to_thread(folder.check_parts, array.ref, array.parts)
     if prefix is not None:
-        parts = enumerate(array.parts)
-        read = partial(_read_part, folder, array)
-        return [_in_memory(prefix), *(_Segment(p.size, partial(read, i)) for i, p in parts)]
+        read = partial(folder.read_part, array.ref)
+        return [_in_memory(prefix), *(_Segment(p.size, partial(read, p), p) for p in array.parts)]
     if format is Format.DECIMAL and array.layout.radix == 10 and array.layout.shape == ():
         return await _stored_digits(folder, array)
     with folder.scratch_file() as path:
@@ -113,35 +114,35 @@ async def _segments(
 
 async def _stored_digits(folder: Folder, array: StoredArray) -> list[_Segment]:
     """A decimal number is stored as its digits, then their count as an int64 with its sign."""
-    read, digits = partial(_read_part, folder, array), array.layout.nbytes - 8
-    last = await asyncio.to_thread(read, len(array.parts) - 1)
+    read, digits = partial(folder.read_part, array.ref), array.layout.nbytes - 8
+    last = await asyncio.to_thread(read, array.parts[-1])
     parts = (
-        _Segment(max(min(stop, digits) - start, 0), partial(read, index))
-        for index, (start, stop) in enumerate(spans(array.parts))
+        _Segment(max(min(stop, digits) - start, 0), partial(read, part), part)
+        for part, (start, stop) in zip(array.parts, spans(array.parts), strict=True)
     )
     return [_in_memory(b"-" * (last[-1] >> 7)), *parts, _in_memory(b"\n")]
 
 
-async def _stream(segments: list[_Segment], start: int, stop: int) -> AsyncIterator[Buffer]:
-    """A part that fails its checksum ends the reply short, which every HTTP client reports."""
+def _within(segments: list[_Segment], start: int, stop: int) -> Iterator[tuple[_Segment, int, int]]:
+    """The segments that a range touches, and where in each it starts and stops."""
     position = 0
     for segment in segments:
         first, last = max(start - position, 0), min(stop - position, segment.size)
         position += segment.size
         if first < last:
-            data = memoryview(await asyncio.to_thread(segment.read))
-            for at in range(first, last, _CHUNK_BYTES):
-                yield data[at : min(at + _CHUNK_BYTES, last)]
+            yield segment, first, last
+
+
+async def _stream(stretches: list[tuple[_Segment, int, int]]) -> AsyncIterator[Buffer]:
+    """A part that fails its checksum ends the reply short, which every HTTP client reports."""
+    for segment, first, last in stretches:
+        data = memoryview(await asyncio.to_thread(segment.read))
+        for at in range(first, last, _CHUNK_BYTES):
+            yield data[at : min(at + _CHUNK_BYTES, last)]
 
 
 def _in_memory(data: bytes) -> _Segment:
     return _Segment(len(data), lambda: data)
-
-
-def _read_part(folder: Folder, array: StoredArray, index: int) -> memoryview:
-    data = np.empty(array.parts[index].size, np.uint8).data
-    folder.read_part(array.ref, index, array.parts[index], data)
-    return data
 
 
 class _OpenFile:
@@ -164,6 +165,6 @@ def _convert(folder: Folder, array: StoredArray, format: Format, order: Order, p
             values = folder.get(array)
         else:  # Mapped from a file, so that an array larger than memory can be transposed.
             with joined.open("wb") as whole:
-                whole.writelines(_read_part(folder, array, i) for i in range(len(array.parts)))
+                whole.writelines(folder.read_part(array.ref, part) for part in array.parts)
             values = from_bytes(array.layout, np.memmap(joined, mode="r"))
         file.writelines(writing.convert(values, format, order))

@@ -1,6 +1,7 @@
 """Every failure leaves the gateway as application/problem+json."""
 
 from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -13,10 +14,11 @@ from teleflop.errors import (
     quoted,
 )
 from teleflop.gateway.replies import json_reply
+from teleflop.ops.refusals import refusal
 
 
 def install(app: FastAPI) -> None:
-    for kind in (TeleflopError, HTTPException, ClientDisconnect, Exception):
+    for kind in (TeleflopError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
         app.add_exception_handler(kind, _handle)
 
 
@@ -30,10 +32,13 @@ def problem_reply(error: TeleflopError, headers: dict[str, str] | None = None) -
 async def _handle(request: Request, error: Exception) -> Response:
     if isinstance(error, TeleflopError):
         return problem_reply(error)
+    if isinstance(error, RequestValidationError):  # Only a path's own parameters are FastAPI's.
+        errors = [each | {"loc": each["loc"][1:]} for each in error.errors()]
+        return problem_reply(refusal(errors, (), ""))
     path = quoted(request.scope["path"], 100)
     if isinstance(error, HTTPException) and error.status_code == 405:
-        refusal = MethodNotAllowed(f"{path} does not take {request.method}.")
-        return problem_reply(refusal, dict(error.headers or {}))
+        wrong = MethodNotAllowed(f"{path} does not take {request.method}.")
+        return problem_reply(wrong, dict(error.headers or {}))
     if isinstance(error, HTTPException):
         return problem_reply(NotFound(f"There is no route {path}. /openapi.json lists them."))
     if isinstance(error, ClientDisconnect):

@@ -1,7 +1,8 @@
 """The query parameters of the routes. An unknown one is refused, like an unknown field."""
 
+from collections.abc import Mapping
 from enum import StrEnum
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.requests import Request
@@ -48,6 +49,11 @@ class UploadQuery(ReadOptions):
     """Seconds for which the array is kept. The default is a day; 0 is until it is deleted."""
 
 
+class PartsQuery(UploadQuery):
+    size: int = Field(ge=0, lt=2**63, json_schema_extra={"format": "int64"})
+    """The length of the whole file, in bytes."""
+
+
 class DownloadQuery(Query):
     format: Format | None = None
     """The default is npy, or decimal for big integers."""
@@ -64,10 +70,12 @@ class PageQuery(Query):
 Model = TypeVar("Model", bound=BaseModel)
 
 
-def read_query(request: Request, model: type[Model]) -> Model:
+def read_query(
+    request: Request, model: type[Model], more: Mapping[str, Any] | None = None
+) -> Model:
     """One pass through pydantic, which takes a tenth of the time of FastAPI's own."""
     try:
-        return model.model_validate(dict(request.query_params))
+        return model.model_validate({**request.query_params, **(more or {})})
     except ValidationError as error:
         known = model.__pydantic_fields__
         raise refusal(error.errors(), known, "There is no query parameter") from None
@@ -78,4 +86,4 @@ def takes(model: type[BaseModel], **more: object) -> dict[str, object]:
     return {"x-query": model.__name__, **more}
 
 
-QUERIES = (PollQuery, SubmitQuery, UploadQuery, DownloadQuery, PageQuery)
+QUERIES = (PollQuery, SubmitQuery, UploadQuery, PartsQuery, DownloadQuery, PageQuery)

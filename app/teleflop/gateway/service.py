@@ -11,6 +11,7 @@ from teleflop.store.arrays import Arrays
 from teleflop.store.folder import Folder
 from teleflop.store.jobs import Jobs
 from teleflop.store.scripts import AsyncScripts
+from teleflop.store.uploads import Uploads
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Service:
     scripts: AsyncScripts
     folder: Folder
     arrays: Arrays
+    uploads: Uploads
     jobs: Jobs
     offload: Offload
 
@@ -26,7 +28,8 @@ class Service:
     def open(cls, settings: Settings) -> "Service":
         scripts, folder = AsyncScripts(settings.redis_url), Folder(settings.data_dir)
         arrays = Arrays(scripts, folder)
-        return cls(settings, scripts, folder, arrays, Jobs(scripts, arrays), Offload())
+        uploads, jobs = Uploads(scripts, arrays), Jobs(scripts, arrays)
+        return cls(settings, scripts, folder, arrays, uploads, jobs, Offload())
 
 
 def context(request: Request) -> tuple[Service, str]:

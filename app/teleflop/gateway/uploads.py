@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from teleflop.arrays import Layout
+from teleflop.arrays import PART_BYTES, Layout
 from teleflop.formats.binary import HEAD_BYTES, BinaryHeader
 from teleflop.formats.reading import Format, ReadOptions, binary_header, detect, parse
 from teleflop.gateway.bodies import Allowance, Chunks
 from teleflop.gateway.service import Service
 from teleflop.jobs import ARRAY_PREFIX, new_id
-from teleflop.store.folder import PART_BYTES, Folder
+from teleflop.store.folder import Folder
 from teleflop.store.records import Part, StoredArray
 
 _WRITE_BYTES = 2**20  # For less, the trip to a thread costs more than the write.

@@ -23,8 +23,12 @@ class Arrays:
             yield
         finally:
             with contextlib.suppress(Unavailable):  # The draft then expires by itself.
-                if await self._run("abandon", blob):
-                    await self._remove([blob])
+                await self.abandon(blob)
+
+    async def abandon(self, blob: str) -> None:
+        """Remove a blob, unless a record names it."""
+        if await self._run("abandon", blob):
+            await self._remove([blob])
 
     async def add(
         self, owner: str, array: StoredArray, ttl: int, *, listed: bool = True

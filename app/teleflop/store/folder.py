@@ -1,7 +1,7 @@
 """The data folder. A large array is a folder of parts, which are never joined.
 
 teleflop.json      the format version
-arrays/<ref>/<n>   the parts, from 0
+arrays/<ref>/<n>   the parts, under the names that its record lists
 scratch/           files on their way between formats
 redis/             the embedded server's records
 """
@@ -20,13 +20,13 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from teleflop.arrays import HostArray, from_bytes, to_bytes
+from teleflop.arrays import HostArray, cut, from_bytes, to_bytes
 from teleflop.errors import DamagedArray, StorageFull, TeleflopError
 from teleflop.store.records import Part, StoredArray
 
 FORMAT = 1
-PART_BYTES = 8 * 2**20
 
+_CACHED_BYTES = 2**20
 _SCRATCH_SECONDS = 24 * 3600
 
 
@@ -50,26 +50,36 @@ class Folder:
         with disk_space():
             (self._arrays / blob).mkdir()
 
-    def write_part(self, blob: str, index: int, data: bytes | memoryview) -> Part:
-        with disk_space():
-            (self._arrays / blob / str(index)).write_bytes(data)
-        return Part(len(data), xxhash.xxh3_64_hexdigest(data))
+    def write_part(self, blob: str, name: int | str, *pieces: bytes | memoryview) -> Part:
+        digest = xxhash.xxh3_64()
+        with disk_space(), (self._arrays / blob / str(name)).open("wb") as file:
+            for piece in pieces:  # A piece at a time, while it is still in the processor's cache.
+                view = memoryview(piece)
+                for start in range(0, len(view), _CACHED_BYTES):
+                    digest.update(block := view[start : start + _CACHED_BYTES])
+                    file.write(block)
+        return Part(str(name), sum(map(len, pieces)), digest.hexdigest())
 
-    def read_part(self, blob: str, index: int, part: Part, into: memoryview) -> None:
-        """Fill `into`, which is as long as the part, and check it."""
+    def read_part(self, blob: str, part: Part, into: memoryview | None = None) -> memoryview:
+        """Fill `into`, or a new buffer, with the part, and check it."""
+        into = np.empty(part.size, np.uint8).data if into is None else into
         try:
-            with (self._arrays / blob / str(index)).open("rb") as file:
+            with (self._arrays / blob / part.name).open("rb") as file:
                 count = file.readinto(into)
         except FileNotFoundError:
-            raise _damaged(blob, index, "is missing") from None
+            raise _damaged(blob, part, "is missing") from None
         if count != part.size or xxhash.xxh3_64_hexdigest(into) != part.checksum:
-            raise _damaged(blob, index, "does not match its checksum")
+            raise _damaged(blob, part, "does not match its checksum")
+        return into
+
+    def delete_part(self, blob: str, part: Part) -> None:
+        (self._arrays / blob / part.name).unlink(missing_ok=True)
 
     def read(self, blob: str, parts: Sequence[Part]) -> memoryview:
         """The whole blob."""
         whole = np.empty(sum(part.size for part in parts), np.uint8).data
-        for index, (start, stop) in enumerate(spans(parts)):
-            self.read_part(blob, index, parts[index], whole[start:stop])
+        for part, (start, stop) in zip(parts, spans(parts), strict=True):
+            self.read_part(blob, part, whole[start:stop])
         return whole
 
     def write(self, blob: str, pieces: Sequence[bytes | memoryview]) -> list[Part]:
@@ -82,9 +92,8 @@ class Folder:
                 memoryview(piece)[max(start - at, 0) : stop - at]
                 for piece, at in zip(pieces, starts, strict=True)
                 if at < stop and start < at + len(piece)
-            ]  # Only a part that straddles pieces is copied.
-            data = slices[0] if len(slices) == 1 else b"".join(slices)
-            parts.append(self.write_part(blob, index, data))
+            ]
+            parts.append(self.write_part(blob, index, *slices))
         return parts
 
     def put(self, ref: str, array: HostArray, draft: Callable[[str], None]) -> StoredArray:
@@ -101,12 +110,12 @@ class Folder:
 
     def check_parts(self, blob: str, parts: Sequence[Part]) -> None:
         """Find missing and shortened parts without reading any."""
-        for index, part in enumerate(parts):
-            path = self._arrays / blob / str(index)
+        for part in parts:
+            path = self._arrays / blob / part.name
             if not path.exists():
-                raise _damaged(blob, index, "is missing")
+                raise _damaged(blob, part, "is missing")
             if path.stat().st_size != part.size:
-                raise _damaged(blob, index, "has the wrong length")
+                raise _damaged(blob, part, "has the wrong length")
 
     def delete(self, blob: str) -> None:
         shutil.rmtree(self._arrays / blob, ignore_errors=True)
@@ -153,11 +162,6 @@ class Folder:
             )
 
 
-def cut(nbytes: int) -> list[tuple[int, int]]:
-    """Where each part of a new blob starts and stops."""
-    return [(start, min(start + PART_BYTES, nbytes)) for start in range(0, nbytes, PART_BYTES)]
-
-
 def spans(parts: Sequence[Part]) -> list[tuple[int, int]]:
     """Where each part of a stored blob starts and stops."""
     stops = accumulate(part.size for part in parts)
@@ -174,5 +178,5 @@ def disk_space() -> Iterator[None]:
         raise StorageFull("The data folder's disk is full. Delete arrays, or add space.") from None
 
 
-def _damaged(blob: str, index: int, how: str) -> DamagedArray:
-    return DamagedArray(f"Part {index} of {blob} {how}. Upload or compute the array again.")
+def _damaged(blob: str, part: Part, how: str) -> DamagedArray:
+    return DamagedArray(f"Part {part.name} of {blob} {how}. Upload or compute the array again.")

@@ -23,7 +23,7 @@ _OPTIONS: dict[str, Any] = {"socket_timeout": 15, "socket_connect_timeout": 3, "
 @cache
 def source() -> str:
     """All the files as one script. Its first argument names the command to run."""
-    files = ("keys", "arrays", "jobs", "leases")
+    files = ("keys", "arrays", "uploads", "jobs", "leases")
     body = "\n".join((_LUA / f"{name}.lua").read_text() for name in files)
     return f"{body}\nreturn commands[ARGV[1]](unpack(ARGV, 2))"
 

@@ -14,10 +14,13 @@ from numpy.typing import NDArray
 from teleflop.arrays import DType
 from teleflop.jobs import Device
 from teleflop_worker.backend import Array, Backend
+from teleflop_worker.cpu.arrays import NumpyArrays
 from teleflop_worker.cpu.bigint import GmpIntegers
 from teleflop_worker.cpu.blas import ScipyBlas
+from teleflop_worker.cpu.curand import HostCurand
 from teleflop_worker.cpu.lapack import ScipyLapack
-from teleflop_worker.curand import Curand
+from teleflop_worker.cpu.streams import draw_streams
+from teleflop_worker.curand import Law
 
 T = TypeVar("T")
 
@@ -44,7 +47,8 @@ class CpuBackend(Backend):
         self.lapack = ScipyLapack()
         self.fft = ScipyFourier()
         self.bigint = GmpIntegers()
-        self.curand = Curand()
+        self.arrays = NumpyArrays()
+        self.curand = HostCurand()
 
     def upload(self, array: NDArray[Any]) -> Array:
         return np.require(array, requirements="A")
@@ -52,7 +56,7 @@ class CpuBackend(Backend):
     def download(self, array: Array) -> NDArray[Any]:
         return np.asarray(array)
 
-    def fill(self, raw: Array, read: Callable[[memoryview], None]) -> None:
+    def fill(self, raw: Array, read: Callable[[memoryview], object]) -> None:
         read(raw.data)
 
     def drain(self, raw: Array, write: Callable[[memoryview], T]) -> T:
@@ -72,6 +76,11 @@ class CpuBackend(Backend):
         if conjugate and a.dtype.kind == "c":
             np.fill_diagonal(a.imag, 0)
 
+    def draw_streams(
+        self, law: Law, shape: Sequence[int], seed: int, first: int, offset: int
+    ) -> Array:
+        return draw_streams(law, shape, seed, first, offset)
+
     def stretch(self, uniforms: Array, low: float, high: float) -> None:
         start, stop = np.array([low, high], uniforms.dtype)
         uniforms *= stop - start
@@ -82,7 +91,7 @@ class CpuBackend(Backend):
         pass
 
     def drop_caches(self) -> None:
-        self.curand.drop_generators()
+        self.random.drop_generators()
 
 
 def _processor() -> str:

@@ -1,7 +1,7 @@
 """The GPU as a device: the first one that CUDA_VISIBLE_DEVICES leaves to this process."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import cupy
@@ -10,18 +10,24 @@ import numpy as np
 from cupy.cuda import runtime
 from numpy.typing import NDArray
 
-from teleflop.arrays import DType
+from teleflop.arrays import PART_BYTES, DType
 from teleflop.jobs import Device
-from teleflop.store.folder import PART_BYTES
 from teleflop_worker.backend import Array, Backend
+from teleflop_worker.cuda.arrays.kernels import CudaArrays
 from teleflop_worker.cuda.bigint import CudaIntegers
 from teleflop_worker.cuda.blas import Cublas
 from teleflop_worker.cuda.fft import Cufft
 from teleflop_worker.cuda.lapack import Cusolver
 from teleflop_worker.cuda.modules import c_real, kernel, launch
-from teleflop_worker.curand import Curand
+from teleflop_worker.curand import Curand, Law
 
 T = TypeVar("T")
+
+_STATES = {
+    "philox": "curandStatePhilox4_32_10_t",
+    "xorwow": "curandStateXORWOW_t",
+    "mrg32k3a": "curandStateMRG32k3a_t",
+}
 
 
 class _Staging(threading.local):
@@ -55,6 +61,7 @@ class CudaBackend(Backend):
         self.lapack = Cusolver(self._stream.ptr, blas)
         self.fft = self._cufft = Cufft(self._stream.ptr, blas)
         self.bigint = CudaIntegers()
+        self.arrays = CudaArrays(self._stream.ptr)
         is_cuda12 = runtime.runtimeGetVersion() < 13000
         self.curand = Curand(
             "nvidia-curand-cu12" if is_cuda12 else "nvidia-curand", self._stream.ptr
@@ -72,7 +79,7 @@ class CudaBackend(Backend):
     def download(self, array: Array) -> NDArray[Any]:
         return array if isinstance(array, np.ndarray) else array.get(order="A")
 
-    def fill(self, raw: Array, read: Callable[[memoryview], None]) -> None:
+    def fill(self, raw: Array, read: Callable[[memoryview], object]) -> None:
         buffer = self._staging.buffer(raw.size)
         read(buffer.data)
         self._staging.copy(raw.data.ptr, buffer.ctypes.data, raw.size)
@@ -99,6 +106,18 @@ class CudaBackend(Backend):
             flags = np.bool(upper == a.flags.c_contiguous), np.bool(conjugate)
             mirror((tiles, tiles), (32, 8), (a, np.int64(len(a)), *flags))
 
+    def draw_streams(
+        self, law: Law, shape: Sequence[int], seed: int, first: int, offset: int
+    ) -> Array:
+        result = cupy.empty(shape, law.dtype.numpy)
+        value = c_real(result.dtype) if law.dtype.is_inexact else "unsigned"
+        variant = {"STATE": _STATES[law.generator], "VALUE": value, "DRAW": law.distribution.value}
+        counters = np.array([seed, first, offset], np.uint64)
+        p, q, *_ = np.array([*law.parameters, 0, 0], np.float64)
+        draw = kernel("streams.cu", "draw_streams", **variant)
+        launch(draw, shape[0], result, *counters, p, q, np.int64(shape[1]))
+        return result
+
     def stretch(self, uniforms: Array, low: float, high: float) -> None:
         stretch = kernel("stretch.cu", "stretch", REAL=c_real(uniforms.dtype))
         launch(stretch, uniforms.size, uniforms, *np.array([low, high], uniforms.dtype))
@@ -108,5 +127,5 @@ class CudaBackend(Backend):
 
     def drop_caches(self) -> None:
         self._cufft.drop_plans()
-        self.curand.drop_generators()
+        self.random.drop_generators()
         cupy.get_default_memory_pool().free_all_blocks()

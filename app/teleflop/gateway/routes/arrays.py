@@ -13,14 +13,14 @@ from teleflop.gateway.uploads import store_upload
 
 router = APIRouter(prefix="/v1/arrays", tags=["Arrays"])
 
-_FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
 @router.post(
     "",
     status_code=201,
     response_model=schemas.Array,
-    openapi_extra=takes(UploadQuery, requestBody={"required": True, "content": _FILE}),
+    openapi_extra=takes(UploadQuery, requestBody={"required": True, "content": FILE}),
 )
 async def upload_array(request: Request) -> Response:
     """Store the body, whatever its Content-Type: .npy, JSON, integers in text, or raw bytes."""
@@ -41,8 +41,8 @@ async def upload_array(request: Request) -> Response:
     "/{ref}/data",
     response_class=Response,
     responses={
-        200: {"description": "The file.", "content": _FILE},
-        206: {"description": "The part of the file that Range asked for.", "content": _FILE},
+        200: {"description": "The file.", "content": FILE},
+        206: {"description": "The part of the file that Range asked for.", "content": FILE},
     },
     openapi_extra=takes(
         DownloadQuery, parameters=[{"name": "Range", "in": "header", "schema": {"type": "string"}}]

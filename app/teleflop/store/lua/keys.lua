@@ -5,6 +5,7 @@
 --   rq:wip: rq:finished: rq:failed: rq:canceled:<name>   RQ's registries
 --   rq:worker:<name>        hash  RQ's fields, and ours beside them
 --   tf:array:<ref>          hash  owner, record, data, expires, pins, has_parts, deleted
+--   tf:upload:<id>          hash  owner, record, sealed, result, and each part under its number
 --   tf:jobs:<owner>, tf:arrays:<owner>   zset  ids in their own order, for listing
 --   tf:expiring             zset  job ids and refs, by the time when they expire
 --   tf:trash                zset  blobs that no record names, by the time when they may be removed

@@ -1,0 +1,138 @@
+"""Uploading a file in parts, side by side."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Request, Response
+
+from teleflop.arrays import DType
+from teleflop.errors import DamagedArray, InvalidRequest, NotFound, TeleflopError
+from teleflop.formats.binary import HEAD_BYTES
+from teleflop.formats.json_text import parse_json
+from teleflop.formats.reading import Format, binary_header, detect
+from teleflop.gateway import schemas
+from teleflop.gateway.bodies import Allowance, read_json_body
+from teleflop.gateway.queries import PartsQuery, UploadQuery, read_query, takes
+from teleflop.gateway.replies import array_json, json_reply
+from teleflop.gateway.routes.arrays import FILE
+from teleflop.gateway.service import Service, context
+from teleflop.gateway.uploads import store_upload
+from teleflop.store.records import Part, StoredArray
+from teleflop.store.uploads import Upload, already_complete
+
+router = APIRouter(prefix="/v1/uploads", tags=["Arrays"])
+
+
+@router.post("", status_code=201, response_model=schemas.Upload, openapi_extra=takes(PartsQuery))
+async def begin_upload(request: Request) -> Response:
+    """Start an upload in parts. It takes the options of a plain upload, and lasts a day."""
+    service, owner = context(request)
+    query = read_query(request, PartsQuery, await _options_in_body(request, service))
+    Allowance("The file", "max_array_bytes", service.settings.max_array_bytes).check(
+        query.size - HEAD_BYTES
+    )
+    if query.format is Format.RAW and (header := binary_header(detect(b"", query), b"", query)):
+        header.layout(query.size)  # A mistake is better found before the bytes are sent.
+    options = query.model_dump(mode="json", exclude={"size"}, exclude_none=True)
+    upload = await service.uploads.begin(owner, query.size, options)
+    reply = {"id": upload.id, "part_size": upload.part_size, "parts": upload.parts}
+    return json_reply(reply, 201, {"Location": f"/v1/uploads/{upload.id}"})
+
+
+@router.put(
+    "/{id}/parts/{n}",
+    status_code=204,
+    openapi_extra={"requestBody": {"required": True, "content": FILE}},
+)
+async def upload_part(request: Request, id: str, n: Annotated[int, Path(ge=0)]) -> Response:
+    """Send part n, from 0. Sending it again replaces it."""
+    service, owner = context(request)
+    upload, result = await service.uploads.get(owner, id)
+    if result:
+        raise already_complete(upload)
+    if n >= upload.parts:
+        raise InvalidRequest(f"{id} has parts 0 to {upload.parts - 1}.", field="n")
+    size, pieces, received = min(upload.part_size, upload.size - n * upload.part_size), [], 0
+    async for chunk in request.stream():
+        pieces.append(chunk)
+        if (received := received + len(chunk)) > size:
+            break
+    if received != size:
+        found = "more" if received > size else received
+        raise InvalidRequest(f"Part {n} must have {size} bytes, but has {found}.")
+    await service.uploads.put(owner, upload, n, pieces)
+    return Response(status_code=204)
+
+
+@router.post("/{id}/complete", status_code=201, response_model=schemas.Array)
+async def complete_upload(request: Request, id: str) -> Response:
+    """Make an array of the parts. Asking again gives the same array."""
+    service, owner = context(request)
+    upload, ref = await service.uploads.get(owner, id)
+    if ref is None:
+        parts = await service.uploads.seal(owner, upload)
+        try:
+            made = await _assemble(service, owner, upload, parts)
+        except (DamagedArray, NotFound):  # Another request may have been first, and tidied up.
+            if (ref := (await service.uploads.get(owner, id))[1]) is None:
+                raise
+        except TeleflopError as error:
+            if error.status < 500:
+                await service.uploads.abort(upload)
+            raise
+        else:
+            if (ref := await service.uploads.end(owner, upload, made.ref)) != made.ref:
+                await service.arrays.delete(owner, made.ref)
+    array = await service.arrays.get(owner, ref)
+    return json_reply(array_json(array), 201, {"Location": f"/v1/arrays/{ref}"})
+
+
+@router.delete("/{id}", status_code=204)
+async def abort_upload(request: Request, id: str) -> Response:
+    """Give up an upload, and remove its parts."""
+    service, owner = context(request)
+    await service.uploads.abort((await service.uploads.get(owner, id))[0])
+    return Response(status_code=204)
+
+
+async def _options_in_body(request: Request, service: Service) -> dict[str, object]:
+    """The options may also come as a JSON object."""
+    body = await read_json_body(request, service.settings)
+    options = await service.offload.run(len(body), parse_json, body) if body else {}
+    if not isinstance(options, dict):
+        raise InvalidRequest("The body must be empty, or a JSON object of options.")
+    if isinstance(shape := options.get("shape"), list):
+        options["shape"] = ",".join(map(str, shape[:100]))
+    return options
+
+
+async def _assemble(service: Service, owner: str, upload: Upload, parts: list[Part]) -> StoredArray:
+    """Parts that already hold the array's bytes become its parts. Any others are read again."""
+    query, folder = UploadQuery.model_validate(upload.options), service.folder
+    ttl = service.settings.ttl if query.ttl is None else query.ttl
+    first = memoryview(b"")
+    if parts and query.format is not Format.RAW:
+        first = await asyncio.to_thread(folder.read_part, upload.blob, parts[0])
+    head = bytes(first[:HEAD_BYTES])
+    header = binary_header(detect(head, query), head, query)
+    if header and not header.big_endian and header.dtype is not DType.BOOL:
+        layout = header.layout(upload.size - header.length)
+        Allowance("The array", "max_array_bytes", service.settings.max_array_bytes).check(
+            layout.nbytes
+        )
+        if not layout.is_small:
+            kept = parts.copy()
+            if header.length:
+                kept[0] = await service.uploads.write(upload, 0, [first[header.length :]])
+            array = await service.arrays.add(owner, StoredArray(upload.blob, layout, kept), ttl)
+            await service.uploads.end(owner, upload, array.ref)
+            for unused in {*parts[:1], *kept[:1]} - {array.parts[0]}:
+                folder.delete_part(upload.blob, unused)
+            return array
+
+    async def chunks() -> AsyncIterator[bytes]:
+        for part in parts:
+            yield bytes(await asyncio.to_thread(folder.read_part, upload.blob, part))
+
+    return await store_upload(service, owner, chunks(), query, ttl=ttl, length=upload.size)

@@ -1,0 +1,103 @@
+"""Uploads in parts, which may arrive in any order, at any gateway, and more than once."""
+
+import asyncio
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from teleflop.arrays import part_size
+from teleflop.errors import InvalidRequest, NotFound, quoted
+from teleflop.jobs import ARRAY_PREFIX, UPLOAD_PREFIX, new_id
+from teleflop.store.arrays import Arrays
+from teleflop.store.records import Part
+from teleflop.store.scripts import AsyncScripts
+
+
+@dataclass(frozen=True)
+class Upload:
+    id: str
+    blob: str
+    size: int
+    part_size: int
+    options: dict[str, Any]
+
+    @property
+    def parts(self) -> int:
+        return -(-self.size // self.part_size)
+
+
+_UPLOAD, _PART = TypeAdapter(Upload), TypeAdapter(Part)
+
+
+class Uploads:
+    def __init__(self, scripts: AsyncScripts, arrays: Arrays) -> None:
+        self._run = scripts
+        self._arrays = arrays
+        self._folder = arrays.folder
+
+    async def begin(self, owner: str, size: int, options: dict[str, Any]) -> Upload:
+        upload = Upload(new_id(UPLOAD_PREFIX), new_id(ARRAY_PREFIX), size, part_size(size), options)
+        await self._run("begin_upload", owner, upload.id, upload.blob, _UPLOAD.dump_json(upload))
+        self._folder.create(upload.blob)
+        return upload
+
+    async def get(self, owner: str, upload_id: str) -> tuple[Upload, str | None]:
+        """The upload, and the ref of its array once it is complete."""
+        if not (reply := await self._run("get_upload", owner, upload_id)):
+            raise _no_such_upload(upload_id)
+        return _UPLOAD.validate_json(reply[0]), reply[1] and reply[1].decode()
+
+    async def write(
+        self, upload: Upload, number: int, pieces: Sequence[bytes | memoryview]
+    ) -> Part:
+        """One attempt at a part, as a file of its own."""
+        name = f"{number}.{secrets.token_hex(4)}"
+        try:
+            return await asyncio.to_thread(self._folder.write_part, upload.blob, name, *pieces)
+        except FileNotFoundError:  # Its folder has just been removed.
+            raise _no_such_upload(upload.id) from None
+
+    async def put(self, owner: str, upload: Upload, number: int, pieces: Sequence[bytes]) -> None:
+        part = await self.write(upload, number, pieces)
+        counts, *earlier = await self._run(
+            "put_part", owner, upload.id, number, _PART.dump_json(part)
+        )
+        if not counts:
+            self._folder.delete_part(upload.blob, part)
+            raise already_complete(upload)
+        if any(earlier):
+            self._folder.delete_part(upload.blob, _PART.validate_json(earlier[0]))
+
+    async def seal(self, owner: str, upload: Upload) -> list[Part]:
+        """All the parts, which can no longer be replaced."""
+        if (parts := await self._run("seal_upload", owner, upload.id, upload.parts)) is None:
+            raise _no_such_upload(upload.id)
+        if missing := [number for number, part in enumerate(parts) if part is None]:
+            raise InvalidRequest(
+                f"{len(missing)} of the {upload.parts} parts have not arrived. "
+                f"Send them, starting with {missing[:10]}."
+            )
+        return [_PART.validate_json(part) for part in parts]
+
+    async def end(self, owner: str, upload: Upload, ref: str) -> str:
+        """Name the upload's array. If another request was first, give its ref instead."""
+        counted: str = (await self._run("end_upload", owner, upload.id, ref)).decode()
+        if ref != upload.blob:
+            await self._arrays.abandon(upload.blob)
+        return counted
+
+    async def abort(self, upload: Upload) -> None:
+        """An array that the upload has already become stays."""
+        await self._run("forget_upload", upload.id)
+        await self._arrays.abandon(upload.blob)
+
+
+def already_complete(upload: Upload) -> InvalidRequest:
+    return InvalidRequest(f"{upload.id} takes no more parts: it was completed, or aborted.")
+
+
+def _no_such_upload(upload_id: str) -> NotFound:
+    return NotFound(f"There is no upload {quoted(upload_id)}. It may have expired or been aborted.")
