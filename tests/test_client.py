@@ -9,7 +9,15 @@ from teleflop import errors
 
 
 def test_the_public_names_are_few():
-    assert teleflop.__all__ == ["Client", "Job", "RemoteArray", "TeleflopError", "TeleflopWarning"]
+    assert teleflop.__all__ == [
+        "Client",
+        "Job",
+        "Lazy",
+        "Pipeline",
+        "RemoteArray",
+        "TeleflopError",
+        "TeleflopWarning",
+    ]
 
 
 def test_a_call_with_large_arrays_leaves_nothing_on_the_server(client, service):

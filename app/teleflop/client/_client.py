@@ -1,29 +1,19 @@
-"""The client itself. Its methods for the ops come from the catalogue."""
+"""The client itself."""
 
-import contextlib
-import inspect
 import os
-import secrets
-from collections import namedtuple
-from collections.abc import Callable, Iterator
-from functools import cache
 from typing import Any, Self
 
-import orjson
-
-from teleflop.arrays import INLINE_BYTES, DType
-from teleflop.client._encoding import as_operand, as_option, as_upload
-from teleflop.client._handles import LONGEST_WAIT, Job, RemoteArray
+from teleflop.client import _requests
+from teleflop.client._encoding import as_fields, as_operand
+from teleflop.client._handles import Job, RemoteArray
 from teleflop.client._http import Http
-from teleflop.errors import TeleflopError, nearest
-from teleflop.ops import CATALOGUE
+from teleflop.client._ops import OpMethods
+from teleflop.client._pipeline import Pipeline
 
 _DEFAULT_URL = "http://127.0.0.1:8000"
-_JOB_OPTIONS = ("device", "priority", "timeout", "ttl")
-_CALL_TTL = 600  # A call that returns its values has no further use for its job.
 
 
-class Client:
+class Client(OpMethods):
     """A connection to Teleflop. Each op is a method: NumPy or int in, NumPy or int out.
 
     `url` and `key` default to TELEFLOP_URL and TELEFLOP_KEY. Threads may share a client.
@@ -47,14 +37,15 @@ class Client:
 
     def upload(self, value: Any, *, ttl: int | None = None) -> RemoteArray:
         """Store an array, an int, a list or the file at a path. `ttl=0` keeps it until deleted."""
-        with as_upload(value) as (body, length, query):
-            headers = {"Content-Length": str(length), "Content-Type": "application/octet-stream"}
-            fields = self._http.json("POST", "/v1/arrays", query | {"ttl": ttl}, body, headers)
-        return RemoteArray(self._http, fields)
+        return _requests.store(self._http, value, ttl)
 
     def submit(self, op: str, /, **fields: Any) -> Job:
         """Queue an op and return at once. It also takes device, priority, timeout and ttl."""
-        return self._submit(op, fields, wait=0)
+        return _requests.submit(self._http, *_request(op, fields))
+
+    def pipeline(self) -> Pipeline:
+        """Start a job of many steps, whose intermediates stay on the device."""
+        return Pipeline(self._http)
 
     def job(self, id: str) -> Job:
         """The job with this id."""
@@ -64,77 +55,11 @@ class Client:
         """The array with this ref."""
         return RemoteArray(self._http, self._http.json("GET", f"/v1/arrays/{ref}"))
 
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name not in CATALOGUE:
-            raise AttributeError(f"Client has no op {name!r}. {nearest(name, CATALOGUE)}")
-
-        def call(**fields: Any) -> Any:
-            return self._call(name, fields)
-
-        call.__name__, call.__doc__ = name, inspect.getdoc(CATALOGUE[name])
-        setattr(self, name, call)
-        return call
-
-    def __dir__(self) -> Iterator[str]:
-        return iter({*super().__dir__(), *CATALOGUE})
-
-    def _call(self, op: str, fields: dict[str, Any]) -> Any:
-        job = self._submit(op, {"ttl": _CALL_TTL} | fields, wait=LONGEST_WAIT)
-        try:
-            job.wait()
-        except KeyboardInterrupt:
-            job.cancel()
-            raise
-        arrays = {name: output.numpy() for name, output in job.outputs.items()}
-        if any(array.nbytes > INLINE_BYTES for array in arrays.values()):
-            job.delete()
-        values = [
-            array.tolist() if job.outputs[name].dtype == DType.BIGINT else array[()]
-            for name, array in arrays.items()
-        ]
-        return values[0] if len(values) == 1 else _outputs_tuple(tuple(arrays))(*values)
-
-    def _submit(self, op: str, fields: dict[str, Any], wait: float) -> Job:
-        query = {name: fields.get(name) for name in _JOB_OPTIONS}
-        operands = CATALOGUE[op].operand_fields() if op in CATALOGUE else fields
-        uploads: dict[int, RemoteArray] = {}
-
-        def encoded(name: str, value: Any) -> Any:
-            if name not in operands or value is None:
-                return as_option(value)
-            if op in CATALOGUE and CATALOGUE[op].is_group(name):
-                if isinstance(value, dict):
-                    return {key: operand(name, member) for key, member in value.items()}
-                return [operand(name, member) for member in value]
-            return operand(name, value)
-
-        def operand(name: str, value: Any) -> Any:
-            try:
-                if (inline := as_operand(value)) is not None:
-                    return inline
-                if id(value) not in uploads:
-                    uploads[id(value)] = self.upload(value)
-            except TeleflopError as error:
-                error.field = error.field or name
-                raise
-            return uploads[id(value)].ref
-
-        try:
-            body = {name: encoded(name, v) for name, v in fields.items() if name not in query}
-            reply = self._http.json(
-                "POST",
-                f"/v1/ops/{op}",
-                query | {"wait": wait, "values": "base64"},
-                orjson.dumps(body),
-                {"Content-Type": "application/json", "Idempotency-Key": secrets.token_hex(16)},
-            )
-        finally:
-            for array in uploads.values():  # An accepted job keeps what it needs.
-                with contextlib.suppress(TeleflopError):
-                    array.delete()
-        return Job(self._http, reply)
+    def _run_op(self, op: str, fields: dict[str, Any]) -> dict[str, Any]:
+        return _requests.call(self._http, *_request(op, fields))
 
 
-@cache
-def _outputs_tuple(names: tuple[str, ...]) -> Callable[..., Any]:
-    return namedtuple("Outputs", names)
+def _request(op: str, fields: dict[str, Any]) -> tuple[str, dict[str, Any], dict[str, Any]]:
+    """The path, the body and the job's options."""
+    options = {name: fields.pop(name) for name in _requests.JOB_OPTIONS if name in fields}
+    return f"/v1/ops/{op}", as_fields(op, fields, as_operand), options

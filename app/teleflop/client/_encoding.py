@@ -1,8 +1,8 @@
 """Python's values, as operands and as uploads."""
 
+import operator
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,30 +12,56 @@ from numpy.typing import NDArray
 
 from teleflop.arrays import INLINE_BYTES, DType, check_shape, to_bytes
 from teleflop.client._handles import RemoteArray
-from teleflop.client._http import Body
+from teleflop.errors import TeleflopError
 from teleflop.formats import array_object
-from teleflop.formats.binary import npy_header
 from teleflop.formats.inline import EXACT_INTEGERS, from_nested
+from teleflop.ops import CATALOGUE
 
 _INTEGERS = (int, gmpy2.mpz)
 
 
+class ToUpload:
+    """Stands in a request for an operand that is too large to travel in it."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def as_fields(op: str, fields: Mapping[str, Any], operand: Callable[[Any], Any]) -> dict[str, Any]:
+    """The JSON for an op's fields. `operand` encodes each array."""
+    kind, encoded = CATALOGUE.get(op), {}
+    for name, value in fields.items():
+        try:
+            if value is None or (kind and name not in kind.operand_fields()):
+                encoded[name] = _as_option(value)
+            elif not (kind and kind.is_group(name)):
+                encoded[name] = operand(value)
+            elif isinstance(value, Mapping):
+                encoded[name] = {key: operand(member) for key, member in value.items()}
+            else:
+                encoded[name] = [operand(member) for member in value]
+        except TeleflopError as error:
+            error.field = error.field or name
+            raise
+    return encoded
+
+
 def as_operand(value: Any) -> Any:
-    """The JSON for an operand, or None if it is better uploaded.
+    """The JSON for an operand, or a ToUpload.
 
     Python's numbers and lists stay weak, and NumPy's keep their dtype.
     """
     if isinstance(value, RemoteArray):
         return value.ref
     if isinstance(value, os.PathLike) or _is_long(value):
-        return None
+        return ToUpload(value)
     if not hasattr(value, "__array__"):
         return plain(value)
     array = np.asarray(value)
     if array.dtype.kind == "O":
         return plain(array.tolist())
     if array.nbytes > INLINE_BYTES:
-        return None
+        return ToUpload(value)
     dtype = DType.of(array.dtype)
     values = array_object.write_values(array.astype(dtype.numpy, copy=False), binary=True)
     return {"dtype": dtype, "shape": array.shape, **values}
@@ -58,32 +84,40 @@ def plain(value: Any) -> Any:
     return value
 
 
-def as_option(value: Any) -> Any:
+def _as_option(value: Any) -> Any:
     """The JSON for an option. A dtype may be NumPy's."""
-    return np.dtype(value).name if isinstance(value, type | np.dtype) else plain(value)
+    if isinstance(value, type | np.dtype):
+        return np.dtype(value).name
+    return value if type(value) is int and abs(value) < 2**63 else plain(value)
 
 
-@contextmanager
-def as_upload(value: Any) -> Iterator[tuple[Body, int, dict[str, Any]]]:
-    """The body, its length and the query that store a value."""
+def as_file(value: Any) -> tuple[memoryview, dict[str, Any]]:
+    """The bytes and the query that store a value. A contiguous array is not copied."""
     if isinstance(value, str | os.PathLike):
-        with Path(value).open("rb") as file:
-            yield file, os.fstat(file.fileno()).st_size, {}
-        return
-    array = _as_array(value)
+        path = Path(value)
+        is_mappable = path.is_file() and path.stat().st_size > 0
+        return np.memmap(path, mode="r").data if is_mappable else memoryview(path.read_bytes()), {}
+    array = as_array(value)
     if array.dtype.kind == "O":
         check_shape(array.shape, DType.BIGINT)
+        if not array.ndim and (number := gmpy2.mpz(operator.index(array.item()))) > 0:
+            raw = number.to_bytes(-(-number.bit_length() // 8), "little")
+            return memoryview(raw), {"dtype": DType.BIGINT, "format": "raw"}
         text = "\n".join(map(hex, array.flat)).encode()
         # In text, a lone number is no batch.
         body = text if array.size > 1 or not array.ndim else b'["%b"]' % text if text else b"[]"
-        yield body, len(body), {"dtype": DType.BIGINT}
-        return
-    layout, pieces = to_bytes(array)
-    header = npy_header(layout)
-    yield [header, *pieces], len(header) + layout.nbytes, {}
+        return memoryview(body), {"dtype": DType.BIGINT}
+    layout, (raw_bytes,) = to_bytes(array)
+    shape = ",".join(map(str, layout.shape)) or "[]"
+    return raw_bytes, {
+        "format": "raw",
+        "dtype": layout.dtype,
+        "shape": shape,
+        "order": layout.order,
+    }
 
 
-def _as_array(value: Any) -> NDArray[Any]:
+def as_array(value: Any) -> NDArray[Any]:
     if isinstance(value, _INTEGERS):
         return np.array(value, object)
     if hasattr(value, "__array__"):

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from teleflop.arrays import DType
 from teleflop.client._http import Http
+from teleflop.client._transfer import download
 from teleflop.errors import Cancelled, TeleflopError, TeleflopWarning
 from teleflop.formats import array_object
 from teleflop.jobs import Status
@@ -43,8 +44,8 @@ class RemoteArray:
             return np.array(numbers, object).reshape(self.shape)
         order = self._fields.get("order", "C")
         array = np.empty(self.shape, self.dtype, order)
-        raw = array.ravel("K").view(np.uint8)
-        self._http.read_into(self._data_path, {"format": "raw", "order": order}, raw.data)
+        query = {"format": "raw", "order": order}
+        download(self._http, self._data_path, query, array.ravel("K").view(np.uint8))
         return array
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
@@ -84,6 +85,7 @@ class Job:
     device: str
     device_name: str | None
     attempts: int
+    progress: float
     timings: dict[str, float]
     outputs: dict[str, RemoteArray]
     error: TeleflopError | None
@@ -133,7 +135,7 @@ class Job:
         return self
 
     def _update(self, fields: Mapping[str, Any]) -> None:
-        for name in ("id", "status", "device", "device_name", "attempts", "timings"):
+        for name in ("id", "status", "device", "device_name", "attempts", "progress", "timings"):
             setattr(self, name, fields[name])
         self.outputs = {name: RemoteArray(self._http, a) for name, a in fields["outputs"].items()}
         self.error = fields["error"] and TeleflopError.from_problem(fields["error"])

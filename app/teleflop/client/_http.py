@@ -1,18 +1,22 @@
-"""HTTP for the client, on urllib3, which can send from a buffer and read into one."""
+"""HTTP for the client, on urllib3, which can send from a buffer without a copy."""
 
 import io
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, BinaryIO
 from urllib.parse import urlencode
 
+import numpy as np
 import orjson
 import urllib3
+from numpy.typing import NDArray
 
 from teleflop.errors import TeleflopError, Unavailable
 
 Body = bytes | Sequence[bytes | memoryview] | BinaryIO | None
 
 _READ_BYTES = 2**20
+_STREAMS = 16
 
 
 class Http:
@@ -31,13 +35,15 @@ class Http:
         )
         self._pool = urllib3.connection_from_url(
             self.url,
-            maxsize=16,
+            maxsize=2 * _STREAMS,
             retries=retries,
             timeout=urllib3.Timeout(connect=10, read=None),
             blocksize=_READ_BYTES,
         )
+        self.threads = ThreadPoolExecutor(_STREAMS, "teleflop")
 
     def close(self) -> None:
+        self.threads.shutdown()
         self._pool.close()
 
     def json(
@@ -64,17 +70,25 @@ class Http:
         self.copy(path, query, file)
         return file.getvalue()
 
-    def read_into(self, path: str, query: Mapping[str, Any], buffer: memoryview) -> None:
-        """GET a body that is just as long as `buffer`."""
-        response = self._send("GET", path, query, None, None, stream=True)
+    def read_range(
+        self, path: str, query: Mapping[str, Any], into: NDArray[np.uint8], start: int, stop: int
+    ) -> None:
+        """GET these bytes of a body, into the same place in a buffer."""
+        headers = {"Range": f"bytes={start}-{stop - 1}"}
+        response = self._send("GET", path, query, None, headers, stream=True)
         try:
-            for start in range(0, len(buffer), _READ_BYTES):
-                piece = buffer[start : start + _READ_BYTES]
-                if response.readinto(piece) != len(piece):
-                    raise self._broken("it ended early")
-            response.drain_conn()
+            if response.headers.get("content-length") != str(stop - start):
+                raise self._broken("the Range was not honoured")
+            while piece := response.read(_READ_BYTES):
+                # NumPy copies without the GIL, and touching fresh pages is most of the cost.
+                into[start : start + len(piece)] = np.frombuffer(piece, np.uint8)
+                start += len(piece)
         except urllib3.exceptions.HTTPError as error:
             raise self._broken(error) from None
+
+    def later(self, method: str, path: str) -> None:
+        """Send a request that tidies up, without waiting for it. `close` does wait."""
+        self.threads.submit(self.json, method, path)
 
     def _send(
         self,

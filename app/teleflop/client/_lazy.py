@@ -1,0 +1,230 @@
+"""Arrays that a pipeline will compute, with NumPy's operators and functions."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from teleflop.arrays import Spec
+from teleflop.errors import InvalidRequest, UnsupportedDtype
+
+if TYPE_CHECKING:
+    from teleflop.client._pipeline import Block, Pipeline
+
+_MOST_FUSED = 24  # terms in one expression; well inside the limits of `elementwise`
+
+_OPERATORS = {
+    "add": "+",
+    "subtract": "-",
+    "multiply": "*",
+    "divide": "/",
+    "floor_divide": "//",
+    "remainder": "%",
+    "power": "**",
+    "bitwise_and": "&",
+    "bitwise_or": "|",
+    "less": "<",
+    "less_equal": "<=",
+    "greater": ">",
+    "greater_equal": ">=",
+    "equal": "==",
+    "not_equal": "!=",
+}
+_FUNCTIONS = """sign sqrt exp expm1 log log1p log2 log10 sin cos tan arcsin arccos arctan sinh cosh
+tanh floor ceil rint isnan isfinite erf ndtr ndtri"""
+_UFUNCS = {
+    **{name: f"({{}} {sign} {{}})" for name, sign in _OPERATORS.items()},
+    **{name: f"{name}({{}})" for name in _FUNCTIONS.split()},
+    **{name: f"{name}({{}}, {{}})" for name in ("arctan2", "minimum", "maximum")},
+    "negative": "(-{})",
+    "positive": "{}",
+    "invert": "(~{})",
+    "absolute": "abs({})",
+    "conjugate": "conj({})",
+    "square": "({} ** 2)",
+}
+_BIGINT_OPS = {"add": "add", "subtract": "sub", "multiply": "mul", "bitwise_and": "and"}
+
+
+def _reduction(op: str) -> Callable[..., "Lazy"]:
+    def method(self: "Lazy", axis: Any = None, **options: Any) -> "Lazy":
+        return self._op(op, x=self, axes=axis, **options)
+
+    return method
+
+
+def _along(op: str) -> Callable[..., "Lazy"]:
+    def method(self: "Lazy", axis: int | None = None) -> "Lazy":
+        return self._op(op, x=self.reshape(-1) if axis is None else self, axis=axis or 0)
+
+    return method
+
+
+class Lazy(NDArrayOperatorsMixin):
+    """An array of a pipeline. Arithmetic on it is gathered into as few kernels as may be."""
+
+    def __init__(
+        self,
+        pipeline: "Pipeline",
+        block: "Block",
+        spec: Spec,
+        *,
+        source: Any = None,
+        expression: tuple[str, tuple[Any, ...]] = ("", ()),
+    ) -> None:
+        self._pipeline, self._block, self._spec = pipeline, block, spec
+        self._source = source
+        self._expression = expression
+        self._terms: int = 1 + sum(getattr(each, "_weight", 1) for each in expression[1])
+        self.dtype: str = spec.dtype.value
+        self.shape: tuple[int, ...] = spec.shape
+        self.ndim, self.size = len(spec.shape), spec.size
+
+    def __repr__(self) -> str:
+        return f"<Lazy {self.dtype} {list(self.shape)}>"
+
+    def __bool__(self) -> bool:
+        raise TypeError("A lazy array has no value yet. Use np.where, or a loop's until.")
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("A scalar has no length.")
+        return self.shape[0]
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        options.pop("out", None)  # Arrays never change, so `x += y` makes a new x.
+        name, pipeline = ufunc.__name__, self._pipeline
+        if method != "__call__" or options:
+            return NotImplemented
+        if name == "matmul":
+            return _matmul(*map(pipeline.array, inputs))
+        if any(getattr(each, "dtype", None) == "bigint" for each in inputs):
+            return self._exactly(name, *inputs)
+        return self._fused(_UFUNCS[name], *inputs) if name in _UFUNCS else NotImplemented
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        name = function.__name__
+        if name in ("where", "clip", "real", "imag", "angle") and not options:
+            return self._fused(f"{name}({', '.join(['{}'] * len(args))})", *args)
+        if name == "concatenate":
+            return self._op(name, arrays=args[0], axis=options.get("axis", (*args, 0)[1]))
+        if isinstance(args[0], Lazy) and callable(getattr(Lazy, name, None)):
+            return getattr(args[0], name)(*args[1:], **options)
+        return NotImplemented
+
+    sum, mean, var, min, max, norm = map(_reduction, ("sum", "mean", "var", "min", "max", "norm"))
+    argmin, argmax, cumsum = map(_along, ("argmin", "argmax", "cumsum"))
+
+    def std(self, axis: Any = None, **options: Any) -> "Lazy":
+        return self._fused("sqrt({})", self.var(axis, **options))
+
+    def astype(self, dtype: Any) -> "Lazy":
+        return self._op("cast", x=self, dtype=dtype)
+
+    def reshape(self, *shape: Any) -> "Lazy":
+        return self._op("reshape", x=self, shape=shape[0] if len(shape) == 1 else shape)
+
+    def transpose(self, axes: Any = None) -> "Lazy":
+        return self._op("transpose", x=self, axes=axes)
+
+    def conj(self) -> "Lazy":
+        return self._fused("conj({})", self)
+
+    @property
+    def T(self) -> "Lazy":
+        return self.transpose()
+
+    @property
+    def real(self) -> "Lazy":
+        return self._fused("real({})", self)
+
+    @property
+    def imag(self) -> "Lazy":
+        return self._fused("imag({})", self)
+
+    def __getitem__(self, key: Any) -> "Lazy":
+        """Slices, integers, None, one `...` and one array of indices."""
+        keys = list(key) if isinstance(key, tuple) else [key]
+        if sum(not isinstance(k, slice | int | None) and k is not ... for k in keys) > 1:
+            raise IndexError("A lazy array takes one array of indices at a time.")
+        spare = self.ndim - sum(k is not None and k is not ... for k in keys)
+        result, axis = self, 0
+        for each in keys:
+            rank = result.ndim
+            if each is ...:
+                axis += spare - 1
+            elif each is None:
+                result = result.reshape((*result.shape[:axis], 1, *result.shape[axis:]))
+            elif not isinstance(each, slice):
+                if isinstance(each, int) and not (
+                    axis < rank and -result.shape[axis] <= each < result.shape[axis]
+                ):
+                    raise IndexError(f"Index {each} is outside axis {axis} of {self!r}.")
+                result = self._op("take", x=result, indices=each, axis=axis)
+                axis += result.ndim - rank
+            elif each != slice(None):
+                bounds = {"start": each.start, "stop": each.stop, "step": each.step}
+                result = self._op("slice", x=result, axis=axis, **bounds)
+            axis += 1
+        return result
+
+    @property
+    def _weight(self) -> int:
+        return self._terms if self._source is None else 1
+
+    def _op(self, op: str, **fields: Any) -> "Lazy":
+        result: Lazy = self._pipeline._run_op(op, fields)["result"]
+        return result
+
+    def _fused(self, template: str, *inputs: Any) -> "Lazy":
+        pipeline, block = self._pipeline, self._pipeline._blocks[-1]
+        operands = tuple(map(pipeline._operand, inputs))
+        is_long = sum(getattr(each, "_weight", 1) for each in operands) >= _MOST_FUSED
+        for each in operands:  # What comes from outside a loop is computed once, before it.
+            if isinstance(each, Lazy) and (is_long or each._block is not block):
+                pipeline._source(each)
+        args = {f"x{index}": each for index, each in enumerate(operands)}
+        spec = pipeline._check("elementwise", {"expr": template.format(*args), "args": args})
+        return Lazy(pipeline, block, spec["result"], expression=(template, operands))
+
+    def _fields(self) -> dict[str, Any]:
+        """This array as the fields of one elementwise step."""
+        args: dict[str, Any] = {}
+        names: dict[int, str] = {}
+
+        def written(each: Any) -> str:
+            if isinstance(each, Lazy) and each._source is None:
+                return each._expression[0].format(*map(written, each._expression[1]))
+            name = names.setdefault(id(each), f"x{len(names)}")
+            args[name] = each
+            return name
+
+        return {"expr": written(self), "args": args}
+
+    def _exactly(self, name: str, a: Any, b: Any = None) -> Any:
+        """An operator on big integers."""
+        if name in _BIGINT_OPS:
+            return self._op(f"bigint_{_BIGINT_OPS[name]}", a=a, b=b)
+        if name in ("left_shift", "right_shift"):
+            return self._op("bigint_shift", a=a, bits=b if name == "left_shift" else -b)
+        if name in ("floor_divide", "remainder", "divmod"):
+            both = tuple(self._pipeline._run_op("bigint_divmod", {"a": a, "b": b}).values())
+            return both if name == "divmod" else both[name == "remainder"]
+        if name == "negative":
+            return self._op("bigint_sub", a=0, b=a)
+        if "less" in name or "greater" in name or "equal" in name:
+            return self._fused(_UFUNCS[name], self._op("bigint_compare", a=a, b=b), 0)
+        raise UnsupportedDtype(f"Big integers have no {name}.")
+
+
+def _matmul(a: Lazy, b: Lazy) -> Lazy:
+    if 0 in (a.ndim, b.ndim):
+        raise InvalidRequest("@ takes no scalar. Use *.")
+    if a.ndim == b.ndim == 1:
+        return a._op("dot", x=a, y=b)
+    if (a.ndim, b.ndim) == (2, 1):
+        return a._op("gemv", a=a, x=b)
+    if (a.ndim, b.ndim) == (1, 2):
+        return a._op("gemv", a=b, x=a, trans="transpose")
+    return a._op("gemm", a=a, b=b)

@@ -1,0 +1,229 @@
+"""Builds a job of many steps. Each is checked as it is written, by the service's own planner."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from teleflop.arrays import DType, Spec
+from teleflop.client import _requests
+from teleflop.client._encoding import ToUpload, as_array, as_fields, as_operand, plain
+from teleflop.client._handles import Job, RemoteArray
+from teleflop.client._http import Http
+from teleflop.client._lazy import Lazy
+from teleflop.client._ops import OpMethods
+from teleflop.errors import InvalidRequest
+from teleflop.ops import find
+from teleflop.plan import make_plan
+
+_NO_LIMIT = 2**63  # The service has its own.
+
+
+@dataclass(eq=False)
+class Block:
+    """The steps of a pipeline, or of one of its loops."""
+
+    steps: list[dict[str, Any]] = field(default_factory=list)
+
+
+class Pipeline(OpMethods):
+    """Each op is a method that gives lazy arrays. Nothing runs until `run` or `submit`.
+
+    >>> p = gpu.pipeline()
+    >>> x = p.random(shape=[10**8], seed=1).result
+    >>> p.run(np.sqrt(1 - x * x).mean() * 4)
+    """
+
+    def __init__(self, http: Http) -> None:
+        self._http = http
+        self._blocks = [Block()]
+        self._numbers = count(1)
+
+    def array(self, value: Any, dtype: Any = None) -> Lazy:
+        """A lazy array of a handle, of NumPy's values or of Python's. `dtype` may be "bigint"."""
+        if isinstance(value, os.PathLike):
+            value = _requests.store(self._http, value)
+        if isinstance(value, RemoteArray):
+            value = Lazy(
+                self, self._blocks[0], _spec(DType(value.dtype), value.shape), source=value.ref
+            )
+        if isinstance(value, Lazy):
+            return value if dtype is None else value.astype(dtype)
+        if dtype == DType.BIGINT:
+            array = np.array(value, object)
+        elif type(value) is int and abs(value) < 2**63:
+            array = np.array(value, dtype)
+        else:
+            array = np.asarray(as_array(value), dtype)
+        source, is_bigint = as_operand(array), array.dtype.kind == "O"
+        if is_bigint and not isinstance(source, ToUpload):
+            source = {"dtype": DType.BIGINT, "shape": array.shape, "text": plain(array.ravel())}
+        spec = _spec(DType.BIGINT if is_bigint else DType.of(array.dtype), array.shape)
+        return Lazy(self, self._blocks[0], spec, source=source)
+
+    @contextlib.contextmanager
+    def repeat(self, times: int, /, **state: Any) -> Iterator["Loop"]:
+        """A loop of at most `times` passes on the device. The `with` block describes one pass.
+
+        >>> with p.repeat(50, x=1.0) as loop:
+        ...     loop.x = (loop.x + 2 / loop.x) / 2
+        ...     loop.until(abs(loop.x * loop.x - 2) < 1e-15)
+        >>> p.run(loop.x, loop.iterations)
+        """
+        start = {name: self.array(value) for name, value in state.items()}
+        sources = {name: self._source(value) for name, value in start.items()}
+        outside, step = self._blocks[-1], self._new_id("loop")
+        self._blocks.append(Block())
+        try:
+            loop = Loop(self, step, int(times), start)
+            yield loop
+            body = loop._close(outside) | {"state": {f"{step}_{k}": v for k, v in sources.items()}}
+        finally:
+            self._blocks.pop()
+        outside.steps.append({"id": step, "repeat": body})
+
+    def run(self, *outputs: Lazy, **options: Any) -> Any:
+        """Run the job, and give these arrays' values: one alone, or else a tuple.
+
+        It takes device, priority and timeout.
+        """
+        body = self._request(outputs)
+        values = _requests.call(self._http, "/v1/jobs", body, options)
+        ordered = tuple(values[ref] for ref in body["outputs"])
+        return ordered[0] if len(ordered) == 1 else ordered
+
+    def submit(self, *outputs: Lazy, **options: Any) -> Job:
+        """Queue the job and return at once. Its `outputs` will hold these arrays, in order."""
+        return _requests.submit(self._http, "/v1/jobs", self._request(outputs), options)
+
+    def _request(self, outputs: tuple[Lazy, ...]) -> dict[str, Any]:
+        if len(self._blocks) > 1 or not outputs:
+            raise InvalidRequest("Name the arrays that you want, outside any loop's `with` block.")
+        refs = [self._step_output(self.array(output)) for output in outputs]
+        return {"steps": self._blocks[0].steps, "outputs": refs}
+
+    def _run_op(self, op: str, fields: dict[str, Any]) -> dict[str, Any]:
+        return self._add(self._blocks[-1], op, fields, self._check(op, fields))
+
+    def _check(self, op: str, fields: dict[str, Any]) -> dict[str, Spec]:
+        """The specs of a step's outputs."""
+        specs: dict[str, Spec] = {}
+
+        def described(value: Any) -> Any:
+            if not isinstance(value := self._operand(value), Lazy):
+                return value
+            specs[f"arr_{len(specs)}"] = _spec(value._spec.dtype, value.shape)
+            return f"arr_{len(specs) - 1}"
+
+        step = find(op).parse(as_fields(op, fields, described))
+        return make_plan({"": step}, specs, _NO_LIMIT)[0].output_specs()
+
+    def _add(
+        self, block: Block, op: str, fields: dict[str, Any], specs: dict[str, Spec]
+    ) -> dict[str, Lazy]:
+        def encoded(value: Any) -> Any:
+            return self._source(value) if isinstance(value := self._operand(value), Lazy) else value
+
+        body, step = as_fields(op, fields, encoded), self._new_id(op)
+        block.steps.append({"id": step, op: body})
+        return {
+            name: Lazy(self, block, spec, source=f"{step}.{name}") for name, spec in specs.items()
+        }
+
+    def _operand(self, value: Any) -> Any:
+        """A lazy array, or the JSON of weak values."""
+        is_typed = isinstance(value, Lazy | os.PathLike) or hasattr(value, "__array__")
+        if is_typed or isinstance(encoded := as_operand(value), ToUpload):
+            return self.array(value)
+        return encoded
+
+    def _source(self, value: Lazy) -> Any:
+        """How a step names this array. An expression becomes a step when it is first needed."""
+        if value._pipeline is not self or value._block not in self._blocks:
+            raise InvalidRequest(
+                "This array belongs to another pipeline, or to the inside of a loop that has "
+                "ended. A value leaves a loop through its state, or through collect."
+            )
+        if value._source is None:
+            made = self._add(value._block, "elementwise", value._fields(), {"result": value._spec})
+            value._source = made["result"]._source
+        return value._source
+
+    def _step_output(self, value: Lazy) -> str:
+        """Only what a step of this very block makes can be an output of it."""
+        source = self._source(value)
+        if not (isinstance(source, str) and "." in source and value._block is self._blocks[-1]):
+            source = self._run_op("cast", {"x": value, "dtype": value.dtype})["result"]._source
+        return str(source)
+
+    def _new_id(self, kind: str) -> str:
+        return f"{kind}{next(self._numbers)}"
+
+
+def _spec(dtype: DType, shape: tuple[int, ...]) -> Spec:
+    """The length of big integers is for the service to judge."""
+    return Spec(dtype, shape, 64 if dtype is DType.BIGINT else None)
+
+
+class Loop:
+    """A loop's state, as attributes: assign to them in its block, and read them after it.
+
+    In the block, `index` is the pass, from 0. After it, `iterations` is how many there were.
+    """
+
+    def __init__(self, pipeline: Pipeline, step: str, times: int, start: dict[str, Lazy]) -> None:
+        if taken := start.keys() & {"index", "iterations", "until", "collect"}:
+            raise InvalidRequest(f"A loop has its own {min(taken)}. Give the state another name.")
+        block, counter = pipeline._blocks[-1], Spec(DType.INT64, ())
+        state = {k: Lazy(pipeline, block, v._spec, source=f"{step}_{k}") for k, v in start.items()}
+        # As a step, so that it still means this loop's pass inside another loop.
+        index = Lazy(pipeline, block, counter, source="index")
+        index = Lazy(pipeline, block, counter, expression=("{}", (index,)))
+        private = {"_pipeline": pipeline, "_step": step, "_first": state, "_block": block}
+        vars(self).update(private, **state, index=index, _body={"times": times}, _stacks=[])
+
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"The loop has no {name}. Its state is: {', '.join(self._first)}.")
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        self._require_open()
+        first = self._first[name] if name in self._first else self.__getattr__(name)
+        is_weak = not (isinstance(value, Lazy) or hasattr(value, "__array__"))
+        vars(self)[name] = self._pipeline.array(value, first.dtype if is_weak else None)
+
+    def until(self, condition: Lazy) -> None:
+        """Stop after a pass in which this scalar is true."""
+        self._require_open()
+        self._body["until"] = self._pipeline._step_output(condition)
+
+    def collect(self, value: Lazy) -> Lazy:
+        """The value of every pass, stacked. It can be used once the loop has ended."""
+        self._require_open()
+        ref, spec = self._pipeline._step_output(value), value._spec
+        self._body.setdefault("collect", []).append(ref)
+        stacked = Spec(spec.dtype, (self._body["times"], *spec.shape), spec.bits)
+        self._stacks.append(Lazy(self._pipeline, Block(), stacked, source=f"{self._step}.{ref}"))
+        return self._stacks[-1]  # type: ignore[no-any-return]
+
+    def _require_open(self) -> None:
+        if self._pipeline._blocks[-1] is not self._block:
+            raise InvalidRequest("A loop is changed only in its own `with` block.")
+
+    def _close(self, outside: Block) -> dict[str, Any]:
+        """The loop's JSON. From here on its attributes are what it ends with."""
+        pipeline, step, following = self._pipeline, self._step, {}
+        for name, first in self._first.items():
+            if (last := vars(self)[name]) is not first:
+                following[f"{step}_{name}"] = pipeline._source(last)
+            vars(self)[name] = Lazy(pipeline, outside, first._spec, source=f"{step}.{step}_{name}")
+        if not self._block.steps:  # A loop needs a step, even one that only swaps its state.
+            pipeline._source(self.index)
+        for stacked in self._stacks:
+            stacked._block = outside
+        counter = Spec(DType.INT64, ())
+        vars(self)["iterations"] = Lazy(pipeline, outside, counter, source=f"{step}.iterations")
+        return {**self._body, "steps": self._block.steps, "next": following}

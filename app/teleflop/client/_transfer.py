@@ -1,0 +1,93 @@
+"""Moves large arrays in parts, side by side, with a progress bar at a terminal."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import wait
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from teleflop.arrays import cut, part_size
+from teleflop.client._http import Http
+from teleflop.errors import TeleflopError
+
+_WHOLE_BYTES = 3 * 2**20  # Up to here, the two extra requests cost more than parts save.
+_MOST_RANGES = 128
+_QUIET_SECONDS = 1.0
+
+
+def upload(http: Http, data: memoryview, query: dict[str, Any]) -> Any:
+    """Store a file, and give the Array that describes it."""
+    if len(data) <= _WHOLE_BYTES:
+        return _send(http, "POST", "/v1/arrays", query, data)
+    begun = http.json("POST", "/v1/uploads", query | {"size": len(data)})
+    path, size = f"/v1/uploads/{begun['id']}", begun["part_size"]
+
+    def put(start: int, stop: int) -> None:
+        _send(http, "PUT", f"{path}/parts/{start // size}", None, data[start:stop])
+
+    try:
+        _side_by_side(http, "Uploading", put, cut(len(data), size))
+    except BaseException:
+        with contextlib.suppress(TeleflopError):
+            http.json("DELETE", path)
+        raise
+    return http.json("POST", f"{path}/complete")
+
+
+def download(http: Http, path: str, query: Mapping[str, Any], into: NDArray[np.uint8]) -> None:
+    # A range of whole parts is read from the disk only once.
+    size = part_size(len(into))
+    spans = cut(len(into), size * max(1, len(into) // size // _MOST_RANGES))
+    _side_by_side(http, "Downloading", partial(http.read_range, path, query, into), spans)
+
+
+def _send(http: Http, method: str, path: str, query: Any, data: memoryview) -> Any:
+    headers = {"Content-Length": str(len(data)), "Content-Type": "application/octet-stream"}
+    return http.json(method, path, query, [data], headers)
+
+
+def _side_by_side(
+    http: Http, title: str, move: Callable[[int, int], None], spans: Sequence[tuple[int, int]]
+) -> None:
+    if len(spans) <= 1:
+        for span in spans:
+            move(*span)
+        return
+    futures = [http.threads.submit(move, *span) for span in spans]
+    try:
+        with _progress(title, spans[-1][1]) as show:
+            for future, (_, stop) in zip(futures, spans, strict=True):
+                future.result()
+                show(stop)
+    finally:
+        wait([future for future in futures if not future.cancel()])
+
+
+@contextlib.contextmanager
+def _progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Gives a function to tell the bytes done. The bar appears once a transfer proves long."""
+    due = time.monotonic() + _QUIET_SECONDS
+    update: Callable[..., None] | None = None
+
+    def show(done: int) -> None:
+        nonlocal update
+        if update is None and time.monotonic() > due and sys.stderr and sys.stderr.isatty():
+            from rich import console, progress
+
+            bar = progress.Progress(
+                *(title, progress.BarColumn(), progress.DownloadColumn()),
+                *(progress.TransferSpeedColumn(), progress.TimeRemainingColumn()),
+                console=console.Console(stderr=True),
+                transient=True,
+            )
+            update = partial(bar.update, stack.enter_context(bar).add_task(title, total=total))
+        if update:
+            update(completed=done)
+
+    with contextlib.ExitStack() as stack:
+        yield show

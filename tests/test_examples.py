@@ -1,0 +1,53 @@
+"""Each program in examples/, at a small size."""
+
+import numpy as np
+import pytest
+import scipy.signal
+from scipy.io import wavfile
+
+import asian_option
+from conjugate_gradient import conjugate_gradient, spring_chain
+from deconvolution import richardson_lucy, star_field
+from lucas_lehmer import is_mersenne_prime
+from spectrogram import spectrogram
+
+
+def test_conjugate_gradient_solves_its_system(client):
+    a, b = spring_chain(200), np.random.default_rng(1).standard_normal(200)
+    x, passes = conjugate_gradient(client, client.upload(a), b)
+    np.testing.assert_allclose(x, np.linalg.solve(a, b), atol=1e-7)
+    assert 100 < passes <= 210
+
+
+def test_the_asian_call_nears_its_closed_form(client, device):
+    paths, tolerance = (2**20, 2e-3) if device == "cuda" else (2**15, 2e-2)
+    assert asian_option.closed_form() == pytest.approx(5.620434, abs=1e-6)
+    assert asian_option.simulated_price(client, paths) == pytest.approx(5.620434, abs=tolerance)
+
+
+def test_deconvolution_follows_its_formula_and_sharpens(client):
+    sky, blur = star_field(64)
+    seen = scipy.signal.convolve2d(sky, blur, "same")
+    estimate = np.full(seen.shape, seen.mean(), float)
+    for _ in range(30):
+        ratio = seen / scipy.signal.convolve2d(estimate, blur, "same")
+        estimate *= scipy.signal.correlate2d(ratio, blur, "same")
+    restored = richardson_lucy(client, seen, blur, 30)
+    assert np.linalg.norm(restored - estimate) < 1e-3 * np.linalg.norm(estimate)
+    assert np.linalg.norm(restored - sky) < 0.8 * np.linalg.norm(seen - sky)
+
+
+def test_the_spectrogram_follows_a_change_of_pitch(client, tmp_path):
+    time = np.arange(16_000) / 8000
+    tone = 10_000 * np.sin(2 * np.pi * np.where(time < 1, 500, 2000) * time)
+    wavfile.write(tmp_path / "two.wav", 8000, np.column_stack([tone, tone]).astype(np.int16))
+    frequencies, decibels = spectrogram(client, tmp_path / "two.wav")
+    assert decibels.shape == (59, 513)
+    assert frequencies[decibels[[0, -1]].argmax(axis=1)].tolist() == [500, 2000]
+    assert decibels[0].max() == pytest.approx(20 * np.log10(10_000 * 1023 / 4), abs=0.01)
+
+
+def test_lucas_lehmer_finds_the_mersenne_primes(client, device):
+    exponents = [3, 11, 13, 23, 127, 521, 523, *([44_497] if device == "cuda" else [])]
+    primes = [n for n in exponents if is_mersenne_prime(client, n)]
+    assert primes == [n for n in exponents if n not in (11, 23, 523)]
