@@ -28,6 +28,9 @@ class ScipyBlas:
             uplo, n, alpha, x, _, y, _, a, lda = args
             one = np.ones((), dtype)
             self.call("syr2k", dtype, uplo, Flag.NO_TRANS, n, 1, alpha, x, n, y, n, one, a, lda)
+        elif routine == "rotg" and dtype.kind == "c":  # OpenBLAS's own underflows.
+            a, b, c, s = args
+            self.call("lartg", dtype, a.copy(), b, c, s, a)
         elif routine in _FUNCTIONS:
             *inputs, result = args
             name, returns = routine_name(routine, dtype), _RETURNS[result.dtype.char]

@@ -10,9 +10,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Words = NDArray[np.uint64]
+Words = Any
+"""An array of values below 2^32, in uint64 so that their products fit."""
 
 _LOW = 2**32 - 1
 MRG_MODULI = (4294967087, 4294944443)
@@ -113,7 +113,7 @@ class _Xorshift(_Linear):
     def apply(self, mapping: Words, states: Words) -> Words:
         result = np.zeros_like(states)
         for start in range(0, 160, 8):
-            table: NDArray[Any] = np.zeros((1, 5), np.uint64)  # what each value of a byte adds
+            table = np.zeros((1, 5), np.uint64)  # what each value of a byte adds
             for image in mapping[start : start + 8]:
                 table = np.concatenate([table, table ^ image])
             result ^= table[states[:, start // 32] >> start % 32 & 255]

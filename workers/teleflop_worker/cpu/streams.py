@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from teleflop.arrays import DType
 from teleflop.errors import Unsupported
 from teleflop.ops.random import Distribution, Generator
+from teleflop_worker.backend import Array
 from teleflop_worker.cpu import generators
 from teleflop_worker.cpu.generators import Words
 from teleflop_worker.curand import Law
@@ -21,7 +20,7 @@ _VALUES_AT_ONCE = 2**20
 _MRG_TO_UNIT, _MRG_TO_WORD = 2.3283065498378288e-10, 1.000000048662
 
 
-def draw_streams(law: Law, shape: Sequence[int], seed: int, first: int, offset: int) -> Any:
+def draw_streams(law: Law, shape: Sequence[int], seed: int, first: int, offset: int) -> Array:
     (streams, draws), source = shape, getattr(generators, law.generator)
     result = np.empty(shape, law.dtype.numpy)
     each = draws * (int(law.parameters[0]) + 2 if law.distribution is Distribution.POISSON else 1)
@@ -32,7 +31,7 @@ def draw_streams(law: Law, shape: Sequence[int], seed: int, first: int, offset: 
     return result
 
 
-def _drawn(law: Law, raw: Raw, count: int) -> NDArray[Any]:
+def _drawn(law: Law, raw: Raw, count: int) -> Array:
     generator, is_single = law.generator, law.dtype is DType.FLOAT32
     if law.distribution is Distribution.BITS:
         return raw(count) * _MRG_TO_WORD if generator is Generator.MRG32K3A else raw(count)
@@ -47,7 +46,7 @@ def _drawn(law: Law, raw: Raw, count: int) -> NDArray[Any]:
     return normals if law.distribution is Distribution.NORMAL else np.exp(normals)
 
 
-def _uniforms(generator: Generator, raw: Raw, count: int, is_single: bool) -> NDArray[Any]:
+def _uniforms(generator: Generator, raw: Raw, count: int, is_single: bool) -> Array:
     if generator is Generator.MRG32K3A:
         return (raw(count) * _MRG_TO_UNIT).astype(np.float32 if is_single else np.float64)
     if is_single:
@@ -56,7 +55,7 @@ def _uniforms(generator: Generator, raw: Raw, count: int, is_single: bool) -> ND
     return (words[:, ::2] ^ words[:, 1::2] << 21) * 2.0**-53 + 2.0**-54
 
 
-def _normals(generator: Generator, raw: Raw, count: int, is_single: bool) -> NDArray[Any]:
+def _normals(generator: Generator, raw: Raw, count: int, is_single: bool) -> Array:
     """Box and Muller's pairs: the sine first."""
     uniforms = _uniforms(generator, raw, count + count % 2, is_single).astype(np.float64)
     radii, angles = np.sqrt(-2 * np.log(uniforms[:, ::2])), 2 * np.pi * uniforms[:, 1::2]
@@ -64,9 +63,9 @@ def _normals(generator: Generator, raw: Raw, count: int, is_single: bool) -> NDA
     return pairs.reshape(uniforms.shape)[:, :count]
 
 
-def _poisson(generator: Generator, raw: Raw, count: int, lam: float) -> NDArray[Any]:
+def _poisson(generator: Generator, raw: Raw, count: int, lam: float) -> Array:
     if lam > 4000:
-        return np.asarray(np.sqrt(lam) * _normals(generator, raw, count, False) + lam + 0.5)
+        return np.sqrt(lam) * _normals(generator, raw, count, False) + lam + 0.5
     if lam >= 64:
         raise Unsupported(
             "For lam from 64 to 4000, curand_poisson accepts or rejects by the GPU's approximate "
