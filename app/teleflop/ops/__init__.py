@@ -4,7 +4,8 @@ Routes, the OpenAPI spec, the CLI, the client's methods and the reference page d
 """
 
 from teleflop.errors import NotFound, nearest, quoted
-from teleflop.ops import bigint, fft, random, solvers
+from teleflop.ops import bigint, fft, floats, random, solvers
+from teleflop.ops.arrays import creation, elementwise, reductions, shaping
 from teleflop.ops.blas import gemm, level1, level3, products, updates
 from teleflop.ops.op import Op, Signature
 from teleflop.ops.operand import Operand
@@ -18,7 +19,9 @@ _MODULES = {
     "Solvers": [solvers],
     "FFT": [fft],
     "Random numbers": [random],
+    "Floating point": [floats],
     "Big integers": [bigint],
+    "Array operations": [elementwise, reductions, shaping, creation],
 }
 
 FAMILIES: dict[str, list[type[Op]]] = {

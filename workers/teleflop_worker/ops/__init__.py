@@ -9,14 +9,16 @@ from collections.abc import Callable
 from typing import Any
 
 from teleflop.ops import CATALOGUE
-from teleflop_worker.ops import bigint, fft, random
+from teleflop_worker.ops import bigint, fft, floats, random
+from teleflop_worker.ops.arrays import casts, creation, elementwise, reductions, shaping
 from teleflop_worker.ops.blas import gemm, level1, level3, products, updates
 from teleflop_worker.ops.solvers import elimination, factorisations, least_squares
 
 _MODULES = (
     *(level1, products, updates, gemm, level3),
     *(elimination, factorisations, least_squares),
-    *(fft, random, bigint),
+    *(fft, random, floats, bigint),
+    *(elementwise, reductions, casts, shaping, creation),
 )
 
 IMPLEMENTATIONS: dict[str, Callable[..., Any]] = {
