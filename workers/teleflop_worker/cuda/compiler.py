@@ -20,8 +20,10 @@ from teleflop.settings import cache_dir
 KERNELS = Path(__file__).parent / "kernels"
 
 
-def compile_cubin(source: str, arch: str, defines: Mapping[str, int | str]) -> bytes:
-    """The machine code of `kernels/<source>` for an architecture such as "sm_90"."""
+def compile_cubin(
+    source: str, arch: str, defines: Mapping[str, int | str], text: str | None = None
+) -> bytes:
+    """The machine code of `kernels/<source>`, or of `text`, for an architecture such as "sm_90"."""
     options = ProgramOptions(
         name=source,
         arch=arch,
@@ -30,7 +32,7 @@ def compile_cubin(source: str, arch: str, defines: Mapping[str, int | str]) -> b
         include_path=[str(KERNELS), *(_curand_headers() if source == "streams.cu" else [])],
         define_macro=[(name, str(value)) for name, value in defines.items()] or None,
     )
-    program = Program((KERNELS / source).read_text(), "c++", options)
+    program = Program(text or (KERNELS / source).read_text(), "c++", options)
     return bytes(program.compile("cubin").code)
 
 

@@ -1,12 +1,13 @@
 """Loads our compiled kernels onto the GPU."""
 
+import weakref
 from functools import cache
 from typing import Any
 
 import cupy
 import numpy as np
 
-from teleflop_worker.cuda.compiler import cached_cubin
+from teleflop_worker.cuda.compiler import cached_cubin, compile_cubin
 
 _THREADS = 256
 
@@ -19,8 +20,26 @@ def kernel(source: str, name: str, **defines: int | str) -> Any:
 
 @cache
 def _module(source: str, **defines: int | str) -> Any:
-    arch = f"sm_{cupy.cuda.Device().compute_capability}"
-    return cupy.RawModule(path=str(cached_cubin(source, arch, defines)))
+    return cupy.RawModule(path=str(cached_cubin(source, _arch(), defines)))
+
+
+def _arch() -> str:
+    return f"sm_{cupy.cuda.Device().compute_capability}"
+
+
+class GeneratedKernel:
+    """A kernel from text. There is no end of those, so it lasts only as long as this object."""
+
+    def __init__(self, text: str, name: str) -> None:
+        driver = cupy.cuda.driver
+        module = driver.moduleLoadData(compile_cubin(f"{name}.cu", _arch(), {}, text))
+        self.address: int = driver.moduleGetFunction(module, name)
+        weakref.finalize(self, _unload, module).atexit = False
+
+
+def _unload(module: int) -> None:
+    cupy.cuda.get_current_stream().synchronize()  # Its last launch may still be waiting.
+    cupy.cuda.driver.moduleUnload(module)
 
 
 def launch(function: Any, count: int, *args: Any) -> None:

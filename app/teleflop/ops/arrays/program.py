@@ -70,6 +70,11 @@ def instructions(code: str) -> list[tuple[str, DType]]:
     return [(operation, DType(dtype)) for operation, dtype in pairs]
 
 
+def input_dtypes(code: str) -> list[DType]:
+    """They are numbered in the order of their first use."""
+    return list({name: t for name, t in instructions(code) if name.startswith("input")}.values())
+
+
 def _apply(function: Function, arguments: list[_Value | Weak]) -> _Value | Weak:
     weak = [a for a in arguments if not isinstance(a, _Value)]
     if len(weak) == len(arguments):
