@@ -46,6 +46,7 @@ class Jobs:
         self._run = scripts
         self._arrays = arrays
         self._waiters: dict[str, set[asyncio.Event]] = {}
+        self._quick_waits = asyncio.Semaphore(32)  # Each holds one of the pool's connections.
         self._closing = False
 
     async def submit(self, submission: Submission, wait: float) -> JobRecord:
@@ -53,13 +54,15 @@ class Jobs:
         job_id = new_id(JOB_PREFIX)
         with self._watch(job_id) as ended:
             if len(submission.constants) <= _CONSTANTS_IN_REDIS:
-                job = await self._enqueue(job_id, submission, "constants", submission.constants)
+                job = await self._enqueue(
+                    job_id, submission, wait, "constants", submission.constants
+                )
             else:
                 async with self._arrays.draft(job_id):
                     write = self._arrays.folder.write
                     parts = await asyncio.to_thread(write, job_id, [submission.constants])
                     listed = PARTS.dump_json(parts)
-                    job = await self._enqueue(job_id, submission, "constant_parts", listed)
+                    job = await self._enqueue(job_id, submission, wait, "constant_parts", listed)
             if job.id != job_id:
                 return await self.get(submission.owner, job.id, wait)
             # The job is accepted, so from here on its submitter must learn its id.
@@ -74,7 +77,8 @@ class Jobs:
 
     async def get(self, owner: str, job_id: str, wait: float = 0) -> JobRecord:
         with self._watch(job_id) as ended:
-            return await self._wait(owner, await self._read("get_job", owner, job_id), ended, wait)
+            job = await self._read("get_job", owner, job_id, int(wait > 0))
+            return await self._wait(owner, job, ended, wait)
 
     async def page(
         self, owner: str, cursor: str | None, limit: int
@@ -120,19 +124,26 @@ class Jobs:
         for ended in chain.from_iterable(self._waiters.values()):
             ended.set()
 
-    async def _enqueue(self, job_id: str, job: Submission, *constants: Word) -> JobRecord:
+    async def _enqueue(
+        self, job_id: str, job: Submission, wait: float, *constants: Word
+    ) -> JobRecord:
         once, inputs = job.once, " ".join(job.plan.inputs)
-        reply = await self._run(
+        command = (
             "enqueue",
             *(job_id, job.owner, once.key, once.fingerprint, job.device, job.priority, inputs),
             *job_fields(job.plan, job.description, job.timeout, job.ttl),
             *("peak_bytes", job.plan.peak_bytes or ""),
             *constants,
         )
-        return _accepted(reply)
+        if wait < 1 or self._quick_waits.locked():
+            return _accepted(await self._run(*command, *("watched", 1) * (wait > 0)))
+        async with self._quick_waits:  # A short job is queued, awaited and read in one trip.
+            done, read = f"tf:done:{job_id}", ("get_job", job.owner, job_id, 1)
+            reply, later = await self._run.around_token((*command, "awaited", 1), done, 0.05, read)
+        return JobRecord.from_reply(later) if later else _accepted(reply)
 
-    async def _read(self, command: str, owner: str, job_id: str) -> JobRecord:
-        if reply := await self._run(command, owner, job_id):
+    async def _read(self, command: str, owner: str, job_id: str, *more: Word) -> JobRecord:
+        if reply := await self._run(command, owner, job_id, *more):
             return JobRecord.from_reply(reply)
         raise _no_such_job(job_id)
 

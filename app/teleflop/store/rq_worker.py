@@ -16,7 +16,6 @@ from itertools import chain
 from typing import Any, Protocol, TypeVar
 
 import orjson
-from redis.exceptions import NoScriptError
 from rq import Queue, SimpleWorker
 from rq.job import Job
 from rq.utils import now, utcformat
@@ -26,12 +25,11 @@ from teleflop.errors import StorageFull, Unavailable
 from teleflop.jobs import Device, Priority
 from teleflop.plan import Plan
 from teleflop.store.records import PARTS, Part, Report, StoredArray, pairs
-from teleflop.store.scripts import Scripts, Word, reachable, sha
+from teleflop.store.scripts import Scripts, Word
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-_IDLE_SECONDS = 1
 _RETRY_SECONDS = 0.2
 _REPORT_SECONDS = 0.2
 
@@ -139,12 +137,13 @@ class LeasedWorker(SimpleWorker):
     def bootstrap(self, *args: Any, **kwargs: Any) -> None:
         facts = chain.from_iterable(self._facts.items())
         self._persist(self._run, "ready", self.name, *facts)
+        self._next_claim = self._persist(self._run, "claim", self.name)
 
     def dequeue_job_and_maintain_ttl(self, *args: Any, **kwargs: Any) -> tuple[Job, Queue]:
-        reply = self._persist(self._run, "claim", self.name)
+        reply = self._next_claim
         while not reply:
             self._tidy()
-            reply = self._persist(self._claim_when_rung)
+            reply = self._persist(self._run.when_rung, self._doorbell, "claim", self.name)
         job_id, flat, inputs = reply
         fields = pairs(flat)
         job = Job(job_id.decode(), connection=self.connection, serializer=self.serializer)
@@ -167,7 +166,8 @@ class LeasedWorker(SimpleWorker):
         report, outputs = self._performer.perform(claim)
         status = "failed" if report.error else "finished"
         arrays = [word for array in outputs for word in (array.ref.encode(), *array.content())]
-        self._persist(self._run, "finish", self.name, job.id, status, report.to_json(), *arrays)
+        finish: tuple[Word, ...] = ("finish", self.name, job.id, status, report.to_json(), *arrays)
+        self._next_claim = self._persist(self._run, *finish)
 
     def _report(self, job_id: str, fraction: float) -> None:
         if time.monotonic() >= self._next_report:
@@ -180,16 +180,6 @@ class LeasedWorker(SimpleWorker):
         if time.monotonic() >= self._next_tidy and (refs := self._performer.resident()):
             self._performer.forget(ref.decode() for ref in self._persist(self._run, "gone", *refs))
             self._next_tidy = time.monotonic() + _REPORT_SECONDS
-
-    def _claim_when_rung(self) -> Any:
-        """The claim is sent behind the blocking pop, so waking costs no further round trip."""
-        with reachable(), self._run.redis.pipeline(transaction=False) as pipeline:
-            pipeline.blpop([self._doorbell], _IDLE_SECONDS)
-            pipeline.evalsha(sha(), 0, "claim", self.name)
-            try:
-                return pipeline.execute()[1]
-            except NoScriptError:
-                return self._run("claim", self.name)
 
     def _persist(self, action: Callable[..., T], *args: Word) -> T:
         """Wait for Redis for as long as it is away, so that a finished result is not lost."""

@@ -2,7 +2,7 @@
 
 import contextlib
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -51,6 +51,18 @@ class Scripts:
                 self.redis.script_load(source())
                 return self(command, *args)
 
+    def when_rung(self, doorbell: str, command: str, *args: Word) -> Any:
+        """Run a command once a list has a token, or after a second.
+
+        It is sent behind the blocking pop, so waking costs no further round trip.
+        """
+        with reachable(), self.redis.pipeline(transaction=False) as pipeline:
+            pipeline.blpop([doorbell], 1)
+            pipeline.evalsha(sha(), 0, command, *args)
+            with contextlib.suppress(NoScriptError):
+                return pipeline.execute()[1]
+        return self(command, *args)
+
 
 class AsyncScripts:
     """Runs commands for the gateway."""
@@ -62,13 +74,26 @@ class AsyncScripts:
             )
         self.redis = redis.asyncio.Redis.from_pool(pool)
 
-    async def __call__(self, command: str, *args: Word) -> Any:
+    async def __call__(self, command: Word, *args: Word) -> Any:
         with reachable():
             try:
                 return await self.redis.execute_command("EVALSHA", sha(), 0, command, *args)  # type: ignore[no-untyped-call]
             except NoScriptError:
                 await self.redis.script_load(source())
                 return await self(command, *args)
+
+    async def around_token(
+        self, first: Sequence[Word], tokens: str, seconds: float, then: Sequence[Word]
+    ) -> tuple[Any, Any]:
+        """Run a command, wait a little for a list to have a token, and run another: in one trip."""
+        with reachable(), contextlib.suppress(NoScriptError):
+            async with self.redis.pipeline(transaction=False) as pipeline:
+                pipeline.evalsha(sha(), 0, *first)
+                pipeline.blpop([tokens], seconds)
+                pipeline.evalsha(sha(), 0, *then)
+                before, _, after = await pipeline.execute()
+                return before, after
+        return await self(*first), await self(*then)
 
 
 @contextlib.contextmanager

@@ -40,8 +40,8 @@ end
 -- The one way into a final state. Gives the time when the job and its outputs expire.
 local function conclude(id, status, report)
   local key = job_key(id)
-  local was, queue, worker, inputs, ttl, parts = unpack(call(
-    'HMGET', key, 'status', 'origin', 'worker_name', 'inputs', 'result_ttl', 'constant_parts'))
+  local was, queue, worker, inputs, ttl, parts, awaited, watched = unpack(call('HMGET', key,
+    'status', 'origin', 'worker_name', 'inputs', 'result_ttl', 'constant_parts', 'awaited', 'watched'))
   if was == 'queued' then
     call('LREM', 'rq:queue:' .. queue, 1, id)
   else
@@ -54,7 +54,11 @@ local function conclude(id, status, report)
   call('ZADD', 'tf:expiring', expires, id)
   if parts then call('ZADD', 'tf:trash', 0, id) end
   for ref in words(inputs) do unpin(ref) end
-  call('PUBLISH', 'tf:ended', id)
+  if watched then call('PUBLISH', 'tf:ended', id) end
+  if awaited then
+    call('RPUSH', 'tf:done:' .. id, 1)
+    call('EXPIRE', 'tf:done:' .. id, 1)
+  end
   return expires
 end
 
@@ -114,8 +118,13 @@ function commands.enqueue(id, owner, once, fingerprint, device, priority, inputs
   return {'job', job_reply(id)}
 end
 
-function commands.get_job(owner, id)
-  return is_live_job(id, owner) and job_reply(id, true)
+-- With `watch`, the end of the job will be published.
+function commands.get_job(owner, id, watch)
+  if not is_live_job(id, owner) then return false end
+  if watch == '1' and call('HEXISTS', job_key(id), 'finished') == 0 then
+    call('HSET', job_key(id), 'watched', 1)
+  end
+  return job_reply(id, true)
 end
 
 function commands.list_jobs(owner, cursor, limit)

@@ -13,7 +13,8 @@
 --   tf:doorbell:<device>    list  tokens that wake idle workers
 --   tf:once:<owner>:<hash>  the job that an Idempotency-Key made
 --   tf:reaped               the time of the last look at the leases
---   tf:ended                channel  the ids of jobs as they end
+--   tf:ended                channel  the ids of watched jobs as they end
+--   tf:done:<id>            list  a token, for a second, that tells its submitter a job has ended
 --
 -- Times are microseconds by this server's clock, so the hosts' clocks need not agree.
 -- A client may send a command again when its reply is lost, so every one is safe to repeat.

@@ -97,10 +97,10 @@ function commands.draft_output(name, blob)
 end
 
 -- The arguments after `report` are the ref, record, has_parts and data of each output.
+-- It gives the next job, if one is waiting.
 function commands.finish(name, id, status, report, ...)
   local outputs, refs, key = {...}, {}, worker_key(name)
-  local counts = holds(name, id)
-  if counts then
+  if holds(name, id) then
     local owner = call('HGET', job_key(id), 'owner')
     local expires = conclude(id, status, report)
     for i = 1, #outputs, 4 do
@@ -118,7 +118,7 @@ function commands.finish(name, id, status, report, ...)
     call('HDEL', key, 'current_job')
     call('HSET', key, 'state', 'idle')
   end
-  return counts and 1 or 0
+  return commands.claim(name)
 end
 
 -- Renews a lease, and gives the worker's state, or 'kill'. A worker that is to be killed is marked
