@@ -61,6 +61,7 @@ def test_operators_bind_as_in_python(calculate, expr, expected):
         ("x + (2 ** 62 + 1)", {"x": np.int64(0)}, np.int64(2**62 + 1)),
         ("x ** y", {"x": np.int8([-1, 1, 2, 0]), "y": np.int8(-3)}, np.int8([-1, 1, 0, 0])),
         ("where(x > 1, 1, 0.5)", {"x": F32}, np.array([0.5, 1, 1])),
+        ("x * x", {"x": [2**60]}, np.array([2.0**120])),
         ("x ** 30", {"x": [2]}, np.array([2.0**30])),
         ("2 ** -1 + 7 // 2 + ndtr(0) + erf(ndtri(1))", {}, np.float64(5)),
         ("1 // 0 + 9 ** 9 ** 9", {}, np.float64("inf")),

@@ -130,4 +130,5 @@ def test_only_the_result_of_an_integer_sum_must_fit(run):
 
 
 def test_a_long_inline_integer_is_not_rounded(run):
-    assert run("sum", x=[2**60, 1]).item() == 2**60 + 1
+    assert run("sum", x=[2**60, -1]).item() == 2**60 - 1
+    assert run("sum", x=[2**63, 1]).item() == 2**63 + 1

@@ -114,6 +114,12 @@ def test_a_float_is_cut_to_an_integer_up_to_the_very_limits(run):
     assert run("cast", x=np.array(-(2.0**63)), dtype="int64") == -(2**63)
 
 
+def test_a_range_is_int64_only_if_its_numbers_are_integers(run):
+    np.testing.assert_array_equal(run("arange", stop=3.0), np.int64([0, 1, 2]), strict=True)
+    np.testing.assert_array_equal(run("arange", stop=1.5), [0.0, 1.0], strict=True)
+    np.testing.assert_array_equal(run("arange", stop=2e20, step=1e20), [0, 1e20], strict=True)
+
+
 def from_bigint(backend, numbers, dtype):
     x = {"dtype": "bigint", "text": [str(number) for number in numbers]}
     return run_steps(backend, {"": CATALOGUE["cast"].parse({"x": x, "dtype": dtype})})["result"]

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from teleflop.arrays import DType, Spec
 from teleflop.errors import InvalidRequest, TeleflopError, TooLarge, UnsupportedDtype
-from teleflop.formats.inline import Inline
+from teleflop.formats.inline import EXACT_INTEGERS, Inline
 from teleflop.ops.arrays.words import NUMBERS, ORDERED, checked_shape, common_dtype, require_fit
 from teleflop.ops.checks import require_real
 from teleflop.ops.op import Int, Ints, Op, Signature
@@ -69,7 +69,7 @@ class Arange(_Creation):
         operands = (self.start, self.stop, self.step)
         require_real(*operands, why="a range is real")
         values = [_known(operand) for operand in operands]
-        is_integral = all(value.is_integral for value in values)
+        is_integral = all(_is_integer(value) for value in values)
         dtype = self._allowed(self.dtype or (DType.INT64 if is_integral else DType.FLOAT64))
         wide = DType.FLOAT64 if dtype.is_inexact else DType.INT64
         start, step = self.start.value(wide), self.step.value(wide)
@@ -101,6 +101,12 @@ def _known(operand: Operand) -> Inline:
             field=operand.name,
         )
     return operand.inline
+
+
+def _is_integer(number: Inline) -> bool:
+    """A float past 2^53 may have been rounded, so it counts as none."""
+    value = number.values.item()
+    return isinstance(value, int) or (value.is_integer() and abs(value) < EXACT_INTEGERS)
 
 
 class Eye(_Creation):

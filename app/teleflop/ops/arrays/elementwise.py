@@ -11,7 +11,7 @@ from teleflop.ops.arrays.functions import Weak
 from teleflop.ops.arrays.grammar import NAME
 from teleflop.ops.arrays.program import translate
 from teleflop.ops.arrays.words import NUMBERS, common_dtype, refuse_bigint
-from teleflop.ops.checks import broadcast
+from teleflop.ops.checks import broadcast, floating_dtype
 from teleflop.ops.op import Op, Signature
 from teleflop.ops.operand import Operand
 
@@ -68,7 +68,8 @@ class Elementwise(Op):
         if operand.dtype:
             return operand.dtype
         if operand.shape:
-            return common_dtype(operand, *(other for other in self.args.values() if other.dtype))
+            typed = [other for other in self.args.values() if other.dtype]
+            return common_dtype(operand, *typed) if typed else floating_dtype([operand])
         assert operand.inline
         number: Weak = operand.inline.values.item()
         if isinstance(number, float) and number.is_integer() and abs(number) < EXACT_INTEGERS:

@@ -1,12 +1,14 @@
 """The dtypes and checks that the array operations share."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from teleflop.arrays import DType, Shape, check_shape
 from teleflop.errors import TeleflopError, UnsupportedDtype
-from teleflop.formats.inline import EXACT_INTEGERS
+from teleflop.formats.inline import EXACT_INTEGERS, Inline
 from teleflop.ops.checks import axes_of, require_integer, require_real
 from teleflop.ops.operand import Operand
 
@@ -19,15 +21,26 @@ def common_dtype(*operands: Operand) -> DType:
     refuse_bigint(*operands)
     typed = [operand.dtype.numpy for operand in operands if operand.dtype]
     weak = [operand.inline for operand in operands if operand.inline and not operand.dtype]
-    if not typed:
-        # float64 is the natural type, but is no reason to round an integer.
-        values = [inline.values for inline in weak]
-        is_long = all(v.dtype.kind == "i" for v in values) and any(
-            np.any((v > EXACT_INTEGERS) | (v < -EXACT_INTEGERS)) for v in values
-        )
-        typed = [np.dtype(np.int64 if is_long else np.float64)]
     kinds = (0j if inline.is_complex else 0 if inline.is_integral else 0.0 for inline in weak)
-    return DType.of(np.result_type(*typed, *kinds))
+    return DType.of(np.result_type(*typed or [np.dtype(_natural(weak))], *kinds))
+
+
+def _natural(weak: list[Inline]) -> type:
+    """float64, unless that would round integers which a 64-bit dtype holds."""
+    arrays = [inline.values for inline in weak if inline.values.size]
+    if not arrays or not all(map(_holds_ints, arrays)):
+        return np.float64
+    low, high = min(int(v.min()) for v in arrays), max(int(v.max()) for v in arrays)
+    if max(-low, high) > EXACT_INTEGERS:
+        for dtype in (np.int64, np.uint64):
+            if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
+                return dtype
+    return np.float64
+
+
+def _holds_ints(values: NDArray[Any]) -> bool:
+    kind = values.dtype.kind
+    return kind == "i" or (kind == "O" and all(type(value) is int for value in values.flat))
 
 
 def refuse_bigint(*operands: Operand) -> None:
