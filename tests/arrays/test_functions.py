@@ -3,6 +3,7 @@
 from fractions import Fraction
 from itertools import product
 
+import gmpy2
 import numpy as np
 import pytest
 import scipy.special
@@ -59,7 +60,11 @@ def reference(name, args):
     function = getattr(np, name, None) or getattr(scipy.special, name)
     if name in FLOATING.split() and args[0].dtype.kind not in "fc":
         args = [x.astype(float) for x in args]
-    if name in ("erf", "ndtr", "ndtri"):
+    if name == "ndtr":
+        with gmpy2.context(precision=128):
+            tails = [float(gmpy2.erfc(-x / gmpy2.sqrt(2)) / 2) for x in args[0].tolist()]
+        return np.array(tails, args[0].dtype)
+    if name in ("erf", "ndtri"):
         return function(args[0].astype(float)).astype(args[0].dtype)
     plain = function(*args)
     if plain.dtype.kind not in "fc" or is_exact(name, args[0].dtype):
@@ -106,7 +111,7 @@ def test_function_agrees_with_numpy(calculate, name, dtype):
 
 
 def allowed_epsilons(name, x):
-    if name == "ndtr":  # SciPy's own, the reference, loses x^2 of them far in the tail.
+    if name == "ndtr":  # SciPy's, which the CPU uses, loses x^2 of them far in the tail.
         return 8 + np.minimum(np.abs(x.astype(float)), 40) ** 2
     return 32 if name == "power" and x.dtype.kind == "c" else 8
 

@@ -22,11 +22,18 @@ def _power(x: NDArray[Any], y: NDArray[Any]) -> Any:
     return np.where(y < 0, np.where(np.abs(x) == 1, np.power(x, y & 1), 0), np.power(x, y.clip(0)))
 
 
+def _ndtr(x: NDArray[Any]) -> Any:
+    result = np.asarray(scipy.special.ndtr(x))
+    tail = result == 0  # SciPy gives up where the subnormals begin.
+    result[tail] = np.exp(scipy.special.log_ndtr(x[tail]))
+    return result
+
+
 _OWN: dict[str, Callable[..., Any]] = {
     "power": _power,
     "clip": lambda x, low, high: np.minimum(np.maximum(x, low), high),
     "erf": scipy.special.erf,
-    "ndtr": scipy.special.ndtr,
+    "ndtr": _ndtr,
     "ndtri": scipy.special.ndtri,
 }
 _COMPUTE = {name: _OWN.get(name) or getattr(np, name) for name in FUNCTIONS}
