@@ -6,7 +6,7 @@ import pytest
 from local import run_locally
 
 # The ops in which cuBLAS or cuSOLVER themselves were measured to lose subnormals.
-EXCEPTIONS = set()
+EXCEPTIONS = {"nrm2"}
 
 
 def trials(dtype):

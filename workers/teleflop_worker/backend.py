@@ -201,6 +201,10 @@ class Backend(ABC):
         """Map (0, 1] onto (low, high] in place, to the same bits on every backend."""
 
     @abstractmethod
+    def reserve(self, nbytes: int) -> None:
+        """Have this much memory at hand, so that a step does not stop to ask the driver for it."""
+
+    @abstractmethod
     def synchronize(self) -> None:
         """Wait for the device. This raises if it has failed for good."""
 

@@ -63,6 +63,8 @@ class Runner:
         start = time.perf_counter()
         run = bind(backend, plan.steps, claim.progress)
         values = self._load(claim)
+        specs = plan.output_specs()
+        backend.reserve(sum(spec.nbytes for spec in specs.values()))
         backend.synchronize()
         loaded = time.perf_counter()
         try:
@@ -76,7 +78,7 @@ class Runner:
                 backend.bigint.verify()
         arrays = {
             name: self._store(values[plan.outputs[name]], spec.dtype, claim)
-            for name, spec in plan.output_specs().items()
+            for name, spec in specs.items()
         }
         phases = (loaded - start, computed - loaded, time.perf_counter() - computed)
         report = Report(

@@ -115,7 +115,7 @@ def _from_base64(text: Any, dtype: DType | None, shape: Shape | None) -> NDArray
     if dtype is None:
         raise InvalidRequest("base64 needs a dtype.")
     try:
-        raw = base64.b64decode("".join(text.split()), validate=True)
+        raw = base64.b64decode(text.replace("\n", "").replace("\r", ""), validate=True)
     except (AttributeError, ValueError):
         raise InvalidRequest("base64 must be a string in standard Base64, with padding.") from None
     if dtype is DType.BIGINT:

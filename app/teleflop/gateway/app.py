@@ -39,13 +39,14 @@ def create_app(service: Service) -> FastAPI:
 @contextlib.asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     service: Service = app.state.service
-    tasks = [asyncio.create_task(service.jobs.listen()), asyncio.create_task(_keep_house(service))]
+    chores = (service.jobs.listen(), _keep_house(service), service.offload.warm())
+    tasks = [asyncio.create_task(chore) for chore in chores]
     yield
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
     service.offload.close()
-    await service.scripts.redis.aclose()
+    await service.scripts.close()
 
 
 async def _keep_house(service: Service) -> None:

@@ -4,6 +4,7 @@ A thread would not do: orjson and gmpy2 hold the GIL, and would stall every othe
 """
 
 import asyncio
+import importlib
 import multiprocessing
 import os
 import signal
@@ -42,6 +43,10 @@ class Offload:
                 "Try again, or use .npy or raw bytes."
             ) from None
 
+    async def warm(self) -> None:
+        """Start a helper now, so that the first large request does not wait half a second."""
+        await self.run(QUICK_BYTES + 1, _load_conversions)
+
     def close(self) -> None:
         for helper in multiprocessing.active_children():
             helper.kill()
@@ -52,3 +57,8 @@ class Offload:
 def _start_helper() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     exit_with_parent()
+
+
+def _load_conversions() -> None:
+    for module in ("downloads", "uploads", "routes.submit"):
+        importlib.import_module(f"teleflop.gateway.{module}")

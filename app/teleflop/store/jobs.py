@@ -14,7 +14,7 @@ from teleflop.plan import Plan
 from teleflop.store.arrays import Arrays, no_such_array
 from teleflop.store.records import PARTS, JobRecord, WorkerRecord
 from teleflop.store.rq_worker import job_fields
-from teleflop.store.scripts import AsyncScripts, Word, reachable
+from teleflop.store.scripts import MOST_CONNECTIONS, AsyncScripts, Word, reachable, script
 
 _CONSTANTS_IN_REDIS = 16 * INLINE_BYTES  # They are dropped as the job ends, so they may be larger.
 _RECHECK_SECONDS = 1.0  # A message is lost while the subscription is down.
@@ -46,7 +46,7 @@ class Jobs:
         self._run = scripts
         self._arrays = arrays
         self._waiters: dict[str, set[asyncio.Event]] = {}
-        self._quick_waits = asyncio.Semaphore(32)  # Each holds one of the pool's connections.
+        self._quick_waits = asyncio.Semaphore(MOST_CONNECTIONS // 2)  # Each holds a connection.
         self._closing = False
 
     async def submit(self, submission: Submission, wait: float) -> JobRecord:
@@ -138,8 +138,11 @@ class Jobs:
         if wait < 1 or self._quick_waits.locked():
             return _accepted(await self._run(*command, *("watched", 1) * (wait > 0)))
         async with self._quick_waits:  # A short job is queued, awaited and read in one trip.
-            done, read = f"tf:done:{job_id}", ("get_job", job.owner, job_id, 1)
-            reply, later = await self._run.around_token((*command, "awaited", 1), done, 0.05, read)
+            reply, _, later = await self._run.exchange(
+                script(*command, "awaited", 1),
+                ("BLPOP", f"tf:done:{job_id}", 0.05),
+                script("get_job", job.owner, job_id, 1),
+            )
         return JobRecord.from_reply(later) if later else _accepted(reply)
 
     async def _read(self, command: str, owner: str, job_id: str, *more: Word) -> JobRecord:

@@ -25,7 +25,7 @@ from teleflop.errors import StorageFull, Unavailable
 from teleflop.jobs import Device, Priority
 from teleflop.plan import Plan
 from teleflop.store.records import PARTS, Part, Report, StoredArray, pairs
-from teleflop.store.scripts import Scripts, Word
+from teleflop.store.scripts import Scripts, Word, connect, script
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -122,14 +122,16 @@ class LeasedWorker(SimpleWorker):
     ) -> None:
         self._run = Scripts(url)
         self._doorbell = f"tf:doorbell:{device}"
+        # A core that sleeps wakes slowly and with cold caches. A CPU worker needs its cores.
+        can_spin = device is Device.CUDA and (os.cpu_count() or 1) >= 4
+        self._spin_seconds = 0.05 if can_spin else 0
         self._facts = facts | {"pid": str(os.getpid())}
         self._performer = performer
         self._next_tidy = self._next_report = 0.0
-        # A connection of its own, because RQ lengthens the socket timeout of the one it is given.
         super().__init__(
             queue_names(device),
             name,
-            connection=Scripts(url).redis,
+            connection=connect(url),
             serializer=_Json,
             prepare_for_work=False,
         )
@@ -141,9 +143,10 @@ class LeasedWorker(SimpleWorker):
 
     def dequeue_job_and_maintain_ttl(self, *args: Any, **kwargs: Any) -> tuple[Job, Queue]:
         reply = self._next_claim
+        spin_until = time.monotonic() + self._spin_seconds
         while not reply:
             self._tidy()
-            reply = self._persist(self._run.when_rung, self._doorbell, "claim", self.name)
+            reply = self._persist(self._claim_when_rung, spin_until)
         job_id, flat, inputs = reply
         fields = pairs(flat)
         job = Job(job_id.decode(), connection=self.connection, serializer=self.serializer)
@@ -180,6 +183,11 @@ class LeasedWorker(SimpleWorker):
         if time.monotonic() >= self._next_tidy and (refs := self._performer.resident()):
             self._performer.forget(ref.decode() for ref in self._persist(self._run, "gone", *refs))
             self._next_tidy = time.monotonic() + _REPORT_SECONDS
+
+    def _claim_when_rung(self, spin_until: float) -> Any:
+        """The claim is sent behind the blocking pop, so waking costs no further round trip."""
+        commands = ("BLPOP", self._doorbell, 1), script("claim", self.name)
+        return self._run.exchange(*commands, spin_until=spin_until)[1]
 
     def _persist(self, action: Callable[..., T], *args: Word) -> T:
         """Wait for Redis for as long as it is away, so that a finished result is not lost."""

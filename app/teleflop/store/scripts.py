@@ -1,23 +1,29 @@
 """Connections to Redis, and the Lua scripts through which every record is read and changed."""
 
+import asyncio
 import contextlib
 import hashlib
+import time
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import hiredis
 import redis
 import redis.asyncio
-from redis.backoff import NoBackoff
 from redis.exceptions import NoScriptError
 
 from teleflop.errors import StorageFull, TeleflopError, Unavailable
 
 Word = bytes | str | int | float
+Command = tuple[Word, ...]
+
+MOST_CONNECTIONS = 64
 
 _LUA = Path(__file__).parent / "lua"
-_OPTIONS: dict[str, Any] = {"socket_timeout": 15, "socket_connect_timeout": 3, "protocol": 2}
+_OPTIONS: dict[str, Any] = {"socket_connect_timeout": 3, "protocol": 2}
+_REPLY_SECONDS = 15
 
 
 @cache
@@ -33,35 +39,51 @@ def sha() -> str:
     return hashlib.sha1(source().encode(), usedforsecurity=False).hexdigest()
 
 
+def script(*words: Word) -> Command:
+    return ("EVALSHA", sha(), 0, *words)
+
+
+def connect(url: str) -> redis.Redis:
+    with _valid_url():
+        return redis.Redis.from_url(url, socket_timeout=_REPLY_SECONDS, **_OPTIONS)
+
+
+def _packed(commands: Sequence[Command], *, is_retry: bool) -> list[bytes]:
+    """A second try also loads the script: the server may have restarted since the last call."""
+    loading = [("SCRIPT", "LOAD", source())] if is_retry else []
+    return [hiredis.pack_command(command) for command in (*loading, *commands)]  # type: ignore[arg-type]
+
+
+# Both classes use redis-py's connections directly. Its clients' pools, retries and metrics cost
+# more than the commands themselves, several times a job.
+
+
 class Scripts:
-    """Runs commands for workers and supervisors."""
+    """Runs commands for workers and supervisors, from one thread."""
 
     def __init__(self, url: str) -> None:
-        # One retry, because a pooled connection may be from before a restart of the server.
-        with _valid_url():
-            self.redis = redis.Redis.from_url(
-                url, retry=redis.retry.Retry(NoBackoff(), 1), **_OPTIONS
-            )
+        self._connection = connect(url).connection_pool.make_connection()
 
-    def __call__(self, command: str, *args: Word) -> Any:
+    def __call__(self, *words: Word) -> Any:
+        return self.exchange(script(*words))[0]
+
+    def exchange(self, *commands: Command, spin_until: float = 0) -> list[Any]:
+        """Send commands in one trip. Until `spin_until`, wait for the replies without sleeping."""
         with reachable():
-            try:
-                return self.redis.execute_command("EVALSHA", sha(), 0, command, *args)  # type: ignore[no-untyped-call]
-            except NoScriptError:
-                self.redis.script_load(source())
-                return self(command, *args)
+            with contextlib.suppress(redis.ConnectionError, NoScriptError):
+                return self._try(_packed(commands, is_retry=False), spin_until)
+            return self._try(_packed(commands, is_retry=True), spin_until)[1:]
 
-    def when_rung(self, doorbell: str, command: str, *args: Word) -> Any:
-        """Run a command once a list has a token, or after a second.
-
-        It is sent behind the blocking pop, so waking costs no further round trip.
-        """
-        with reachable(), self.redis.pipeline(transaction=False) as pipeline:
-            pipeline.blpop([doorbell], 1)
-            pipeline.evalsha(sha(), 0, command, *args)
-            with contextlib.suppress(NoScriptError):
-                return pipeline.execute()[1]
-        return self(command, *args)
+    def _try(self, packed: list[bytes], spin_until: float) -> list[Any]:
+        connection: Any = self._connection
+        try:
+            connection.send_packed_command([b"".join(packed)])
+            while time.monotonic() < spin_until and not connection.can_read():
+                pass
+            return [connection.read_response() for _ in packed]
+        except BaseException:
+            connection.disconnect()  # Replies may still be on their way.
+            raise
 
 
 class AsyncScripts:
@@ -69,31 +91,39 @@ class AsyncScripts:
 
     def __init__(self, url: str) -> None:
         with _valid_url():
-            pool = redis.asyncio.BlockingConnectionPool.from_url(
-                url, max_connections=64, retry=redis.asyncio.retry.Retry(NoBackoff(), 1), **_OPTIONS
-            )
-        self.redis = redis.asyncio.Redis.from_pool(pool)
+            self.redis = redis.asyncio.Redis.from_url(url, socket_timeout=None, **_OPTIONS)
+        self._idle: list[Any] = []
+        self._turns = asyncio.Semaphore(MOST_CONNECTIONS)
 
-    async def __call__(self, command: Word, *args: Word) -> Any:
+    async def __call__(self, *words: Word) -> Any:
+        return (await self.exchange(script(*words)))[0]
+
+    async def exchange(self, *commands: Command) -> list[Any]:
+        """Send commands in one trip."""
         with reachable():
-            try:
-                return await self.redis.execute_command("EVALSHA", sha(), 0, command, *args)  # type: ignore[no-untyped-call]
-            except NoScriptError:
-                await self.redis.script_load(source())
-                return await self(command, *args)
+            async with asyncio.timeout(_REPLY_SECONDS), self._turns:
+                pool: Any = self.redis.connection_pool
+                connection = self._idle.pop() if self._idle else pool.make_connection()
+                try:
+                    with contextlib.suppress(redis.ConnectionError, NoScriptError):
+                        return await self._try(connection, _packed(commands, is_retry=False))
+                    return (await self._try(connection, _packed(commands, is_retry=True)))[1:]
+                finally:
+                    self._idle.append(connection)
 
-    async def around_token(
-        self, first: Sequence[Word], tokens: str, seconds: float, then: Sequence[Word]
-    ) -> tuple[Any, Any]:
-        """Run a command, wait a little for a list to have a token, and run another: in one trip."""
-        with reachable(), contextlib.suppress(NoScriptError):
-            async with self.redis.pipeline(transaction=False) as pipeline:
-                pipeline.evalsha(sha(), 0, *first)
-                pipeline.blpop([tokens], seconds)
-                pipeline.evalsha(sha(), 0, *then)
-                before, _, after = await pipeline.execute()
-                return before, after
-        return await self(*first), await self(*then)
+    async def close(self) -> None:
+        for connection in self._idle:
+            await connection.disconnect(nowait=True)
+        await self.redis.aclose()
+
+    @staticmethod
+    async def _try(connection: Any, packed: list[bytes]) -> list[Any]:
+        try:
+            await connection.send_packed_command(b"".join(packed))
+            return [await connection.read_response() for _ in packed]
+        except BaseException:
+            await connection.disconnect(nowait=True)  # Replies may still be on their way.
+            raise
 
 
 @contextlib.contextmanager
@@ -101,8 +131,10 @@ def reachable() -> Iterator[None]:
     """Turn Redis's own troubles into ours."""
     try:
         yield
-    except (redis.ConnectionError, redis.TimeoutError) as error:
-        raise Unavailable(f"Redis cannot be reached: {error}") from None
+    except (redis.ConnectionError, redis.TimeoutError, TimeoutError) as error:
+        raise Unavailable(
+            f"Redis cannot be reached: {str(error) or 'it does not answer.'}"
+        ) from None
     except redis.ResponseError as error:
         if isinstance(error, redis.exceptions.OutOfMemoryError) or "MISCONF" in str(error):
             raise StorageFull(f"Redis cannot store any more: {error}") from None

@@ -87,6 +87,9 @@ class CpuBackend(Backend):
         uniforms += start
         np.clip(uniforms, np.nextafter(start, stop), stop, out=uniforms)
 
+    def reserve(self, nbytes: int) -> None:
+        pass
+
     def synchronize(self) -> None:
         pass
 

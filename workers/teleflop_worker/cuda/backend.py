@@ -1,5 +1,6 @@
 """The GPU as a device: the first one that CUDA_VISIBLE_DEVICES leaves to this process."""
 
+import contextlib
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -77,7 +78,15 @@ class CudaBackend(Backend):
         return target
 
     def download(self, array: Array) -> NDArray[Any]:
-        return array if isinstance(array, np.ndarray) else array.get(order="A")
+        if isinstance(array, np.ndarray):
+            return array
+        if not (array.flags.c_contiguous and array.size):
+            return np.asarray(array.get(order="A"))
+        # A loop's condition comes this way at every pass, and `get` takes longer than the copy.
+        host = np.empty(array.shape, array.dtype)
+        array.data.copy_to_host_async(host.ctypes.data, host.nbytes, self._stream)
+        self._stream.synchronize()
+        return host
 
     def fill(self, raw: Array, read: Callable[[memoryview], object]) -> None:
         buffer = self._staging.buffer(raw.size)
@@ -121,6 +130,13 @@ class CudaBackend(Backend):
     def stretch(self, uniforms: Array, low: float, high: float) -> None:
         stretch = kernel("stretch.cu", "stretch", REAL=c_real(uniforms.dtype))
         launch(stretch, uniforms.size, uniforms, *np.array([low, high], uniforms.dtype))
+
+    def reserve(self, nbytes: int) -> None:
+        # Outputs stay resident, so the pool keeps growing. In slabs, that costs next to nothing.
+        slab = self.memory_bytes // 128
+        is_short = cupy.get_default_memory_pool().free_bytes() < 2 * nbytes + slab // 8
+        with contextlib.suppress(MemoryError):  # A step will find that out.
+            cupy.cuda.alloc(max(nbytes, slab) if is_short else nbytes)  # and back into the pool
 
     def synchronize(self) -> None:
         self._stream.synchronize()

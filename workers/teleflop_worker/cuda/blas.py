@@ -58,13 +58,16 @@ class Cublas:
 
     def invoke(self, routine: Any, *args: Any) -> None:
         # cuBLAS wants all the scalars of a call on the host, or all on the device.
-        on_device = any(isinstance(arg, cupy.ndarray) and arg.ndim == 0 for arg in args)
-        if on_device:
-            args = tuple(cupy.asarray(a) if isinstance(a, np.ndarray) else a for a in args)
+        on_device = False
+        for arg in args:
+            if type(arg) is cupy.ndarray and arg.ndim == 0:
+                on_device = True
+                args = tuple([cupy.asarray(a) if type(a) is np.ndarray else a for a in args])
+                break
         if on_device != self._scalars_on_device:
             cublas.set_pointer_mode(self._handle, int(on_device))
             self._scalars_on_device = on_device
-        routine(self._handle, *map(as_c_argument, args))
+        routine(self._handle, *[a if type(a) is int else as_c_argument(a) for a in args])
 
 
 @cache

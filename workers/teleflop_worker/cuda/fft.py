@@ -9,7 +9,6 @@ import cupy
 import numpy as np
 from nvmath.bindings import cufft
 
-from teleflop.arrays import DType
 from teleflop_worker.backend import Array
 from teleflop_worker.cuda.blas import Cublas
 from teleflop_worker.cuda.modules import c_real, kernel, launch
@@ -41,17 +40,15 @@ class Cufft:
         return sum(plan.table_bytes for plan in self._plans.values())
 
     def transform(self, kind: str, x: Array, lengths: Sequence[int], scale: float) -> Array:
-        batch, dtype = x.shape[: -len(lengths)], DType.of(x.dtype)
+        batch, source = x.shape[: -len(lengths)], x.dtype.char
         last = lengths[-1] // 2 + 1 if kind == "rfft" else lengths[-1]
-        element = dtype.real if kind == "irfft" else dtype.complex
-        result = cupy.empty((*batch, *lengths[:-1], last), element.numpy)
+        target = source.lower() if kind == "irfft" else source.upper()
+        result = cupy.empty((*batch, *lengths[:-1], last), target)
         if kind == "irfft":
             x = _hermitian_copy(x, lengths)
-        elif x.data.ptr % (2 * dtype.real.numpy.itemsize):
+        elif x.data.ptr % result.itemsize:
             x = x.copy()  # cuFFT wants real input aligned as complex.
-        plan = self._plan(
-            _TYPES[x.dtype.char + result.dtype.char], tuple(lengths), math.prod(batch)
-        )
+        plan = self._plan(_TYPES[source + target], tuple(lengths), math.prod(batch))
         if plan.work_bytes:
             work = cupy.cuda.alloc(plan.work_bytes)
             cufft.set_work_area(plan.handle, work.ptr)

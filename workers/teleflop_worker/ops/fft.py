@@ -21,6 +21,8 @@ def transform(
     points = math.prod(lengths)
     divides = norm == ("backward" if kind in ("ifft", "irfft") else "forward")
     scale = points**-0.5 if norm == "ortho" else 1 / points if divides else 1.0
+    if _is_direct(kind, x, axes, lengths):
+        return backend.fft.transform(kind, x, lengths, scale)
     sizes = dict(zip(axes, lengths, strict=True))
     real_axis = axes[-1] if kind in ("rfft", "irfft") else None
     half = {axes[-1]: lengths[-1] // 2 + 1}
@@ -44,6 +46,20 @@ def transform(
     for index, (each, group) in enumerate(reversed(passes) if kind == "irfft" else passes):
         x = _one_pass(backend, each, x, group, [sizes[a] for a in group], 1.0 if index else scale)
     return x.real if kind == "irfft" and not has_real_pass else x
+
+
+def _is_direct(kind: str, x: Array, axes: list[int], lengths: list[int]) -> bool:
+    """Whether the backend can take it as it is. Working out passes costs more than a short one."""
+    first = x.ndim - len(axes)
+    last = lengths[-1] // 2 + 1 if kind == "irfft" else lengths[-1]
+    return (
+        axes == list(range(first, x.ndim))
+        and x.shape[first:] == (*lengths[:-1], last)
+        and len(axes) <= _MAX_RANK
+        and 1 not in lengths
+        and x.size > 0
+        and x.flags.c_contiguous
+    )
 
 
 def resized(backend: Backend, x: Array, sizes: dict[int, int]) -> Array:
