@@ -11,7 +11,7 @@ from typing import Any
 
 import cupy
 
-from harness import Table, device_ms, wall_ms
+from harness import Table, device_ms, median_ms, wall_ms
 from teleflop.arrays import Layout
 from teleflop.jobs import Device
 from teleflop.ops import CATALOGUE
@@ -34,10 +34,6 @@ def prepared(backend: Backend, op: str, arrays: dict[str, Any], **options: Any) 
     (step,) = make_plan({"": request}, specs, 2**40)[0].steps
     fields = step.options | ({"args": arrays} if is_grouped else arrays)
     return lambda: IMPLEMENTATIONS[op](backend, **fields)
-
-
-def median_ms(work: Work) -> float:
-    return statistics.median([device_ms(work) for _ in range(8)][1:])
 
 
 def host_us(work: Work) -> float:
@@ -94,7 +90,7 @@ def large(backend: Backend) -> bool:
     ]
     for work, op, arrays, options, peer, most in rows:
         ours = prepared(backend, op, arrays, **options)
-        time, peer_time = median_ms(ours), median_ms(peer)
+        time, peer_time = median_ms(ours, 7, device_ms), median_ms(peer, 7, device_ms)
         holds = agrees(ours, peer) and time <= most * peer_time
         table.row(work, time, peer_time, time / peer_time, str(most), holds=holds)
     piece = x[: 2**24]  # as many as the host can soon add up exactly

@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import cupy
-
 from teleflop import Client, Job
 from teleflop.cli.stack import running
 from teleflop.jobs import Device
@@ -21,7 +19,9 @@ from teleflop.settings import Settings
 def service(**settings: Any) -> Iterator[Client]:
     """The real gateway, Redis server and GPU worker, as `teleflop serve` starts them."""
     with tempfile.TemporaryDirectory() as folder:
-        chosen = Settings(port=0, data_dir=Path(folder), device=Device.CUDA, workers=1, **settings)
+        chosen = Settings(
+            port=0, data_dir=Path(folder), workers=1, **{"device": Device.CUDA} | settings
+        )
         with running(chosen, threading.Event()) as stack, Client(stack.url) as client:
             print(f"Device: {stack.workers[0]['device_name']}\n", flush=True)
             yield client
@@ -35,9 +35,16 @@ def wall_ms(work: Callable[[], object]) -> float:
 
 def device_ms(work: Callable[[], object]) -> float:
     """The time between two synchronisations of the GPU, which is how `compute_ms` is taken."""
+    import cupy
+
     synchronize = cupy.cuda.get_current_stream().synchronize
     synchronize()
     return wall_ms(lambda: (work(), synchronize()))
+
+
+def median_ms(work: Callable[[], object], runs: int, timer: Any = wall_ms) -> float:
+    """After one run to warm up."""
+    return statistics.median([timer(work) for _ in range(runs + 1)][1:])
 
 
 def beside(
@@ -45,7 +52,8 @@ def beside(
 ) -> tuple[float, float, Job]:
     """The medians of a job's `compute_ms` and of a peer's time, and the last job.
 
-    They take turns, after one run each to warm up, so that both meet the same clocks and heat.
+    They take turns, after one run each to warm up, so that both meet the same clocks and heat, and
+    both start from a GPU and a core that were doing something else.
     """
     ours, theirs, job = [], [], None
     for _ in range(runs + 1):
