@@ -38,7 +38,7 @@ def run_steps(backend, steps, stored=None, outputs=None):
     values = {key: v if key in scalars else upload(backend, v) for key, v in inputs.items()}
     given = dict(values)
     try:
-        bind(backend, plan.steps)(values)
+        bind(backend, plan)(values)
     finally:
         backend.findings.collect()
 

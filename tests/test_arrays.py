@@ -171,6 +171,16 @@ def test_arrays_expire_with_their_files_unless_their_ttl_is_zero(api, service):
     assert api.get(f"/v1/arrays/{kept['ref']}") == kept
 
 
+def test_a_download_outlasts_its_arrays_expiry(api, service):
+    file = npy(counting(6_000_000))
+    path = f"/v1/arrays/{api.upload(file, 'ttl=2')['ref']}"
+    reply = api.request("GET", f"{path}/data", preload_content=False)
+    later = api.upload(npy(counting(20_000)), "ttl=2")
+    until(lambda: not (service.data_dir / "arrays" / later["ref"]).exists())
+    assert api.request("GET", path).status == 404
+    assert len(reply.read()) == len(file)
+
+
 def test_arrays_are_listed_newest_first_by_cursor(api):
     refs = [api.upload([number])["ref"] for number in range(5)]
     first = api.get("/v1/arrays?limit=3")

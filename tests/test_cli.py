@@ -100,6 +100,7 @@ def test_run_prints_or_saves(service, tmp_path):
     assert run("gemm", "a=A.npy", "b=[[1],[1]]", "alpha=0.5") == "[[1.5],\n [3.5]]\n"
     run("gemm", "a=A.npy", "b=A.npy", "trans_b=transpose", "-o", "C.npy")
     assert np.load(tmp_path / "C.npy").tolist() == [[5, 11], [11, 25]]
+    assert run("elementwise", "expr=x * x", "args.x=A.npy") == "[[ 1.,  4.],\n [ 9., 16.]]\n"
     assert run("bigint_mul", "a=n.txt", f"b=-{2**70}") == f"{-(2**70) * 10**30}\n"
     assert run("random", "shape=2,3", "seed=7", "-o", "r.json") == "seed: 7\n"
     assert json.loads((tmp_path / "r.json").read_text())["shape"] == [2, 3]
@@ -109,6 +110,10 @@ def test_run_prints_or_saves(service, tmp_path):
     ("args", "words"),
     [
         (["gemmm"], "Did you mean 'gemm'?"),
+        (["fft", "x=[1]", "timeout=3"], "no field 'timeout'"),
+        (["fft", "x=[1]", "x=[2]"], "twice"),
+        (["concatenate", "arrays=1"], "arrays.0"),
+        (["fft", "x=[1]", "-o", "x.txt"], "kept as arr_"),
         (["gemm", "a"], "NAME=VALUE"),
         (["gemm", "a=missing.npy"], "'missing.npy' is not a file"),
         (["gemm", "a=[[1]]", "b=[[1,2],[3,4]]"], "2 rows"),

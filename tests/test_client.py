@@ -1,5 +1,9 @@
 """The Python client."""
 
+import signal
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 
@@ -70,6 +74,27 @@ def test_a_failure_raises_the_class_of_its_code(client):
     assert caught.value.field == "x"
     with pytest.raises(AttributeError, match="'gemm'"):
         client.gemmm()
+
+
+def test_what_cannot_be_sent_as_it_is_is_refused_by_name(client):
+    for value in (np.ma.array([1.0, 1e9], mask=[0, 1]), {1, 2}):
+        with pytest.raises(teleflop.TeleflopError) as caught:
+            client.sum(x=value)
+        assert caught.value.field == "x"
+    assert client.copy(x=[complex(1, np.inf)]).tolist() == [complex(1, np.inf)]
+
+
+def test_ctrl_c_cancels_the_job_that_a_call_waits_for(service):
+    code = f"import teleflop; teleflop.Client({service.url!r}).eye(n=77, priority='low')"
+    before = service.api.get("/v1/jobs?limit=1")["items"]
+    with (
+        service.suspended(),
+        subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.DEVNULL) as caller,
+    ):
+        until(lambda: service.api.get("/v1/jobs?limit=1")["items"] != before)
+        caller.send_signal(signal.SIGINT)
+    (job,) = service.api.get("/v1/jobs?limit=1")["items"]
+    assert (job["op"], job["status"]) == ("eye", "cancelled")
 
 
 def test_a_code_from_a_later_release_is_still_an_error():

@@ -139,6 +139,12 @@ def test_a_form_takes_files_and_values_and_keeps_no_file(api, service):
     assert service.files() <= files
 
 
+def test_a_form_takes_the_members_of_a_group(api):
+    form = {"arrays.1": "[3]", "arrays.0": ("a.json", "[1, 2]")}
+    job = api.request("POST", "/v1/ops/concatenate/files?wait=30", fields=form).json()
+    assert job["outputs"]["result"]["data"] == [1, 2, 3]
+
+
 def test_a_form_takes_lists_and_long_integers(api):
     form = {"x": "[[1, 2], [3, 4]]", "axes": "0,1"}
     job = api.request("POST", "/v1/ops/rfft/files?wait=30", fields=form).json()

@@ -20,6 +20,9 @@ FORMULAS = [
     lambda a, v: np.concatenate([v, v.astype(np.int8)]) * np.float32(2),
     lambda a, v: sum(k * v for k in range(100)),
     lambda a, v: v,
+    lambda a, v: (v.astype(np.uint8) - 128.0) * 2.0 + v.astype(np.int8) * [1.0, 100, 100, 100],
+    lambda a, v: np.clip(a, None, 0.5) + np.linalg.norm(a, axis=0),
+    lambda a, v: np.concatenate([a, a], axis=None),
 ]
 
 
@@ -80,3 +83,29 @@ def test_a_mistake_is_reported_on_the_line_that_makes_it(client):
             loop.y = inside
     with pytest.raises(InvalidRequest, match="through its state"):
         inside * 2
+
+
+def test_an_array_is_taken_as_it_is_when_it_is_written(client):
+    p, buffer, means = client.pipeline(), np.empty(10_000), []
+    for buffer[:] in (1, 2, 3):
+        means.append(p.array(buffer).mean())
+    assert p.run(*means) == (1, 2, 3)
+
+
+def test_what_would_differ_from_numpy_is_refused(client):
+    p = client.pipeline()
+    a, other = p.array(np.ones((2, 2, 2))), p.array(np.ones((2, 2, 2)))
+    for mistake, error in [
+        (lambda: np.linalg.norm(a, 1), InvalidRequest),
+        (lambda: a[[True, False]], IndexError),
+        (lambda: a[0, :, [0, 1]], IndexError),
+        (lambda: np.add(a, 1, out=other), TypeError),
+    ]:
+        with pytest.raises(error):
+            mistake()
+    with p.repeat(3, x=0) as loop:
+        with pytest.raises(InvalidRequest, match="not an integer"):
+            loop.x = 1.5
+        loop.until(loop.x > 0)
+        with pytest.raises(InvalidRequest, match="one until"):
+            loop.until(loop.x < 0)

@@ -115,6 +115,28 @@ def test_a_big_integer_may_grow_in_a_loop(api):
     assert api.request("POST", "/v1/plans", {"steps": powers}).json()["peak_bytes"] is None
 
 
+def test_a_growing_integer_meets_the_limit_as_it_runs(start_service):
+    steps = [{"id": "square", "bigint_mul": {"a": "n", "b": "n"}}]
+    body = {"steps": [loop("l", steps, times=23, state={"n": 3}, next={"n": "square"})]}
+    api = start_service(TELEFLOP_MAX_ARRAY_BYTES="100kB").api
+    error = api.request("POST", "/v1/jobs?wait=60", body).json()["error"]
+    assert (error["code"], error["step"]) == ("too_large", "l/square")
+
+
+def test_weak_state_takes_the_dtype_that_its_steps_need(api):
+    add = [{"id": "c", "bigint_add": {"a": "a", "b": "b"}}]
+    fibonacci = loop("l", add, times=100, state={"a": 0, "b": 1}, next={"a": "b", "b": "c"})
+    assert run(api, [fibonacci])["values"]["a"] == ["354224848179261915075"]
+    times = [calc("y", "x * (i + 1)", x="x", i="index")]
+    factorial = loop("l", times, times=25, state={"x": 1.0}, next={"x": "y"})
+    assert run(api, [factorial])["values"]["x"] == pytest.approx([15511210043330985984000000])
+
+
+def test_nan_is_not_convergence(api):
+    job = run(api, [loop("l", [calc("n", "sqrt(-1.5)")], times=3, until="n")])
+    assert (job["values"]["iterations"], job["warnings"][0]["code"]) == ([3], "not_converged")
+
+
 def test_a_long_loop_reports_progress_and_can_be_cancelled(start_service):
     api = start_service().api
     endless = loop("l", [calc("y", "x + 1", x="x")], times=10**8, state={"x": 0}, next={"x": "y"})

@@ -63,6 +63,7 @@ def claiming(shape):
         ("gemm", {"a": F32 | {"shape": [-1, -1]}, "b": M}, "invalid_request", "a", "negative"),
         ("gemm", {"a": {"dtype": "int8", "data": [128]}, "b": M}, "invalid_request", "a", "127"),
         ("gemm", {"a": {"dtype": "int8", "base64": "!"}, "b": M}, "invalid_request", "a", "Base64"),
+        ("fft", {"x": F32 | {"order": "F"}}, "invalid_request", "x", "row-major"),
         ("fft", {"x": []}, "shape_mismatch", "x", "at least 1 point"),
         ("fft", {"x": 5}, "shape_mismatch", "x", "no axis"),
         ("fft", {"x": M, "axes": [2]}, "shape_mismatch", "axes", "no axis 2"),

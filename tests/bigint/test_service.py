@@ -7,11 +7,10 @@ import pytest
 from gmpy2 import mpz
 
 from support import npy, problem
-from teleflop.arrays import DType, Spec
+from teleflop.arrays import PART_BYTES, DType, Spec
 from teleflop.errors import TooLarge
 from teleflop.ops import CATALOGUE
 from teleflop.plan import make_plan
-from teleflop.store.folder import PART_BYTES
 
 P = 2**64 - 2**32 + 1
 LONG = (mpz(3) ** 20_000).digits()

@@ -3,7 +3,7 @@
 A plan is bound once into calls, because a pass of a loop may have only microseconds to spare.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from itertools import count
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from teleflop.arrays import BigInts, DType, Spec
-from teleflop.errors import TeleflopError
+from teleflop.errors import TeleflopError, TooLarge
 from teleflop.formats.inline import Inline
 from teleflop.ops import CATALOGUE
 from teleflop.ops.op import grouped
@@ -31,16 +31,18 @@ def host_values(plan: Plan) -> set[str]:
     return {argument.value for argument in arguments} - as_arrays
 
 
-def bind(backend: Backend, steps: Sequence[Step], progress: Progress = lambda _: None) -> Call:
+def bind(backend: Backend, plan: Plan, progress: Progress = lambda _: None) -> Call:
     """The steps as one function, which adds their outputs to the values that it is given.
 
     It tells `progress` the fraction done, with each step counting the same.
     """
 
+    steps = plan.steps
+
     def within(index: int, fraction: float) -> None:
         progress((index + fraction) / len(steps))
 
-    calls = [_bind(backend, step, {}, partial(within, i)) for i, step in enumerate(steps)]
+    calls = [_bind(backend, plan, step, {}, partial(within, i)) for i, step in enumerate(steps)]
 
     def run(values: Values) -> None:
         for index, call in enumerate(calls):
@@ -51,10 +53,12 @@ def bind(backend: Backend, steps: Sequence[Step], progress: Progress = lambda _:
     return run
 
 
-def _bind(backend: Backend, step: Step, casts: dict[Argument, Any], progress: Progress) -> Call:
+def _bind(
+    backend: Backend, plan: Plan, step: Step, casts: dict[Argument, Any], progress: Progress
+) -> Call:
     """`casts` keeps, while a loop runs, what had to be cast of the values from outside it."""
     if step.loop:
-        return _bind_loop(backend, step, step.loop, progress)
+        return _bind_loop(backend, plan, step, step.loop, progress)
     implementation = partial(IMPLEMENTATIONS[step.op], backend, **step.options)
     outputs = [
         (name, f"{step.id}.{name}", s.dtype is DType.BIGINT) for name, s in step.outputs.items()
@@ -81,16 +85,22 @@ def _bind(backend: Backend, step: Step, casts: dict[Argument, Any], progress: Pr
         for name, key, is_bigint in outputs:
             value = made[name] if type(made) is dict else made
             values[key] = value if is_bigint else contiguous(value)
+            if is_bigint and plan.growth_limit and value.nbytes > plan.growth_limit:
+                raise TooLarge(
+                    f"{name} has grown past the limit of {plan.growth_limit} bytes "
+                    "(TELEFLOP_MAX_ARRAY_BYTES).",
+                    step=step.id,
+                )
         for key in step.frees:
             del values[key]
 
     return call
 
 
-def _bind_loop(backend: Backend, step: Step, loop: Loop, progress: Progress) -> Call:
+def _bind_loop(backend: Backend, plan: Plan, step: Step, loop: Loop, progress: Progress) -> Call:
     path = f"{step.id}/"
     casts: dict[Argument, Any] = {}
-    calls = [_bind(backend, inner, casts, lambda _: None) for inner in loop.steps]
+    calls = [_bind(backend, plan, inner, casts, lambda _: None) for inner in loop.steps]
     start = {name: _fetcher(backend, a, "", {}) for name, a in step.arguments.items()}
     after = {path + name: _fetcher(backend, a, path, casts) for name, a in loop.next.items()}
     results = {each.value for each in loop.results() if each.value.startswith(path)}
@@ -109,7 +119,9 @@ def _bind_loop(backend: Backend, step: Step, loop: Loop, progress: Progress) -> 
             for name, stack in stacks.items():
                 stack.put(passes, values[loop.collect[name].value])
             if loop.until:  # This is the one place where a pass waits for the device.
-                has_converged = bool(backend.download(values[loop.until.value]))
+                has_converged = (
+                    abs(backend.download(values[loop.until.value]).item()) > 0
+                )  # not NaN
             values.update({key: fetch(values) for key, fetch in after.items()})
             passes += 1
             progress(passes / loop.times)
@@ -155,7 +167,7 @@ def _cast(backend: Backend, value: Any, argument: Argument) -> Any:
         return Inline(backend.download(value)).as_dtype(dtype)  # which refuses to wrap around
     if isinstance(value, np.ndarray):
         if argument.is_scalar and dtype.is_inexact:
-            return value.astype(dtype.numpy)
+            return Inline(value).as_dtype(dtype)  # or to overflow
         value = backend.upload(value)
     if dtype is DType.BIGINT:
         return backend.bigint.from_integers(value)

@@ -61,7 +61,7 @@ class Runner:
     def _attempt(self, claim: Claim) -> Outcome:
         plan, backend = claim.plan, self._backend
         start = time.perf_counter()
-        run = bind(backend, plan.steps, claim.progress)
+        run = bind(backend, plan, claim.progress)
         values = self._load(claim)
         specs = plan.output_specs()
         backend.reserve(sum(spec.nbytes for spec in specs.values()))

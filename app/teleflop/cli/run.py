@@ -12,7 +12,7 @@ from teleflop import ops
 from teleflop.arrays import DType
 from teleflop.client._client import Client
 from teleflop.client._handles import RemoteArray
-from teleflop.errors import InvalidRequest, TeleflopError
+from teleflop.errors import InvalidRequest, TeleflopError, UnsupportedDtype
 from teleflop.formats.json_text import parse_form_value
 from teleflop.formats.numerals import read_number
 from teleflop.formats.reading import Format
@@ -26,7 +26,7 @@ _SUFFIXES = {
     ".raw": Format.RAW,
     ".bin": Format.RAW,
 }
-_PRINTED_ELEMENTS = 2**20
+_PRINTED_ELEMENTS = 10_000
 
 
 def run(
@@ -51,7 +51,12 @@ def run(
 ) -> None:
     """Run one op on a service: teleflop run gemm a=A.npy b='[[1, 2], [3, 4]]' -o C.npy"""
     kind = ops.find(op)
-    values = dict(_field(kind, text) for text in fields or [])
+    named: dict[str, Any] = {}
+    for name, value in (_field(kind, text) for text in fields or []):
+        if name in named:
+            raise InvalidRequest(f"{name} is given twice.")
+        named[name] = value
+    values = kind.gathered(named)
     format = _format_of(output) if output else None
     try:
         with Client(url) as client, warnings.catch_warnings(record=True) as caught:
@@ -65,9 +70,9 @@ def run(
                 print(f"warning: {warning.message}", file=sys.stderr)
             for index, (name, array) in enumerate(job.outputs.items()):
                 if output and index == 0:
-                    array.save(output, format)
+                    _save(array, output, format)
                 elif output and array.shape:
-                    array.save(output.with_stem(f"{output.stem}.{name}"), format)
+                    _save(array, output.with_stem(f"{output.stem}.{name}"), format)
                 else:
                     _show(array, f"{name}:" if output or len(job.outputs) > 1 else "")
     except OSError as error:
@@ -79,7 +84,7 @@ def _field(kind: type[ops.Op], text: str) -> tuple[str, Any]:
     if not equals:
         raise InvalidRequest(f"{text!r} is not NAME=VALUE. For example: a=A.npy alpha=2")
     value = parse_form_value(name, word.encode(errors="replace"))
-    is_word = isinstance(value, str) and name in kind.operand_fields()
+    is_word = kind.field_of(name) in kind.operand_fields() and isinstance(value, str)
     if not is_word or read_number(value) is not None:
         return name, value
     path = Path(word.removeprefix("@")).expanduser()
@@ -98,6 +103,17 @@ def _format_of(output: Path) -> Format:
     return _SUFFIXES[output.suffix]
 
 
+def _save(array: RemoteArray, path: Path, format: Format | None) -> None:
+    try:
+        array.save(path, format)
+    except UnsupportedDtype:
+        suffix = ".txt" if array.dtype == DType.BIGINT else ".npy"
+        raise InvalidRequest(
+            f"{path.suffix} cannot hold {array.dtype} of shape {list(array.shape)}. Use {suffix}. "
+            f"The result is kept as {array.ref}."
+        ) from None
+
+
 def _show(array: RemoteArray, label: str) -> None:
     if label:
         print(label, end="\n" if array.shape else " ", flush=True)
@@ -107,4 +123,8 @@ def _show(array: RemoteArray, label: str) -> None:
     elif np.prod(array.shape) > _PRINTED_ELEMENTS:
         print(f"{array.ref} is {array.dtype} of shape {list(array.shape)}. Save it with -o FILE.")
     else:
-        print(np.array2string(array.numpy(), separator=", ", floatmode="unique"))
+        print(
+            np.array2string(
+                array.numpy(), separator=", ", floatmode="unique", threshold=sys.maxsize
+            )
+        )

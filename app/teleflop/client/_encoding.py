@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from teleflop.arrays import INLINE_BYTES, DType, check_shape, to_bytes
 from teleflop.client._handles import RemoteArray
-from teleflop.errors import TeleflopError
+from teleflop.errors import InvalidRequest, TeleflopError, UnsupportedDtype
 from teleflop.formats import array_object
 from teleflop.formats.inline import EXACT_INTEGERS, from_nested
 from teleflop.ops import CATALOGUE
@@ -38,8 +38,10 @@ def as_fields(op: str, fields: Mapping[str, Any], operand: Callable[[Any], Any])
                 encoded[name] = operand(value)
             elif isinstance(value, Mapping):
                 encoded[name] = {key: operand(member) for key, member in value.items()}
-            else:
+            elif isinstance(value, list | tuple):
                 encoded[name] = [operand(member) for member in value]
+            else:
+                raise InvalidRequest(f"{name} takes several arrays, as in {name}.0 or {name}.x.")
         except TeleflopError as error:
             error.field = error.field or name
             raise
@@ -57,7 +59,7 @@ def as_operand(value: Any) -> Any:
         return ToUpload(value)
     if not hasattr(value, "__array__"):
         return plain(value)
-    array = np.asarray(value)
+    array = as_array(value)
     if array.dtype.kind == "O":
         return plain(array.tolist())
     if array.nbytes > INLINE_BYTES:
@@ -81,6 +83,8 @@ def plain(value: Any) -> Any:
         return f"{value.real!r}{value.imag:+}j"
     if isinstance(value, float) and value - value != 0:
         return repr(value)
+    if not isinstance(value, str | float | bool | None):
+        raise UnsupportedDtype(f"A {type(value).__name__} cannot be sent here. Use a NumPy array.")
     return value
 
 
@@ -120,6 +124,8 @@ def as_file(value: Any) -> tuple[memoryview, dict[str, Any]]:
 def as_array(value: Any) -> NDArray[Any]:
     if isinstance(value, _INTEGERS):
         return np.array(value, object)
+    if np.any(getattr(value, "_mask", False)):
+        raise InvalidRequest("A masked array has no values where it is masked. Use filled().")
     if hasattr(value, "__array__"):
         return np.asarray(value)
     # NumPy alone would round a list of integers that it has no one type for.

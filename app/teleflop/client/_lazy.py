@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from teleflop.arrays import Spec
+from teleflop.arrays import DType, Spec
 from teleflop.errors import InvalidRequest, UnsupportedDtype
 
 if TYPE_CHECKING:
@@ -93,7 +93,8 @@ class Lazy(NDArrayOperatorsMixin):
         return self.shape[0]
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        options.pop("out", None)  # Arrays never change, so `x += y` makes a new x.
+        if options.get("out", [None])[0] is inputs[0] is self:
+            del options["out"]  # Arrays never change, so `x += y` makes a new x.
         name, pipeline = ufunc.__name__, self._pipeline
         if method != "__call__" or options:
             return NotImplemented
@@ -105,16 +106,29 @@ class Lazy(NDArrayOperatorsMixin):
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         name = function.__name__
-        if name in ("where", "clip", "real", "imag", "angle") and not options:
+        if name == "clip" and len(args) == 3 and not options:
+            x, low, high = args
+            x = x if low is None else np.maximum(x, low)
+            return x if high is None else np.minimum(x, high)
+        if name in ("where", "real", "imag", "angle") and not options:
             return self._fused(f"{name}({', '.join(['{}'] * len(args))})", *args)
-        if name == "concatenate":
-            return self._op(name, arrays=args[0], axis=options.get("axis", (*args, 0)[1]))
+        if name == "concatenate" and options.keys() <= {"axis"}:
+            arrays, axis = args[0], options.get("axis", (*args, 0)[1])
+            if axis is None:
+                arrays = [self._pipeline.array(each).reshape(-1) for each in arrays]
+            return self._op(name, arrays=arrays, axis=axis or 0)
         if isinstance(args[0], Lazy) and callable(getattr(Lazy, name, None)):
             return getattr(args[0], name)(*args[1:], **options)
         return NotImplemented
 
-    sum, mean, var, min, max, norm = map(_reduction, ("sum", "mean", "var", "min", "max", "norm"))
+    sum, mean, var, min, max = map(_reduction, ("sum", "mean", "var", "min", "max"))
     argmin, argmax, cumsum = map(_along, ("argmin", "argmax", "cumsum"))
+
+    def norm(self, ord: None = None, axis: Any = None, keepdims: bool = False) -> "Lazy":
+        """The 2-norm of the elements."""
+        if ord is not None:
+            raise InvalidRequest("norm is the 2-norm of the elements, and takes no ord.")
+        return self._op("norm", x=self, axes=axis, keepdims=keepdims)
 
     def std(self, axis: Any = None, **options: Any) -> "Lazy":
         return self._fused("sqrt({})", self.var(axis, **options))
@@ -146,8 +160,12 @@ class Lazy(NDArrayOperatorsMixin):
     def __getitem__(self, key: Any) -> "Lazy":
         """Slices, integers, None, one `...` and one array of indices."""
         keys = list(key) if isinstance(key, tuple) else [key]
-        if sum(not isinstance(k, slice | int | None) and k is not ... for k in keys) > 1:
-            raise IndexError("A lazy array takes one array of indices at a time.")
+        picks = [i for i, k in enumerate(keys) if not isinstance(k, slice | None) and k is not ...]
+        arrays = [keys[i] for i in picks if type(keys[i]) is not int]
+        if len(arrays) > 1 or (arrays and picks[-1] - picks[0] >= len(picks)):
+            raise IndexError("A lazy array takes one array of indices, next to any integers.")
+        if arrays and not isinstance(arrays[0], Lazy) and np.asarray(arrays[0]).dtype == bool:
+            raise IndexError("A mask would make the shape unknown. Use np.where.")
         spare = self.ndim - sum(k is not None and k is not ... for k in keys)
         result, axis = self, 0
         for each in keys:
@@ -179,7 +197,12 @@ class Lazy(NDArrayOperatorsMixin):
 
     def _fused(self, template: str, *inputs: Any) -> "Lazy":
         pipeline, block = self._pipeline, self._pipeline._blocks[-1]
-        operands = tuple(map(pipeline._operand, inputs))
+        # The service takes 2.0 for an integer, and NumPy does not.
+        has_float = any(isinstance(x, Lazy) and DType(x.dtype).is_inexact for x in inputs)
+        operands = tuple(
+            pipeline.array(x) if not has_float and _is_float(x) else pipeline._operand(x)
+            for x in inputs
+        )
         is_long = sum(getattr(each, "_weight", 1) for each in operands) >= _MOST_FUSED
         for each in operands:  # What comes from outside a loop is computed once, before it.
             if isinstance(each, Lazy) and (is_long or each._block is not block):
@@ -228,3 +251,7 @@ def _matmul(a: Lazy, b: Lazy) -> Lazy:
     if (a.ndim, b.ndim) == (1, 2):
         return a._op("gemv", a=b, x=a, trans="transpose")
     return a._op("gemm", a=a, b=b)
+
+
+def _is_float(value: Any) -> bool:
+    return any(map(_is_float, value)) if isinstance(value, list | tuple) else type(value) is float

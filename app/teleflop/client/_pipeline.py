@@ -8,6 +8,7 @@ from itertools import count
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from teleflop.arrays import DType, Spec
 from teleflop.client import _requests
@@ -17,6 +18,7 @@ from teleflop.client._http import Http
 from teleflop.client._lazy import Lazy
 from teleflop.client._ops import OpMethods
 from teleflop.errors import InvalidRequest
+from teleflop.formats.inline import from_nested
 from teleflop.ops import find
 from teleflop.plan import make_plan
 
@@ -53,12 +55,10 @@ class Pipeline(OpMethods):
             )
         if isinstance(value, Lazy):
             return value if dtype is None else value.astype(dtype)
-        if dtype == DType.BIGINT:
-            array = np.array(value, object)
-        elif type(value) is int and abs(value) < 2**63:
-            array = np.array(value, dtype)
+        if hasattr(value, "__array__") and dtype != DType.BIGINT:
+            array = np.array(as_array(value), dtype)  # A copy: the caller may change its own.
         else:
-            array = np.asarray(as_array(value), dtype)
+            array = _exactly(value, dtype)
         source, is_bigint = as_operand(array), array.dtype.kind == "O"
         if is_bigint and not isinstance(source, ToUpload):
             source = {"dtype": DType.BIGINT, "shape": array.shape, "text": plain(array.ravel())}
@@ -164,6 +164,15 @@ class Pipeline(OpMethods):
         return f"{kind}{next(self._numbers)}"
 
 
+def _exactly(value: Any, dtype: Any) -> NDArray[Any]:
+    """Python's values, which are never truncated or wrapped on their way into a dtype."""
+    if dtype is None:
+        is_word = type(value) is int and abs(value) < 2**63
+        return np.array(value) if is_word or type(value) is bool else as_array(value)
+    wanted = DType.BIGINT if dtype == DType.BIGINT else DType.of(np.dtype(dtype))
+    return from_nested(plain(value)).as_dtype(wanted)
+
+
 def _spec(dtype: DType, shape: tuple[int, ...]) -> Spec:
     """The length of big integers is for the service to judge."""
     return Spec(dtype, shape, 64 if dtype is DType.BIGINT else None)
@@ -198,6 +207,8 @@ class Loop:
     def until(self, condition: Lazy) -> None:
         """Stop after a pass in which this scalar is true."""
         self._require_open()
+        if "until" in self._body:
+            raise InvalidRequest("A loop has one until. Join the conditions with | or &.")
         self._body["until"] = self._pipeline._step_output(condition)
 
     def collect(self, value: Lazy) -> Lazy:

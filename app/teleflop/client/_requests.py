@@ -1,5 +1,6 @@
 """Sends a job with the uploads that it needs, and brings back its values."""
 
+import contextlib
 import secrets
 from collections.abc import Mapping
 from typing import Any
@@ -11,10 +12,11 @@ from teleflop.client._encoding import ToUpload, as_file
 from teleflop.client._handles import LONGEST_WAIT, Job, RemoteArray
 from teleflop.client._http import Http
 from teleflop.client._transfer import upload
+from teleflop.errors import TeleflopError
 
 JOB_OPTIONS = ("device", "priority", "timeout", "ttl")
 
-_CALL_TTL = 600  # A call that returns its values has no further use for its job.
+_CALL_TTL = 3600  # A call needs its job only for as long as the download takes.
 
 
 def store(http: Http, value: Any, ttl: int | None = None) -> RemoteArray:
@@ -25,20 +27,29 @@ def store(http: Http, value: Any, ttl: int | None = None) -> RemoteArray:
 def submit(http: Http, path: str, body: Any, options: Mapping[str, Any], wait: float = 0) -> Job:
     uploads: dict[int, RemoteArray] = {}
 
-    def with_refs(node: Any) -> Any:
+    def with_refs(node: Any, field: str | None = None) -> Any:
         if isinstance(node, ToUpload):
             if id(node.value) not in uploads:
-                uploads[id(node.value)] = store(http, node.value)
+                try:
+                    uploads[id(node.value)] = store(http, node.value)
+                except TeleflopError as error:
+                    error.field = field
+                    raise
             return uploads[id(node.value)].ref
         if isinstance(node, dict):
-            return {name: with_refs(member) for name, member in node.items()}
+            return {name: with_refs(member, name) for name, member in node.items()}
         is_structure = isinstance(node, list) and any(isinstance(m, dict | ToUpload) for m in node)
-        return [with_refs(member) for member in node] if is_structure else node
+        return [with_refs(member, field) for member in node] if is_structure else node
 
     try:
+        text, query = orjson.dumps(with_refs(body)), {**options, "values": "base64"}
         headers = {"Content-Type": "application/json", "Idempotency-Key": secrets.token_hex(16)}
-        query = {**options, "wait": wait, "values": "base64"}
-        return Job(http, http.json("POST", path, query, orjson.dumps(with_refs(body)), headers))
+        try:
+            return Job(http, http.json("POST", path, query | {"wait": wait}, text, headers))
+        except KeyboardInterrupt:  # The same key gives the job whose id never came back.
+            with contextlib.suppress(TeleflopError):
+                Job(http, http.json("POST", path, query, text, headers)).cancel()
+            raise
     finally:
         for array in uploads.values():  # An accepted job keeps what it needs.
             http.later("DELETE", f"/v1/arrays/{array.ref}")

@@ -43,6 +43,8 @@ def read_values(array: dict[str, Any]) -> Inline | None:
     given = [name for name in _VALUE_FIELDS if array.get(name) is not None]
     if not given:
         return None
+    if array.get("order") not in (None, "C"):
+        raise InvalidRequest("Values in an array object are row-major. Leave order out.")
     if len(given) > 1:
         raise InvalidRequest(f"The array has both {given[0]} and {given[1]}. Give only one.")
     if given[0] == "base64":

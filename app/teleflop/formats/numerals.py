@@ -10,6 +10,7 @@ from teleflop.errors import InvalidRequest, quoted
 Number = int | float | complex
 
 _INTEGER = re.compile(r"([+-]?)(?:0[xX]([0-9a-fA-F][0-9a-fA-F_]*+)|([0-9][0-9_]*+))")
+_IMAGINARY = re.compile(r"([0-9]|[+-](inf|nan))[ij]$")
 
 
 def read_number(text: str) -> Number | None:
@@ -26,7 +27,7 @@ def read_number(text: str) -> Number | None:
     try:
         number = float(text)
     except ValueError:
-        if not (text.endswith(("i", "j")) and text[-2:-1].isdigit()):
+        if not _IMAGINARY.search(text[-5:]):
             return None
         try:
             number = complex(f"{text[:-1]}j")

@@ -66,6 +66,7 @@ def job_json(job: JobRecord, values: Values = Values.JSON) -> dict[str, Any]:
 def _output(job: JobRecord, output: Output, values: Values) -> dict[str, Any]:
     described = _described(output.ref, output.layout, job.expires_us)
     if (data := job.values.get(output.ref)) is not None:
+        described.pop("order", None)
         described |= write_values(from_bytes(output.layout, data), binary=values is Values.BASE64)
     return described
 

@@ -40,7 +40,7 @@ class Array(Reply):
     bits: Int64 | None = None
     """Of big integers: the bit length of the largest."""
     order: str | None = None
-    """F where the stored bytes are column-major. Values in this object never are."""
+    """F where the stored bytes are column-major. It is absent beside values."""
     expires_at: datetime | None = None
     """Absent for an array that is kept until it is deleted."""
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Self, get_origin
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from teleflop.arrays import MAX_AXES, DType, Spec
-from teleflop.errors import InvalidRequest
+from teleflop.errors import InvalidRequest, nearest, quoted
 from teleflop.ops.operand import Operand
 from teleflop.ops.refusals import refusal
 
@@ -81,6 +81,27 @@ class Fields(BaseModel):
         """Whether this field of operands takes a list or a dict of them."""
         return get_origin(cls.__pydantic_fields__[field].annotation) in (list, dict)
 
+    @classmethod
+    def field_of(cls, name: str) -> str:
+        """The field that a name in a form or a shell sets. `args.x` is a member of `args`."""
+        field, is_member, _ = name.partition(".")
+        known = cls.__pydantic_fields__
+        if field not in known or (is_member and not cls.is_group(field)):
+            detail = f"{cls.name} has no field {quoted(name)}. {nearest(name, known)}"
+            raise InvalidRequest(detail, field=name)
+        return field
+
+    @classmethod
+    def gathered(cls, named: Mapping[str, Any]) -> dict[str, Any]:
+        """The fields, with members such as `args.x` and `arrays.0` in their dicts and lists."""
+        fields = grouped({name: value for name, value in named.items() if "." in name})
+        for name, members in fields.items():
+            if name in named:
+                raise InvalidRequest(f"{name} is given both whole and in members.", field=name)
+            if get_origin(cls.__pydantic_fields__[name].annotation) is list:
+                fields[name] = [members[key] for key in sorted(members, key=lambda k: (len(k), k))]
+        return fields | {name: value for name, value in named.items() if "." not in name}
+
     def operands(self) -> Iterator[tuple[str, Operand]]:
         """Those in a list or a dict are named as in `arrays.0` and `args.x`."""
         for name in self.operand_fields():
@@ -97,10 +118,7 @@ class Fields(BaseModel):
         return {name: v for name, v in vars(self).items() if v is not None and name not in operands}
 
     def with_operands(self, operands: Mapping[str, Operand]) -> Self:
-        changes = grouped(operands)
-        for name, value in changes.items():
-            if isinstance(getattr(self, name), list):
-                changes[name] = list(value.values())
+        changes = self.gathered(operands)
         copy = self.model_copy(update=changes)
         object.__setattr__(copy, "__pydantic_fields_set__", self.model_fields_set)
         return copy

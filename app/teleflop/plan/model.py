@@ -68,6 +68,8 @@ class Plan:
     """The value that is stored under each name."""
     peak_bytes: int | None
     """None where a big integer may grow in a loop."""
+    growth_limit: int | None = None
+    """Then, the most bytes that it may come to."""
 
     def to_json(self) -> bytes:
         return _PLAN.dump_json(self, exclude_defaults=True)

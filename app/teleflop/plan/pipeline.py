@@ -42,7 +42,7 @@ class RepeatFields(Fields):
     next: dict[str, Operand] = Field(default_factory=dict)
     """Replaces the state after every pass, all at once, with the same dtypes and shapes."""
     until: str | None = None
-    """A scalar. The loop stops after a pass in which it is not 0."""
+    """A scalar. The loop stops after a pass in which it is neither 0 nor NaN."""
     collect: list[str] = Field(default_factory=list)
     """Steps whose results are stacked over the passes, and output under the same names."""
 

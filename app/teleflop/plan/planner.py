@@ -44,7 +44,8 @@ def make_plan(
     used = mark_frees(planned, named.values())
     inputs = sorted(value for value in used if value.startswith(ARRAY_PREFIX))
     peak = None if planner.may_grow else peak_bytes(planned, planner.specs, planner.scratch, used)
-    return Plan(planned, inputs, planner.constants, named, peak), b"".join(planner.packed)
+    limit = max_array_bytes if planner.may_grow else None
+    return Plan(planned, inputs, planner.constants, named, peak, limit), b"".join(planner.packed)
 
 
 @contextlib.contextmanager
@@ -119,13 +120,8 @@ class _Planner:
             advice = nearest(name, state) if state else "There is no state."
             raise InvalidRequest(f"{quoted(name)} is not in the state. {advice}", field="next")
 
-        dtypes = {name: each.dtype or _natural_dtype(each) for name, each in state.items()}
         weak = {name: operand for name, operand in state.items() if operand.dtype is None}
-        if weak.keys() & fields.next.keys():  # A trial pass shows what the steps make of them.
-            trial = replace(self, constants=self.constants.copy(), packed=[])
-            typed = {n: replace(state[n], dtype=dtypes[n]) for n in state if n not in weak}
-            _, _, following = trial._body(repeat, trial._inside(scope, path, typed, weak), path)
-            dtypes |= {n: following[n].dtype or dtypes[n] for n in weak if n in following}
+        dtypes = self._state_dtypes(repeat, scope, path, state)
         start = {name: Argument(self._value(state[name], d), d) for name, d in dtypes.items()}
         outputs = {name: self.specs[argument.value] for name, argument in start.items()}
         changing = {n: replace(state[n], dtype=s.dtype, bits=s.bits) for n, s in outputs.items()}
@@ -157,6 +153,39 @@ class _Planner:
             [],
             Loop(steps, fields.times, after, collect, until),
         )
+
+    def _state_dtypes(
+        self, repeat: Repeat, scope: Scope, path: str, state: dict[str, Operand]
+    ) -> dict[str, DType]:
+        """Weak state takes the dtype that a trial pass makes of it."""
+
+        def following(assumed: dict[str, DType]) -> dict[str, Operand]:
+            typed = {name: replace(state[name], dtype=dtype) for name, dtype in assumed.items()}
+            weak = {name: each for name, each in state.items() if name not in assumed}
+            trial = replace(self, constants=self.constants.copy(), packed=[])
+            return trial._body(repeat, trial._inside(scope, path, typed, weak), path)[2]
+
+        dtypes = {name: each.dtype for name, each in state.items() if each.dtype}
+        if open_names := [name for name in repeat.fields.next if name not in dtypes]:
+            after = following(dtypes)
+            dtypes |= {name: dtype for name in open_names if (dtype := after[name].dtype)}
+            for _ in open_names:  # One whose next is another's value has that one's dtype.
+                known = {id(state[name].inline): dtype for name, dtype in dtypes.items()}
+                like = {n: id(after[n].inline) for n in open_names if n not in dtypes}
+                if not (found := {n: known[key] for n, key in like.items() if key in known}):
+                    break
+                dtypes |= found
+            # 1.0 times an index would be an integer, and wrap. It stays a float if it can.
+            floats = {
+                name: DType.FLOAT64
+                for name in open_names
+                if name in dtypes and dtypes[name].numpy.kind in "iu"
+                if (inline := state[name].inline) and inline.values.dtype.kind == "f"
+            }
+            with contextlib.suppress(TeleflopError):
+                after = following(dtypes | floats) if floats else {}
+                dtypes |= floats if all(after[n].dtype is DType.FLOAT64 for n in floats) else {}
+        return {name: dtypes.get(name) or _natural_dtype(each) for name, each in state.items()}
 
     def _inside(
         self, scope: Scope, path: str, typed: dict[str, Operand], weak: dict[str, Operand]

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Sequence
 
-from teleflop.errors import NotFound, TeleflopError, Unavailable, quoted
+from teleflop.errors import NotFound, Unavailable, quoted
 from teleflop.store.folder import Folder
 from teleflop.store.records import StoredArray
 from teleflop.store.scripts import AsyncScripts
@@ -36,19 +36,24 @@ class Arrays:
         """Record an array, whose parts were written in a draft. A `ttl` of 0 is for ever."""
         reply = await self._run("add_array", array.ref, owner, ttl, int(listed), *array.content())
         if reply is None:
-            raise TeleflopError("The upload took more than a day, and was given up.")
+            raise NotFound("The upload was aborted, or took more than a day.")
         return StoredArray.from_reply(reply)
 
     async def find(self, owner: str, refs: Sequence[str]) -> dict[str, StoredArray]:
         """Those of `refs` that exist, without their data."""
-        replies = await self._run("get_arrays", owner, 0, *refs) if refs else []
+        replies = await self._run("get_arrays", owner, *refs) if refs else []
         return {array.ref: array for array in map(StoredArray.from_reply, replies)}
 
     async def get(self, owner: str, ref: str) -> StoredArray:
-        replies = await self._run("get_arrays", owner, 1, ref)
-        if not replies:
+        if not (found := await self.find(owner, [ref])):
             raise no_such_array(ref)
-        return StoredArray.from_reply(replies[0])
+        return found[ref]
+
+    async def open(self, owner: str, ref: str) -> StoredArray:
+        """An array with its data, or with parts that its expiry will spare for a while."""
+        if not (reply := await self._run("open_array", owner, ref)):
+            raise no_such_array(ref)
+        return StoredArray.from_reply(reply)
 
     async def page(
         self, owner: str, cursor: str | None, limit: int

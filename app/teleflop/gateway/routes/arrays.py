@@ -52,7 +52,7 @@ async def download_array(request: Request, ref: str) -> Response:
     """An array's values, as a file."""
     service, owner = context(request)
     query = read_query(request, DownloadQuery)
-    return await download(service, await service.arrays.get(owner, ref), query, request.headers)
+    return await download(service, await service.arrays.open(owner, ref), query, request.headers)
 
 
 @router.get("/{ref}", response_model=schemas.Array)

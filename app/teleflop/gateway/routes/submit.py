@@ -12,7 +12,7 @@ import xxhash
 from fastapi import APIRouter, Request, Response
 
 from teleflop import ops
-from teleflop.errors import InvalidRequest, NotFound, TeleflopError, nearest, quoted
+from teleflop.errors import InvalidRequest, NotFound, TeleflopError
 from teleflop.formats.json_text import parse_form_value, parse_json
 from teleflop.formats.reading import ReadOptions
 from teleflop.gateway import schemas
@@ -125,17 +125,14 @@ def _from_json(kind: type[ops.Op] | None, body: bytes) -> Pipeline:
 
 def _from_form(kind: type[ops.Op], texts: dict[str, bytes], refs: dict[str, str]) -> Pipeline:
     fields = {name: parse_form_value(name, text) for name, text in texts.items()}
-    return Pipeline({"": kind.parse(fields | refs)})
+    return Pipeline({"": kind.parse(kind.gathered(fields | refs))})
 
 
 def _check_name(kind: type[ops.Op], part: FormPart, taken: set[str]) -> None:
-    name, known = part.name, kind.__pydantic_fields__
-    if name not in known:
-        detail = f"{kind.name} has no field {quoted(name)}. {nearest(name, known)}"
-        raise InvalidRequest(detail, field=name)
+    name, field = part.name, kind.field_of(part.name)
     if name in taken:
         raise InvalidRequest(f"{name} is given twice.", field=name)
-    if part.is_file and name not in kind.operand_fields():
+    if part.is_file and field not in kind.operand_fields():
         raise InvalidRequest(f"{name} is an option, so it takes a value, not a file.", field=name)
 
 

@@ -28,7 +28,8 @@ local function add_array(ref, owner, expires, record, has_parts, data)
 end
 
 local function drop_array(ref)
-  if call('HEXISTS', array_key(ref), 'has_parts') == 1 then call('ZADD', 'tf:trash', 0, ref) end
+  local has_parts, read_until = unpack(call('HMGET', array_key(ref), 'has_parts', 'read_until'))
+  if has_parts then call('ZADD', 'tf:trash', read_until or 0, ref) end
   call('DEL', array_key(ref))
 end
 
@@ -74,22 +75,32 @@ function commands.add_array(ref, owner, ttl, listed, record, has_parts, data)
   return array_reply(ref, true)
 end
 
-function commands.get_arrays(owner, with_data, ...)
+function commands.get_arrays(owner, ...)
   local arrays = {}
   for _, ref in ipairs({...}) do
-    if is_live_array(ref, owner) then arrays[#arrays + 1] = array_reply(ref, with_data == '1') end
+    if is_live_array(ref, owner) then arrays[#arrays + 1] = array_reply(ref) end
   end
   return arrays
+end
+
+-- If the array expires meanwhile, its parts stay for an hour, so that the download can end.
+function commands.open_array(owner, ref)
+  if not is_live_array(ref, owner) then return false end
+  if call('HEXISTS', array_key(ref), 'has_parts') == 1 then
+    call('HSET', array_key(ref), 'read_until', now + 3600 * SECOND)
+  end
+  return array_reply(ref, true)
 end
 
 function commands.list_arrays(owner, cursor, limit)
   local refs = page('tf:arrays:' .. owner, cursor, limit + 1)
   local next_cursor = #refs > tonumber(limit) and table.remove(refs) and refs[#refs]
-  return {commands.get_arrays(owner, '0', unpack(refs)), next_cursor}
+  return {commands.get_arrays(owner, unpack(refs)), next_cursor}
 end
 
 function commands.delete_array(owner, ref)
   if not is_live_array(ref, owner) then return 0 end
+  call('HDEL', array_key(ref), 'read_until')
   delete_array(ref)
   return 1
 end

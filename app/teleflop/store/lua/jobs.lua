@@ -144,6 +144,7 @@ end
 
 function commands.delete_job(owner, id)
   if not is_live_job(id, owner) then return 0 end
+  for ref in words(call('HGET', job_key(id), 'outputs')) do commands.delete_array(owner, ref) end
   forget(id)
   return 1
 end

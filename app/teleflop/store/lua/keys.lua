@@ -4,7 +4,7 @@
 --   rq:queue:<name>         list  the ids of queued jobs; a name is <device>-<priority>
 --   rq:wip: rq:finished: rq:failed: rq:canceled:<name>   RQ's registries
 --   rq:worker:<name>        hash  RQ's fields, and ours beside them
---   tf:array:<ref>          hash  owner, record, data, expires, pins, has_parts, deleted
+--   tf:array:<ref>          hash  owner, record, data, expires, pins, has_parts, read_until, deleted
 --   tf:upload:<id>          hash  owner, record, sealed, result, and each part under its number
 --   tf:jobs:<owner>, tf:arrays:<owner>   zset  ids in their own order, for listing
 --   tf:expiring             zset  job ids and refs, by the time when they expire
