@@ -14,15 +14,19 @@ from numpy.typing import NDArray
 from teleflop.arrays import cut, part_size
 from teleflop.client._http import Http
 from teleflop.errors import TeleflopError
+from teleflop.formats.binary import NPY_MAGIC
 
 _WHOLE_BYTES = 3 * 2**20  # Up to here, the two extra requests cost more than parts save.
+_WHOLE_TEXT_BYTES = 64 * 2**20
 _MOST_RANGES = 128
 _QUIET_SECONDS = 1.0
 
 
 def upload(http: Http, data: memoryview, query: dict[str, Any]) -> Any:
     """Store a file, and give the Array that describes it."""
-    if len(data) <= _WHOLE_BYTES:
+    # The parts of a file that must be parsed are read again, which a short one does not repay.
+    is_binary = "order" in query or data[: len(NPY_MAGIC)] == NPY_MAGIC
+    if len(data) <= (_WHOLE_BYTES if is_binary else _WHOLE_TEXT_BYTES):
         return _send(http, "POST", "/v1/arrays", query, data)
     begun = http.json("POST", "/v1/uploads", query | {"size": len(data)})
     path, size = f"/v1/uploads/{begun['id']}", begun["part_size"]
