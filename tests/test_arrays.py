@@ -10,6 +10,7 @@ import gmpy2
 import numpy as np
 import psutil
 import pytest
+import urllib3
 
 from support import npy, outside_data, problem, until
 from teleflop.arrays import DType
@@ -156,6 +157,8 @@ def test_a_damaged_part_is_reported_and_never_computed_on(api, service):
     part = service.data_dir / "arrays" / stored["ref"] / "0"
     part.write_bytes(b"x" + part.read_bytes()[1:])
     assert api.submit("rfft", {"x": stored}, "wait=30")["error"]["code"] == "damaged_array"
+    with pytest.raises(urllib3.exceptions.ProtocolError):  # The reply ends short.
+        api.request("GET", f"/v1/arrays/{stored['ref']}/data", headers={"Range": "bytes=900-999"})
     part.unlink()
     assert (
         problem(api.request("GET", f"/v1/arrays/{stored['ref']}/data"))["code"] == "damaged_array"

@@ -13,7 +13,7 @@ import numpy as np
 from starlette.datastructures import Headers
 from starlette.responses import Response, StreamingResponse
 
-from teleflop.arrays import PART_BYTES, Order, cut, from_bytes
+from teleflop.arrays import PART_BYTES, Order, from_bytes
 from teleflop.errors import InvalidRequest, RangeNotSatisfiable
 from teleflop.formats import writing
 from teleflop.formats.reading import Format
@@ -39,10 +39,10 @@ Buffer = bytes | memoryview
 
 @dataclass(frozen=True)
 class _Segment:
-    """A stretch of the file that is read in one go, in a thread."""
+    """A stretch of the file. `read` gives any range of it, in blocks."""
 
     size: int
-    read: Callable[[], Buffer]
+    read: Callable[[int, int], Iterator[Buffer]]
     part: Part | None = None
 
 
@@ -71,11 +71,11 @@ async def download(
     if wanted:
         headers["Content-Range"] = f"bytes {start}-{stop - 1}/{size}"
     status = 206 if wanted else 200
-    if not array.parts:
-        whole = b"".join(segment.read() for segment in segments)
-        return Response(whole[start:stop], status, headers, media_type)
-    headers["Content-Length"] = str(stop - start)
     stretches = list(_within(segments, start, stop))
+    if not array.parts:
+        blocks = (block for each, first, last in stretches for block in each.read(first, last))
+        return Response(b"".join(blocks), status, headers, media_type)
+    headers["Content-Length"] = str(stop - start)
     service.folder.check_parts(array.ref, [each.part for each, _, _ in stretches if each.part])
     return StreamingResponse(_stream(stretches), status, headers, media_type)
 
@@ -100,7 +100,7 @@ async def _segments(
             return [_in_memory(b"".join(writing.convert(folder.get(array), format, order)))]
         return [_in_memory(prefix + (array.data or b""))]
     if prefix is not None:
-        read = partial(folder.read_part, array.ref)
+        read = partial(folder.stream_part, array.ref)
         return [_in_memory(prefix), *(_Segment(p.size, partial(read, p), p) for p in array.parts)]
     if format is Format.DECIMAL and array.layout.radix == 10 and array.layout.shape == ():
         return await _stored_digits(folder, array)
@@ -108,14 +108,13 @@ async def _segments(
         work = array.layout.nbytes // (16 if writing.is_a_copy(array.layout, format) else 1)
         await service.offload.run(work, _convert, folder, array, format, order, path)
         file = _OpenFile(path.open("rb"))
-    cuts = cut(file.size)
-    return [_Segment(stop - start, partial(file.read, start, stop)) for start, stop in cuts]
+    return [_Segment(file.size, file.read)]
 
 
 async def _stored_digits(folder: Folder, array: StoredArray) -> list[_Segment]:
     """A decimal number is stored as its digits, then their count as an int64 with its sign."""
-    read, digits = partial(folder.read_part, array.ref), array.layout.nbytes - 8
-    last = await asyncio.to_thread(read, array.parts[-1])
+    read, digits = partial(folder.stream_part, array.ref), array.layout.nbytes - 8
+    last = await asyncio.to_thread(folder.read_part, array.ref, array.parts[-1])
     parts = (
         _Segment(max(min(stop, digits) - start, 0), partial(read, part), part)
         for part, (start, stop) in zip(array.parts, spans(array.parts), strict=True)
@@ -136,24 +135,27 @@ def _within(segments: list[_Segment], start: int, stop: int) -> Iterator[tuple[_
 async def _stream(stretches: list[tuple[_Segment, int, int]]) -> AsyncIterator[Buffer]:
     """A part that fails its checksum ends the reply short, which every HTTP client reports."""
     for segment, first, last in stretches:
-        data = memoryview(await asyncio.to_thread(segment.read))
-        for at in range(first, last, _CHUNK_BYTES):
-            yield data[at : min(at + _CHUNK_BYTES, last)]
+        blocks, left = segment.read(first, last), last - first
+        while left:
+            block = await asyncio.to_thread(next, blocks)
+            left -= len(block)
+            yield block
 
 
 def _in_memory(data: bytes) -> _Segment:
-    return _Segment(len(data), lambda: data)
+    return _Segment(len(data), lambda start, stop: iter([data[start:stop]]))
 
 
 class _OpenFile:
-    """A file that has no name any more, and is closed with the last segment that reads it."""
+    """A file that has no name any more, and is closed with the segment that reads it."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self.size = os.fstat(file.fileno()).st_size
 
-    def read(self, start: int, stop: int) -> bytes:
-        return os.pread(self._file.fileno(), stop - start, start)
+    def read(self, start: int, stop: int) -> Iterator[bytes]:
+        for at in range(start, stop, _CHUNK_BYTES):
+            yield os.pread(self._file.fileno(), min(_CHUNK_BYTES, stop - at), at)
 
     def __del__(self) -> None:
         self._file.close()

@@ -8,6 +8,7 @@ redis/             the embedded server's records
 
 import contextlib
 import errno
+import io
 import json
 import os
 import shutil
@@ -63,14 +64,25 @@ class Folder:
     def read_part(self, blob: str, part: Part, into: memoryview | None = None) -> memoryview:
         """Fill `into`, or a new buffer, with the part, and check it."""
         into = np.empty(part.size, np.uint8).data if into is None else into
-        try:
-            with (self._arrays / blob / part.name).open("rb") as file:
-                count = file.readinto(into)
-        except FileNotFoundError:
-            raise _damaged(blob, part, "is missing") from None
+        with self._open(blob, part) as file:
+            count = file.readinto(into)
         if count != part.size or xxhash.xxh3_64_hexdigest(into) != part.checksum:
             raise _damaged(blob, part, "does not match its checksum")
         return into
+
+    def stream_part(self, blob: str, part: Part, start: int, stop: int) -> Iterator[memoryview]:
+        """A stretch of the part, in blocks. The last comes only once the whole part is checked."""
+        digest, held = xxhash.xxh3_64(), memoryview(b"")
+        with self._open(blob, part) as file:
+            for at in range(0, part.size, _CACHED_BYTES):
+                digest.update(block := file.read(_CACHED_BYTES))
+                if wanted := memoryview(block)[max(start - at, 0) : max(stop - at, 0)]:
+                    if held:
+                        yield held
+                    held = wanted
+        if digest.hexdigest() != part.checksum:
+            raise _damaged(blob, part, "does not match its checksum")
+        yield held
 
     def delete_part(self, blob: str, part: Part) -> None:
         (self._arrays / blob / part.name).unlink(missing_ok=True)
@@ -137,6 +149,12 @@ class Folder:
             with contextlib.suppress(FileNotFoundError):
                 if time.time() - path.stat().st_mtime > _SCRATCH_SECONDS:
                     path.unlink()
+
+    def _open(self, blob: str, part: Part) -> io.BufferedReader:
+        try:
+            return (self._arrays / blob / part.name).open("rb")
+        except FileNotFoundError:
+            raise _damaged(blob, part, "is missing") from None
 
     def _check_format(self) -> None:
         marker = self.root / "teleflop.json"
