@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 
 import numpy as np
 import psutil
@@ -133,6 +135,11 @@ def test_a_restart_keeps_arrays_results_and_unfinished_jobs(start_service, how):
     client = start_service().client
     assert [answer(client.job(job.id)) for job in (done, running, queued)] == [6, 20_000, 8]
     assert client.array(stall.array.ref).numpy().sum() == 20_000
+
+
+def test_a_child_whose_parent_died_before_it_started_exits():
+    code = "import time, teleflop.processes as p; p.exit_with_parent(2**30); time.sleep(60)"
+    assert subprocess.run([sys.executable, "-c", code], timeout=30).returncode == 1
 
 
 def test_a_gateway_that_dies_is_replaced(start_service):

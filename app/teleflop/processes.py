@@ -11,6 +11,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+_PARENT = "_TELEFLOP_PARENT"
 _PR_SET_PDEATHSIG = 1
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
@@ -25,7 +26,7 @@ def spawn(
     parent = os.getpid()
     return subprocess.Popen(
         command,
-        env=environment,
+        env={**environment, _PARENT: str(parent)},
         stdin=subprocess.DEVNULL,
         start_new_session=True,
         preexec_fn=(lambda: _tie_to(parent)) if _prctl else None,
@@ -38,9 +39,12 @@ def python_module(name: str, *args: str) -> list[str]:
     return [sys.executable, "-P", "-m", name, *args]
 
 
-def exit_with_parent() -> None:
-    """The child's own watch over its parent, for wherever `spawn` could not arrange one."""
-    parent = os.getppid()
+def exit_with_parent(parent: int | None = None) -> None:
+    """The child's own watch over its parent, for wherever `spawn` could not arrange one.
+
+    The parent names itself, here or through `spawn`, because it may already be gone.
+    """
+    parent = parent or int(os.environ[_PARENT])
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -30,7 +30,10 @@ class Offload:
         if nbytes <= QUICK_BYTES:
             return function(*args)
         pool = self._pool = self._pool or ProcessPoolExecutor(
-            min(4, os.cpu_count() or 1), multiprocessing.get_context("spawn"), _start_helper
+            min(4, os.cpu_count() or 1),
+            multiprocessing.get_context("spawn"),
+            _start_helper,
+            (os.getpid(),),
         )
         try:
             return await asyncio.wrap_future(pool.submit(function, *args))
@@ -54,9 +57,9 @@ class Offload:
             self._pool.shutdown(cancel_futures=True)
 
 
-def _start_helper() -> None:
+def _start_helper(gateway: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    exit_with_parent()
+    exit_with_parent(gateway)
 
 
 def _load_conversions() -> None:
