@@ -154,6 +154,11 @@ def quoted(value: object, limit: int = 40) -> str:
     return text if len(text) <= limit else f"{text[:limit]}..."
 
 
+def no_such_array(ref: str, field: str | None = None) -> NotFound:
+    detail = f"There is no array {quoted(ref)}. It may have expired or been deleted."
+    return NotFound(detail, field=field)
+
+
 def nearest(name: str, known: Iterable[str]) -> str:
     """The remedy for a name that is not known: the closest one, or else all of them."""
     names = list(known)

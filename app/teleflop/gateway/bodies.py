@@ -46,6 +46,10 @@ class Allowance:
         return b"".join(pieces)
 
 
+def array_allowance(limits: Limits) -> Allowance:
+    return Allowance("The array", "max_array_bytes", limits.max_array_bytes)
+
+
 def announced_length(request: Request) -> int | None:
     length = request.headers.get("content-length")
     return int(length) if length else None

@@ -9,7 +9,7 @@ import numpy as np
 from teleflop.arrays import PART_BYTES, Layout
 from teleflop.formats.binary import HEAD_BYTES, BinaryHeader
 from teleflop.formats.reading import Format, ReadOptions, binary_header, detect, parse
-from teleflop.gateway.bodies import Allowance, Chunks
+from teleflop.gateway.bodies import Allowance, Chunks, array_allowance
 from teleflop.gateway.service import Service
 from teleflop.jobs import ARRAY_PREFIX, new_id
 from teleflop.store.folder import Folder
@@ -60,8 +60,7 @@ class _Upload:
         self._writes: list[asyncio.Future[Part]] = []
 
     async def stream(self, header: BinaryHeader, chunks: Chunks, length: int | None) -> StoredArray:
-        limit = self._service.settings.max_array_bytes
-        allowance = Allowance("The array", "max_array_bytes", limit)
+        allowance = array_allowance(self._service.settings)
         expected = header.nbytes if length is None else header.layout(length).nbytes
         allowance.check(expected or 0)
         size = PART_BYTES if expected is None else min(expected + 1, PART_BYTES)
@@ -98,10 +97,9 @@ class _Upload:
                         await asyncio.to_thread(file.writelines, waiting)
                         waiting.clear()
                 await asyncio.to_thread(file.writelines, waiting)
-            limit = service.settings.max_array_bytes
             task = (service.folder, self._ref, path, format, options)
             array = await service.offload.run(allowance.used, _parse_into_store, *task)
-        Allowance("The array", "max_array_bytes", limit).check(array.layout.nbytes)
+        array_allowance(service.settings).check(array.layout.nbytes)
         return array
 
     async def _finish(self, header: BinaryHeader, layout: Layout, tail: memoryview) -> StoredArray:

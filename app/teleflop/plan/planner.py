@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from teleflop.arrays import DType, Layout, Spec, check_shape, to_bytes
 from teleflop.errors import (
     InvalidRequest,
-    NotFound,
     ShapeMismatch,
     TeleflopError,
     TooLarge,
     UnsupportedDtype,
     nearest,
+    no_such_array,
     quoted,
 )
 from teleflop.jobs import ARRAY_PREFIX
@@ -232,8 +232,7 @@ class _Planner:
         if isinstance(value, Operand) or value in self.specs:
             return value
         if ref.startswith(ARRAY_PREFIX):
-            detail = f"There is no array {quoted(ref)}. It may have expired or been deleted."
-            raise NotFound(detail, field=field)
+            raise no_such_array(ref, field)
         if value:
             outputs = ", ".join(name for name in scope if name.startswith(f"{ref}."))
             raise InvalidRequest(f"{ref} has no result. Name one of: {outputs[:500]}.", field=field)

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Sequence
 
-from teleflop.errors import NotFound, Unavailable, quoted
+from teleflop.errors import NotFound, Unavailable, no_such_array
 from teleflop.store.folder import Folder
 from teleflop.store.records import StoredArray
 from teleflop.store.scripts import AsyncScripts
@@ -75,7 +75,3 @@ class Arrays:
         for blob in blobs:
             await asyncio.to_thread(self.folder.delete, blob)
         await self._run("removed", *blobs)
-
-
-def no_such_array(ref: str) -> NotFound:
-    return NotFound(f"There is no array {quoted(ref)}. It may have expired or been deleted.")

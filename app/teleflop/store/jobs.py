@@ -8,10 +8,17 @@ from itertools import chain
 from typing import Any
 
 from teleflop.arrays import INLINE_BYTES
-from teleflop.errors import IdempotencyConflict, NotFound, NoWorker, Unavailable, quoted
+from teleflop.errors import (
+    IdempotencyConflict,
+    NotFound,
+    NoWorker,
+    Unavailable,
+    no_such_array,
+    quoted,
+)
 from teleflop.jobs import JOB_PREFIX, Device, Priority, new_id
 from teleflop.plan import Plan
-from teleflop.store.arrays import Arrays, no_such_array
+from teleflop.store.arrays import Arrays
 from teleflop.store.records import PARTS, JobRecord, WorkerRecord
 from teleflop.store.rq_worker import job_fields
 from teleflop.store.scripts import MOST_CONNECTIONS, AsyncScripts, Word, reachable, script

@@ -12,7 +12,7 @@ from teleflop.formats.binary import HEAD_BYTES
 from teleflop.formats.json_text import parse_json
 from teleflop.formats.reading import Format, binary_header, detect
 from teleflop.gateway import schemas
-from teleflop.gateway.bodies import Allowance, read_json_body
+from teleflop.gateway.bodies import Allowance, array_allowance, read_json_body
 from teleflop.gateway.queries import PartsQuery, UploadQuery, read_query, takes
 from teleflop.gateway.replies import array_json, json_reply
 from teleflop.gateway.routes.arrays import FILE
@@ -118,9 +118,7 @@ async def _assemble(service: Service, owner: str, upload: Upload, parts: list[Pa
     header = binary_header(detect(head, query), head, query)
     if header and not header.big_endian and header.dtype is not DType.BOOL:
         layout = header.layout(upload.size - header.length)
-        Allowance("The array", "max_array_bytes", service.settings.max_array_bytes).check(
-            layout.nbytes
-        )
+        array_allowance(service.settings).check(layout.nbytes)
         if not layout.is_small:
             kept = parts.copy()
             if header.length:
