@@ -31,7 +31,7 @@ def prepared(backend: Backend, op: str, arrays: dict[str, Any], **options: Any) 
     specs = {refs[name]: Layout.of(array).spec for name, array in arrays.items()}
     is_grouped = op == "elementwise"
     request = CATALOGUE[op].parse(options | ({"args": refs} if is_grouped else refs))
-    (step,) = make_plan({"": request}, specs, 2**40)[0].steps
+    (step,) = make_plan({"": request}, specs)[0].steps
     fields = step.options | ({"args": arrays} if is_grouped else arrays)
     return lambda: IMPLEMENTATIONS[op](backend, **fields)
 

@@ -6,6 +6,7 @@ from teleflop.arrays import BigInts, DType, Layout
 from teleflop.client._encoding import plain
 from teleflop.ops import CATALOGUE
 from teleflop.plan import make_plan
+from teleflop.settings import Limits
 from teleflop_worker.executor import bind, host_values
 from teleflop_worker.transfer import download, upload
 
@@ -32,7 +33,7 @@ def run_locally(backend, name, fields):
 def run_steps(backend, steps, stored=None, outputs=None):
     stored = {ref: contiguous(array) for ref, array in (stored or {}).items()}
     specs = {ref: Layout.of(array).spec for ref, array in stored.items()}
-    plan, packed = make_plan(steps, specs, 2**40, outputs)
+    plan, packed = make_plan(steps, specs, Limits(max_array_bytes=2**40), outputs)
     scalars = host_values(plan)
     inputs = {ref: stored[ref].copy("K") for ref in plan.inputs} | plan.unpack_constants(packed)
     values = {key: v if key in scalars else upload(backend, v) for key, v in inputs.items()}

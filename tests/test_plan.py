@@ -35,7 +35,7 @@ def test_the_peak_counts_only_what_is_alive_at_once():
     def peak(count):
         ops = {f"s{i}": ("gemm", {"a": f"s{i - 1}", "b": "arr_a"}) for i in range(1, count)}
         chain = steps(s0=("gemm", {"a": "arr_a", "b": "arr_a"}), **ops)
-        return make_plan(chain, {"arr_a": Spec(DType.FLOAT64, (1000, 1000))}, 2**40)[0].peak_bytes
+        return make_plan(chain, {"arr_a": Spec(DType.FLOAT64, (1000, 1000))})[0].peak_bytes
 
     assert 3 * 8_000_000 <= peak(50) < 3 * 8_000_000 + 1000
 
@@ -43,7 +43,7 @@ def test_the_peak_counts_only_what_is_alive_at_once():
 def test_a_bad_step_is_refused_by_name():
     first = ("random", {"shape": [2, 3]})
     with pytest.raises(ShapeMismatch) as caught:
-        make_plan(steps(noise=first, square=("gemm", {"a": "noise", "b": "noise"})), {}, 2**40)
+        make_plan(steps(noise=first, square=("gemm", {"a": "noise", "b": "noise"})), {})
     assert (caught.value.step, caught.value.field) == ("square", "b")
     with pytest.raises(InvalidRequest, match=r"noise\.result"):
-        make_plan(steps(noise=first, f=("fft", {"x": "noise.reslt"})), {}, 2**40)
+        make_plan(steps(noise=first, f=("fft", {"x": "noise.reslt"})), {})

@@ -10,6 +10,7 @@ from teleflop.errors import TeleflopError
 from teleflop.formats.binary import read_npy_header
 from teleflop.ops import CATALOGUE
 from teleflop.plan import make_plan
+from teleflop.settings import Limits
 
 M = [[1, 2], [3, 4]]
 F32 = {"dtype": "float32", "shape": [1, 1], "data": [1]}
@@ -223,7 +224,7 @@ def test_any_json_is_planned_or_refused_with_a_4xx(name, data):
     op = CATALOGUE[name]
     changes = data.draw(st.dictionaries(st.sampled_from(list(op.model_fields)), JSON, max_size=2))
     try:
-        plan, _ = make_plan({"": op.parse(op.example | changes)}, {}, 2**30)
+        plan, _ = make_plan({"": op.parse(op.example | changes)}, {}, Limits(max_array_bytes=2**30))
     except TeleflopError as error:
         assert 400 <= error.status < 500
     else:

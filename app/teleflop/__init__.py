@@ -3,10 +3,31 @@
 The public names are these, and the exception classes of `teleflop.errors`.
 """
 
-from teleflop.client._client import Client
-from teleflop.client._handles import Job, RemoteArray
-from teleflop.client._lazy import Lazy
-from teleflop.client._pipeline import Pipeline
+import importlib
+from typing import TYPE_CHECKING
+
 from teleflop.errors import TeleflopError, TeleflopWarning
 
 __all__ = ["Client", "Job", "Lazy", "Pipeline", "RemoteArray", "TeleflopError", "TeleflopWarning"]
+
+if TYPE_CHECKING:
+    from teleflop.client._client import Client
+    from teleflop.client._handles import Job, RemoteArray
+    from teleflop.client._lazy import Lazy
+    from teleflop.client._pipeline import Pipeline
+else:  # Every process of the service imports this package, and most need no client.
+    _MODULES = {
+        "Client": "_client",
+        "Job": "_handles",
+        "Lazy": "_lazy",
+        "Pipeline": "_pipeline",
+        "RemoteArray": "_handles",
+    }
+
+    def __getattr__(name: str) -> type:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'teleflop' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"teleflop.client.{_MODULES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -33,7 +33,12 @@ class TeleflopError(Exception):
             "field": self.field,
             "step": self.step,
         }
-        return {name: value for name, value in problem.items() if value is not None}
+        # A message may quote a user's text, and JSON cannot hold half a surrogate pair.
+        return {
+            name: value.encode(errors="backslashreplace").decode() if type(value) is str else value
+            for name, value in problem.items()
+            if value is not None
+        }
 
     @classmethod
     def from_problem(cls, problem: Mapping[str, Any]) -> "TeleflopError":
@@ -70,6 +75,18 @@ class InexactCast(TeleflopError, code="inexact_cast", status=422):
 
 class UnreadableFile(TeleflopError, code="unreadable_file", status=422):
     """An upload is damaged, or holds no numeric array."""
+
+
+class Unauthorized(TeleflopError, code="unauthorized", status=401):
+    """The request has no key, or one that is unknown or revoked."""
+
+
+class Forbidden(TeleflopError, code="forbidden", status=403):
+    """A service without keys was called from another host's name or from a web page."""
+
+
+class QuotaExceeded(TeleflopError, code="quota_exceeded", status=429):
+    """The key is at its limit of stored bytes (413), unfinished jobs or requests a second."""
 
 
 class NotFound(TeleflopError, code="not_found", status=404):

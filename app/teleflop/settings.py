@@ -1,15 +1,34 @@
 """Every setting. Each is also an environment variable: `data_dir` is TELEFLOP_DATA_DIR."""
 
 import os
+from enum import StrEnum
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import platformdirs
 from pydantic import ByteSize, Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from teleflop.errors import TooLarge
 from teleflop.jobs import Device
 
+if TYPE_CHECKING:  # Processes that only supervise should not have to import NumPy.
+    from teleflop.arrays import Spec
+
 _PREFIX = "TELEFLOP_"
+_DIGITS_PER_BIT = 0.30102999
+
+
+class Durability(StrEnum):
+    """What an acknowledged job or upload survives: the death of any process, or a power cut too."""
+
+    PROCESS = "process"
+    POWER = "power"
+
+
+class LogFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
 
 
 class Limits(BaseSettings):
@@ -26,6 +45,28 @@ class Limits(BaseSettings):
     max_text_bytes: ByteSize = Field(
         ByteSize(4 * 2**30), gt=0, description="The largest file of text or of raw big integers."
     )
+    max_expanded_bytes: ByteSize = Field(
+        ByteSize(8 * 2**30), gt=0, description="What a compressed or sparse file may come to."
+    )
+    max_elements: int = Field(2**36, gt=0, description="The most elements of an array.")
+    max_axes: int = Field(32, gt=0, le=32, description="The most axes of an array.")
+    max_digits: int = Field(2**33, gt=0, description="The most decimal digits of a big integer.")
+    max_json_depth: int = Field(100, gt=0, le=500, description="The deepest nesting of JSON.")
+    max_steps: int = Field(10_000, gt=0, description="The most steps of a pipeline.")
+
+    def check(self, name: str, spec: "Spec") -> None:
+        """Refuse an array, here called `name`, that is past a limit."""
+        for setting, amount, unit in (
+            ("max_axes", len(spec.shape), "axes"),
+            ("max_array_bytes", spec.nbytes, "bytes"),
+            ("max_elements", spec.size, "elements"),
+            ("max_digits", int((spec.bits or 0) * _DIGITS_PER_BIT), "digits"),
+        ):
+            if amount > (limit := getattr(self, setting)):
+                raise TooLarge(
+                    f"{name} would be {spec.dtype} of shape {list(spec.shape)}: {amount} {unit}, "
+                    f"and the limit is {limit} ({_PREFIX}{setting.upper()})."
+                )
 
 
 class Settings(Limits):
@@ -58,6 +99,24 @@ class Settings(Limits):
     ttl: int = Field(
         24 * 3600, ge=1, description="Seconds for which jobs, outputs and uploads are kept."
     )
+
+    durability: Durability = Field(Durability.PROCESS, description="What stored things survive.")
+    bucket: str | None = Field(
+        None, description="Keeps the arrays in s3://BUCKET/PREFIX, and not in the data folder."
+    )
+    s3_endpoint: str | None = Field(None, description="The bucket's server, unless it is AWS's.")
+    tls_certificate: Path | None = Field(None, description="A PEM chain. It turns on HTTPS.")
+    tls_key: Path | None = Field(None, description="Its key, unless the same file has it.")
+    cors_origins: str = Field(
+        "", description="The origins, between commas, whose web pages may call the service."
+    )
+    idle_seconds: float = Field(
+        120, gt=0, description="How long a request may send nothing before it is dropped."
+    )
+    quota_bytes: ByteSize | None = Field(None, ge=0, description="What each key may store.")
+    quota_jobs: int | None = Field(None, ge=0, description="Unfinished jobs that a key may have.")
+    quota_rate: float | None = Field(None, gt=0, description="Requests a second for each key.")
+    log_format: LogFormat = Field(LogFormat.TEXT, description="`json` also logs every job.")
 
     def environment(self) -> dict[str, str]:
         """The environment in which a child process has these settings."""

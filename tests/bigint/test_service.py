@@ -92,6 +92,6 @@ def test_what_cannot_work_is_refused_at_submission(api, op, fields, code, field)
 
 def test_operand_past_the_limit_is_refused():
     steps = {"": CATALOGUE["bigint_mul"].parse({"a": 3, "b": "arr_long"})}
-    make_plan(steps, {"arr_long": Spec(DType.BIGINT, (), 2**33)}, 2**40)
+    make_plan(steps, {"arr_long": Spec(DType.BIGINT, (), 2**33)})
     with pytest.raises(TooLarge, match=r"b has 8589934593 bits, and the limit is 2\^33"):
-        make_plan(steps, {"arr_long": Spec(DType.BIGINT, (), 2**33 + 1)}, 2**40)
+        make_plan(steps, {"arr_long": Spec(DType.BIGINT, (), 2**33 + 1)})

@@ -8,7 +8,7 @@ from typing import Any
 from teleflop.arrays import DType
 from teleflop.errors import OutOfMemory, TeleflopError
 from teleflop.jobs import Device, Timings
-from teleflop.store.folder import Folder
+from teleflop.store.blobs import Blobs
 from teleflop.store.records import Output, Report, StoredArray
 from teleflop.store.rq_worker import Claim, Outcome
 from teleflop_worker.backend import Backend
@@ -20,9 +20,9 @@ log = logging.getLogger(__name__)
 
 
 class Runner:
-    def __init__(self, backend: Backend, folder: Folder, resident_bytes: int | None) -> None:
+    def __init__(self, backend: Backend, blobs: Blobs, resident_bytes: int | None) -> None:
         self._backend = backend
-        self._transfer = Transfer(backend, folder)
+        self._transfer = Transfer(backend, blobs)
         share = backend.memory_bytes // (2 if backend.device is Device.CUDA else 10)
         self._resident = Resident(share if resident_bytes is None else resident_bytes)
 
@@ -90,13 +90,13 @@ class Runner:
 
     def _load(self, claim: Claim) -> Values:
         transfer, scalars = self._transfer, host_values(claim.plan)
-        packed = claim.constant_parts and transfer.folder.read(claim.id, claim.constant_parts)
+        packed = claim.constant_parts and transfer.blobs.read(claim.id, claim.constant_parts)
         values: Values = {
             name: array if name in scalars else upload(self._backend, array)
             for name, array in claim.plan.unpack_constants(packed or claim.constants).items()
         }
         for ref, stored in claim.inputs.items():
-            values[ref] = transfer.folder.get(stored) if ref in scalars else self._on_device(stored)
+            values[ref] = transfer.blobs.get(stored) if ref in scalars else self._on_device(stored)
         return values
 
     def _on_device(self, array: StoredArray) -> Any:

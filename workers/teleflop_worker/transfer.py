@@ -10,7 +10,7 @@ import numpy as np
 
 from teleflop.arrays import INLINE_BYTES, BigInts, DType, HostArray, Layout, cut
 from teleflop.jobs import ARRAY_PREFIX, new_id
-from teleflop.store.folder import Folder, spans
+from teleflop.store.blobs import Blobs, spans
 from teleflop.store.records import StoredArray
 from teleflop_worker.backend import Backend
 
@@ -18,17 +18,17 @@ T = TypeVar("T")
 
 
 class Transfer:
-    def __init__(self, backend: Backend, folder: Folder) -> None:
+    def __init__(self, backend: Backend, blobs: Blobs) -> None:
         self._backend = backend
-        self.folder = folder
+        self.blobs = blobs
         self._threads = ThreadPoolExecutor(min(12, os.cpu_count() or 1), "transfer")
 
     def to_device(self, array: StoredArray) -> Any:
         layout, backend = array.layout, self._backend
         if layout.dtype is DType.BIGINT or not array.parts:
-            return upload(backend, self.folder.get(array))
+            return upload(backend, self.blobs.get(array))
         raw = backend.xp.empty(layout.nbytes, np.uint8)
-        read = partial(self.folder.read_part, array.ref)
+        read = partial(self.blobs.read_part, array.ref)
         self._side_by_side(
             [
                 partial(backend.fill, raw[start:stop], partial(read, part))
@@ -41,14 +41,13 @@ class Transfer:
         """Write a value's parts, if it needs any. Its record is made as the job finishes."""
         ref, backend = new_id(ARRAY_PREFIX), self._backend
         if dtype is DType.BIGINT or value.nbytes <= INLINE_BYTES:
-            return self.folder.put(ref, download(backend, value, dtype), draft)
+            return self.blobs.put(ref, download(backend, value, dtype), draft)
         layout = Layout.of(value)
         raw = value.ravel(layout.order.value).view(np.uint8)
         draft(ref)
-        self.folder.create(ref)
         parts = self._side_by_side(
             [
-                partial(backend.drain, raw[start:stop], partial(self.folder.write_part, ref, index))
+                partial(backend.drain, raw[start:stop], partial(self.blobs.write_part, ref, index))
                 for index, (start, stop) in enumerate(cut(layout.nbytes))
             ]
         )

@@ -22,8 +22,6 @@ from teleflop.formats.inline import from_nested
 from teleflop.ops import find
 from teleflop.plan import make_plan
 
-_NO_LIMIT = 2**63  # The service has its own.
-
 
 @dataclass(eq=False)
 class Block:
@@ -120,7 +118,7 @@ class Pipeline(OpMethods):
             return f"arr_{len(specs) - 1}"
 
         step = find(op).parse(as_fields(op, fields, described))
-        return make_plan({"": step}, specs, _NO_LIMIT)[0].output_specs()
+        return make_plan({"": step}, specs)[0].output_specs()
 
     def _add(
         self, block: Block, op: str, fields: dict[str, Any], specs: dict[str, Spec]

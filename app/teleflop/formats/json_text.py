@@ -16,7 +16,7 @@ _LONG_INTEGER = b"0" * 19
 _MINUS_ZERO = re.compile(rb"-0(?![.\deE])")
 
 
-def parse_json(text: bytes) -> Any:
+def parse_json(text: bytes, max_depth: int | None = None) -> Any:
     """The value of a JSON text."""
     if not _needs_care(text):
         try:
@@ -50,13 +50,13 @@ def _read_float(text: str) -> Any:
     return value if value - value == 0 else read_number(text)  # which refuses the overflow
 
 
-def parse_form_value(name: str, text: bytes) -> Any:
+def parse_form_value(name: str, text: bytes, max_depth: int | None = None) -> Any:
     """A value as it is typed into a form or a shell: JSON, or else a bare word."""
     word = text.decode(errors="replace").strip()
     if not (word.startswith(("[", "{", '"')) or word in ("true", "false", "null")):
         return word  # A number stays text too. Whatever reads the field reads it exactly.
     try:
-        return parse_json(text)
+        return parse_json(text, max_depth)
     except InvalidRequest as error:
         error.field = name
         raise

@@ -54,7 +54,7 @@ async def _keep_house(service: Service) -> None:
         try:
             await service.jobs.keep_house()
             if second % 3600 == 0:
-                await asyncio.to_thread(service.folder.sweep_scratch)
+                await asyncio.to_thread(service.site.folder.sweep_scratch)
         except (Unavailable, StorageFull):
             pass  # Requests report it.
         except Exception:

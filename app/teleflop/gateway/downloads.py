@@ -20,8 +20,9 @@ from teleflop.formats.reading import Format
 from teleflop.gateway.problems import problem_reply
 from teleflop.gateway.queries import DownloadQuery
 from teleflop.gateway.service import Service
-from teleflop.store.folder import Folder, spans
+from teleflop.store.blobs import Blobs, Buffer, spans
 from teleflop.store.records import Part, StoredArray
+from teleflop.store.site import Site
 
 _BINARY, _TEXT = "application/octet-stream", "text/plain; charset=utf-8"
 _FILES = {
@@ -33,8 +34,6 @@ _FILES = {
 }
 _RANGE = re.compile(r"bytes=(\d{0,20})-(\d{0,20})", re.ASCII)
 _CHUNK_BYTES = 2**20  # Smaller ones cost the event loop more than the socket.
-
-Buffer = bytes | memoryview
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,8 @@ async def download(
         blocks = (block for each, first, last in stretches for block in each.read(first, last))
         return Response(b"".join(blocks), status, headers, media_type)
     headers["Content-Length"] = str(stop - start)
-    service.folder.check_parts(array.ref, [each.part for each, _, _ in stretches if each.part])
+    parts = [each.part for each, _, _ in stretches if each.part]
+    await asyncio.to_thread(service.site.blobs.check_parts, array.ref, parts)
     return StreamingResponse(_stream(stretches), status, headers, media_type)
 
 
@@ -93,28 +93,28 @@ def _byte_range(header: str, size: int) -> tuple[int, int] | None:
 async def _segments(
     service: Service, array: StoredArray, format: Format, order: Order
 ) -> list[_Segment]:
-    folder = service.folder
+    blobs = service.site.blobs
     prefix = writing.prefix_of_stored_bytes(array.layout, format, order)
     if not array.parts:
         if prefix is None:
-            return [_in_memory(b"".join(writing.convert(folder.get(array), format, order)))]
+            return [_in_memory(b"".join(writing.convert(blobs.get(array), format, order)))]
         return [_in_memory(prefix + (array.data or b""))]
     if prefix is not None:
-        read = partial(folder.stream_part, array.ref)
+        read = partial(blobs.stream_part, array.ref)
         return [_in_memory(prefix), *(_Segment(p.size, partial(read, p), p) for p in array.parts)]
     if format is Format.DECIMAL and array.layout.radix == 10 and array.layout.shape == ():
-        return await _stored_digits(folder, array)
-    with folder.scratch_file() as path:
+        return await _stored_digits(blobs, array)
+    with service.site.folder.scratch_file() as path:
         work = array.layout.nbytes // (16 if writing.is_a_copy(array.layout, format) else 1)
-        await service.offload.run(work, _convert, folder, array, format, order, path)
+        await service.offload.run(work, _convert, array, format, order, path)
         file = _OpenFile(path.open("rb"))
     return [_Segment(file.size, file.read)]
 
 
-async def _stored_digits(folder: Folder, array: StoredArray) -> list[_Segment]:
+async def _stored_digits(blobs: Blobs, array: StoredArray) -> list[_Segment]:
     """A decimal number is stored as its digits, then their count as an int64 with its sign."""
-    read, digits = partial(folder.stream_part, array.ref), array.layout.nbytes - 8
-    last = await asyncio.to_thread(folder.read_part, array.ref, array.parts[-1])
+    read, digits = partial(blobs.stream_part, array.ref), array.layout.nbytes - 8
+    last = await asyncio.to_thread(blobs.read_part, array.ref, array.parts[-1])
     parts = (
         _Segment(max(min(stop, digits) - start, 0), partial(read, part), part)
         for part, (start, stop) in zip(array.parts, spans(array.parts), strict=True)
@@ -161,12 +161,12 @@ class _OpenFile:
         self._file.close()
 
 
-def _convert(folder: Folder, array: StoredArray, format: Format, order: Order, path: Path) -> None:
-    with folder.scratch_file() as joined, path.open("wb") as file:
+def _convert(site: Site, array: StoredArray, format: Format, order: Order, path: Path) -> None:
+    with site.folder.scratch_file() as joined, path.open("wb") as file:
         if array.layout.nbytes <= 8 * PART_BYTES:
-            values = folder.get(array)
+            values = site.blobs.get(array)
         else:  # Mapped from a file, so that an array larger than memory can be transposed.
             with joined.open("wb") as whole:
-                whole.writelines(folder.read_part(array.ref, part) for part in array.parts)
+                whole.writelines(site.blobs.read_part(array.ref, part) for part in array.parts)
             values = from_bytes(array.layout, np.memmap(joined, mode="r"))
         file.writelines(writing.convert(values, format, order))

@@ -1,67 +1,168 @@
 """Runs big parses and conversions in helper processes.
 
 A thread would not do: orjson and gmpy2 hold the GIL, and would stall every other request.
+
+A task is a module's function whose first parameter is the Site. Its other arguments and its result
+travel as JSON, by their annotations, or raw where one is `bytes`. Nothing is pickled.
 """
 
 import asyncio
 import importlib
-import multiprocessing
+import logging
 import os
-import signal
-from collections.abc import Callable
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from typing import TypeVar, TypeVarTuple
+import socket
+import sys
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, TypeVar, TypeVarTuple, get_args, get_origin, get_type_hints
 
-from teleflop.errors import OutOfMemory
-from teleflop.processes import exit_with_parent
+import orjson
+from pydantic import ConfigDict, TypeAdapter
 
+from teleflop.errors import OutOfMemory, TeleflopError
+from teleflop.processes import configure_logging, exit_with_parent, python_module, spawn
+from teleflop.settings import Settings
+from teleflop.store.site import Site
+
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
 
 QUICK_BYTES = 128 * 1024
-"""Work on up to this many bytes takes a few milliseconds, and is done on the spot."""
+"""Work on up to this many bytes takes a few milliseconds, and needs no helper."""
+
+_EXACT = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
+_NO_MEMORY = (
+    "The gateway could not convert this much data; it may be short of memory. "
+    "Try again, or use .npy or raw bytes."
+)
 
 
 class Offload:
-    def __init__(self) -> None:
-        self._pool: ProcessPoolExecutor | None = None
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._idle: list[_Helper] = []
+        self._turns = asyncio.Semaphore(min(4, max(2, os.cpu_count() or 1)))
 
-    async def run(self, nbytes: int, function: Callable[[*Args], T], *args: *Args) -> T:
+    async def run(self, nbytes: int, task: Callable[[Site, *Args], T], *args: *Args) -> T:
+        """`nbytes` measures the work."""
         if nbytes <= QUICK_BYTES:
-            return function(*args)
-        pool = self._pool = self._pool or ProcessPoolExecutor(
-            min(4, os.cpu_count() or 1),
-            multiprocessing.get_context("spawn"),
-            _start_helper,
-            (os.getpid(),),
-        )
-        try:
-            return await asyncio.wrap_future(pool.submit(function, *args))
-        except (BrokenExecutor, MemoryError):
-            if self._pool is pool:
-                self._pool = None
-                pool.shutdown(wait=False)
-            raise OutOfMemory(
-                "The gateway could not convert this much text; it may be short of memory. "
-                "Try again, or use .npy or raw bytes."
-            ) from None
+            return await asyncio.to_thread(task, self._site, *args)
+        parameters, results, is_tuple = _hints(task)
+        request = [f"{task.__module__}:{task.__name__}".encode(), *_encode(parameters, args)]
+        async with self._turns:
+            self._idle = [helper for helper in self._idle if helper.process.poll() is None]
+            helper = self._idle.pop() if self._idle else _Helper(self._site.settings)
+            try:
+                problem, *frames = await helper.ask(request)
+            except BaseException as error:
+                helper.close()
+                if isinstance(error, EOFError | OSError):
+                    raise OutOfMemory(_NO_MEMORY) from None
+                raise
+            self._idle.append(helper)
+        if problem:
+            raise TeleflopError.from_problem(orjson.loads(problem))
+        values: Any = tuple(_decode(results, frames))
+        return values if is_tuple else values[0]  # type: ignore[no-any-return]
 
     async def warm(self) -> None:
-        """Start a helper now, so that the first large request does not wait half a second."""
-        await self.run(QUICK_BYTES + 1, _load_conversions)
+        """Start a helper once the service is up, so that a large request need not wait for one."""
+        await asyncio.sleep(20)
+        await self.run(QUICK_BYTES + 1, _load_tasks)
 
     def close(self) -> None:
-        for helper in multiprocessing.active_children():
-            helper.kill()
-        if self._pool:
-            self._pool.shutdown(cancel_futures=True)
+        for helper in self._idle:
+            helper.close()
 
 
-def _start_helper(gateway: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    exit_with_parent(gateway)
+class _Helper:
+    def __init__(self, settings: Settings) -> None:
+        self._socket, theirs = socket.socketpair()
+        with theirs:
+            command = python_module(__name__, str(theirs.fileno()))
+            self.process = spawn(command, settings.environment(), pass_fds=[theirs.fileno()])
+
+    async def ask(self, frames: Sequence[bytes]) -> list[bytes]:
+        return await asyncio.to_thread(
+            lambda: _send(self._socket, frames) or _receive(self._socket)
+        )
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        self._socket.close()
 
 
-def _load_conversions() -> None:
-    for module in ("downloads", "uploads", "routes.submit"):
-        importlib.import_module(f"teleflop.gateway.{module}")
+def _send(connection: socket.socket, frames: Sequence[bytes]) -> Any:
+    lengths = orjson.dumps([len(frame) for frame in frames])
+    for frame in (len(lengths).to_bytes(4) + lengths, *frames):
+        connection.sendall(frame)
+
+
+def _receive(connection: socket.socket) -> list[bytes]:
+    def read(nbytes: int) -> bytes:
+        data = b""
+        while len(data) < nbytes:
+            if not (more := connection.recv(nbytes - len(data), socket.MSG_WAITALL)):
+                raise EOFError
+            data += more
+        return data
+
+    return [read(length) for length in orjson.loads(read(int.from_bytes(read(4))))]
+
+
+@cache
+def _hints(task: Callable[..., Any]) -> tuple[list[Any], list[Any], bool]:
+    """The types of a task's arguments and of its results, and whether those are a tuple."""
+    hints = get_type_hints(task)
+    result = hints.pop("return")
+    is_tuple = get_origin(result) is tuple
+    return list(hints.values())[1:], list(get_args(result)) if is_tuple else [result], is_tuple
+
+
+@cache
+def _adapter(hint: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(list[hint], config=_EXACT)  # In a list, a dataclass takes our config.
+
+
+def _encode(hints: Sequence[Any], values: Sequence[Any]) -> list[bytes]:
+    pairs = zip(hints, values, strict=True)
+    return [value if hint is bytes else _adapter(hint).dump_json([value]) for hint, value in pairs]
+
+
+def _decode(hints: Sequence[Any], frames: Sequence[bytes]) -> list[Any]:
+    pairs = zip(hints, frames, strict=True)
+    return [
+        each if hint is bytes else _adapter(hint).validate_json(each)[0] for hint, each in pairs
+    ]
+
+
+def _load_tasks(site: Site) -> None:
+    importlib.import_module("teleflop.gateway.app")
+
+
+def _answer(site: Site, name: bytes, *frames: bytes) -> list[bytes]:
+    """The problem, if there is one, and then the results."""
+    module, _, function = name.decode().partition(":")
+    task = getattr(importlib.import_module(module), function)
+    parameters, results, is_tuple = _hints(task)
+    try:
+        value = task(site, *_decode(parameters, frames))
+        return [b"", *_encode(results, value if is_tuple else [value])]
+    except TeleflopError as error:
+        failure = error
+    except MemoryError:
+        failure = OutOfMemory(_NO_MEMORY)
+    except Exception:
+        log.exception("%s failed", function)
+        failure = TeleflopError("The gateway failed on this request. Its log says why.")
+    return [orjson.dumps(failure.to_problem())]
+
+
+if __name__ == "__main__":
+    exit_with_parent()
+    configure_logging()
+    here, gateway = Site.open(Settings()), socket.socket(fileno=int(sys.argv[1]))
+    while gateway.recv(1, socket.MSG_PEEK):
+        _send(gateway, _answer(here, *_receive(gateway)))

@@ -24,8 +24,6 @@ def install(app: FastAPI) -> None:
 
 def problem_reply(error: TeleflopError, headers: dict[str, str] | None = None) -> Response:
     headers = (headers or {}) | ({"Retry-After": "1"} if error.status == 503 else {})
-    # A message may quote a user's text, and JSON cannot hold half a surrogate pair.
-    error.detail = error.detail.encode(errors="backslashreplace").decode()
     return json_reply(error.to_problem(), error.status, headers, "application/problem+json")
 
 

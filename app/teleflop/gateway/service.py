@@ -8,9 +8,9 @@ from teleflop.gateway.offload import Offload
 from teleflop.jobs import DEFAULT_OWNER
 from teleflop.settings import Settings
 from teleflop.store.arrays import Arrays
-from teleflop.store.folder import Folder
 from teleflop.store.jobs import Jobs
 from teleflop.store.scripts import AsyncScripts
+from teleflop.store.site import Site
 from teleflop.store.uploads import Uploads
 
 
@@ -18,7 +18,7 @@ from teleflop.store.uploads import Uploads
 class Service:
     settings: Settings
     scripts: AsyncScripts
-    folder: Folder
+    site: Site
     arrays: Arrays
     uploads: Uploads
     jobs: Jobs
@@ -26,10 +26,10 @@ class Service:
 
     @classmethod
     def open(cls, settings: Settings) -> "Service":
-        scripts, folder = AsyncScripts(settings.redis_url), Folder(settings.data_dir)
-        arrays = Arrays(scripts, folder)
+        scripts, site = AsyncScripts(settings.redis_url), Site.open(settings)
+        arrays = Arrays(scripts, site.blobs)
         uploads, jobs = Uploads(scripts, arrays), Jobs(scripts, arrays)
-        return cls(settings, scripts, folder, arrays, uploads, jobs, Offload())
+        return cls(settings, scripts, site, arrays, uploads, jobs, Offload(site))
 
 
 def context(request: Request) -> tuple[Service, str]:

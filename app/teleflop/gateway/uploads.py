@@ -12,8 +12,8 @@ from teleflop.formats.reading import Format, ReadOptions, binary_header, detect,
 from teleflop.gateway.bodies import Allowance, Chunks, array_allowance
 from teleflop.gateway.service import Service
 from teleflop.jobs import ARRAY_PREFIX, new_id
-from teleflop.store.folder import Folder
 from teleflop.store.records import Part, StoredArray
+from teleflop.store.site import Site
 
 _WRITE_BYTES = 2**20  # For less, the trip to a thread costs more than the write.
 
@@ -87,7 +87,7 @@ class _Upload:
         allowance = Allowance("The file", setting, getattr(service.settings, setting))
         allowance.check(length or 0)
         await self._stack.enter_async_context(service.arrays.draft(self._ref))
-        with service.folder.scratch_file() as path:
+        with service.site.folder.scratch_file() as path:
             with path.open("wb") as file:
                 waiting = []
                 async for chunk in chunks:
@@ -97,7 +97,7 @@ class _Upload:
                         await asyncio.to_thread(file.writelines, waiting)
                         waiting.clear()
                 await asyncio.to_thread(file.writelines, waiting)
-            task = (service.folder, self._ref, path, format, options)
+            task = (self._ref, path, format, options)
             array = await service.offload.run(allowance.used, _parse_into_store, *task)
         array_allowance(service.settings).check(array.layout.nbytes)
         return array
@@ -112,17 +112,16 @@ class _Upload:
 
     async def _write(self, header: BinaryHeader, part: memoryview) -> None:
         """Start writing a part, once the one before it is written."""
-        folder, index = self._service.folder, len(self._writes)
+        blobs, index = self._service.site.blobs, len(self._writes)
         if self._writes:
             await self._writes[-1]
         else:
             await self._stack.enter_async_context(self._service.arrays.draft(self._ref))
             self._stack.push_async_callback(self._settle)
-            folder.create(self._ref)
 
         def write() -> Part:
             header.normalise(part)
-            return folder.write_part(self._ref, index, part)
+            return blobs.write_part(self._ref, index, part)
 
         self._writes.append(asyncio.get_running_loop().run_in_executor(None, write))
 
@@ -131,6 +130,6 @@ class _Upload:
 
 
 def _parse_into_store(
-    folder: Folder, ref: str, path: Path, format: Format, options: ReadOptions
+    site: Site, ref: str, path: Path, format: Format, options: ReadOptions
 ) -> StoredArray:
-    return folder.put(ref, parse(format, path.read_bytes(), options), draft=lambda _: None)
+    return site.blobs.put(ref, parse(format, path.read_bytes(), options), draft=lambda _: None)

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import count
 from typing import Annotated, Any, Self
 
 from pydantic import Field
@@ -14,7 +13,6 @@ from teleflop.jobs import ARRAY_PREFIX
 from teleflop.ops import CATALOGUE, Op, Operand
 from teleflop.ops.op import Fields, Int
 
-MAX_STEPS = 10_000
 MAX_NESTING = 4
 MAX_PASSES = 10**9
 MAX_ARRAYS = 1000
@@ -72,9 +70,9 @@ class Pipeline:
     outputs: list[str] | None = None
 
     @classmethod
-    def parse(cls, request: Any) -> Self:
+    def parse(cls, request: Any, max_steps: int) -> Self:
         fields = PipelineFields.parse(request)
-        return cls(_parse_steps(fields.steps, "", count(1)), fields.outputs)
+        return cls(_parse_steps(fields.steps, "", _Tally(max_steps)), fields.outputs)
 
     def stored_refs(self) -> list[str]:
         """The stored arrays whose specs the planner needs."""
@@ -82,6 +80,20 @@ class Pipeline:
         if len(refs) > MAX_ARRAYS:
             raise TooLarge(f"The job reads {len(refs)} stored arrays. The limit is {MAX_ARRAYS}.")
         return list(refs)
+
+
+@dataclass
+class _Tally:
+    limit: int
+    steps: int = 0
+
+    def take(self) -> None:
+        self.steps += 1
+        if self.steps > self.limit:
+            raise TooLarge(
+                f"There are more than {self.limit} steps (TELEFLOP_MAX_STEPS). Use repeat.",
+                field="steps",
+            )
 
 
 def _refs(steps: Steps) -> Iterator[str | None]:
@@ -93,27 +105,26 @@ def _refs(steps: Steps) -> Iterator[str | None]:
             yield from _refs(step.steps)
 
 
-def _parse_steps(listed: list[dict[str, Any]], path: str, numbers: Iterator[int]) -> Steps:
+def _parse_steps(listed: list[dict[str, Any]], path: str, tally: _Tally) -> Steps:
     if path.count("/") > MAX_NESTING:
         raise TooLarge(f"Loops are nested more than {MAX_NESTING} deep.", field="steps")
     steps: dict[str, Op | Repeat] = {}
     for index, step in enumerate(listed):
-        if next(numbers) > MAX_STEPS:
-            raise TooLarge(f"There are more than {MAX_STEPS} steps. Use repeat.", field="steps")
+        tally.take()
         label = f"{path}steps[{index}]"
         try:
             name = checked_name(step.get("id"), "id")
             label = path + name
             if name in steps:
                 raise InvalidRequest(f"Two steps have the id {name!r}.", field="id")
-            steps[name] = _parse_step(step, f"{label}/", numbers)
+            steps[name] = _parse_step(step, f"{label}/", tally)
         except TeleflopError as error:
             error.step = error.step or label
             raise
     return steps
 
 
-def _parse_step(step: dict[str, Any], inside: str, numbers: Iterator[int]) -> Op | Repeat:
+def _parse_step(step: dict[str, Any], inside: str, tally: _Tally) -> Op | Repeat:
     names = [name for name, value in step.items() if name != "id" and value is not None]
     for name in names:
         if name != "repeat" and name not in CATALOGUE:
@@ -127,7 +138,7 @@ def _parse_step(step: dict[str, Any], inside: str, numbers: Iterator[int]) -> Op
     if names != ["repeat"]:
         return CATALOGUE[names[0]].parse(step[names[0]])
     fields = RepeatFields.parse(step["repeat"])
-    return Repeat(fields, _parse_steps(fields.steps, inside, numbers))
+    return Repeat(fields, _parse_steps(fields.steps, inside, tally))
 
 
 def checked_name(name: Any, field: str) -> str:

@@ -4,6 +4,7 @@ import contextlib
 from collections import ChainMap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from teleflop.arrays import DType, Layout, Spec, check_shape, to_bytes
 from teleflop.errors import (
@@ -22,6 +23,9 @@ from teleflop.plan.memory import mark_frees, peak_bytes
 from teleflop.plan.model import ALIGNMENT, Argument, Loop, Plan, Step
 from teleflop.plan.pipeline import MAX_ARRAYS, Repeat, Steps, checked_name
 
+if TYPE_CHECKING:  # The client plans too, and has no settings.
+    from teleflop.settings import Limits
+
 Scope = ChainMap[str, str | Operand]
 """What each ref that can be written here means: a value's name, or weak values."""
 
@@ -29,11 +33,11 @@ Scope = ChainMap[str, str | Operand]
 def make_plan(
     steps: Steps,
     stored: Mapping[str, Spec],
-    max_array_bytes: int,
+    limits: "Limits | None" = None,
     outputs: Sequence[str] | None = None,
 ) -> tuple[Plan, bytes]:
     """The plan and its packed constants. By default the outputs are all of the last step's."""
-    planner = _Planner(dict(stored), max_array_bytes)
+    planner = _Planner(dict(stored), limits)
     scope: Scope = ChainMap({}, {ref: ref for ref in stored})
     planned = planner.plan(steps, scope, "")
     named = {name: f"{planned[-1].id}.{name}" for name in planned[-1].outputs}
@@ -44,7 +48,7 @@ def make_plan(
     used = mark_frees(planned, named.values())
     inputs = sorted(value for value in used if value.startswith(ARRAY_PREFIX))
     peak = None if planner.may_grow else peak_bytes(planned, planner.specs, planner.scratch, used)
-    limit = max_array_bytes if planner.may_grow else None
+    limit = int(limits.max_array_bytes) if limits and planner.may_grow else None
     return Plan(planned, inputs, planner.constants, named, peak, limit), b"".join(planner.packed)
 
 
@@ -60,7 +64,7 @@ def _about(field: str) -> Iterator[None]:
 @dataclass
 class _Planner:
     specs: dict[str, Spec]
-    max_array_bytes: int
+    limits: "Limits | None"
     scratch: dict[str, int] = field(default_factory=dict)
     constants: list[Layout] = field(default_factory=list)
     packed: list[bytes | memoryview] = field(default_factory=list)
@@ -246,6 +250,7 @@ class _Planner:
             return operand.ref or ""
         with _about(operand.name):
             layout, pieces = to_bytes(operand.inline.to_host(dtype))
+            self._check_size(operand.name, layout.spec)
         name = f"#{len(self.constants)}"
         self.specs[name] = layout.spec
         self.constants.append(layout)
@@ -262,11 +267,8 @@ class _Planner:
 
     def _check_size(self, name: str, spec: Spec) -> None:
         check_shape(spec.shape)
-        if spec.nbytes > self.max_array_bytes:
-            raise TooLarge(
-                f"{name} would be {spec.dtype} of shape {list(spec.shape)}: {spec.nbytes} bytes, "
-                f"and the limit is {self.max_array_bytes} (TELEFLOP_MAX_ARRAY_BYTES)."
-            )
+        if self.limits:
+            self.limits.check(name, spec)
 
 
 def _require_new(name: str, scope: Scope, field: str) -> None:

@@ -4,16 +4,17 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Sequence
 
+from teleflop.arrays import Spec
 from teleflop.errors import NotFound, Unavailable, no_such_array
-from teleflop.store.folder import Folder
+from teleflop.store.blobs import Blobs
 from teleflop.store.records import StoredArray
 from teleflop.store.scripts import AsyncScripts
 
 
 class Arrays:
-    def __init__(self, scripts: AsyncScripts, folder: Folder) -> None:
+    def __init__(self, scripts: AsyncScripts, blobs: Blobs) -> None:
         self._run = scripts
-        self.folder = folder
+        self.blobs = blobs
 
     @contextlib.asynccontextmanager
     async def draft(self, blob: str) -> AsyncIterator[None]:
@@ -39,15 +40,16 @@ class Arrays:
             raise NotFound("The upload was aborted, or took more than a day.")
         return StoredArray.from_reply(reply)
 
-    async def find(self, owner: str, refs: Sequence[str]) -> dict[str, StoredArray]:
-        """Those of `refs` that exist, without their data."""
+    async def specs(self, owner: str, refs: Sequence[str]) -> dict[str, Spec]:
+        """Of those of `refs` that exist."""
         replies = await self._run("get_arrays", owner, *refs) if refs else []
-        return {array.ref: array for array in map(StoredArray.from_reply, replies)}
+        return {array.ref: array.layout.spec for array in map(StoredArray.from_reply, replies)}
 
     async def get(self, owner: str, ref: str) -> StoredArray:
-        if not (found := await self.find(owner, [ref])):
+        """An array without its data."""
+        if not (replies := await self._run("get_arrays", owner, ref)):
             raise no_such_array(ref)
-        return found[ref]
+        return StoredArray.from_reply(replies[0])
 
     async def open(self, owner: str, ref: str) -> StoredArray:
         """An array with its data, or with parts that its expiry will spare for a while."""
@@ -71,7 +73,12 @@ class Arrays:
         while blobs := await self._run("rubbish"):
             await self._remove([blob.decode() for blob in blobs])
 
+    async def sweep(self, blobs: Sequence[str]) -> None:
+        """Remove those of the blobs that are neither drafts nor named by a record."""
+        await self._run("disown", *blobs)
+        await self.collect()
+
     async def _remove(self, blobs: list[str]) -> None:
         for blob in blobs:
-            await asyncio.to_thread(self.folder.delete, blob)
+            await asyncio.to_thread(self.blobs.delete, blob)
         await self._run("removed", *blobs)

@@ -66,7 +66,7 @@ class Jobs:
                 )
             else:
                 async with self._arrays.draft(job_id):
-                    write = self._arrays.folder.write
+                    write = self._arrays.blobs.write
                     parts = await asyncio.to_thread(write, job_id, [submission.constants])
                     listed = PARTS.dump_json(parts)
                     job = await self._enqueue(job_id, submission, wait, "constant_parts", listed)

@@ -36,12 +36,11 @@ class Uploads:
     def __init__(self, scripts: AsyncScripts, arrays: Arrays) -> None:
         self._run = scripts
         self._arrays = arrays
-        self._folder = arrays.folder
+        self._blobs = arrays.blobs
 
     async def begin(self, owner: str, size: int, options: dict[str, Any]) -> Upload:
         upload = Upload(new_id(UPLOAD_PREFIX), new_id(ARRAY_PREFIX), size, part_size(size), options)
         await self._run("begin_upload", owner, upload.id, upload.blob, _UPLOAD.dump_json(upload))
-        self._folder.create(upload.blob)
         return upload
 
     async def get(self, owner: str, upload_id: str) -> tuple[Upload, str | None]:
@@ -56,7 +55,7 @@ class Uploads:
         """One attempt at a part, as a file of its own."""
         name = f"{number}.{secrets.token_hex(4)}"
         try:
-            return await asyncio.to_thread(self._folder.write_part, upload.blob, name, *pieces)
+            return await asyncio.to_thread(self._blobs.write_part, upload.blob, name, *pieces)
         except FileNotFoundError:  # Its folder has just been removed.
             raise _no_such_upload(upload.id) from None
 
@@ -66,10 +65,13 @@ class Uploads:
             "put_part", owner, upload.id, number, _PART.dump_json(part)
         )
         if not counts:
-            self._folder.delete_part(upload.blob, part)
+            await asyncio.to_thread(self._blobs.delete_part, upload.blob, part)
+            await self._arrays.sweep([upload.blob])  # The part may have made it anew.
             raise already_complete(upload)
         if any(earlier):
-            self._folder.delete_part(upload.blob, _PART.validate_json(earlier[0]))
+            await asyncio.to_thread(
+                self._blobs.delete_part, upload.blob, _PART.validate_json(earlier[0])
+            )
 
     async def seal(self, owner: str, upload: Upload) -> list[Part]:
         """All the parts, which can no longer be replaced."""

@@ -3,7 +3,6 @@
 One route serves every op. spec.py lists it once for each, with that op's own schema.
 """
 
-import asyncio
 import contextlib
 import hashlib
 from typing import Any
@@ -13,16 +12,14 @@ from fastapi import APIRouter, Request, Response
 
 from teleflop import ops
 from teleflop.errors import InvalidRequest, NotFound, TeleflopError
-from teleflop.formats.json_text import parse_form_value, parse_json
 from teleflop.formats.reading import ReadOptions
-from teleflop.gateway import schemas
+from teleflop.gateway import planning, schemas
 from teleflop.gateway.bodies import Allowance, Form, FormPart, read_json_body
-from teleflop.gateway.offload import QUICK_BYTES
+from teleflop.gateway.planning import PIPELINE, plan_request
 from teleflop.gateway.queries import Query, SubmitQuery, read_query, takes
 from teleflop.gateway.replies import job_json, json_reply
 from teleflop.gateway.service import Service, context
 from teleflop.gateway.uploads import store_upload
-from teleflop.plan import Pipeline, Plan, make_plan
 from teleflop.store.jobs import Once, Submission
 from teleflop.store.records import JobRecord, StoredArray
 
@@ -38,7 +35,6 @@ _PIPELINE = {
     "required": True,
     "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Pipeline"}}},
 }
-_QUICK_STEPS = 50
 
 
 def _submits(**more: object) -> dict[str, Any]:
@@ -57,16 +53,16 @@ async def submit_json(request: Request) -> Response:
     kind, query = ops.find(request.path_params["op"]), read_query(request, SubmitQuery)
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise InvalidRequest(f"This route takes JSON. Send a form to /v1/ops/{kind.name}/files.")
-    pipeline, body = await _read_json(request, kind)
-    return await _submit(request, kind.name, pipeline, query, len(body), content=body)
+    body = await read_json_body(request, context(request)[0].settings)
+    return await _submit(request, kind.name, query, body)
 
 
 @router.post("/v1/jobs", tags=["Jobs"], **_submits(requestBody=_PIPELINE))
 async def submit_pipeline(request: Request) -> Response:
     """Run several steps, and loops, as one job."""
     query = read_query(request, SubmitQuery)
-    pipeline, body = await _read_json(request, None)
-    return await _submit(request, "pipeline", pipeline, query, len(body), content=body)
+    body = await read_json_body(request, context(request)[0].settings)
+    return await _submit(request, PIPELINE, query, body)
 
 
 @router.post(
@@ -78,8 +74,9 @@ async def submit_pipeline(request: Request) -> Response:
 async def check_pipeline(request: Request) -> Response:
     """Check a pipeline without running it."""
     read_query(request, Query)
-    pipeline, body = await _read_json(request, None)
-    plan, _ = await _plan(request, pipeline, len(body))
+    service, owner = context(request)
+    body = await read_json_body(request, service.settings)
+    plan, _ = await plan_request(service, owner, PIPELINE, body)
     outputs = {
         name: {"dtype": s.dtype, "shape": s.shape} for name, s in plan.output_specs().items()
     }
@@ -101,31 +98,14 @@ async def submit_form(request: Request) -> Response:
             else:
                 texts[part.name] = await allowance.read(part.chunks)
         refs = {name: array.ref for name, array in files.items()}
-        pipeline = await service.offload.run(allowance.used, _from_form, kind, texts, refs)
         digests = {name: (a.layout, a.parts, a.data) for name, a in files.items()}
         content = repr(sorted((texts | digests).items())).encode()
-        return await _submit(request, kind.name, pipeline, query, allowance.used, content=content)
+        return await _submit(request, kind.name, query, content, (texts, refs))
     finally:
         # The job has pinned them, so they last just as long as it needs them.
         for array in files.values():
             with contextlib.suppress(TeleflopError):
                 await service.arrays.delete(owner, array.ref)
-
-
-async def _read_json(request: Request, kind: type[ops.Op] | None) -> tuple[Pipeline, bytes]:
-    service, _ = context(request)
-    body = await read_json_body(request, service.settings)
-    return await service.offload.run(len(body), _from_json, kind, body), body
-
-
-def _from_json(kind: type[ops.Op] | None, body: bytes) -> Pipeline:
-    fields = parse_json(body)
-    return Pipeline({"": kind.parse(fields)}) if kind else Pipeline.parse(fields)
-
-
-def _from_form(kind: type[ops.Op], texts: dict[str, bytes], refs: dict[str, str]) -> Pipeline:
-    fields = {name: parse_form_value(name, text) for name, text in texts.items()}
-    return Pipeline({"": kind.parse(kind.gathered(fields | refs))})
 
 
 def _check_name(kind: type[ops.Op], part: FormPart, taken: set[str]) -> None:
@@ -145,25 +125,18 @@ async def _store_file(service: Service, owner: str, part: FormPart) -> StoredArr
         raise
 
 
-async def _plan(request: Request, pipeline: Pipeline, nbytes: int) -> tuple[Plan, bytes]:
-    """`nbytes` is the size of the request."""
-    service, owner = context(request)
-    stored = await service.arrays.find(owner, pipeline.stored_refs())
-    specs = {ref: array.layout.spec for ref, array in stored.items()}
-    task = (pipeline.steps, specs, service.settings.max_array_bytes, pipeline.outputs)
-    if nbytes <= QUICK_BYTES and len(pipeline.steps) < _QUICK_STEPS:
-        return make_plan(*task)
-    return await asyncio.to_thread(make_plan, *task)
-
-
 async def _submit(
-    request: Request, name: str, pipeline: Pipeline, query: SubmitQuery, nbytes: int, content: bytes
+    request: Request,
+    name: str,
+    query: SubmitQuery,
+    content: bytes,
+    form: planning.Form | None = None,
 ) -> Response:
-    """`content` tells requests apart."""
+    """`content` is the JSON body, or whatever tells one form from another."""
     service, owner = context(request)
     once = _once(request, name, query, content)
     try:
-        plan, constants = await _plan(request, pipeline, nbytes)
+        plan, constants = await plan_request(service, owner, name, content, form)
     except NotFound:
         # The first request with this key may have been accepted while its inputs still existed.
         if once.key and (job := await service.jobs.replay(owner, once, query.wait)):

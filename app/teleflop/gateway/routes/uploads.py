@@ -12,7 +12,8 @@ from teleflop.formats.binary import HEAD_BYTES
 from teleflop.formats.json_text import parse_json
 from teleflop.formats.reading import Format, binary_header, detect
 from teleflop.gateway import schemas
-from teleflop.gateway.bodies import Allowance, array_allowance, read_json_body
+from teleflop.gateway.bodies import Allowance, read_json_body
+from teleflop.gateway.offload import QUICK_BYTES
 from teleflop.gateway.queries import PartsQuery, UploadQuery, read_query, takes
 from teleflop.gateway.replies import array_json, json_reply
 from teleflop.gateway.routes.arrays import FILE
@@ -99,7 +100,9 @@ async def abort_upload(request: Request, id: str) -> Response:
 async def _options_in_body(request: Request, service: Service) -> dict[str, object]:
     """The options may also come as a JSON object."""
     body = await read_json_body(request, service.settings)
-    options = await service.offload.run(len(body), parse_json, body) if body else {}
+    if len(body) > QUICK_BYTES:
+        raise InvalidRequest("The body takes only options. Send the file's parts with PUT.")
+    options = parse_json(body, service.settings.max_json_depth) if body else {}
     if not isinstance(options, dict):
         raise InvalidRequest("The body must be empty, or a JSON object of options.")
     if isinstance(shape := options.get("shape"), list):
@@ -109,16 +112,16 @@ async def _options_in_body(request: Request, service: Service) -> dict[str, obje
 
 async def _assemble(service: Service, owner: str, upload: Upload, parts: list[Part]) -> StoredArray:
     """Parts that already hold the array's bytes become its parts. Any others are read again."""
-    query, folder = UploadQuery.model_validate(upload.options), service.folder
+    query, blobs = UploadQuery.model_validate(upload.options), service.site.blobs
     ttl = service.settings.ttl if query.ttl is None else query.ttl
     first = memoryview(b"")
     if parts and query.format is not Format.RAW:
-        first = await asyncio.to_thread(folder.read_part, upload.blob, parts[0])
+        first = await asyncio.to_thread(blobs.read_part, upload.blob, parts[0])
     head = bytes(first[:HEAD_BYTES])
     header = binary_header(detect(head, query), head, query)
     if header and not header.big_endian and header.dtype is not DType.BOOL:
         layout = header.layout(upload.size - header.length)
-        array_allowance(service.settings).check(layout.nbytes)
+        service.settings.check("The array", layout.spec)
         if not layout.is_small:
             kept = parts.copy()
             if header.length:
@@ -126,11 +129,11 @@ async def _assemble(service: Service, owner: str, upload: Upload, parts: list[Pa
             array = await service.arrays.add(owner, StoredArray(upload.blob, layout, kept), ttl)
             await service.uploads.end(owner, upload, array.ref)
             for unused in {*parts[:1], *kept[:1]} - {array.parts[0]}:
-                folder.delete_part(upload.blob, unused)
+                await asyncio.to_thread(blobs.delete_part, upload.blob, unused)
             return array
 
     async def chunks() -> AsyncIterator[bytes]:
         for part in parts:
-            yield bytes(await asyncio.to_thread(folder.read_part, upload.blob, part))
+            yield bytes(await asyncio.to_thread(blobs.read_part, upload.blob, part))
 
     return await store_upload(service, owner, chunks(), query, ttl=ttl, length=upload.size)

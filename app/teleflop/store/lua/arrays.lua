@@ -58,6 +58,14 @@ function commands.abandon(blob)
   return call('ZSCORE', 'tf:trash', blob) and 1 or 0
 end
 
+function commands.disown(...)
+  for _, blob in ipairs({...}) do
+    if call('EXISTS', array_key(blob), job_key(blob)) == 0 then
+      call('ZADD', 'tf:trash', 'NX', 0, blob)
+    end
+  end
+end
+
 function commands.rubbish()
   return call('ZRANGEBYSCORE', 'tf:trash', '-inf', now, 'LIMIT', 0, 100)
 end

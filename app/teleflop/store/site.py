@@ -1,0 +1,24 @@
+"""What one process has at hand of the store."""
+
+from dataclasses import dataclass
+
+from teleflop.settings import Durability, Settings
+from teleflop.store.blobs import Blobs
+from teleflop.store.folder import Folder
+
+
+@dataclass(frozen=True)
+class Site:
+    settings: Settings
+    folder: Folder
+    """This host's own, for scratch files."""
+    blobs: Blobs
+
+    @classmethod
+    def open(cls, settings: Settings) -> "Site":
+        folder = Folder(settings.data_dir, sync=settings.durability is Durability.POWER)
+        if settings.bucket is None:
+            return cls(settings, folder, folder)
+        from teleflop.store.bucket import Bucket  # Its library is slow to import.
+
+        return cls(settings, folder, Bucket(settings.bucket, settings.s3_endpoint))
