@@ -1,10 +1,12 @@
-"""The `teleflop` command. Each command imports what it needs, so that `run` starts quickly."""
+"""The `teleflop` command. Only the command that is asked for is imported, so each starts quickly."""
 
+import importlib
+import pkgutil
 import sys
 
 import typer
 
-from teleflop.cli import demo, run, services
+from teleflop.cli import commands
 from teleflop.errors import TeleflopError
 from teleflop.processes import configure_logging
 
@@ -14,12 +16,18 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (services.serve, demo.demo, run.run, services.gateway, services.worker):
-    app.command()(command)
+app.callback()(lambda: None)  # Without one, Typer would make a lone command the whole program.
 
 
 def main() -> None:
     configure_logging()
+    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    for name in set(names) & set(sys.argv[1:2]) or names:
+        command = importlib.import_module(f"{commands.__name__}.{name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
     try:
         app(prog_name="teleflop")
     except TeleflopError as error:

@@ -19,9 +19,10 @@ JOB_OPTIONS = ("device", "priority", "timeout", "ttl")
 _CALL_TTL = 3600  # A call needs its job only for as long as the download takes.
 
 
-def store(http: Http, value: Any, ttl: int | None = None) -> RemoteArray:
+def store(http: Http, value: Any, ttl: int | None = None, **options: Any) -> RemoteArray:
+    """`options` say how to read a file."""
     data, query = as_file(value)
-    return RemoteArray(http, upload(http, data, query | {"ttl": ttl}))
+    return RemoteArray(http, upload(http, data, query | options | {"ttl": ttl}))
 
 
 def submit(http: Http, path: str, body: Any, options: Mapping[str, Any], wait: float = 0) -> Job:

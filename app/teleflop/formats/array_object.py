@@ -13,7 +13,7 @@ from teleflop.formats import bigint
 from teleflop.formats.inline import EXACT_INTEGERS, Inline, exact_values
 
 _VALUE_FIELDS = ("data", "text", "base64")
-_FIELDS = ("ref", "dtype", "shape", *_VALUE_FIELDS, "bits", "order", "expires_at")
+_FIELDS = ("ref", "dtype", "shape", *_VALUE_FIELDS, "bits", "order", "expires_at", "skipped")
 _SPECIAL_FLOATS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 
 

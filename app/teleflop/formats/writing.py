@@ -13,6 +13,15 @@ from teleflop.formats.binary import npy_header
 from teleflop.formats.reading import Format
 
 _BLOCK_ELEMENTS = 2**18
+_BINARY, _TEXT = "application/octet-stream", "text/plain; charset=utf-8"
+FILES = {
+    Format.NPY: (_BINARY, "npy"),
+    Format.RAW: (_BINARY, "bin"),
+    Format.JSON: ("application/json", "json"),
+    Format.DECIMAL: (_TEXT, "txt"),
+    Format.HEX: (_TEXT, "txt"),
+}
+"""The media type and the suffix of each format that can be written."""
 
 
 def default_format(layout: Layout) -> Format:

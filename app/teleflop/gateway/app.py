@@ -12,7 +12,7 @@ from fastapi import FastAPI
 
 from teleflop.errors import StorageFull, Unavailable
 from teleflop.gateway import problems
-from teleflop.gateway.routes import arrays, jobs, status, submit, uploads
+from teleflop.gateway.routes import arrays, dashboard, docs, jobs, status, submit, uploads
 from teleflop.gateway.service import Service
 from teleflop.gateway.spec import build_spec
 
@@ -25,12 +25,13 @@ def create_app(service: Service) -> FastAPI:
         summary="Lends a GPU to any program that can make an HTTP request.",
         version=_version(),
         lifespan=_lifespan,
+        docs_url=None,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service
     problems.install(app)
-    for routes in (submit, jobs, arrays, uploads, status):
+    for routes in (submit, jobs, arrays, uploads, status, dashboard, docs):
         app.include_router(routes.router)
     app.openapi = cache(lambda: build_spec(app))  # type: ignore[method-assign]
     return app

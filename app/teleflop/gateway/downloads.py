@@ -24,14 +24,6 @@ from teleflop.store.blobs import Blobs, Buffer, spans
 from teleflop.store.records import Part, StoredArray
 from teleflop.store.site import Site
 
-_BINARY, _TEXT = "application/octet-stream", "text/plain; charset=utf-8"
-_FILES = {
-    Format.NPY: (_BINARY, "npy"),
-    Format.RAW: (_BINARY, "bin"),
-    Format.JSON: ("application/json", "json"),
-    Format.DECIMAL: (_TEXT, "txt"),
-    Format.HEX: (_TEXT, "txt"),
-}
 _RANGE = re.compile(r"bytes=(\d{0,20})-(\d{0,20})", re.ASCII)
 _CHUNK_BYTES = 2**20  # Smaller ones cost the event loop more than the socket.
 
@@ -54,7 +46,7 @@ async def download(
     writing.check_writable(array.layout, format)
     segments = await _segments(service, array, format, order)
     size = sum(segment.size for segment in segments)
-    media_type, suffix = _FILES[format]
+    media_type, suffix = writing.FILES[format]
     headers = {
         "Accept-Ranges": "bytes",
         "ETag": f'"{array.ref}-{format}-{order}"',  # Arrays never change.

@@ -34,7 +34,8 @@ def page_reply(items: list[Any], next_cursor: str | None = None) -> Response:
 
 
 def array_json(array: StoredArray) -> dict[str, Any]:
-    return _described(array.ref, array.layout, array.expires_us)
+    described = _described(array.ref, array.layout, array.expires_us)
+    return described | {"skipped": array.skipped} if array.skipped else described
 
 
 def job_json(job: JobRecord, values: Values = Values.JSON) -> dict[str, Any]:

@@ -43,6 +43,8 @@ class Array(Reply):
     """F where the stored bytes are column-major. It is absent beside values."""
     expires_at: datetime | None = None
     """Absent for an array that is kept until it is deleted."""
+    skipped: list[str] | None = None
+    """What the uploaded file had besides the array, such as a header row."""
 
 
 class Problem(Reply):

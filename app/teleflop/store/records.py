@@ -36,10 +36,14 @@ class StoredArray:
     parts: list[Part] = field(default_factory=list)
     data: bytes | None = None
     expires_us: int | None = None
+    skipped: list[str] = field(default_factory=list)
+    """What the uploaded file had besides the array, such as a header row."""
 
     def content(self) -> tuple[bytes, bytes, bytes]:
         """The record, has_parts and data that `add_array` of the scripts takes."""
-        record = _ARRAY.dump_json(self, include={"ref", "layout", "parts"}, exclude_defaults=True)
+        record = _ARRAY.dump_json(
+            self, include={"ref", "layout", "parts", "skipped"}, exclude_defaults=True
+        )
         return record, b"1" if self.parts else b"0", self.data or b""
 
     @staticmethod
@@ -47,7 +51,9 @@ class StoredArray:
         """From what `array_reply` of the scripts gives."""
         record, expires_us, data = reply
         array = _ARRAY.validate_json(record)
-        return StoredArray(array.ref, array.layout, array.parts, data, int(expires_us) or None)
+        return StoredArray(
+            array.ref, array.layout, array.parts, data, int(expires_us) or None, array.skipped
+        )
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ _SUFFIXES = {
 _PRINTED_ELEMENTS = 10_000
 
 
-def run(
+def command(
     op: Annotated[str, typer.Argument(help="An op, such as gemm.")],
     fields: Annotated[
         list[str] | None,

@@ -12,7 +12,7 @@ from typing import Any
 import gmpy2
 import numpy as np
 
-from teleflop.cli.services import DeviceOption, read_settings
+from teleflop.cli.options import DeviceOption, read_settings
 from teleflop.client._client import Client
 from teleflop.errors import TeleflopError, Unsupported
 from teleflop.processes import stop_event
@@ -26,7 +26,7 @@ class _Trial:
     judge: Callable[[Any], tuple[bool, str]]
 
 
-def demo(device: DeviceOption = None) -> None:
+def command(device: DeviceOption = None) -> None:
     """Start a throwaway service, run and check one job of each family, and print the timings."""
     from teleflop.cli.stack import running
 

@@ -1,0 +1,22 @@
+"""`teleflop gateway`: the HTTP side alone."""
+
+from teleflop.cli.options import (
+    DataDir,
+    Host,
+    Port,
+    RedisUrl,
+    read_settings,
+)
+
+
+def command(
+    redis_url: RedisUrl = None, data_dir: DataDir = None, host: Host = None, port: Port = None
+) -> None:
+    """Run a gateway alone. It shares its Redis server and its data folder with the workers."""
+    from teleflop.cli import listening
+    from teleflop.gateway import server
+
+    settings = read_settings(redis_url=redis_url, data_dir=data_dir, host=host, port=port)
+    with listening.listen(settings) as listener:
+        print(f"The gateway is listening at {listening.url(listener)}", flush=True)
+        server.serve(settings, listener)

@@ -1,0 +1,5 @@
+"""The viewer of the spec."""
+
+from fastapi import APIRouter
+
+router = APIRouter()
