@@ -1,4 +1,4 @@
-"""The `teleflop` command. Only the command that is asked for is imported, so each starts quickly."""
+"""The `teleflop` command. Only the command that is asked for is imported, to start quickly."""
 
 import importlib
 import pkgutil

@@ -80,6 +80,8 @@ class Claim:
 
     id: str
     plan: Plan
+    plan_key: bytes
+    """The same for jobs whose plans are the same."""
     inputs: dict[str, StoredArray]
     constants: bytes
     constant_parts: list[Part]
@@ -159,6 +161,7 @@ class LeasedWorker(SimpleWorker):
         claim = Claim(
             id=job.id,
             plan=Plan.from_parsed_json(job.args[0]),
+            plan_key=fields[b"data"],
             inputs={a.ref: a for a in map(StoredArray.from_reply, job.meta["inputs"])},
             constants=fields.get(b"constants", b""),
             constant_parts=PARTS.validate_json(fields.get(b"constant_parts", b"[]")),
