@@ -82,11 +82,13 @@ class Service:
         return psutil.Process(pid)
 
     def files(self):
-        """Everything in the data folder that belongs to an array."""
+        """Everything in the data folder that belongs to an array: not the service's marker."""
         walks = (os.walk(self.data_dir / name) for name in ("arrays", "scratch"))
-        return {
+        found = {
             Path(top, name) for walk in walks for top, dirs, files in walk for name in dirs + files
         }
+        marker = str(self.data_dir / "arrays" / "svc_")
+        return {path for path in found if not str(path).startswith(marker)}
 
 
 class Api:
