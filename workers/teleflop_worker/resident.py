@@ -29,10 +29,9 @@ class Resident:
         return self._entries[ref][0]
 
     def put(self, array: StoredArray, value: Any) -> None:
-        """A small array is not worth keeping: its bytes arrive with the job."""
         whole = getattr(value, "base", None)  # A view keeps all of its base alive.
         nbytes = max(value.nbytes, getattr(whole, "nbytes", 0))
-        if not array.parts or nbytes > self._budget:
+        if nbytes > self._budget:
             return
         while self.nbytes + nbytes > self._budget or len(self._entries) >= _MOST_ARRAYS:
             self.forget([next(iter(self._entries))])

@@ -5,8 +5,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from teleflop.arrays import DType
-from teleflop.errors import OutOfMemory, TeleflopError
+from teleflop.errors import OutOfMemory, TeleflopError, Unavailable
 from teleflop.jobs import Device, Timings
 from teleflop.store.blobs import Blobs
 from teleflop.store.records import Output, Report, StoredArray
@@ -18,6 +17,8 @@ from teleflop_worker.transfer import Transfer, upload
 
 log = logging.getLogger(__name__)
 
+_COUNTS = ("hits", "misses", "loaded_bytes", "stored_bytes")
+
 
 class Runner:
     def __init__(self, backend: Backend, blobs: Blobs, resident_bytes: int | None) -> None:
@@ -25,6 +26,7 @@ class Runner:
         self._transfer = Transfer(backend, blobs)
         share = backend.memory_bytes // (2 if backend.device is Device.CUDA else 10)
         self._resident = Resident(share if resident_bytes is None else resident_bytes)
+        self._counts = dict.fromkeys(_COUNTS, 0)
 
     def resident(self) -> list[str]:
         return self._resident.refs()
@@ -32,10 +34,22 @@ class Runner:
     def forget(self, refs: Iterable[str]) -> None:
         self._resident.forget(refs)
 
+    def take_counts(self) -> dict[str, int]:
+        """What has been counted since the last call, of the arrays that have parts."""
+        counts, self._counts = self._counts, dict.fromkeys(_COUNTS, 0)
+        return counts
+
     def perform(self, claim: Claim) -> Outcome:
-        """Run the job. This raises only if the device has failed, and needs a new process."""
+        """Run the job.
+
+        Raises Unavailable while the blobs cannot be reached, and the claim can then be run again.
+        Anything else is raised only if the device has failed, and needs a new process.
+        """
         try:
             return self._attempt_twice(claim)
+        except Unavailable:
+            self._backend.synchronize()
+            raise
         except TeleflopError as error:
             problem = error.to_problem()
         except Exception as error:
@@ -77,9 +91,13 @@ class Runner:
             finally:
                 backend.bigint.verify()
         arrays = {
-            name: self._store(values[plan.outputs[name]], spec.dtype, claim)
+            name: self._transfer.to_store(values[plan.outputs[name]], spec.dtype, claim.draft)
             for name, spec in specs.items()
         }
+        for name, array in arrays.items():
+            if array.parts:
+                self._resident.put(array, values[plan.outputs[name]])
+                self._counts["stored_bytes"] += array.layout.nbytes
         phases = (loaded - start, computed - loaded, time.perf_counter() - computed)
         report = Report(
             outputs={name: Output(array.ref, array.layout) for name, array in arrays.items()},
@@ -100,12 +118,13 @@ class Runner:
         return values
 
     def _on_device(self, array: StoredArray) -> Any:
-        if (value := self._resident.get(array.ref)) is None:
-            value = self._transfer.to_device(array)
-            self._resident.put(array, value)
-        return value
-
-    def _store(self, value: Any, dtype: DType, claim: Claim) -> StoredArray:
-        array = self._transfer.to_store(value, dtype, claim.draft)
+        if not array.parts:
+            return self._transfer.to_device(array)
+        if (value := self._resident.get(array.ref)) is not None:
+            self._counts["hits"] += 1
+            return value
+        value = self._transfer.to_device(array)
         self._resident.put(array, value)
-        return array
+        self._counts["misses"] += 1
+        self._counts["loaded_bytes"] += array.layout.nbytes
+        return value
