@@ -2,53 +2,18 @@
 
 import codecs
 import json
-from enum import StrEnum
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
 
-from teleflop.arrays import BigInts, DType, HostArray, Order, check_shape
-from teleflop.errors import InvalidRequest, UnreadableFile, UnsupportedDtype, quoted
+from teleflop.arrays import BigInts, DType, HostArray, Order
+from teleflop.errors import InvalidRequest, UnreadableFile, UnsupportedDtype
 from teleflop.formats import array_object, bigint
 from teleflop.formats.binary import NPY_MAGIC, BinaryHeader, read_npy_header
 from teleflop.formats.inline import Inline, from_nested
 from teleflop.formats.json_text import parse_json
+from teleflop.formats.options import Format, ReadOptions
 
-
-class Format(StrEnum):
-    """A file format. `decimal` and `hex` are integers, one a line."""
-
-    NPY = "npy"
-    RAW = "raw"
-    JSON = "json"
-    DECIMAL = "decimal"
-    HEX = "hex"
-
-
-class ReadOptions(BaseModel):
-    """What a file's content cannot say."""
-
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
-
-    format: Format | None = None
-    """Forces a format. By default it is read from the content; `raw` must be named."""
-    dtype: DType | None = None
-    """The dtype of raw bytes, of JSON that names none, or of text."""
-    shape: str | None = None
-    """The lengths of a raw array, such as `2,3`. The default is a vector."""
-    order: Order | None = None
-    """The memory order of a raw array. The default is C."""
-
-    def lengths(self) -> tuple[int, ...] | None:
-        if self.shape is None:
-            return None
-        try:
-            lengths = [int(n) for n in self.shape.strip("[]() ").split(",") if n.strip()]
-        except ValueError:
-            raise InvalidRequest(
-                f"shape is {quoted(self.shape)}. Write lengths such as 2,3.", field="shape"
-            ) from None
-        return check_shape(lengths, self.dtype)
+__all__ = ["Format", "ReadOptions", "binary_header", "detect", "parse"]
 
 
 def detect(head: bytes, options: ReadOptions) -> Format:

@@ -3,21 +3,26 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import orjson
 from numpy.typing import NDArray
 
 from teleflop.arrays import BigInts, DType, HostArray, Layout, Order
-from teleflop.errors import UnsupportedDtype
+from teleflop.errors import InvalidRequest, UnsupportedDtype
 from teleflop.formats import array_object, bigint
 from teleflop.formats.binary import npy_header
-from teleflop.formats.reading import Format
+from teleflop.formats.options import Format
 
 _BLOCK_ELEMENTS = 2**18
+_NOT_FINITE = {"nan": "NaN", "inf": "Inf", "-inf": "-Inf"}
 _BINARY, _TEXT = "application/octet-stream", "text/plain; charset=utf-8"
 FILES = {
     Format.NPY: (_BINARY, "npy"),
     Format.RAW: (_BINARY, "bin"),
     Format.JSON: ("application/json", "json"),
+    Format.CSV: ("text/csv; charset=utf-8", "csv"),
+    Format.TSV: ("text/tab-separated-values; charset=utf-8", "tsv"),
+    Format.MTX: (_TEXT, "mtx"),
     Format.DECIMAL: (_TEXT, "txt"),
     Format.HEX: (_TEXT, "txt"),
 }
@@ -30,6 +35,20 @@ def default_format(layout: Layout) -> Format:
 
 def check_writable(layout: Layout, format: Format) -> None:
     """Refuse a format that cannot hold the array."""
+    if format not in FILES:
+        raise InvalidRequest(
+            f"{format} is only read. A download is one of: {', '.join(FILES)}.", field="format"
+        )
+    if format in (Format.CSV, Format.TSV, Format.MTX) and len(layout.shape) > 2:
+        raise UnsupportedDtype(
+            f"{format} holds at most two axes, but the shape is {list(layout.shape)}. "
+            "Use format=npy or format=json, or reshape the array.",
+            field="format",
+        )
+    if format is Format.MTX and layout.dtype is DType.BIGINT:
+        raise UnsupportedDtype(
+            "Readers of Matrix Market cannot take big integers. Use format=decimal.", field="format"
+        )
     if format is Format.NPY and layout.dtype is DType.BIGINT:
         raise UnsupportedDtype(
             ".npy cannot hold big integers. Use format=decimal or format=hex.", field="format"
@@ -58,16 +77,20 @@ def is_a_copy(layout: Layout, format: Format) -> bool:
     """Whether converting costs little more than copying the bytes."""
     if layout.radix is None:
         return format is Format.RAW
-    return layout.shape == () and (layout.radix == 10) == (format in (Format.DECIMAL, Format.JSON))
+    return layout.shape == () and (layout.radix == 10) == (format not in (Format.HEX, Format.RAW))
 
 
 def convert(array: HostArray, format: Format, order: Order) -> Iterator[bytes]:
     """The file, for the formats that `prefix_of_stored_bytes` cannot serve."""
     if format is Format.JSON:
         return _json(array)
+    if format is Format.MTX and not isinstance(array, BigInts):
+        return _matrix_market(array)
+    if format in (Format.CSV, Format.TSV) and not isinstance(array, BigInts):
+        return _table(array, "," if format is Format.CSV else "\t")
     if format is not Format.RAW:
         numbers = array if isinstance(array, BigInts) else BigInts.of(array.ravel().tolist(), ())
-        lines = bigint.numerals(numbers, 10 if format is Format.DECIMAL else 16)
+        lines = bigint.numerals(numbers, 16 if format is Format.HEX else 10)
         return (piece for line in lines for piece in (line, b"\n"))
     if isinstance(array, BigInts):
         return bigint.write_raw(array)
@@ -87,6 +110,42 @@ def _json(array: HostArray) -> Iterator[bytes]:
         items = entries if exact else array_object.as_text(entries)
         yield b"," * (index > 0) + orjson.dumps(items, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1]
     yield b"]}"
+
+
+def _table(array: NDArray[Any], delimiter: str) -> Iterator[bytes]:
+    """A vector is a column. A complex value is one cell, 1.0+2.0i, as R and MATLAB read it."""
+    width, written = array.shape[1] if array.ndim == 2 else 1, 0
+    for block in _blocks(array):
+        cells = _numerals(block)
+        if array.dtype.kind == "c":
+            pairs = zip(cells[::2], cells[1::2], strict=True)
+            cells = [f"{real}{'' if imag[0] == '-' else '+'}{imag}i" for real, imag in pairs]
+        rows = (delimiter.join(cells[at : at + width]) for at in range(0, len(cells), width))
+        written += len(cells)
+        yield ("\n".join(rows) + (delimiter if written % width else "\n")).encode()
+
+
+def _matrix_market(array: NDArray[Any]) -> Iterator[bytes]:
+    """The dense form, column by column. SciPy's writer would need the whole array in memory."""
+    rows, columns = (*array.shape, 1, 1)[:2]
+    field = {"f": "real", "c": "complex"}.get(array.dtype.kind, "integer")
+    if array.dtype == "uint64" and array.max(initial=0) >= 2**63:
+        field = "unsigned-integer"  # SciPy's word
+    yield f"%%MatrixMarket matrix array {field} general\n{rows} {columns}\n".encode()
+    for block in _blocks(array.T):
+        lines = _numerals(block)
+        if field == "complex":
+            lines = list(map(" ".join, zip(lines[::2], lines[1::2], strict=True)))
+        yield ("\n".join(lines) + "\n").encode()
+
+
+def _numerals(block: NDArray[Any]) -> list[str]:
+    """The shortest text that reads back as each entry. orjson is ten times as fast as repr."""
+    entries = array_object.flat_entries(block)
+    texts = orjson.dumps(entries, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode().split(",")
+    for index in np.flatnonzero(~np.isfinite(entries)).tolist():
+        texts[index] = _NOT_FINITE[str(entries[index])]
+    return texts
 
 
 def _blocks(array: NDArray[Any]) -> Iterator[NDArray[Any]]:

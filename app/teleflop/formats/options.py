@@ -1,0 +1,92 @@
+"""The file formats, and what an upload may say about its file."""
+
+from enum import StrEnum
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from teleflop.arrays import DType, Order, check_shape
+from teleflop.errors import InvalidRequest, quoted
+
+
+class Format(StrEnum):
+    """A file format. `decimal` and `hex` are integers, one a line. `csv` reads any table in text.
+    `npz`, `mat` and `wav` are only read."""
+
+    NPY = "npy"
+    RAW = "raw"
+    JSON = "json"
+    DECIMAL = "decimal"
+    HEX = "hex"
+    CSV = "csv"
+    TSV = "tsv"
+    MTX = "mtx"
+    NPZ = "npz"
+    MAT = "mat"
+    WAV = "wav"
+
+
+class Delimiter(StrEnum):
+    """What parts the cells of a line. `space` is any run of blanks; `none` is one value a line."""
+
+    COMMA = "comma"
+    SEMICOLON = "semicolon"
+    TAB = "tab"
+    SPACE = "space"
+    PIPE = "pipe"
+    NONE = "none"
+
+
+class DecimalMark(StrEnum):
+    """What comes before a fraction. The other mark may then group thousands."""
+
+    POINT = "point"
+    COMMA = "comma"
+
+
+class Missing(StrEnum):
+    """What stands in for an empty cell."""
+
+    NAN = "nan"
+    ZERO = "zero"
+
+
+class ReadOptions(BaseModel):
+    """What a file's content cannot say."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    format: Format | None = None
+    """Forces a format. By default it is read from the content; `raw` must be named."""
+    dtype: DType | None = None
+    """The dtype of raw bytes, or the one to read text or untyped JSON as."""
+    shape: str | None = None
+    """The lengths of a raw array, such as `2,3`. The default is a vector."""
+    order: Order | None = None
+    """The memory order of a raw array. The default is C."""
+    name: str | None = Field(None, max_length=1000)
+    """The array to take from an .npz or .mat file that holds several."""
+    squeeze: bool | None = None
+    """Drops the axes of length 1 of a .mat or Matrix Market file, so that n by 1 is a vector."""
+    delimiter: Delimiter | None = None
+    """What parts the cells of a table. By default it is read from the content."""
+    decimal: DecimalMark | None = None
+    """The decimal mark of a table. By default it is read from the content."""
+    lines: str | None = Field(None, max_length=40)
+    """The lines of a table that hold its numbers, from 1: `3-20`, or `3-` for all from the third.
+    By default, titles and headers are skipped."""
+    columns: str | None = Field(None, max_length=1000)
+    """The columns of a table to read, by number from 1 or by header: `2-`, `1,3-5` or `x,y`.
+    By default, row labels are skipped."""
+    missing: Missing | None = None
+    """What a table's empty cells become. By default they are refused."""
+
+    def lengths(self) -> tuple[int, ...] | None:
+        if self.shape is None:
+            return None
+        try:
+            lengths = [int(n) for n in self.shape.strip("[]() ").split(",") if n.strip()]
+        except ValueError:
+            raise InvalidRequest(
+                f"shape is {quoted(self.shape)}. Write lengths such as 2,3.", field="shape"
+            ) from None
+        return check_shape(lengths, self.dtype)
