@@ -2,10 +2,9 @@
 
 import inspect
 import json
-from enum import Enum
-from typing import get_args
 
 from teleflop.ops import FAMILIES, Op
+from teleflop.ops.manual import Kind, Parameter, parameters
 
 HEAD = """# Operations
 
@@ -18,31 +17,20 @@ computes in; [other input is converted](http.md#dtypes).
 """
 
 
-def kind(op: type[Op], name: str) -> str:
-    field, schema = op.model_fields[name], op.model_json_schema()["properties"][name]
-    for each in (field.annotation, *get_args(field.annotation)):
-        if isinstance(each, type) and issubclass(each, Enum):
-            return "a dtype" if name == "dtype" else ", ".join(f"`{member}`" for member in each)
-    text = json.dumps(schema)
-    if name in op.operand_fields():
-        return "arrays" if op.is_group(name) else "scalar" if "x-scalar" in text else "array"
-    words = {"array": "integers", "integer": "integer", "boolean": "boolean", "number": "number"}
-    return next((word for key, word in words.items() if f'"type": "{key}"' in text), "string")
-
-
-def default(op: type[Op], name: str) -> str:
-    field = op.model_fields[name]
-    if field.is_required():
-        return "required"
-    value = (field.json_schema_extra or {}).get("x-default", field.default)
-    return f"`{json.dumps(value)}`".replace('"', "") if isinstance(value, int | float | str) else ""
+def row(field: Parameter) -> str:
+    kind = ", ".join(f"`{choice}`" for choice in field.choices) if field.kind is Kind.CHOICE else ""
+    default = "" if field.default is None else f"`{json.dumps(field.default)}`".replace('"', "")
+    cells = [
+        f"`{field.name}`",
+        kind or field.kind.removeprefix("named "),
+        "required" if field.is_required else default,
+        _plain(field.description),
+    ]
+    return f"| {' | '.join(cells)} |"
 
 
 def section(op: type[Op]) -> str:
-    rows = [
-        f"| `{name}` | {kind(op, name)} | {default(op, name)} | {_plain(field.description or '')} |"
-        for name, field in op.model_fields.items()
-    ]
+    rows = map(row, parameters(op))
     answers = "\n".join(f"{name}: {value}" for name, value in op.answer.items())
     paragraphs = [
         f"### {op.name}",

@@ -1,27 +1,28 @@
 """The client itself."""
 
 import os
+from collections.abc import Iterator
 from typing import Any, Self
 
+import numpy as np
+
 from teleflop.client import _requests
+from teleflop.client._connection import connect, listed, path_of
 from teleflop.client._encoding import as_fields, as_operand
 from teleflop.client._handles import Job, RemoteArray
-from teleflop.client._http import Http
-from teleflop.client._ops import OpMethods
+from teleflop.client._methods import ClientOps
 from teleflop.client._pipeline import Pipeline
+from teleflop.errors import InvalidRequest
 
-_DEFAULT_URL = "http://127.0.0.1:8000"
 
-
-class Client(OpMethods):
+class Client(ClientOps):
     """A connection to Teleflop. Each op is a method: NumPy or int in, NumPy or int out.
 
     `url` and `key` default to TELEFLOP_URL and TELEFLOP_KEY. Threads may share a client.
     """
 
     def __init__(self, url: str | None = None, key: str | None = None) -> None:
-        url = url or os.environ.get("TELEFLOP_URL") or _DEFAULT_URL
-        self._http = Http(url, key or os.environ.get("TELEFLOP_KEY"))
+        self._http = connect(url, key)
 
     def __repr__(self) -> str:
         return f"Client({self._http.url!r})"
@@ -35,9 +36,15 @@ class Client(OpMethods):
     def close(self) -> None:
         self._http.close()
 
-    def upload(self, value: Any, *, ttl: int | None = None) -> RemoteArray:
-        """Store an array, an int, a list or the file at a path. `ttl=0` keeps it until deleted."""
-        return _requests.store(self._http, value, ttl)
+    def upload(self, value: Any, *, ttl: int | None = None, **options: Any) -> RemoteArray:
+        """Store an array, an int, a list or the file at a path. `ttl=0` keeps it until deleted.
+
+        `options` say how to read a file, such as `name="K"` for one array of several.
+        """
+        if options and not isinstance(value, str | os.PathLike):
+            raise InvalidRequest(f"{min(options)} says how to read a file, and this is no path.")
+        query = {name: _as_text(option) for name, option in options.items()}
+        return _requests.store(self._http, value, ttl, **query)
 
     def submit(self, op: str, /, **fields: Any) -> Job:
         """Queue an op and return at once. It also takes device, priority, timeout and ttl."""
@@ -49,11 +56,23 @@ class Client(OpMethods):
 
     def job(self, id: str) -> Job:
         """The job with this id."""
-        return Job(self._http, self._http.json("GET", f"/v1/jobs/{id}", {"values": "base64"}))
+        return Job(self._http, self._http.json("GET", path_of("jobs", id), {"values": "base64"}))
+
+    def jobs(self) -> Iterator[Job]:
+        """The jobs, newest first."""
+        return (Job(self._http, fields) for fields in listed(self._http, "jobs"))
 
     def array(self, ref: str) -> RemoteArray:
         """The array with this ref."""
-        return RemoteArray(self._http, self._http.json("GET", f"/v1/arrays/{ref}"))
+        return RemoteArray(self._http, self._http.json("GET", path_of("arrays", ref)))
+
+    def arrays(self) -> Iterator[RemoteArray]:
+        """The uploads and outputs, newest first."""
+        return (RemoteArray(self._http, fields) for fields in listed(self._http, "arrays"))
+
+    def workers(self) -> list[dict[str, Any]]:
+        """The live workers, as GET /v1/workers describes them."""
+        return list(listed(self._http, "workers"))
 
     def _run_op(self, op: str, fields: dict[str, Any]) -> dict[str, Any]:
         return _requests.call(self._http, *_request(op, fields))
@@ -63,3 +82,12 @@ def _request(op: str, fields: dict[str, Any]) -> tuple[str, dict[str, Any], dict
     """The path, the body and the job's options."""
     options = {name: fields.pop(name) for name in _requests.JOB_OPTIONS if name in fields}
     return f"/v1/ops/{op}", as_fields(op, fields, as_operand), options
+
+
+def _as_text(option: Any) -> Any:
+    """A file's option as a query has it. A dtype may be NumPy's, and a shape a tuple."""
+    if isinstance(option, type | np.dtype):
+        return np.dtype(option).name
+    if isinstance(option, list | tuple):
+        return ",".join(map(str, option)) or "[]"
+    return str(option).lower() if isinstance(option, bool) else option

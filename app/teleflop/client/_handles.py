@@ -1,9 +1,13 @@
 """Handles to what stays on the server: arrays and jobs."""
 
+import contextlib
+import io
+import math
 import os
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from datetime import datetime
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -12,12 +16,17 @@ from numpy.typing import NDArray
 
 from teleflop.arrays import DType
 from teleflop.client._http import Http
+from teleflop.client._progress import progress
 from teleflop.client._transfer import download
-from teleflop.errors import Cancelled, TeleflopError, TeleflopWarning
+from teleflop.errors import Cancelled, InvalidRequest, TeleflopError, TeleflopWarning
 from teleflop.formats import array_object
 from teleflop.jobs import Status
 
 LONGEST_WAIT = 60
+
+_PADDED_BYTES = 64 * 2**20  # the most that a batch of big integers may waste on equal widths
+_SHOWN_VALUES = 12
+_SHOWN_BITS = 256
 
 
 class RemoteArray:
@@ -31,17 +40,32 @@ class RemoteArray:
         self.shape: tuple[int, ...] = tuple(fields["shape"])
 
     def __repr__(self) -> str:
-        return f"<RemoteArray {self.ref}: {self.dtype} {list(self.shape)}>"
+        """With the values, where they are few and already here. Printing sends no request."""
+        text = f"{self.ref}: {self.dtype} {list(self.shape)}"
+        if (bits := self._fields.get("bits")) is not None:
+            text += f" of {bits:,} bits"
+        is_short = math.prod(self.shape) <= _SHOWN_VALUES and (bits or 0) <= _SHOWN_BITS
+        if is_short and (values := self._carried()) is not None:
+            text += f" = {' '.join(np.array2string(values, separator=', ').split())}"
+        return f"<RemoteArray {text}>"
+
+    @property
+    def skipped(self) -> list[str]:
+        """What the uploaded file had besides the array, such as a header row."""
+        return list(self._fields.get("skipped") or ())
+
+    @property
+    def expires_at(self) -> datetime | None:
+        """None for an array that is kept until it is deleted."""
+        time = self._fields.get("expires_at")
+        return datetime.fromisoformat(time) if time else None
 
     def numpy(self) -> NDArray[Any]:
         """The values. Big integers are Python's, in an array of objects."""
-        carried = {k: self._fields.get(k) for k in ("dtype", "shape", "data", "text", "base64")}
-        if inline := array_object.read_values(carried):
-            return inline.values.copy()
+        if (values := self._carried()) is not None:
+            return values.copy()
         if self.dtype == DType.BIGINT:
-            text = self._http.read(self._data_path, {"format": "hex"})
-            numbers = [int(line, 16) for line in text.split()]
-            return np.array(numbers, object).reshape(self.shape)
+            return np.array(self._integers(), object).reshape(self.shape)
         order = self._fields.get("order", "C")
         array = np.empty(self.shape, self.dtype, order)
         query = {"format": "raw", "order": order}
@@ -62,28 +86,68 @@ class RemoteArray:
                 return self.save(file, format)
         draft = path.with_name(f".{path.name}.part")
         try:
-            with draft.open("wb") as file:
+            with progress("Downloading", self._size(format)) as tell, _Draft(draft, tell) as file:
                 self.save(file, format)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
 
     def delete(self) -> None:
+        """Delete the array. Jobs that were already accepted can still read it."""
         self._http.json("DELETE", f"/v1/arrays/{self.ref}")
+
+    def _carried(self) -> NDArray[Any] | None:
+        """The values, if they came with the description."""
+        carried = {k: self._fields.get(k) for k in ("dtype", "shape", "data", "text", "base64")}
+        inline = array_object.read_values(carried)
+        return inline.values if inline else None
+
+    def _integers(self) -> list[int]:
+        """Raw bytes are quickest, but have no sign, and are all as wide as the largest number."""
+        count = math.prod(self.shape)
+        if count == 1 or 0 < count * self._fields["bits"] <= 8 * _PADDED_BYTES:
+            with contextlib.suppress(InvalidRequest):  # One of them is negative.
+                raw = memoryview(self._http.read(self._data_path, {"format": "raw"}))
+                starts = range(0, len(raw), width := len(raw) // count)
+                return [int.from_bytes(raw[at : at + width], "little") for at in starts]
+        lines = io.BytesIO(self._http.read(self._data_path, {"format": "hex"}))
+        return [int(line, 16) for line in lines]
+
+    def _size(self, format: str | None) -> int | None:
+        """About how long a download is, where that can be known."""
+        if self.dtype == DType.BIGINT or format not in (None, "npy", "raw"):
+            return None
+        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
 
     @property
     def _data_path(self) -> str:
         return f"/v1/arrays/{self.ref}/data"
 
 
+class _Draft(io.BufferedWriter):
+    """A new file that tells how much has been written to it."""
+
+    def __init__(self, path: Path, tell: Callable[[int], None]) -> None:
+        super().__init__(io.FileIO(path, "w"))
+        self._tell, self._written = tell, 0
+
+    def write(self, data: Any, /) -> int:
+        self._written += (count := super().write(data))
+        self._tell(self._written)
+        return count
+
+
 class Job:
     """A job, as it stood when it was last asked about."""
 
     id: str
+    op: str
     status: str
     """queued, running, succeeded, failed or cancelled."""
     device: str
     device_name: str | None
+    worker: str | None
+    """The name of the worker that took it."""
     attempts: int
     progress: float
     timings: dict[str, float]
@@ -95,7 +159,14 @@ class Job:
         self._update(fields)
 
     def __repr__(self) -> str:
-        return f"<Job {self.id}: {self.status} on {self.device_name or self.device}>"
+        text = f"{self.op} {self.status} on {self.device_name or self.device}"
+        if self.status == Status.RUNNING:
+            text += f", {self.progress:.0%}"
+        elif self.status == Status.SUCCEEDED:
+            text += f" in {self.timings['compute_ms']:.2f} ms; outputs: {', '.join(self.outputs)}"
+        elif self.error:
+            text += f"; {self.error.code}: {self.error.detail}"
+        return f"<Job {self.id}: {text}>"
 
     def refresh(self) -> Self:
         """Ask how the job stands now."""
@@ -135,8 +206,10 @@ class Job:
         return self
 
     def _update(self, fields: Mapping[str, Any]) -> None:
-        for name in ("id", "status", "device", "device_name", "attempts", "progress", "timings"):
-            setattr(self, name, fields[name])
+        self.id, self.op, self.status = fields["id"], fields["op"], fields["status"]
+        self.device, self.device_name = fields["device"], fields["device_name"]
+        self.attempts, self.progress = fields["attempts"], fields["progress"]
+        self.timings, self.worker = fields["timings"], fields.get("worker")
         self.outputs = {name: RemoteArray(self._http, a) for name, a in fields["outputs"].items()}
         self.error = fields["error"] and TeleflopError.from_problem(fields["error"])
         self._warnings = list(fields["warnings"])

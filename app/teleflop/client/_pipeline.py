@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any
+from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,11 +16,18 @@ from teleflop.client._encoding import ToUpload, as_array, as_fields, as_operand,
 from teleflop.client._handles import Job, RemoteArray
 from teleflop.client._http import Http
 from teleflop.client._lazy import Lazy
-from teleflop.client._ops import OpMethods
+from teleflop.client._methods import PipelineOps
 from teleflop.errors import InvalidRequest
 from teleflop.formats.inline import from_nested
 from teleflop.ops import find
 from teleflop.plan import make_plan
+
+
+class _JobOptions(TypedDict, total=False):
+    device: Literal["auto", "cuda", "cpu"] | None
+    priority: Literal["high", "normal", "low"] | None
+    timeout: float | None
+    ttl: int | None
 
 
 @dataclass(eq=False)
@@ -30,7 +37,7 @@ class Block:
     steps: list[dict[str, Any]] = field(default_factory=list)
 
 
-class Pipeline(OpMethods):
+class Pipeline(PipelineOps):
     """Each op is a method that gives lazy arrays. Nothing runs until `run` or `submit`.
 
     >>> p = gpu.pipeline()
@@ -42,6 +49,11 @@ class Pipeline(OpMethods):
         self._http = http
         self._blocks = [Block()]
         self._numbers = count(1)
+
+    def __repr__(self) -> str:
+        steps = [next(op for op in step if op != "id") for step in self._blocks[0].steps]
+        shown = steps if len(steps) <= 8 else [*steps[:3], f"{len(steps) - 6} more", *steps[-3:]]
+        return f"<Pipeline: {', '.join(shown) or 'no steps yet'}>"
 
     def array(self, value: Any, dtype: Any = None) -> Lazy:
         """A lazy array of a handle, of NumPy's values or of Python's. `dtype` may be "bigint"."""
@@ -84,17 +96,17 @@ class Pipeline(OpMethods):
             self._blocks.pop()
         outside.steps.append({"id": step, "repeat": body})
 
-    def run(self, *outputs: Lazy, **options: Any) -> Any:
+    def run(self, *outputs: Lazy, **options: Unpack[_JobOptions]) -> Any:
         """Run the job, and give these arrays' values: one alone, or else a tuple.
 
-        It takes device, priority and timeout.
+        It takes device, priority, timeout and ttl.
         """
         body = self._request(outputs)
         values = _requests.call(self._http, "/v1/jobs", body, options)
         ordered = tuple(values[ref] for ref in body["outputs"])
         return ordered[0] if len(ordered) == 1 else ordered
 
-    def submit(self, *outputs: Lazy, **options: Any) -> Job:
+    def submit(self, *outputs: Lazy, **options: Unpack[_JobOptions]) -> Job:
         """Queue the job and return at once. Its `outputs` will hold these arrays, in order."""
         return _requests.submit(self._http, "/v1/jobs", self._request(outputs), options)
 
@@ -192,6 +204,10 @@ class Loop:
         index = Lazy(pipeline, block, counter, expression=("{}", (index,)))
         private = {"_pipeline": pipeline, "_step": step, "_first": state, "_block": block}
         vars(self).update(private, **state, index=index, _body={"times": times}, _stacks=[])
+
+    def __repr__(self) -> str:
+        state = ", ".join(f"{k}: {v.dtype} {list(v.shape)}" for k, v in self._first.items())
+        return f"<Loop of at most {self._body['times']} passes; {state or 'no state'}>"
 
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(f"The loop has no {name}. Its state is: {', '.join(self._first)}.")

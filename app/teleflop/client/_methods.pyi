@@ -1,0 +1,2444 @@
+# Generated from the catalogue by scripts/stub.py.
+# fmt: off
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import (
+    Any,
+    Generic,
+    Literal,
+    NamedTuple,
+    Protocol,
+    SupportsIndex,
+    TypeAlias,
+    TypeVar,
+    overload,
+)
+
+from numpy.typing import DTypeLike, NDArray
+
+from teleflop.client._lazy import Lazy
+from teleflop.client._ops import OpMethods
+
+class Array(Protocol):
+    def __array__(self) -> NDArray[Any]: ...
+
+Integers: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | NDArray[Any]
+Operand: TypeAlias = (
+    Array | Lazy | PathLike[str] | complex | SupportsIndex | Sequence[Any] | Mapping[str, Any]
+)
+
+_T = TypeVar("_T")
+
+class SwapOutputs(NamedTuple, Generic[_T]):
+    x: _T
+    y: _T
+
+class RotOutputs(NamedTuple, Generic[_T]):
+    x: _T
+    y: _T
+
+class RotmOutputs(NamedTuple, Generic[_T]):
+    x: _T
+    y: _T
+
+class RotgOutputs(NamedTuple, Generic[_T]):
+    r: _T
+    z: _T
+    c: _T
+    s: _T
+
+class RotmgOutputs(NamedTuple, Generic[_T]):
+    d1: _T
+    d2: _T
+    x1: _T
+    param: _T
+
+class SolveOutputs(NamedTuple, Generic[_T]):
+    result: _T
+    residual: _T
+    rcond: _T
+
+class LuOutputs(NamedTuple, Generic[_T]):
+    lu: _T
+    pivots: _T
+    rcond: _T
+
+class InvOutputs(NamedTuple, Generic[_T]):
+    result: _T
+    rcond: _T
+
+class SlogdetOutputs(NamedTuple, Generic[_T]):
+    sign: _T
+    logabsdet: _T
+
+class LstsqOutputs(NamedTuple, Generic[_T]):
+    result: _T
+    residual_norm: _T
+    rank: _T
+
+class QrOutputs(NamedTuple, Generic[_T]):
+    q: _T
+    r: _T
+
+class SvdOutputs(NamedTuple, Generic[_T]):
+    u: _T
+    s: _T
+    vh: _T
+
+class EighOutputs(NamedTuple, Generic[_T]):
+    values: _T
+    vectors: _T
+
+class RandomOutputs(NamedTuple, Generic[_T]):
+    result: _T
+    seed: _T
+
+class RandomStreamsOutputs(NamedTuple, Generic[_T]):
+    result: _T
+    seed: _T
+
+class FloatInspectOutputs(NamedTuple, Generic[_T]):
+    sign: _T
+    exponent: _T
+    mantissa: _T
+    kind: _T
+    ulp: _T
+
+class CompareOutputs(NamedTuple, Generic[_T]):
+    mismatches: _T
+    max_abs_error: _T
+    relative_l2_error: _T
+
+class BigintDivmodOutputs(NamedTuple, Generic[_T]):
+    quotient: _T
+    remainder: _T
+
+class ClientOps(OpMethods):
+    """Each op runs as a job of its own, and gives its values."""
+
+    def iamax(
+        self, *, x: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The first index, from 0, at which |re(x)| + |im(x)| is largest.
+
+        x: A vector.
+        """
+
+    def iamin(
+        self, *, x: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The first index, from 0, at which |re(x)| + |im(x)| is smallest.
+
+        x: A vector.
+        """
+
+    def asum(
+        self, *, x: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The sum of |re(x)| + |im(x)|.
+
+        x: A vector.
+        """
+
+    def nrm2(
+        self, *, x: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The Euclidean norm of x, without overflow or underflow on the way.
+
+        x: A vector.
+        """
+
+    def copy(
+        self, *, x: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """A copy of x.
+
+        x: A vector.
+        """
+
+    def scal(
+        self, *, x: Operand, alpha: Operand = 1,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """alpha * x.
+
+        x: A vector.
+        """
+
+    def axpy(
+        self, *, x: Operand, y: Operand, alpha: Operand = 1,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """alpha * x + y.
+
+        x: A vector.
+        y: A vector as long as x.
+        """
+
+    def dot(
+        self, *, x: Operand, y: Operand, conjugate: bool = False,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The sum of x * y, or of conj(x) * y.
+
+        x: A vector.
+        y: A vector as long as x.
+        conjugate: Whether x is conjugated.
+        """
+
+    def swap(
+        self, *, x: Operand, y: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> SwapOutputs[NDArray[Any]]:
+        """x and y, exchanged.
+
+        x: A vector.
+        y: A vector as long as x.
+
+        Gives a named tuple: x, y.
+        """
+
+    def rot(
+        self, *, x: Operand, y: Operand, c: Operand, s: Operand,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> RotOutputs[NDArray[Any]]:
+        """A plane rotation: x becomes c * x + s * y, and y becomes c * y - conj(s) * x.
+
+        x: A vector.
+        y: A vector as long as x.
+        c: The cosine, which is real.
+        s: The sine.
+
+        Gives a named tuple: x, y.
+        """
+
+    def rotm(
+        self, *, x: Operand, y: Operand, param: Operand,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> RotmOutputs[NDArray[Any]]:
+        """A modified Givens transformation: each pair (x[i], y[i]) is multiplied by H.
+
+        x: A vector.
+        y: A vector as long as x.
+        param: [flag, h11, h21, h12, h22]. Flag -1 reads all of H, 0 implies ones on its
+            diagonal, 1 implies h12 = 1 and h21 = -1, and -2 is the identity.
+
+        Gives a named tuple: x, y.
+        """
+
+    def rotg(
+        self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> RotgOutputs[NDArray[Any]]:
+        """The rotation (c, s) that takes (a, b) to (r, 0).
+
+        For real numbers z is BLAS's encoding of both c and s. For complex ones it is 0.
+
+        Gives a named tuple: r, z, c, s.
+        """
+
+    def rotmg(
+        self, *, d1: Operand, d2: Operand, x1: Operand, y1: Operand,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> RotmgOutputs[NDArray[Any]]:
+        """The modified Givens transformation that zeroes y1 in (sqrt(d1) * x1, sqrt(d2) * y1).
+
+        It gives the new weights and x1, and the `param` for rotm.
+
+        Gives a named tuple: d1, d2, x1, param.
+        """
+
+    def gemv(
+        self, *, a: Operand, x: Operand, y: Operand | None = None, alpha: Operand = 1,
+        beta: Operand = 1, trans: Literal['none', 'transpose', 'conjugate'] = 'none',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """Matrix times vector: alpha * op(a) @ x + beta * y.
+
+        y: Not read where beta is 0.
+        """
+
+    def gbmv(
+        self, *, a: Operand, x: Operand, y: Operand | None = None, alpha: Operand = 1,
+        beta: Operand = 1, trans: Literal['none', 'transpose', 'conjugate'] = 'none',
+        kl: SupportsIndex, ku: SupportsIndex, m: SupportsIndex | None = None,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """gemv for an m by n band matrix A, given as a[ku + i - j, j] = A[i, j].
+
+        y: Not read where beta is 0.
+        kl: The diagonals below the main one.
+        ku: The diagonals above it. a has shape [kl + ku + 1, n].
+        m: The rows of A. The default is n.
+        """
+
+    def symv(
+        self, *, a: Operand, x: Operand, y: Operand | None = None, alpha: Operand = 1,
+        beta: Operand = 1, uplo: Literal['upper', 'lower'] = 'upper',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """alpha * a @ x + beta * y, for a symmetric matrix.
+
+        y: Not read where beta is 0.
+        """
+
+    def sbmv(
+        self, *, a: Operand, x: Operand, y: Operand | None = None, alpha: Operand = 1,
+        beta: Operand = 1, uplo: Literal['upper', 'lower'] = 'upper',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """symv for a band of shape [k + 1, n]: a[k + i - j, j] = A[i, j], or a[i - j, j] if lower.
+
+        y: Not read where beta is 0.
+        """
+
+    def spmv(
+        self, *, a: Operand, x: Operand, y: Operand | None = None, alpha: Operand = 1,
+        beta: Operand = 1, uplo: Literal['upper', 'lower'] = 'upper',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """symv for a packed matrix: its triangle, column by column.
+
+        y: Not read where beta is 0.
+        """
+
+    def hemv(
+        self, *, a: Operand, x: Operand, y: Operand | None = None, alpha: Operand = 1,
+        beta: Operand = 1, uplo: Literal['upper', 'lower'] = 'upper',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """alpha * a @ x + beta * y, for a Hermitian matrix. Its diagonal is taken as real.
+
+        y: Not read where beta is 0.
+        """
+
+    def hbmv(
+        self, *, a: Operand, x: Operand, y: Operand | None = None, alpha: Operand = 1,
+        beta: Operand = 1, uplo: Literal['upper', 'lower'] = 'upper',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """hemv for a band, stored as for sbmv.
+
+        y: Not read where beta is 0.
+        """
+
+    def hpmv(
+        self, *, a: Operand, x: Operand, y: Operand | None = None, alpha: Operand = 1,
+        beta: Operand = 1, uplo: Literal['upper', 'lower'] = 'upper',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """hemv for a packed matrix, stored as for spmv.
+
+        y: Not read where beta is 0.
+        """
+
+    def trmv(
+        self, *, a: Operand, x: Operand, uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """op(a) @ x, for a triangular matrix.
+
+        unit_diagonal: Whether the diagonal is taken as ones, and not read.
+        """
+
+    def tbmv(
+        self, *, a: Operand, x: Operand, uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """trmv for a band, stored as for sbmv.
+
+        unit_diagonal: Whether the diagonal is taken as ones, and not read.
+        """
+
+    def tpmv(
+        self, *, a: Operand, x: Operand, uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """trmv for a packed matrix, stored as for spmv.
+
+        unit_diagonal: Whether the diagonal is taken as ones, and not read.
+        """
+
+    def trsv(
+        self, *, a: Operand, x: Operand, uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """Solves op(a) @ result = x, for a triangular matrix. A zero on its diagonal fails the
+        job.
+
+        unit_diagonal: Whether the diagonal is taken as ones, and not read.
+        """
+
+    def tbsv(
+        self, *, a: Operand, x: Operand, uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """trsv for a band, stored as for sbmv.
+
+        unit_diagonal: Whether the diagonal is taken as ones, and not read.
+        """
+
+    def tpsv(
+        self, *, a: Operand, x: Operand, uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """trsv for a packed matrix, stored as for spmv.
+
+        unit_diagonal: Whether the diagonal is taken as ones, and not read.
+        """
+
+    def ger(
+        self, *, x: Operand, y: Operand, a: Operand | None = None, alpha: Operand = 1,
+        conjugate: bool = False, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The outer product: alpha * x[i] * y[j] + a[i, j].
+
+        conjugate: Whether y is conjugated.
+        """
+
+    def syr(
+        self, *, x: Operand, a: Operand | None = None, alpha: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """alpha * outer(x, x) + a, for a symmetric matrix.
+
+        a: Its other triangle is returned as it was. Without a, an unpacked result has both.
+        """
+
+    def spr(
+        self, *, x: Operand, a: Operand | None = None, alpha: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """syr for a packed matrix: its triangle, column by column.
+
+        a: Its other triangle is returned as it was. Without a, an unpacked result has both.
+        """
+
+    def her(
+        self, *, x: Operand, a: Operand | None = None, alpha: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """alpha * outer(x, conj(x)) + a, for a Hermitian matrix and a real alpha.
+
+        a: Its other triangle is returned as it was. Without a, an unpacked result has both.
+        """
+
+    def hpr(
+        self, *, x: Operand, a: Operand | None = None, alpha: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """her for a packed matrix.
+
+        a: Its other triangle is returned as it was. Without a, an unpacked result has both.
+        """
+
+    def syr2(
+        self, *, x: Operand, a: Operand | None = None, alpha: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper', y: Operand,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """alpha * (outer(x, y) + outer(y, x)) + a, for a symmetric matrix.
+
+        a: Its other triangle is returned as it was. Without a, an unpacked result has both.
+        """
+
+    def spr2(
+        self, *, x: Operand, a: Operand | None = None, alpha: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper', y: Operand,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """syr2 for a packed matrix.
+
+        a: Its other triangle is returned as it was. Without a, an unpacked result has both.
+        """
+
+    def her2(
+        self, *, x: Operand, a: Operand | None = None, alpha: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper', y: Operand,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """alpha * outer(x, conj(y)) + conj(alpha) * outer(y, conj(x)) + a, for a Hermitian matrix.
+
+        a: Its other triangle is returned as it was. Without a, an unpacked result has both.
+        """
+
+    def hpr2(
+        self, *, x: Operand, a: Operand | None = None, alpha: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper', y: Operand,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """her2 for a packed matrix.
+
+        a: Its other triangle is returned as it was. Without a, an unpacked result has both.
+        """
+
+    def gemm(
+        self, *, a: Operand, b: Operand, c: Operand | None = None, alpha: Operand = 1,
+        beta: Operand = 1, trans_a: Literal['none', 'transpose', 'conjugate'] = 'none',
+        trans_b: Literal['none', 'transpose', 'conjugate'] = 'none',
+        precision: Literal['full', 'tf32'] = 'full',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """Matrix times matrix: alpha * op(a) @ op(b) + beta * c.
+
+        Leading axes are a batch, and broadcast as in NumPy. float16 is accumulated in float32.
+
+        a: op(a) has shape [..., m, k].
+        b: op(b) has shape [..., k, n].
+        c: Shape [..., m, n]. Not read where beta is 0.
+        """
+
+    def symm(
+        self, *, a: Operand, b: Operand, alpha: Operand = 1,
+        side: Literal['left', 'right'] = 'left', uplo: Literal['upper', 'lower'] = 'upper',
+        c: Operand | None = None, beta: Operand = 1,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """alpha * a @ b + beta * c, or alpha * b @ a + beta * c, for a symmetric a.
+
+        a: Square.
+        b: Its shape is the result's.
+        c: Not read where beta is 0.
+        """
+
+    def hemm(
+        self, *, a: Operand, b: Operand, alpha: Operand = 1,
+        side: Literal['left', 'right'] = 'left', uplo: Literal['upper', 'lower'] = 'upper',
+        c: Operand | None = None, beta: Operand = 1,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """symm for a Hermitian a. Its diagonal is taken as real.
+
+        a: Square.
+        b: Its shape is the result's.
+        c: Not read where beta is 0.
+        """
+
+    def trmm(
+        self, *, a: Operand, b: Operand, alpha: Operand = 1,
+        side: Literal['left', 'right'] = 'left', uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """alpha * op(a) @ b, or alpha * b @ op(a), for a triangular a.
+
+        a: Square.
+        b: Its shape is the result's.
+        unit_diagonal: Whether the diagonal is taken as ones, and not read.
+        """
+
+    def trsm(
+        self, *, a: Operand, b: Operand, alpha: Operand = 1,
+        side: Literal['left', 'right'] = 'left', uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """Solves op(a) @ result = alpha * b, or result @ op(a) = alpha * b, for a triangular a.
+
+        A zero on its diagonal fails the job.
+
+        a: Square.
+        b: Its shape is the result's.
+        unit_diagonal: Whether the diagonal is taken as ones, and not read.
+        """
+
+    def syrk(
+        self, *, a: Operand, c: Operand | None = None, alpha: Operand = 1, beta: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """alpha * op(a) @ op(a).T + beta * c, for a symmetric c.
+
+        c: Its other triangle is returned as it was. Without c, the result has both.
+        """
+
+    def herk(
+        self, *, a: Operand, c: Operand | None = None, alpha: Operand = 1, beta: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """alpha * op(a) @ op(a).H + beta * c, for a Hermitian c and real alpha and beta.
+
+        c: Its other triangle is returned as it was. Without c, the result has both.
+        """
+
+    def syr2k(
+        self, *, a: Operand, c: Operand | None = None, alpha: Operand = 1, beta: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none', b: Operand,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """alpha * (op(a) @ op(b).T + op(b) @ op(a).T) + beta * c, for a symmetric c.
+
+        c: Its other triangle is returned as it was. Without c, the result has both.
+        b: Of the same shape as a.
+        """
+
+    def her2k(
+        self, *, a: Operand, c: Operand | None = None, alpha: Operand = 1, beta: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none', b: Operand,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """alpha * op(a) @ op(b).H + conj(alpha) * op(b) @ op(a).H + beta * c, for a real beta.
+
+        c: Its other triangle is returned as it was. Without c, the result has both.
+        b: Of the same shape as a.
+        """
+
+    def solve(
+        self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> SolveOutputs[NDArray[Any]]:
+        """Solves a @ result = b by Gaussian elimination with partial pivoting.
+
+        `residual` is the backward error |b - a @ x| / (|a| |x| + |b|), of the worst right-hand
+        side. `rcond` estimates 1 / (|a| |inv(a)|). Both are in the 1-norm. An exactly singular
+        matrix fails the job, and one whose rcond is below the dtype's epsilon warns with
+        ill_conditioned.
+
+        a: Shape [..., n, n]. The leading axes are a batch.
+        b: Shape [..., n] or [..., n, k]: it holds vectors when it has one axis fewer than a.
+
+        Gives a named tuple: result, residual, rcond.
+        """
+
+    def lu(
+        self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> LuOutputs[NDArray[Any]]:
+        """The factors of solve, to keep for lu_solve, as in scipy.linalg.lu_factor.
+
+        `lu` holds U, and below the diagonal L. Row i was swapped with row pivots[i].
+
+        a: Shape [..., n, n]. The leading axes are a batch.
+
+        Gives a named tuple: lu, pivots, rcond.
+        """
+
+    def lu_solve(
+        self, *, lu: Operand, pivots: Operand, b: Operand,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """Solves a @ result = b from the outputs of lu, at no second factorisation.
+
+        b: As for solve.
+        """
+
+    def inv(
+        self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> InvOutputs[NDArray[Any]]:
+        """The inverse of a. It fails and warns as solve does.
+
+        a: Shape [..., n, n]. The leading axes are a batch.
+
+        Gives a named tuple: result, rcond.
+        """
+
+    def slogdet(
+        self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> SlogdetOutputs[NDArray[Any]]:
+        """The determinant, as sign * exp(logabsdet). A singular matrix gives 0 and -Infinity.
+
+        a: Shape [..., n, n]. The leading axes are a batch.
+
+        Gives a named tuple: sign, logabsdet.
+        """
+
+    def cholesky(
+        self, *, a: Operand, uplo: Literal['upper', 'lower'] = 'upper',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The factor U of a = U.H @ U, or L of a = L @ L.H, for a Hermitian positive definite a."""
+
+    def cholesky_solve(
+        self, *, factor: Operand, b: Operand, uplo: Literal['upper', 'lower'] = 'upper',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """Solves a @ result = b from the output of cholesky.
+
+        b: Shape [n] or [n, k].
+        """
+
+    def lstsq(
+        self, *, a: Operand, b: Operand, rcond: Operand | None = None,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> LstsqOutputs[NDArray[Any]]:
+        """The x that minimises |b - a @ x|, and among several the shortest, in the 2-norm.
+
+        The rank is judged once the columns are scaled alike, so their units do not matter.
+
+        a: Shape [m, n].
+        b: Shape [m] or [m, k].
+        rcond: Singular values up to this fraction of the largest count as zero. The default is
+            max(m, n) times the dtype's epsilon.
+
+        Gives a named tuple: result, residual_norm, rank.
+        """
+
+    def qr(
+        self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> QrOutputs[NDArray[Any]]:
+        """a = q @ r, reduced: q has min(m, n) orthonormal columns, and r is upper triangular.
+
+        Gives a named tuple: q, r.
+        """
+
+    def svd(
+        self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> SvdOutputs[NDArray[Any]]:
+        """a = u @ diag(s) @ vh, reduced, with s descending.
+
+        Gives a named tuple: u, s, vh.
+        """
+
+    def eigh(
+        self, *, a: Operand, uplo: Literal['upper', 'lower'] = 'upper',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> EighOutputs[NDArray[Any]]:
+        """The eigenvalues of a Hermitian matrix, ascending, and its eigenvectors as columns.
+
+        Gives a named tuple: values, vectors.
+        """
+
+    def fft(
+        self, *, x: Operand, axes: Integers | None = None, lengths: Integers | None = None,
+        norm: Literal['backward', 'ortho', 'forward'] = 'backward',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The forward transform: result[k] = sum over j of x[j] * exp(-2 pi i j k / n).
+
+        x: The axes that are not transformed are a batch.
+        axes: The axes to transform. The default is the last, or the last len(lengths).
+        lengths: The length of the transform on each axis. x is cut, or padded with zeros, to
+            fit.
+        """
+
+    def ifft(
+        self, *, x: Operand, axes: Integers | None = None, lengths: Integers | None = None,
+        norm: Literal['backward', 'ortho', 'forward'] = 'backward',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The inverse transform: result[j] = sum over k of x[k] * exp(2 pi i j k / n) / n.
+
+        x: The axes that are not transformed are a batch.
+        axes: The axes to transform. The default is the last, or the last len(lengths).
+        lengths: The length of the transform on each axis. x is cut, or padded with zeros, to
+            fit.
+        """
+
+    def rfft(
+        self, *, x: Operand, axes: Integers | None = None, lengths: Integers | None = None,
+        norm: Literal['backward', 'ortho', 'forward'] = 'backward',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The forward transform of real input. The last of the axes keeps n // 2 + 1 values.
+
+        x: The axes that are not transformed are a batch.
+        axes: The axes to transform. The default is the last, or the last len(lengths).
+        lengths: The length of the transform on each axis. x is cut, or padded with zeros, to
+            fit.
+        """
+
+    def irfft(
+        self, *, x: Operand, axes: Integers | None = None, lengths: Integers | None = None,
+        norm: Literal['backward', 'ortho', 'forward'] = 'backward',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The inverse of rfft. From m values on the last of the axes it makes 2 * (m - 1), by
+        default.
+
+        As in NumPy, the part of x that no real signal could have is ignored.
+
+        x: The axes that are not transformed are a batch.
+        axes: The axes to transform. The default is the last, or the last len(lengths).
+        lengths: The length of the transform on each axis. x is cut, or padded with zeros, to
+            fit.
+        """
+
+    def convolve(
+        self, *, x: Operand, kernel: Operand, axes: Integers | None = None,
+        mode: Literal['full', 'same', 'valid'] = 'full',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The convolution of x and kernel, by FFT, as scipy.signal.fftconvolve gives it.
+
+        kernel: With as many axes as x.
+        axes: The axes to convolve; by default all. The others broadcast.
+        """
+
+    @overload
+    def random(
+        self, *, shape: Integers,
+        distribution: Literal['uniform', 'normal', 'lognormal', 'poisson', 'bits'] = 'uniform',
+        generator: Literal['philox', 'xorwow', 'mrg32k3a', 'mtgp32', 'mt19937'] = 'philox',
+        dtype: DTypeLike | None = None, seed: Operand | None = None, offset: Operand = 0,
+        low: Operand = 0, high: Operand = 1, mean: Operand = 0, stddev: Operand = 1,
+        lam: Operand = 1, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> RandomOutputs[NDArray[Any]]:
+        """Random numbers from cuRAND's host API, in its LEGACY ordering: the same on any device.
+
+        The stream fills `shape` in row-major order, and `offset` leaves out its first values. A
+        Sobol shape is [points, dimensions], its offset counts points, and it takes and gives no
+        seed.
+
+        dtype: float64 by default, or float32. uint32 for poisson, and the generator's word for
+            bits.
+        seed: A uint64. One that is left out is drawn at submission. Either way it is an output.
+        offset: A uint64: how much of the start of the stream to leave out.
+        low: Uniforms lie in (low, high].
+        mean: Of a normal, or of the logarithm of a lognormal.
+        lam: The mean of a Poisson distribution, above 0 and at most 400,000.
+
+        Gives a named tuple: result, seed.
+        """
+
+    @overload
+    def random(
+        self, *, shape: Integers,
+        distribution: Literal['uniform', 'normal', 'lognormal', 'poisson', 'bits'] = 'uniform',
+        generator: Literal['sobol32', 'sobol64', 'scrambled_sobol32', 'scrambled_sobol64'],
+        dtype: DTypeLike | None = None, offset: Operand = 0, low: Operand = 0, high: Operand = 1,
+        mean: Operand = 0, stddev: Operand = 1, lam: Operand = 1,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """Random numbers from cuRAND's host API, in its LEGACY ordering: the same on any device.
+
+        The stream fills `shape` in row-major order, and `offset` leaves out its first values. A
+        Sobol shape is [points, dimensions], its offset counts points, and it takes and gives no
+        seed.
+
+        dtype: float64 by default, or float32. uint32 for poisson, and the generator's word for
+            bits.
+        seed: A uint64. One that is left out is drawn at submission. Either way it is an output.
+        offset: A uint64: how much of the start of the stream to leave out.
+        low: Uniforms lie in (low, high].
+        mean: Of a normal, or of the logarithm of a lognormal.
+        lam: The mean of a Poisson distribution, above 0 and at most 400,000.
+
+        Gives a named tuple: result, seed.
+        """
+
+    def random_streams(
+        self, *, shape: Integers,
+        distribution: Literal['uniform', 'normal', 'lognormal', 'poisson', 'bits'] = 'uniform',
+        generator: Literal['philox', 'xorwow', 'mrg32k3a', 'mtgp32', 'mt19937', 'sobol32',
+        'sobol64', 'scrambled_sobol32', 'scrambled_sobol64'] = 'philox',
+        dtype: DTypeLike | None = None, seed: Operand | None = None, offset: Operand = 0,
+        low: Operand = 0, high: Operand = 1, mean: Operand = 0, stddev: Operand = 1,
+        lam: Operand = 1, subsequence: Operand = 0,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> RandomStreamsOutputs[NDArray[Any]]:
+        """What the threads of your own CUDA kernel draw from cuRAND's device API.
+
+        `shape` is [streams, draws]. Row i is the scalar calls (curand, curand_uniform,
+        curand_normal_double and so on) after curand_init(seed, subsequence + i, offset).
+
+        dtype: float64 by default, or float32. uint32 for poisson, and the generator's word for
+            bits.
+        seed: A uint64. One that is left out is drawn at submission. Either way it is an output.
+        offset: A uint64: how much of the start of the stream to leave out.
+        low: Uniforms lie in (low, high].
+        mean: Of a normal, or of the logarithm of a lognormal.
+        lam: The mean of a Poisson distribution, above 0 and at most 400,000.
+        subsequence: A uint64: that of the first row.
+
+        Gives a named tuple: result, seed.
+        """
+
+    def float_inspect(
+        self, *, x: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> FloatInspectOutputs[NDArray[Any]]:
+        """The fields of each number's IEEE 754 encoding, its kind and its unit in the last place.
+
+        `exponent` and `mantissa` are the stored fields: biased, and without the leading 1.
+        `kind` is 0 for zero, 1 subnormal, 2 normal, 3 infinite, 4 quiet NaN and 5 signalling
+        NaN. `ulp` is the value of the mantissa's last bit; it is infinite for an infinity, and
+        NaN for NaN.
+
+        Gives a named tuple: sign, exponent, mantissa, kind, ulp.
+        """
+
+    def float_round(
+        self, *, x: Operand, exponent_bits: SupportsIndex, mantissa_bits: SupportsIndex,
+        subnormals: bool = True, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """Rounds x to nearest, ties to even, in a binary format like IEEE 754's.
+
+        (5, 10) is float16 and (8, 7) is bfloat16. What is too large becomes infinite. The
+        result has x's dtype, or a wider one where the format has more exponent bits than that.
+
+        mantissa_bits: Not counting the leading 1.
+        subnormals: False is abrupt underflow: a result that would be subnormal is zero.
+        """
+
+    def compare(
+        self, *, actual: Operand, expected: Operand, rtol: Operand = 1e-05, atol: Operand = 1e-08,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> CompareOutputs[NDArray[Any]]:
+        """Compares every element: one mismatches where |actual - expected| > atol + rtol *
+        |expected|.
+
+        NaN always mismatches, and makes both errors NaN. Equal infinities match, and are left
+        out of the errors. `relative_l2_error` is |actual - expected| / |expected| in the
+        2-norm, which is the measure to judge a transform or a product by. It is all computed in
+        double precision.
+
+        expected: Of actual's shape, or a scalar.
+
+        Gives a named tuple: mismatches, max_abs_error, relative_l2_error.
+        """
+
+    def bigint_mul(
+        self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> Any:
+        """The exact product a * b.
+
+        a: One number, or a batch of shape [n].
+        b: The same. One number is paired with each of a batch.
+        """
+
+    def bigint_add(
+        self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> Any:
+        """The exact sum a + b.
+
+        a: One number, or a batch of shape [n].
+        b: The same. One number is paired with each of a batch.
+        """
+
+    def bigint_sub(
+        self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> Any:
+        """The exact difference a - b.
+
+        a: One number, or a batch of shape [n].
+        b: The same. One number is paired with each of a batch.
+        """
+
+    def bigint_divmod(
+        self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> BigintDivmodOutputs[Any]:
+        """The quotient of a / b, rounded down, and the remainder, which has the sign of b.
+
+        This is Python's divmod. A b of zero fails the job with `division_by_zero`.
+
+        a: One number, or a batch of shape [n].
+        b: The same. One number is paired with each of a batch.
+
+        Gives a named tuple: quotient, remainder.
+        """
+
+    def bigint_shift(
+        self, *, a: Operand, bits: SupportsIndex,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> Any:
+        """a * 2^bits, rounded down: Python's a << bits, or a >> -bits where bits is negative.
+
+        a: One number, or a batch of shape [n].
+        bits: How far to shift left. A negative count shifts right.
+        """
+
+    def bigint_and(
+        self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> Any:
+        """The bitwise a & b. As in Python, a negative number has ones without end on its left.
+
+        a: One number, or a batch of shape [n].
+        b: The same. One number is paired with each of a batch.
+        """
+
+    def bigint_compare(
+        self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> Any:
+        """-1, 0 or 1, as int8, where a is less than, equal to or greater than b.
+
+        a: One number, or a batch of shape [n].
+        b: The same. One number is paired with each of a batch.
+        """
+
+    def poly_mul(
+        self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> Any:
+        """The exact product of two polynomials with integer coefficients, as big integers.
+
+        a: The coefficients, lowest first, in any integer dtype.
+        b: The same.
+        """
+
+    def ntt(
+        self, *, x: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The number-theoretic transform: result[k] = sum of x[j] w^(j k), modulo p = 2^64 - 2^32
+        + 1.
+
+        For n points, w is 7^((p - 1) / n). Input and result are in natural order.
+
+        x: Integers from 0 to p - 1. The last axis has a power of two of them; the rest are a
+            batch.
+        """
+
+    def intt(
+        self, *, x: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The inverse of `ntt`: result[j] = sum of x[k] w^(-j k) / n, modulo p.
+
+        x: Integers from 0 to p - 1. The last axis has a power of two of them; the rest are a
+            batch.
+        """
+
+    def elementwise(
+        self, *, expr: str, args: Mapping[str, Operand] | None = None,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """An expression of arrays, element by element, with NumPy's broadcasting and promotion.
+
+        It has numbers, `pi`, `+ - * / // % **`, comparisons, `& | ~`, and the functions where,
+        abs, sign, sqrt, exp, expm1, log, log1p, log2, log10, sin, cos, tan, arcsin, arccos,
+        arctan, arctan2, sinh, cosh, tanh, floor, ceil, rint, minimum, maximum, clip, real,
+        imag, conj, angle, isnan, isfinite, erf, ndtr and ndtri. On a GPU the whole of it is one
+        kernel.
+
+        args: The arrays and numbers that the names in expr stand for.
+        """
+
+    def sum(
+        self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
+        method: Literal['fast', 'sequential', 'sorted', 'exact'] = 'fast',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The sum of the elements: fast, in a stated order, or exact.
+
+        Every method but `fast` gives the same bits on any device, and `sorted` and `exact` do
+        so for any order of the elements. Integers are summed exactly, to int64 or uint64, and a
+        sum that does not fit fails with `overflow`.
+
+        axes: The axes to reduce. The default is all of them.
+        keepdims: Whether the reduced axes stay, with length 1.
+        """
+
+    def mean(
+        self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The arithmetic mean. That of integers is float64, and that of nothing is NaN.
+
+        axes: The axes to reduce. The default is all of them.
+        keepdims: Whether the reduced axes stay, with length 1.
+        """
+
+    def var(
+        self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
+        ddof: SupportsIndex = 0, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The variance: the sum of abs(x - mean(x)) ** 2, divided by n - ddof.
+
+        axes: The axes to reduce. The default is all of them.
+        keepdims: Whether the reduced axes stay, with length 1.
+        ddof: 1 gives the unbiased estimate from a sample.
+        """
+
+    def norm(
+        self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The 2-norm of the elements: sqrt(sum(abs(x) ** 2)). No square overflows or underflows.
+
+        axes: The axes to reduce. The default is all of them.
+        keepdims: Whether the reduced axes stay, with length 1.
+        """
+
+    def min(
+        self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The least element, or NaN if there is one.
+
+        axes: The axes to reduce. The default is all of them.
+        keepdims: Whether the reduced axes stay, with length 1.
+        """
+
+    def max(
+        self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The greatest element, or NaN if there is one.
+
+        axes: The axes to reduce. The default is all of them.
+        keepdims: Whether the reduced axes stay, with length 1.
+        """
+
+    def argmin(
+        self, *, x: Operand, axis: SupportsIndex = -1,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The index of the first least element along an axis, or of the first NaN."""
+
+    def argmax(
+        self, *, x: Operand, axis: SupportsIndex = -1,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The index of the first greatest element along an axis, or of the first NaN."""
+
+    def cumsum(
+        self, *, x: Operand, axis: SupportsIndex = -1,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The running sums along an axis, added in double precision.
+
+        Integers are summed exactly, to int64 or uint64. A sum that does not fit fails with
+        `overflow`.
+        """
+
+    def sort(
+        self, *, x: Operand, axis: SupportsIndex = -1,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The elements in ascending order along an axis. -0.0 comes before 0.0, and NaN last."""
+
+    def cast(
+        self, *, x: Operand, dtype: DTypeLike, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> Any:
+        """The same values in another dtype.
+
+        Floats round to nearest, and lose their fraction on the way to an integer dtype; one
+        that does not fit it fails with `overflow`. Integers wrap around, as in NumPy. A cast to
+        or from bigint is exact, or fails.
+        """
+
+    def reshape(
+        self, *, x: Operand, shape: Integers, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The same elements, in row-major order, in another shape.
+
+        shape: One length may be -1, for whatever is left.
+        """
+
+    def transpose(
+        self, *, x: Operand, axes: Integers | None = None,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The same elements with the axes in another order. Nothing is conjugated.
+
+        axes: For each axis of the result, the axis of x that it is. The default reverses them.
+        """
+
+    def slice(
+        self, *, x: Operand, axis: SupportsIndex = -1, start: SupportsIndex | None = None,
+        stop: SupportsIndex | None = None, step: SupportsIndex = 1,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """x[start:stop:step] along one axis, as in Python."""
+
+    def take(
+        self, *, x: Operand, indices: Operand, axis: SupportsIndex = -1,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The elements at these indices along one axis. The axes of indices take its place.
+
+        indices: Integers. A negative one counts from the end, and one out of range fails the
+            job.
+        """
+
+    def concatenate(
+        self, *, arrays: Sequence[Operand], axis: SupportsIndex = 0,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """Arrays joined along one of their axes. Their dtypes promote as in NumPy.
+
+        arrays: Their shapes agree on every other axis.
+        """
+
+    def pad(
+        self, *, x: Operand, before: Integers | None = None, after: Integers | None = None,
+        mode: Literal['constant', 'edge', 'reflect', 'symmetric', 'wrap'] = 'constant',
+        value: Operand = 0, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """x with more elements at the ends of its axes, as numpy.pad adds them.
+
+        before: How many to add at the start: a number for each axis, or one for all. The
+            default is 0.
+        after: The same, at the end.
+        value: The constant, in the dtype of x.
+        """
+
+    def frame(
+        self, *, x: Operand, length: SupportsIndex, hop: SupportsIndex | None = None,
+        axis: SupportsIndex = -1, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """Windows that may overlap: result[i, j] = x[i * hop + j]. A tail too short for one is
+        dropped.
+
+        The two axes [windows, length] take the place of `axis`.
+
+        hop: From the start of one window to that of the next. The default is length.
+        """
+
+    def full(
+        self, *, shape: Integers, value: Operand = 0, dtype: DTypeLike | None = None,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """An array with one value everywhere.
+
+        dtype: The default is that of value, or float64.
+        """
+
+    def arange(
+        self, *, start: Operand = 0, stop: Operand, step: Operand = 1,
+        dtype: DTypeLike | None = None, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """start + i * step for i = 0, 1, 2 and so on, ceil((stop - start) / step) values in all.
+
+        The three numbers fix the shape, so they are written in the request, and are no refs.
+
+        dtype: The default is int64 if all three are integers, and else float64.
+        """
+
+    def eye(
+        self, *, n: SupportsIndex, m: SupportsIndex | None = None, dtype: DTypeLike = 'float64',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """A matrix with ones on its diagonal and zeros elsewhere.
+
+        n: The rows.
+        m: The columns. The default is n.
+        """
+
+class PipelineOps(OpMethods):
+    """Each op adds a step, and gives lazy arrays."""
+
+    def iamax(
+        self, *, x: Operand,
+    ) -> Lazy:
+        """The first index, from 0, at which |re(x)| + |im(x)| is largest.
+
+        x: A vector.
+        """
+
+    def iamin(
+        self, *, x: Operand,
+    ) -> Lazy:
+        """The first index, from 0, at which |re(x)| + |im(x)| is smallest.
+
+        x: A vector.
+        """
+
+    def asum(
+        self, *, x: Operand,
+    ) -> Lazy:
+        """The sum of |re(x)| + |im(x)|.
+
+        x: A vector.
+        """
+
+    def nrm2(
+        self, *, x: Operand,
+    ) -> Lazy:
+        """The Euclidean norm of x, without overflow or underflow on the way.
+
+        x: A vector.
+        """
+
+    def copy(
+        self, *, x: Operand,
+    ) -> Lazy:
+        """A copy of x.
+
+        x: A vector.
+        """
+
+    def scal(
+        self, *, x: Operand, alpha: Operand = 1,
+    ) -> Lazy:
+        """alpha * x.
+
+        x: A vector.
+        """
+
+    def axpy(
+        self, *, x: Operand, y: Operand, alpha: Operand = 1,
+    ) -> Lazy:
+        """alpha * x + y.
+
+        x: A vector.
+        y: A vector as long as x.
+        """
+
+    def dot(
+        self, *, x: Operand, y: Operand, conjugate: bool = False,
+    ) -> Lazy:
+        """The sum of x * y, or of conj(x) * y.
+
+        x: A vector.
+        y: A vector as long as x.
+        conjugate: Whether x is conjugated.
+        """
+
+    def swap(
+        self, *, x: Operand, y: Operand,
+    ) -> SwapOutputs[Lazy]:
+        """x and y, exchanged.
+
+        x: A vector.
+        y: A vector as long as x.
+
+        Gives a named tuple: x, y.
+        """
+
+    def rot(
+        self, *, x: Operand, y: Operand, c: Operand, s: Operand,
+    ) -> RotOutputs[Lazy]:
+        """A plane rotation: x becomes c * x + s * y, and y becomes c * y - conj(s) * x.
+
+        x: A vector.
+        y: A vector as long as x.
+        c: The cosine, which is real.
+        s: The sine.
+
+        Gives a named tuple: x, y.
+        """
+
+    def rotm(
+        self, *, x: Operand, y: Operand, param: Operand,
+    ) -> RotmOutputs[Lazy]:
+        """A modified Givens transformation: each pair (x[i], y[i]) is multiplied by H.
+
+        x: A vector.
+        y: A vector as long as x.
+        param: [flag, h11, h21, h12, h22]. Flag -1 reads all of H, 0 implies ones on its
+            diagonal, 1 implies h12 = 1 and h21 = -1, and -2 is the identity.
+
+        Gives a named tuple: x, y.
+        """
+
+    def rotg(
+        self, *, a: Operand, b: Operand,
+    ) -> RotgOutputs[Lazy]:
+        """The rotation (c, s) that takes (a, b) to (r, 0).
+
+        For real numbers z is BLAS's encoding of both c and s. For complex ones it is 0.
+
+        Gives a named tuple: r, z, c, s.
+        """
+
+    def rotmg(
+        self, *, d1: Operand, d2: Operand, x1: Operand, y1: Operand,
+    ) -> RotmgOutputs[Lazy]:
+        """The modified Givens transformation that zeroes y1 in (sqrt(d1) * x1, sqrt(d2) * y1).
+
+        It gives the new weights and x1, and the `param` for rotm.
+
+        Gives a named tuple: d1, d2, x1, param.
+        """
+
+    def gemv(
+        self, *, a: Operand, x: Operand, y: Operand | None = None, alpha: Operand = 1,
+        beta: Operand = 1, trans: Literal['none', 'transpose', 'conjugate'] = 'none',
+    ) -> Lazy:
+        """Matrix times vector: alpha * op(a) @ x + beta * y.
+
+        y: Not read where beta is 0.
+        """
+
+    def gbmv(
+        self, *, a: Operand, x: Operand, y: Operand | None = None, alpha: Operand = 1,
+        beta: Operand = 1, trans: Literal['none', 'transpose', 'conjugate'] = 'none',
+        kl: SupportsIndex, ku: SupportsIndex, m: SupportsIndex | None = None,
+    ) -> Lazy:
+        """gemv for an m by n band matrix A, given as a[ku + i - j, j] = A[i, j].
+
+        y: Not read where beta is 0.
+        kl: The diagonals below the main one.
+        ku: The diagonals above it. a has shape [kl + ku + 1, n].
+        m: The rows of A. The default is n.
+        """
+
+    def symv(
+        self, *, a: Operand, x: Operand, y: Operand | None = None, alpha: Operand = 1,
+        beta: Operand = 1, uplo: Literal['upper', 'lower'] = 'upper',
+    ) -> Lazy:
+        """alpha * a @ x + beta * y, for a symmetric matrix.
+
+        y: Not read where beta is 0.
+        """
+
+    def sbmv(
+        self, *, a: Operand, x: Operand, y: Operand | None = None, alpha: Operand = 1,
+        beta: Operand = 1, uplo: Literal['upper', 'lower'] = 'upper',
+    ) -> Lazy:
+        """symv for a band of shape [k + 1, n]: a[k + i - j, j] = A[i, j], or a[i - j, j] if lower.
+
+        y: Not read where beta is 0.
+        """
+
+    def spmv(
+        self, *, a: Operand, x: Operand, y: Operand | None = None, alpha: Operand = 1,
+        beta: Operand = 1, uplo: Literal['upper', 'lower'] = 'upper',
+    ) -> Lazy:
+        """symv for a packed matrix: its triangle, column by column.
+
+        y: Not read where beta is 0.
+        """
+
+    def hemv(
+        self, *, a: Operand, x: Operand, y: Operand | None = None, alpha: Operand = 1,
+        beta: Operand = 1, uplo: Literal['upper', 'lower'] = 'upper',
+    ) -> Lazy:
+        """alpha * a @ x + beta * y, for a Hermitian matrix. Its diagonal is taken as real.
+
+        y: Not read where beta is 0.
+        """
+
+    def hbmv(
+        self, *, a: Operand, x: Operand, y: Operand | None = None, alpha: Operand = 1,
+        beta: Operand = 1, uplo: Literal['upper', 'lower'] = 'upper',
+    ) -> Lazy:
+        """hemv for a band, stored as for sbmv.
+
+        y: Not read where beta is 0.
+        """
+
+    def hpmv(
+        self, *, a: Operand, x: Operand, y: Operand | None = None, alpha: Operand = 1,
+        beta: Operand = 1, uplo: Literal['upper', 'lower'] = 'upper',
+    ) -> Lazy:
+        """hemv for a packed matrix, stored as for spmv.
+
+        y: Not read where beta is 0.
+        """
+
+    def trmv(
+        self, *, a: Operand, x: Operand, uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
+    ) -> Lazy:
+        """op(a) @ x, for a triangular matrix.
+
+        unit_diagonal: Whether the diagonal is taken as ones, and not read.
+        """
+
+    def tbmv(
+        self, *, a: Operand, x: Operand, uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
+    ) -> Lazy:
+        """trmv for a band, stored as for sbmv.
+
+        unit_diagonal: Whether the diagonal is taken as ones, and not read.
+        """
+
+    def tpmv(
+        self, *, a: Operand, x: Operand, uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
+    ) -> Lazy:
+        """trmv for a packed matrix, stored as for spmv.
+
+        unit_diagonal: Whether the diagonal is taken as ones, and not read.
+        """
+
+    def trsv(
+        self, *, a: Operand, x: Operand, uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
+    ) -> Lazy:
+        """Solves op(a) @ result = x, for a triangular matrix. A zero on its diagonal fails the
+        job.
+
+        unit_diagonal: Whether the diagonal is taken as ones, and not read.
+        """
+
+    def tbsv(
+        self, *, a: Operand, x: Operand, uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
+    ) -> Lazy:
+        """trsv for a band, stored as for sbmv.
+
+        unit_diagonal: Whether the diagonal is taken as ones, and not read.
+        """
+
+    def tpsv(
+        self, *, a: Operand, x: Operand, uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
+    ) -> Lazy:
+        """trsv for a packed matrix, stored as for spmv.
+
+        unit_diagonal: Whether the diagonal is taken as ones, and not read.
+        """
+
+    def ger(
+        self, *, x: Operand, y: Operand, a: Operand | None = None, alpha: Operand = 1,
+        conjugate: bool = False,
+    ) -> Lazy:
+        """The outer product: alpha * x[i] * y[j] + a[i, j].
+
+        conjugate: Whether y is conjugated.
+        """
+
+    def syr(
+        self, *, x: Operand, a: Operand | None = None, alpha: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper',
+    ) -> Lazy:
+        """alpha * outer(x, x) + a, for a symmetric matrix.
+
+        a: Its other triangle is returned as it was. Without a, an unpacked result has both.
+        """
+
+    def spr(
+        self, *, x: Operand, a: Operand | None = None, alpha: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper',
+    ) -> Lazy:
+        """syr for a packed matrix: its triangle, column by column.
+
+        a: Its other triangle is returned as it was. Without a, an unpacked result has both.
+        """
+
+    def her(
+        self, *, x: Operand, a: Operand | None = None, alpha: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper',
+    ) -> Lazy:
+        """alpha * outer(x, conj(x)) + a, for a Hermitian matrix and a real alpha.
+
+        a: Its other triangle is returned as it was. Without a, an unpacked result has both.
+        """
+
+    def hpr(
+        self, *, x: Operand, a: Operand | None = None, alpha: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper',
+    ) -> Lazy:
+        """her for a packed matrix.
+
+        a: Its other triangle is returned as it was. Without a, an unpacked result has both.
+        """
+
+    def syr2(
+        self, *, x: Operand, a: Operand | None = None, alpha: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper', y: Operand,
+    ) -> Lazy:
+        """alpha * (outer(x, y) + outer(y, x)) + a, for a symmetric matrix.
+
+        a: Its other triangle is returned as it was. Without a, an unpacked result has both.
+        """
+
+    def spr2(
+        self, *, x: Operand, a: Operand | None = None, alpha: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper', y: Operand,
+    ) -> Lazy:
+        """syr2 for a packed matrix.
+
+        a: Its other triangle is returned as it was. Without a, an unpacked result has both.
+        """
+
+    def her2(
+        self, *, x: Operand, a: Operand | None = None, alpha: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper', y: Operand,
+    ) -> Lazy:
+        """alpha * outer(x, conj(y)) + conj(alpha) * outer(y, conj(x)) + a, for a Hermitian matrix.
+
+        a: Its other triangle is returned as it was. Without a, an unpacked result has both.
+        """
+
+    def hpr2(
+        self, *, x: Operand, a: Operand | None = None, alpha: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper', y: Operand,
+    ) -> Lazy:
+        """her2 for a packed matrix.
+
+        a: Its other triangle is returned as it was. Without a, an unpacked result has both.
+        """
+
+    def gemm(
+        self, *, a: Operand, b: Operand, c: Operand | None = None, alpha: Operand = 1,
+        beta: Operand = 1, trans_a: Literal['none', 'transpose', 'conjugate'] = 'none',
+        trans_b: Literal['none', 'transpose', 'conjugate'] = 'none',
+        precision: Literal['full', 'tf32'] = 'full',
+    ) -> Lazy:
+        """Matrix times matrix: alpha * op(a) @ op(b) + beta * c.
+
+        Leading axes are a batch, and broadcast as in NumPy. float16 is accumulated in float32.
+
+        a: op(a) has shape [..., m, k].
+        b: op(b) has shape [..., k, n].
+        c: Shape [..., m, n]. Not read where beta is 0.
+        """
+
+    def symm(
+        self, *, a: Operand, b: Operand, alpha: Operand = 1,
+        side: Literal['left', 'right'] = 'left', uplo: Literal['upper', 'lower'] = 'upper',
+        c: Operand | None = None, beta: Operand = 1,
+    ) -> Lazy:
+        """alpha * a @ b + beta * c, or alpha * b @ a + beta * c, for a symmetric a.
+
+        a: Square.
+        b: Its shape is the result's.
+        c: Not read where beta is 0.
+        """
+
+    def hemm(
+        self, *, a: Operand, b: Operand, alpha: Operand = 1,
+        side: Literal['left', 'right'] = 'left', uplo: Literal['upper', 'lower'] = 'upper',
+        c: Operand | None = None, beta: Operand = 1,
+    ) -> Lazy:
+        """symm for a Hermitian a. Its diagonal is taken as real.
+
+        a: Square.
+        b: Its shape is the result's.
+        c: Not read where beta is 0.
+        """
+
+    def trmm(
+        self, *, a: Operand, b: Operand, alpha: Operand = 1,
+        side: Literal['left', 'right'] = 'left', uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
+    ) -> Lazy:
+        """alpha * op(a) @ b, or alpha * b @ op(a), for a triangular a.
+
+        a: Square.
+        b: Its shape is the result's.
+        unit_diagonal: Whether the diagonal is taken as ones, and not read.
+        """
+
+    def trsm(
+        self, *, a: Operand, b: Operand, alpha: Operand = 1,
+        side: Literal['left', 'right'] = 'left', uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
+    ) -> Lazy:
+        """Solves op(a) @ result = alpha * b, or result @ op(a) = alpha * b, for a triangular a.
+
+        A zero on its diagonal fails the job.
+
+        a: Square.
+        b: Its shape is the result's.
+        unit_diagonal: Whether the diagonal is taken as ones, and not read.
+        """
+
+    def syrk(
+        self, *, a: Operand, c: Operand | None = None, alpha: Operand = 1, beta: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none',
+    ) -> Lazy:
+        """alpha * op(a) @ op(a).T + beta * c, for a symmetric c.
+
+        c: Its other triangle is returned as it was. Without c, the result has both.
+        """
+
+    def herk(
+        self, *, a: Operand, c: Operand | None = None, alpha: Operand = 1, beta: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none',
+    ) -> Lazy:
+        """alpha * op(a) @ op(a).H + beta * c, for a Hermitian c and real alpha and beta.
+
+        c: Its other triangle is returned as it was. Without c, the result has both.
+        """
+
+    def syr2k(
+        self, *, a: Operand, c: Operand | None = None, alpha: Operand = 1, beta: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none', b: Operand,
+    ) -> Lazy:
+        """alpha * (op(a) @ op(b).T + op(b) @ op(a).T) + beta * c, for a symmetric c.
+
+        c: Its other triangle is returned as it was. Without c, the result has both.
+        b: Of the same shape as a.
+        """
+
+    def her2k(
+        self, *, a: Operand, c: Operand | None = None, alpha: Operand = 1, beta: Operand = 1,
+        uplo: Literal['upper', 'lower'] = 'upper',
+        trans: Literal['none', 'transpose', 'conjugate'] = 'none', b: Operand,
+    ) -> Lazy:
+        """alpha * op(a) @ op(b).H + conj(alpha) * op(b) @ op(a).H + beta * c, for a real beta.
+
+        c: Its other triangle is returned as it was. Without c, the result has both.
+        b: Of the same shape as a.
+        """
+
+    def solve(
+        self, *, a: Operand, b: Operand,
+    ) -> SolveOutputs[Lazy]:
+        """Solves a @ result = b by Gaussian elimination with partial pivoting.
+
+        `residual` is the backward error |b - a @ x| / (|a| |x| + |b|), of the worst right-hand
+        side. `rcond` estimates 1 / (|a| |inv(a)|). Both are in the 1-norm. An exactly singular
+        matrix fails the job, and one whose rcond is below the dtype's epsilon warns with
+        ill_conditioned.
+
+        a: Shape [..., n, n]. The leading axes are a batch.
+        b: Shape [..., n] or [..., n, k]: it holds vectors when it has one axis fewer than a.
+
+        Gives a named tuple: result, residual, rcond.
+        """
+
+    def lu(
+        self, *, a: Operand,
+    ) -> LuOutputs[Lazy]:
+        """The factors of solve, to keep for lu_solve, as in scipy.linalg.lu_factor.
+
+        `lu` holds U, and below the diagonal L. Row i was swapped with row pivots[i].
+
+        a: Shape [..., n, n]. The leading axes are a batch.
+
+        Gives a named tuple: lu, pivots, rcond.
+        """
+
+    def lu_solve(
+        self, *, lu: Operand, pivots: Operand, b: Operand,
+    ) -> Lazy:
+        """Solves a @ result = b from the outputs of lu, at no second factorisation.
+
+        b: As for solve.
+        """
+
+    def inv(
+        self, *, a: Operand,
+    ) -> InvOutputs[Lazy]:
+        """The inverse of a. It fails and warns as solve does.
+
+        a: Shape [..., n, n]. The leading axes are a batch.
+
+        Gives a named tuple: result, rcond.
+        """
+
+    def slogdet(
+        self, *, a: Operand,
+    ) -> SlogdetOutputs[Lazy]:
+        """The determinant, as sign * exp(logabsdet). A singular matrix gives 0 and -Infinity.
+
+        a: Shape [..., n, n]. The leading axes are a batch.
+
+        Gives a named tuple: sign, logabsdet.
+        """
+
+    def cholesky(
+        self, *, a: Operand, uplo: Literal['upper', 'lower'] = 'upper',
+    ) -> Lazy:
+        """The factor U of a = U.H @ U, or L of a = L @ L.H, for a Hermitian positive definite a."""
+
+    def cholesky_solve(
+        self, *, factor: Operand, b: Operand, uplo: Literal['upper', 'lower'] = 'upper',
+    ) -> Lazy:
+        """Solves a @ result = b from the output of cholesky.
+
+        b: Shape [n] or [n, k].
+        """
+
+    def lstsq(
+        self, *, a: Operand, b: Operand, rcond: Operand | None = None,
+    ) -> LstsqOutputs[Lazy]:
+        """The x that minimises |b - a @ x|, and among several the shortest, in the 2-norm.
+
+        The rank is judged once the columns are scaled alike, so their units do not matter.
+
+        a: Shape [m, n].
+        b: Shape [m] or [m, k].
+        rcond: Singular values up to this fraction of the largest count as zero. The default is
+            max(m, n) times the dtype's epsilon.
+
+        Gives a named tuple: result, residual_norm, rank.
+        """
+
+    def qr(
+        self, *, a: Operand,
+    ) -> QrOutputs[Lazy]:
+        """a = q @ r, reduced: q has min(m, n) orthonormal columns, and r is upper triangular.
+
+        Gives a named tuple: q, r.
+        """
+
+    def svd(
+        self, *, a: Operand,
+    ) -> SvdOutputs[Lazy]:
+        """a = u @ diag(s) @ vh, reduced, with s descending.
+
+        Gives a named tuple: u, s, vh.
+        """
+
+    def eigh(
+        self, *, a: Operand, uplo: Literal['upper', 'lower'] = 'upper',
+    ) -> EighOutputs[Lazy]:
+        """The eigenvalues of a Hermitian matrix, ascending, and its eigenvectors as columns.
+
+        Gives a named tuple: values, vectors.
+        """
+
+    def fft(
+        self, *, x: Operand, axes: Integers | None = None, lengths: Integers | None = None,
+        norm: Literal['backward', 'ortho', 'forward'] = 'backward',
+    ) -> Lazy:
+        """The forward transform: result[k] = sum over j of x[j] * exp(-2 pi i j k / n).
+
+        x: The axes that are not transformed are a batch.
+        axes: The axes to transform. The default is the last, or the last len(lengths).
+        lengths: The length of the transform on each axis. x is cut, or padded with zeros, to
+            fit.
+        """
+
+    def ifft(
+        self, *, x: Operand, axes: Integers | None = None, lengths: Integers | None = None,
+        norm: Literal['backward', 'ortho', 'forward'] = 'backward',
+    ) -> Lazy:
+        """The inverse transform: result[j] = sum over k of x[k] * exp(2 pi i j k / n) / n.
+
+        x: The axes that are not transformed are a batch.
+        axes: The axes to transform. The default is the last, or the last len(lengths).
+        lengths: The length of the transform on each axis. x is cut, or padded with zeros, to
+            fit.
+        """
+
+    def rfft(
+        self, *, x: Operand, axes: Integers | None = None, lengths: Integers | None = None,
+        norm: Literal['backward', 'ortho', 'forward'] = 'backward',
+    ) -> Lazy:
+        """The forward transform of real input. The last of the axes keeps n // 2 + 1 values.
+
+        x: The axes that are not transformed are a batch.
+        axes: The axes to transform. The default is the last, or the last len(lengths).
+        lengths: The length of the transform on each axis. x is cut, or padded with zeros, to
+            fit.
+        """
+
+    def irfft(
+        self, *, x: Operand, axes: Integers | None = None, lengths: Integers | None = None,
+        norm: Literal['backward', 'ortho', 'forward'] = 'backward',
+    ) -> Lazy:
+        """The inverse of rfft. From m values on the last of the axes it makes 2 * (m - 1), by
+        default.
+
+        As in NumPy, the part of x that no real signal could have is ignored.
+
+        x: The axes that are not transformed are a batch.
+        axes: The axes to transform. The default is the last, or the last len(lengths).
+        lengths: The length of the transform on each axis. x is cut, or padded with zeros, to
+            fit.
+        """
+
+    def convolve(
+        self, *, x: Operand, kernel: Operand, axes: Integers | None = None,
+        mode: Literal['full', 'same', 'valid'] = 'full',
+    ) -> Lazy:
+        """The convolution of x and kernel, by FFT, as scipy.signal.fftconvolve gives it.
+
+        kernel: With as many axes as x.
+        axes: The axes to convolve; by default all. The others broadcast.
+        """
+
+    @overload
+    def random(
+        self, *, shape: Integers,
+        distribution: Literal['uniform', 'normal', 'lognormal', 'poisson', 'bits'] = 'uniform',
+        generator: Literal['philox', 'xorwow', 'mrg32k3a', 'mtgp32', 'mt19937'] = 'philox',
+        dtype: DTypeLike | None = None, seed: Operand | None = None, offset: Operand = 0,
+        low: Operand = 0, high: Operand = 1, mean: Operand = 0, stddev: Operand = 1,
+        lam: Operand = 1,
+    ) -> RandomOutputs[Lazy]:
+        """Random numbers from cuRAND's host API, in its LEGACY ordering: the same on any device.
+
+        The stream fills `shape` in row-major order, and `offset` leaves out its first values. A
+        Sobol shape is [points, dimensions], its offset counts points, and it takes and gives no
+        seed.
+
+        dtype: float64 by default, or float32. uint32 for poisson, and the generator's word for
+            bits.
+        seed: A uint64. One that is left out is drawn at submission. Either way it is an output.
+        offset: A uint64: how much of the start of the stream to leave out.
+        low: Uniforms lie in (low, high].
+        mean: Of a normal, or of the logarithm of a lognormal.
+        lam: The mean of a Poisson distribution, above 0 and at most 400,000.
+
+        Gives a named tuple: result, seed.
+        """
+
+    @overload
+    def random(
+        self, *, shape: Integers,
+        distribution: Literal['uniform', 'normal', 'lognormal', 'poisson', 'bits'] = 'uniform',
+        generator: Literal['sobol32', 'sobol64', 'scrambled_sobol32', 'scrambled_sobol64'],
+        dtype: DTypeLike | None = None, offset: Operand = 0, low: Operand = 0, high: Operand = 1,
+        mean: Operand = 0, stddev: Operand = 1, lam: Operand = 1,
+    ) -> Lazy:
+        """Random numbers from cuRAND's host API, in its LEGACY ordering: the same on any device.
+
+        The stream fills `shape` in row-major order, and `offset` leaves out its first values. A
+        Sobol shape is [points, dimensions], its offset counts points, and it takes and gives no
+        seed.
+
+        dtype: float64 by default, or float32. uint32 for poisson, and the generator's word for
+            bits.
+        seed: A uint64. One that is left out is drawn at submission. Either way it is an output.
+        offset: A uint64: how much of the start of the stream to leave out.
+        low: Uniforms lie in (low, high].
+        mean: Of a normal, or of the logarithm of a lognormal.
+        lam: The mean of a Poisson distribution, above 0 and at most 400,000.
+
+        Gives a named tuple: result, seed.
+        """
+
+    def random_streams(
+        self, *, shape: Integers,
+        distribution: Literal['uniform', 'normal', 'lognormal', 'poisson', 'bits'] = 'uniform',
+        generator: Literal['philox', 'xorwow', 'mrg32k3a', 'mtgp32', 'mt19937', 'sobol32',
+        'sobol64', 'scrambled_sobol32', 'scrambled_sobol64'] = 'philox',
+        dtype: DTypeLike | None = None, seed: Operand | None = None, offset: Operand = 0,
+        low: Operand = 0, high: Operand = 1, mean: Operand = 0, stddev: Operand = 1,
+        lam: Operand = 1, subsequence: Operand = 0,
+    ) -> RandomStreamsOutputs[Lazy]:
+        """What the threads of your own CUDA kernel draw from cuRAND's device API.
+
+        `shape` is [streams, draws]. Row i is the scalar calls (curand, curand_uniform,
+        curand_normal_double and so on) after curand_init(seed, subsequence + i, offset).
+
+        dtype: float64 by default, or float32. uint32 for poisson, and the generator's word for
+            bits.
+        seed: A uint64. One that is left out is drawn at submission. Either way it is an output.
+        offset: A uint64: how much of the start of the stream to leave out.
+        low: Uniforms lie in (low, high].
+        mean: Of a normal, or of the logarithm of a lognormal.
+        lam: The mean of a Poisson distribution, above 0 and at most 400,000.
+        subsequence: A uint64: that of the first row.
+
+        Gives a named tuple: result, seed.
+        """
+
+    def float_inspect(
+        self, *, x: Operand,
+    ) -> FloatInspectOutputs[Lazy]:
+        """The fields of each number's IEEE 754 encoding, its kind and its unit in the last place.
+
+        `exponent` and `mantissa` are the stored fields: biased, and without the leading 1.
+        `kind` is 0 for zero, 1 subnormal, 2 normal, 3 infinite, 4 quiet NaN and 5 signalling
+        NaN. `ulp` is the value of the mantissa's last bit; it is infinite for an infinity, and
+        NaN for NaN.
+
+        Gives a named tuple: sign, exponent, mantissa, kind, ulp.
+        """
+
+    def float_round(
+        self, *, x: Operand, exponent_bits: SupportsIndex, mantissa_bits: SupportsIndex,
+        subnormals: bool = True,
+    ) -> Lazy:
+        """Rounds x to nearest, ties to even, in a binary format like IEEE 754's.
+
+        (5, 10) is float16 and (8, 7) is bfloat16. What is too large becomes infinite. The
+        result has x's dtype, or a wider one where the format has more exponent bits than that.
+
+        mantissa_bits: Not counting the leading 1.
+        subnormals: False is abrupt underflow: a result that would be subnormal is zero.
+        """
+
+    def compare(
+        self, *, actual: Operand, expected: Operand, rtol: Operand = 1e-05, atol: Operand = 1e-08,
+    ) -> CompareOutputs[Lazy]:
+        """Compares every element: one mismatches where |actual - expected| > atol + rtol *
+        |expected|.
+
+        NaN always mismatches, and makes both errors NaN. Equal infinities match, and are left
+        out of the errors. `relative_l2_error` is |actual - expected| / |expected| in the
+        2-norm, which is the measure to judge a transform or a product by. It is all computed in
+        double precision.
+
+        expected: Of actual's shape, or a scalar.
+
+        Gives a named tuple: mismatches, max_abs_error, relative_l2_error.
+        """
+
+    def bigint_mul(
+        self, *, a: Operand, b: Operand,
+    ) -> Lazy:
+        """The exact product a * b.
+
+        a: One number, or a batch of shape [n].
+        b: The same. One number is paired with each of a batch.
+        """
+
+    def bigint_add(
+        self, *, a: Operand, b: Operand,
+    ) -> Lazy:
+        """The exact sum a + b.
+
+        a: One number, or a batch of shape [n].
+        b: The same. One number is paired with each of a batch.
+        """
+
+    def bigint_sub(
+        self, *, a: Operand, b: Operand,
+    ) -> Lazy:
+        """The exact difference a - b.
+
+        a: One number, or a batch of shape [n].
+        b: The same. One number is paired with each of a batch.
+        """
+
+    def bigint_divmod(
+        self, *, a: Operand, b: Operand,
+    ) -> BigintDivmodOutputs[Lazy]:
+        """The quotient of a / b, rounded down, and the remainder, which has the sign of b.
+
+        This is Python's divmod. A b of zero fails the job with `division_by_zero`.
+
+        a: One number, or a batch of shape [n].
+        b: The same. One number is paired with each of a batch.
+
+        Gives a named tuple: quotient, remainder.
+        """
+
+    def bigint_shift(
+        self, *, a: Operand, bits: SupportsIndex,
+    ) -> Lazy:
+        """a * 2^bits, rounded down: Python's a << bits, or a >> -bits where bits is negative.
+
+        a: One number, or a batch of shape [n].
+        bits: How far to shift left. A negative count shifts right.
+        """
+
+    def bigint_and(
+        self, *, a: Operand, b: Operand,
+    ) -> Lazy:
+        """The bitwise a & b. As in Python, a negative number has ones without end on its left.
+
+        a: One number, or a batch of shape [n].
+        b: The same. One number is paired with each of a batch.
+        """
+
+    def bigint_compare(
+        self, *, a: Operand, b: Operand,
+    ) -> Lazy:
+        """-1, 0 or 1, as int8, where a is less than, equal to or greater than b.
+
+        a: One number, or a batch of shape [n].
+        b: The same. One number is paired with each of a batch.
+        """
+
+    def poly_mul(
+        self, *, a: Operand, b: Operand,
+    ) -> Lazy:
+        """The exact product of two polynomials with integer coefficients, as big integers.
+
+        a: The coefficients, lowest first, in any integer dtype.
+        b: The same.
+        """
+
+    def ntt(
+        self, *, x: Operand,
+    ) -> Lazy:
+        """The number-theoretic transform: result[k] = sum of x[j] w^(j k), modulo p = 2^64 - 2^32
+        + 1.
+
+        For n points, w is 7^((p - 1) / n). Input and result are in natural order.
+
+        x: Integers from 0 to p - 1. The last axis has a power of two of them; the rest are a
+            batch.
+        """
+
+    def intt(
+        self, *, x: Operand,
+    ) -> Lazy:
+        """The inverse of `ntt`: result[j] = sum of x[k] w^(-j k) / n, modulo p.
+
+        x: Integers from 0 to p - 1. The last axis has a power of two of them; the rest are a
+            batch.
+        """
+
+    def elementwise(
+        self, *, expr: str, args: Mapping[str, Operand] | None = None,
+    ) -> Lazy:
+        """An expression of arrays, element by element, with NumPy's broadcasting and promotion.
+
+        It has numbers, `pi`, `+ - * / // % **`, comparisons, `& | ~`, and the functions where,
+        abs, sign, sqrt, exp, expm1, log, log1p, log2, log10, sin, cos, tan, arcsin, arccos,
+        arctan, arctan2, sinh, cosh, tanh, floor, ceil, rint, minimum, maximum, clip, real,
+        imag, conj, angle, isnan, isfinite, erf, ndtr and ndtri. On a GPU the whole of it is one
+        kernel.
+
+        args: The arrays and numbers that the names in expr stand for.
+        """
+
+    def sum(
+        self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
+        method: Literal['fast', 'sequential', 'sorted', 'exact'] = 'fast',
+    ) -> Lazy:
+        """The sum of the elements: fast, in a stated order, or exact.
+
+        Every method but `fast` gives the same bits on any device, and `sorted` and `exact` do
+        so for any order of the elements. Integers are summed exactly, to int64 or uint64, and a
+        sum that does not fit fails with `overflow`.
+
+        axes: The axes to reduce. The default is all of them.
+        keepdims: Whether the reduced axes stay, with length 1.
+        """
+
+    def mean(
+        self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
+    ) -> Lazy:
+        """The arithmetic mean. That of integers is float64, and that of nothing is NaN.
+
+        axes: The axes to reduce. The default is all of them.
+        keepdims: Whether the reduced axes stay, with length 1.
+        """
+
+    def var(
+        self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
+        ddof: SupportsIndex = 0,
+    ) -> Lazy:
+        """The variance: the sum of abs(x - mean(x)) ** 2, divided by n - ddof.
+
+        axes: The axes to reduce. The default is all of them.
+        keepdims: Whether the reduced axes stay, with length 1.
+        ddof: 1 gives the unbiased estimate from a sample.
+        """
+
+    def norm(
+        self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
+    ) -> Lazy:
+        """The 2-norm of the elements: sqrt(sum(abs(x) ** 2)). No square overflows or underflows.
+
+        axes: The axes to reduce. The default is all of them.
+        keepdims: Whether the reduced axes stay, with length 1.
+        """
+
+    def min(
+        self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
+    ) -> Lazy:
+        """The least element, or NaN if there is one.
+
+        axes: The axes to reduce. The default is all of them.
+        keepdims: Whether the reduced axes stay, with length 1.
+        """
+
+    def max(
+        self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
+    ) -> Lazy:
+        """The greatest element, or NaN if there is one.
+
+        axes: The axes to reduce. The default is all of them.
+        keepdims: Whether the reduced axes stay, with length 1.
+        """
+
+    def argmin(
+        self, *, x: Operand, axis: SupportsIndex = -1,
+    ) -> Lazy:
+        """The index of the first least element along an axis, or of the first NaN."""
+
+    def argmax(
+        self, *, x: Operand, axis: SupportsIndex = -1,
+    ) -> Lazy:
+        """The index of the first greatest element along an axis, or of the first NaN."""
+
+    def cumsum(
+        self, *, x: Operand, axis: SupportsIndex = -1,
+    ) -> Lazy:
+        """The running sums along an axis, added in double precision.
+
+        Integers are summed exactly, to int64 or uint64. A sum that does not fit fails with
+        `overflow`.
+        """
+
+    def sort(
+        self, *, x: Operand, axis: SupportsIndex = -1,
+    ) -> Lazy:
+        """The elements in ascending order along an axis. -0.0 comes before 0.0, and NaN last."""
+
+    def cast(
+        self, *, x: Operand, dtype: DTypeLike,
+    ) -> Lazy:
+        """The same values in another dtype.
+
+        Floats round to nearest, and lose their fraction on the way to an integer dtype; one
+        that does not fit it fails with `overflow`. Integers wrap around, as in NumPy. A cast to
+        or from bigint is exact, or fails.
+        """
+
+    def reshape(
+        self, *, x: Operand, shape: Integers,
+    ) -> Lazy:
+        """The same elements, in row-major order, in another shape.
+
+        shape: One length may be -1, for whatever is left.
+        """
+
+    def transpose(
+        self, *, x: Operand, axes: Integers | None = None,
+    ) -> Lazy:
+        """The same elements with the axes in another order. Nothing is conjugated.
+
+        axes: For each axis of the result, the axis of x that it is. The default reverses them.
+        """
+
+    def slice(
+        self, *, x: Operand, axis: SupportsIndex = -1, start: SupportsIndex | None = None,
+        stop: SupportsIndex | None = None, step: SupportsIndex = 1,
+    ) -> Lazy:
+        """x[start:stop:step] along one axis, as in Python."""
+
+    def take(
+        self, *, x: Operand, indices: Operand, axis: SupportsIndex = -1,
+    ) -> Lazy:
+        """The elements at these indices along one axis. The axes of indices take its place.
+
+        indices: Integers. A negative one counts from the end, and one out of range fails the
+            job.
+        """
+
+    def concatenate(
+        self, *, arrays: Sequence[Operand], axis: SupportsIndex = 0,
+    ) -> Lazy:
+        """Arrays joined along one of their axes. Their dtypes promote as in NumPy.
+
+        arrays: Their shapes agree on every other axis.
+        """
+
+    def pad(
+        self, *, x: Operand, before: Integers | None = None, after: Integers | None = None,
+        mode: Literal['constant', 'edge', 'reflect', 'symmetric', 'wrap'] = 'constant',
+        value: Operand = 0,
+    ) -> Lazy:
+        """x with more elements at the ends of its axes, as numpy.pad adds them.
+
+        before: How many to add at the start: a number for each axis, or one for all. The
+            default is 0.
+        after: The same, at the end.
+        value: The constant, in the dtype of x.
+        """
+
+    def frame(
+        self, *, x: Operand, length: SupportsIndex, hop: SupportsIndex | None = None,
+        axis: SupportsIndex = -1,
+    ) -> Lazy:
+        """Windows that may overlap: result[i, j] = x[i * hop + j]. A tail too short for one is
+        dropped.
+
+        The two axes [windows, length] take the place of `axis`.
+
+        hop: From the start of one window to that of the next. The default is length.
+        """
+
+    def full(
+        self, *, shape: Integers, value: Operand = 0, dtype: DTypeLike | None = None,
+    ) -> Lazy:
+        """An array with one value everywhere.
+
+        dtype: The default is that of value, or float64.
+        """
+
+    def arange(
+        self, *, start: Operand = 0, stop: Operand, step: Operand = 1,
+        dtype: DTypeLike | None = None,
+    ) -> Lazy:
+        """start + i * step for i = 0, 1, 2 and so on, ceil((stop - start) / step) values in all.
+
+        The three numbers fix the shape, so they are written in the request, and are no refs.
+
+        dtype: The default is int64 if all three are integers, and else float64.
+        """
+
+    def eye(
+        self, *, n: SupportsIndex, m: SupportsIndex | None = None, dtype: DTypeLike = 'float64',
+    ) -> Lazy:
+        """A matrix with ones on its diagonal and zeros elsewhere.
+
+        n: The rows.
+        m: The columns. The default is n.
+        """

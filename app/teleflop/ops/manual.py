@@ -1,0 +1,81 @@
+"""An op's fields as its manual page has them, for the reference, the CLI and the client."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, StrEnum
+from typing import Any, get_args, get_origin
+
+from teleflop.arrays import DType
+from teleflop.ops.op import Op
+from teleflop.ops.operand import Operand, Scalar
+
+
+class Kind(StrEnum):
+    ARRAY = "array"
+    SCALAR = "scalar"
+    ARRAYS = "arrays"
+    NAMED_ARRAYS = "named arrays"
+    CHOICE = "choice"
+    DTYPE = "a dtype"
+    INTEGERS = "integers"
+    INTEGER = "integer"
+    BOOLEAN = "boolean"
+    NUMBER = "number"
+    STRING = "string"
+
+
+_KINDS: dict[Any, Kind] = {
+    DType: Kind.DTYPE,
+    list: Kind.INTEGERS,
+    int: Kind.INTEGER,
+    bool: Kind.BOOLEAN,
+    float: Kind.NUMBER,
+    str: Kind.STRING,
+}
+_SCALAR_MARK = get_args(Scalar)[1]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    kind: Kind
+    choices: tuple[str, ...]
+    is_required: bool
+    default: float | str | None
+    """None where there is none that can be written down."""
+    description: str
+
+
+def parameters(op: type[Op]) -> list[Parameter]:
+    return [_parameter(op, name) for name in op.__pydantic_fields__]
+
+
+def _parameter(op: type[Op], name: str) -> Parameter:
+    field = op.__pydantic_fields__[name]
+    parts = [*_parts(field.annotation), *field.metadata]
+    types = [part for part in parts if isinstance(part, type)]
+    choices = tuple(str(member) for each in types if issubclass(each, Enum) for member in each)
+    if Operand not in types:
+        kind = next((_KINDS[each] for each in types if each in _KINDS), Kind.CHOICE)
+    elif op.is_group(name):
+        kind = Kind.NAMED_ARRAYS if dict in types else Kind.ARRAYS
+    else:
+        kind = Kind.SCALAR if _SCALAR_MARK in parts else Kind.ARRAY
+    extra = field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
+    default = extra.get("x-default", field.default)
+    default = default.value if isinstance(default, Enum) else default
+    return Parameter(
+        name,
+        kind,
+        choices,
+        field.is_required(),
+        default if isinstance(default, int | float | str) else None,
+        " ".join((field.description or "").split()),
+    )
+
+
+def _parts(annotation: Any) -> Iterator[Any]:
+    """Everything that an annotation mentions, outermost first."""
+    yield get_origin(annotation) or annotation
+    for argument in get_args(annotation):
+        yield from _parts(argument)
