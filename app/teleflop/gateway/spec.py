@@ -8,6 +8,8 @@ from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 from pydantic.json_schema import models_json_schema
 
+from teleflop.formats.writing import FILES
+from teleflop.gateway import examples
 from teleflop.gateway.queries import QUERIES
 from teleflop.ops import CATALOGUE, FAMILIES, Op
 from teleflop.plan.pipeline import PipelineFields, RepeatFields
@@ -20,10 +22,30 @@ _PROBLEM = {
     "description": "A refusal, with its cause.",
     "content": {"application/problem+json": {"schema": {"$ref": f"{_COMPONENTS}Problem"}}},
 }
+_KEY = {
+    "type": "http",
+    "scheme": "bearer",
+    "description": "From `teleflop keys create`. A service that never made a key needs none.",
+}
+_INTRODUCTION = """\
+Send an op its operands, inline or as the refs of uploaded arrays, and get a job. With `wait`, the
+reply holds the finished job and its small outputs. A pipeline runs many ops, and loops, as one job.
+Replies will gain fields, so ignore those that you do not know.
+
+openapi-generator needs `-p enumClassPrefix=true` for Go. For TypeScript, which has an Array of its
+own, it needs `--type-mappings Array=NDArray --model-name-mappings Array=NDArray`.
+"""
+_INT64_BOUNDS = {"minimum": -(2**63), "exclusiveMaximum": 2**63}
 
 
 def build_spec(app: FastAPI) -> Schema:
-    spec = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=app.routes)
+    spec = get_openapi(
+        title=app.title,
+        version=app.version,
+        summary=app.summary,
+        description=_INTRODUCTION,
+        routes=app.routes,
+    )
     models = [
         (model, "validation")
         for model in (*CATALOGUE.values(), PipelineFields, RepeatFields, *QUERIES)
@@ -37,11 +59,9 @@ def build_spec(app: FastAPI) -> Schema:
         _flatten(schema)
 
     queries = {model.__name__: schemas.pop(model.__name__) for model in QUERIES}
-    for operation in (each for path in spec["paths"].values() for each in path.values()):
-        operation["responses"].pop("422", None)
-        operation["responses"] |= {"4XX": _PROBLEM, "5XX": _PROBLEM}
-        if query := operation.pop("x-query", None):
-            operation.setdefault("parameters", []).extend(_parameters(queries[query]))
+    for path, operations in spec["paths"].items():
+        for operation in operations.values():
+            _complete(path, operation, queries)
 
     as_json, as_form = (spec["paths"].pop(_ONE_OP + end)["post"] for end in ("", "/files"))
     for family, ops in FAMILIES.items():
@@ -53,12 +73,40 @@ def build_spec(app: FastAPI) -> Schema:
                 ("/files", as_form, _form_body(op, fields, schemas)),
             ):
                 spec["paths"][path + end] = {"post": _operation(op, family, end, template, body)}
-    _add_pipelines(schemas)
+    _add_pipelines(spec)
+    _add_download_types(spec)
+    spec["components"]["securitySchemes"] = {"key": _KEY}
+    spec["security"] = [{"key": []}, {}]
     return spec
 
 
-def _add_pipelines(schemas: Schema) -> None:
+def _complete(path: str, operation: Schema, queries: Schema) -> None:
+    """Add what FastAPI cannot see, since the routes read their own requests."""
+    operation["responses"].pop("422", None)
+    operation["responses"] |= {"4XX": _PROBLEM, "5XX": _PROBLEM}
+    if query := operation.pop("x-query", None):
+        operation.setdefault("parameters", []).extend(_parameters(queries[query]))
+    for parameter in operation.get("parameters", ()):
+        _size_integers(parameter["schema"])
+    if not path.startswith(("/v1/", "/metrics")):
+        operation["security"] = []
+
+
+def _add_download_types(spec: Schema) -> None:
+    """Generators go by the first media type, so every format reaches their users as bytes."""
+    replies = spec["paths"]["/v1/arrays/{ref}/data"]["get"]["responses"]
+    others: Schema = {media_type.partition(";")[0]: {} for media_type, _ in FILES.values()}
+    for status in ("200", "206"):
+        binary = replies[status]["content"]
+        replies[status]["content"] = binary | others | binary
+
+
+def _add_pipelines(spec: Schema) -> None:
     """A step is one flat object with a field for each op, because generators mangle unions."""
+    schemas = spec["components"]["schemas"]
+    for path in ("/v1/jobs", "/v1/plans"):
+        body = spec["paths"][path]["post"]["requestBody"]
+        body["content"]["application/json"]["example"] = examples.PIPELINE
     for name, model in (("Pipeline", PipelineFields), ("Repeat", RepeatFields)):
         schemas[name] = _with_operands(schemas.pop(model.__name__), name, _ref("Array"))
         schemas[name]["properties"]["steps"]["items"] = _ref("Step")
@@ -89,6 +137,18 @@ def _flatten(schema: Schema) -> None:
             field["description"] = said.strip()
         if field.get("default", "") is None:
             del field["default"]
+        _size_integers(field)
+
+
+def _size_integers(schema: Schema) -> None:
+    """Go takes an integer without a format for an int32, and cannot compile the bound 2^63."""
+    if schema.get("type") == "integer":
+        schema["format"] = "int64"
+        for keyword, bound in _INT64_BOUNDS.items():
+            if schema.get(keyword) == bound:
+                del schema[keyword]
+    if "items" in schema:
+        _size_integers(schema["items"])
 
 
 def _parameters(query: Schema) -> list[Schema]:
@@ -107,7 +167,7 @@ def _parameters(query: Schema) -> list[Schema]:
 def _json_body(op: type[Op], fields: Schema, schemas: Schema) -> Schema:
     name = f"{op.__name__}Request"
     schemas[name] = _with_operands(fields, name, _ref("Array"))
-    return {"application/json": {"schema": _ref(name), "example": op.example}}
+    return {"application/json": {"schema": _ref(name), "example": examples.request(op)}}
 
 
 def _form_body(op: type[Op], fields: Schema, schemas: Schema) -> Schema:
