@@ -1,6 +1,7 @@
 """A real S3 server and a real Redis server, on loopback, and a wire to them that can be cut."""
 
 import contextlib
+import math
 import os
 import re
 import secrets
@@ -111,7 +112,7 @@ class Weed(Process):
 
 
 class S3(Weed):
-    """SeaweedFS with one identity, and the bucket BUCKET."""
+    """SeaweedFS with one identity, and the bucket BUCKET. It holds writes for its first 15 s."""
 
     def __init__(self, folder):
         boto3 = pytest.importorskip("boto3")
@@ -123,17 +124,13 @@ class S3(Weed):
         credentials = {"AWS_ACCESS_KEY_ID": key, "AWS_SECRET_ACCESS_KEY": self.secret}
         command = [weed(), "server", "-s3", "-master.peers=none", "-master.volumeSizeLimitMB=2048"]
         command += weed_on_loopback(folder, self.port)
-        # With more than one volume to make, the first writes would wait for 15 s.
         one_volume = {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
         super().__init__(folder, command, clean_environment() | credentials | one_volume)
         self.client = boto3.session.Session(key, self.secret, region_name="us-east-1").client(
             "s3", endpoint_url=self.endpoint, config=Config(retries={"total_max_attempts": 1})
         )
         self.until(lambda: self._succeeds(self.client.create_bucket))
-        self.await_writes()
-
-    def await_writes(self):
-        self.until(lambda: self._succeeds(self.client.put_object, Key="probe", Body=bytes(2**16)))
+        self.until(lambda: self._succeeds(self.client.put_object, Key="probe", Body=b"x"))
 
     def keys(self, prefix):
         pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=BUCKET, Prefix=prefix)
@@ -185,7 +182,8 @@ class Redis(Process):
 class Wire:
     """A TCP proxy. While `connected` is clear, bytes wait, as they do behind a pulled cable.
 
-    With `reply_bytes`, each connection is closed once it has carried that many from the server.
+    It clears itself once the server has sent `cut_after` bytes in all. With `reply_bytes`, each
+    connection is closed once it has carried that many.
     """
 
     def __init__(self, port, reply_bytes=None):
@@ -194,7 +192,7 @@ class Wire:
         self.port = self._listener.getsockname()[1]
         self.connected = threading.Event()
         self.connected.set()
-        self.replied = 0
+        self.replied, self.cut_after = 0, math.inf
         threading.Thread(target=self._accept, daemon=True).start()
 
     def __enter__(self):
@@ -226,6 +224,9 @@ class Wire:
             while left and (data := source.recv(min(left, 2**20))):
                 self.connected.wait()
                 self.replied += len(data) * is_reply
+                if self.replied > self.cut_after:
+                    self.cut_after = math.inf
+                    self.connected.clear()
                 sink.sendall(data)
                 left -= len(data)
         with contextlib.suppress(OSError):

@@ -156,7 +156,7 @@ class Objects:
 def _config() -> Any:
     return Config(
         connect_timeout=3,
-        read_timeout=15,
+        read_timeout=30,
         retries={"mode": "standard"},  # Three attempts, unless AWS_MAX_ATTEMPTS says otherwise.
         max_pool_connections=64,
         tcp_keepalive=True,

@@ -1,0 +1,55 @@
+"""`teleflop move`: a data folder's arrays into a bucket."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from teleflop.cli import output
+from teleflop.cli.options import DataDir, read_settings
+from teleflop.errors import TeleflopError
+
+
+def command(
+    bucket: Annotated[
+        str | None,
+        typer.Argument(help="s3://BUCKET/PREFIX.", show_default="TELEFLOP_BUCKET"),
+    ] = None,
+    data_dir: DataDir = None,
+    s3_endpoint: Annotated[
+        str | None, typer.Option(help="The bucket's server, unless it is AWS's.")
+    ] = None,
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Copy and verify, but leave the folder as it is.")
+    ] = False,
+    merge: Annotated[
+        bool, typer.Option("--merge", help="The bucket already has arrays of this same service.")
+    ] = False,
+) -> None:
+    """Move a stopped service's arrays into a bucket. If it is interrupted, run it again."""
+    from teleflop.cli.stack import _locked
+    from teleflop.store.bucket import Bucket
+    from teleflop.store.folder import Folder
+    from teleflop.store.moving import Move, alone_with
+
+    settings = read_settings(bucket=bucket, data_dir=data_dir, s3_endpoint=s3_endpoint)
+    if settings.bucket is None:
+        raise TeleflopError("Name the bucket: teleflop move s3://BUCKET/PREFIX.")
+    if not (settings.data_dir / "teleflop.json").exists():
+        raise TeleflopError(f"{settings.data_dir} is not a data folder. Name one with --data-dir.")
+    folder, target = Folder(settings.data_dir), Bucket(settings.bucket, settings.s3_endpoint)
+    try:
+        with _locked(folder), alone_with(folder):
+            move = Move(folder, target)
+            move.check(merge=merge)
+            with typer.progressbar(length=move.nbytes, label="Copying", file=sys.stderr) as bar:
+                move.copy(bar.update)
+            if not keep:
+                move.remove()
+    except OSError as error:
+        raise TeleflopError(f"The move stopped: {error}. Mend that, and run it again.") from None
+    print(f"{'Copied' if keep else 'Moved'} {output.size(move.nbytes)} to {target}, all verified.")
+    if not keep:
+        print(f"From now on, run the service with\n  TELEFLOP_BUCKET={settings.bucket}")
+        if settings.s3_endpoint:
+            print(f"  TELEFLOP_S3_ENDPOINT={settings.s3_endpoint}")
