@@ -3,6 +3,11 @@
 
 root=$(CDPATH= cd -- "$(dirname -- "$0")/.." && pwd)
 venv=$root/.venv
+uv=uv==0.13.15
+
+pip() {
+  "$venv/bin/python" -m pip --disable-pip-version-check "$@"
+}
 
 fail() {
   echo "error: $*" >&2
@@ -39,6 +44,17 @@ make_venv() {
   echo "$root" >"$venv/made-for"
 }
 
+# uv installs in a fifth of pip's time. It reads none of pip's settings, so it is told pip's index,
+# and pip takes over wherever it fails.
+install_quickly() {
+  pip install --quiet --retries 1 "$uv" || return
+  index=$(pip config list | sed -n "s/^[^=]*\.index-url='\(.*\)'$/\1/p" | head -n 1)
+  (
+    [ -z "$index" ] || export UV_DEFAULT_INDEX="${UV_DEFAULT_INDEX:-$index}"
+    "$venv/bin/uv" pip install --quiet --system-certs --python "$venv/bin/python" "$@"
+  )
+}
+
 set_up() {
   # A virtual environment does not survive a move of its folder, or the loss of its Python.
   if [ "$(cat "$venv/made-for" 2>/dev/null)" != "$root" ] || [ ! -x "$venv/bin/python" ]; then
@@ -61,8 +77,13 @@ set_up() {
   stamp=$venv/installed${1:+-$1}
   if [ "$(cat "$stamp" 2>/dev/null)" != "$recipe" ]; then
     echo "Installing Teleflop$extras into $venv, once..." >&2
-    (cd "$root" && "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
-      --constraint "$pins" --editable ".$extras" >&2) || fail "The installation failed."
+    (
+      # The tests import a small part of what they install, and compile that as they go.
+      [ "${1:-}" = test ] || export UV_COMPILE_BYTECODE=1
+      cd "$root"
+      set -- --constraint "requirements/$platform.txt" --editable ".$extras"
+      install_quickly "$@" 2>/dev/null || pip install --quiet "$@"
+    ) >&2 || fail "The installation failed."
     echo "$recipe" | tee "$stamp" >"$venv/installed"
   fi
 }
