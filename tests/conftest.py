@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -7,6 +8,8 @@ from support import Api, Service
 from teleflop import Client
 from teleflop.jobs import Device
 from teleflop_worker.backend import open_backend
+
+pytest_plugins = ["scheduling"]
 
 settings.register_profile(
     "seeded",
@@ -20,11 +23,16 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--device", choices=["cpu", "cuda"], default="cpu", help="what computes")
+    parser.addoption("--long", action="store_true", help="the long forms of the endurance tests")
 
 
 def pytest_configure():
     for name in [n for n in os.environ if n.startswith("TELEFLOP_") and "CACHE" not in n]:
         del os.environ[name]
+    # The tests already fill every core, and idle BLAS threads spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A shell's background job ignores Ctrl-C, and would hand that on to the programs under test.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config, items):
@@ -37,6 +45,11 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="session")
 def device(request):
     return request.config.getoption("device")
+
+
+@pytest.fixture(scope="session")
+def long(request):
+    return request.config.getoption("long")
 
 
 @pytest.fixture(scope="session")
