@@ -42,6 +42,15 @@ def pytest_collection_modifyitems(config, items):
                 item.add_marker(pytest.mark.skip(reason="needs a GPU: run with --device cuda"))
 
 
+def pytest_terminal_summary(terminalreporter, config):
+    """The long forms report what they measured with `record_property`."""
+    if config.getoption("long"):
+        terminalreporter.section("measured")
+        for report in terminalreporter.getreports("passed") + terminalreporter.getreports("failed"):
+            for name, value in report.user_properties:
+                terminalreporter.line(f"{name}: {value}")
+
+
 @pytest.fixture(scope="session")
 def device(request):
     return request.config.getoption("device")

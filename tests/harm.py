@@ -1,11 +1,24 @@
 """Ways to catch a service at a bad moment."""
 
+import contextlib
 import os
+import re
+import signal
+import socket
+from urllib.parse import urlsplit
 
 import numpy as np
 import psutil
+import redis
 
 from support import until
+
+_WORDS = {
+    "redis": "redis.sock",
+    "gateway": "teleflop.gateway ",
+    "supervisor": "teleflop worker",
+    "worker": "teleflop_worker",
+}
 
 
 class Stall:
@@ -44,3 +57,63 @@ def is_gone(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def running(service, role):
+    """The service's processes in a role: redis, gateway, supervisor or worker."""
+    return service.processes(_WORDS[role])
+
+
+def kill_everything(service):
+    processes = service.processes()
+    service.stop(signal.SIGKILL)
+    until(lambda: all(map(is_gone, processes)))
+
+
+@contextlib.contextmanager
+def frozen(*processes):
+    """To everyone else they look like a host that has lost its power or its network."""
+    for process in processes:
+        process.suspend()
+    try:
+        yield
+    finally:
+        for process in processes:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.resume()
+
+
+def half_sent(service, request, body, count, headers=""):
+    """A connection on which only `count` bytes of a request's body have been sent."""
+    address = urlsplit(service.url)
+    connection = socket.create_connection((address.hostname, address.port), timeout=60)
+    head = f"{request} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n{headers}\r\n"
+    connection.sendall(head.encode() + body[:count])
+    return connection
+
+
+def pass_a_day(service):
+    """Age what is kept for a day in case its writer is still at work."""
+    with redis.from_url(service.redis_url) as connection:
+        for key in connection.scan_iter("tf:upload:*"):
+            connection.pexpire(key, 1)
+        for blob in connection.zrange("tf:trash", 0, -1):
+            connection.zadd("tf:trash", {blob: 0}, xx=True)
+
+
+def ids_in_redis(service):
+    """Every job, array and upload that Redis mentions anywhere."""
+    readers = {
+        b"hash": ("HGETALL",),
+        b"list": ("LRANGE", 0, -1),
+        b"set": ("SMEMBERS",),
+        b"string": ("GET",),
+        b"zset": ("ZRANGE", 0, -1),
+    }
+    contents = []
+    with redis.from_url(service.redis_url) as connection:
+        for key in connection.scan_iter(count=1000):
+            if (kind := connection.type(key)) != b"none":
+                command, *arguments = readers[kind]
+                contents.append((key, connection.execute_command(command, key, *arguments)))
+    return set(re.findall(r"(?:job|arr|upl)_[0-9A-Z]{26}", repr(contents)))

@@ -30,10 +30,16 @@ class Service:
     def __init__(self, folder, device, *flags, **environment):
         self.data_dir = folder / "data"
         self.log = folder / "serve.log"
+        self._command = [*TELEFLOP, "serve", "--port=0", f"--data-dir={self.data_dir}", *flags]
+        self.environment = os.environ | _ONE_OF_EACH | {"TELEFLOP_DEVICE": device} | environment
+        self.start()
+
+    def start(self, **environment):
+        """After `stop`, this starts it again on another port."""
         with self.log.open("a") as log:
             self.process = subprocess.Popen(
-                [*TELEFLOP, "serve", "--port=0", f"--data-dir={self.data_dir}", *flags],
-                env=os.environ | _ONE_OF_EACH | {"TELEFLOP_DEVICE": device} | environment,
+                self._command,
+                env=self.environment | environment,
                 stdout=subprocess.PIPE,
                 stderr=log,
                 text=True,
@@ -78,8 +84,12 @@ class Service:
 
     def worker(self):
         """The process of the first worker, once it has started."""
-        pid = until(lambda: [w["pid"] for w in self.api.get("/v1/workers")["items"] if w["pid"]])[0]
-        return psutil.Process(pid)
+
+        def alive():
+            pids = [worker["pid"] for worker in self.api.get("/v1/workers")["items"]]
+            return [pid for pid in pids if pid and psutil.pid_exists(pid)]
+
+        return psutil.Process(until(alive)[0])
 
     def files(self):
         """Everything in the data folder that belongs to an array: not the service's marker."""

@@ -7,7 +7,6 @@ COMMIT.tar.xz then holds the folder, and in replies.json what the release said o
 import base64
 import json
 import os
-import signal
 import subprocess
 import sys
 import tarfile
@@ -17,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import redis
 
-from harm import Stall, is_gone
+from harm import Stall, kill_everything
 from support import ROOT, Service, npy, until
 
 SMALL = np.array([[1.5, -2], [3, 4e-320]])
@@ -134,9 +133,7 @@ def main(commit):
         roots = os.pathsep.join(str(folder / root) for root in ("app", "workers"))
         with Service(folder, "cpu", PYTHONPATH=roots) as service:
             (folder / "replies.json").write_text(json.dumps(fill(service), indent=1))
-            processes = service.processes()
-            service.stop(signal.SIGKILL)
-            until(lambda: all(map(is_gone, processes)))
+            kill_everything(service)
         with tarfile.open(Path(__file__).with_name(f"{commit}.tar.xz"), "w:xz") as archive:
             for member in ("data", "replies.json"):
                 archive.add(folder / member, member, filter=anonymous)
