@@ -43,11 +43,11 @@ class DType(StrEnum):
         """The NumPy dtype. Big integers are objects."""
         return np.dtype(object if self is DType.BIGINT else self.value)
 
-    @property
+    @cached_property
     def is_complex(self) -> bool:
         return self.numpy.kind == "c"
 
-    @property
+    @cached_property
     def is_inexact(self) -> bool:
         """Whether this is a real or a complex floating-point type."""
         return self.numpy.kind in "fc"

@@ -110,16 +110,21 @@ def from_bytes(layout: Layout, data: bytes | memoryview | NDArray[np.uint8]) -> 
 def check_shape(shape: Sequence[int], dtype: DType | None = None) -> Shape:
     """A shape from a user, once it is known to be one that an array can have."""
     if len(shape) > MAX_AXES:
-        raise TooLarge(f"The shape has {len(shape)} axes, and the limit is {MAX_AXES}.")
-    if any(length < 0 for length in shape):
+        raise TooLarge(
+            f"The shape has {len(shape)} axes, and the limit is {MAX_AXES} (TELEFLOP_MAX_AXES)."
+        )
+    if len(shape) and min(shape) < 0:
         raise InvalidRequest("The shape has a negative length.")
-    if math.prod(length or 1 for length in shape) > _MAX_ELEMENTS:
-        raise TooLarge("The shape is too large: its lengths multiply to more than 2^56.")
+    if math.prod(filter(None, shape)) > _MAX_ELEMENTS:
+        raise TooLarge(
+            "The shape is too large: its lengths multiply to more than 2^56, "
+            "past any TELEFLOP_MAX_ELEMENTS."
+        )
     if dtype is DType.BIGINT and len(shape) > 1:
         raise InvalidRequest(
             f"Big integers have shape [] (one number) or [n] (a batch), not {list(shape)}."
         )
-    return tuple(int(length) for length in shape)
+    return tuple(map(int, shape))
 
 
 def part_size(nbytes: int) -> int:

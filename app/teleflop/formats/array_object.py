@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 import numpy as np
+import pybase64
 from numpy.typing import NDArray
 
 from teleflop.arrays import BigInts, DType, HostArray, Shape, check_shape
@@ -14,26 +15,29 @@ from teleflop.formats.inline import EXACT_INTEGERS, Inline, exact_values
 
 _VALUE_FIELDS = ("data", "text", "base64")
 _FIELDS = ("ref", "dtype", "shape", *_VALUE_FIELDS, "bits", "order", "expires_at", "skipped")
+_TAKEN = {*_FIELDS, "expiresAt"}  # Generated TypeScript clients send an output back with it.
+_DTYPES = {dtype.value: dtype for dtype in DType}
 _SPECIAL_FLOATS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 
 
 def read_header(array: dict[str, Any]) -> tuple[DType | None, Shape | None]:
     """The dtype and the shape, where the object gives them."""
     for name in array:
-        if name not in _FIELDS:
+        if name not in _TAKEN:
             raise InvalidRequest(f"An array has no field {quoted(name)}. {nearest(name, _FIELDS)}")
     dtype, shape = array.get("dtype"), array.get("shape")
     if dtype is not None:
         if not isinstance(dtype, str):
             raise InvalidRequest('The dtype must be a string, such as "float64".')
-        if dtype not in DType.__members__.values():
+        if dtype not in _DTYPES:
             raise UnsupportedDtype(f"There is no dtype {quoted(dtype)}. {nearest(dtype, DType)}")
-        dtype = DType(dtype)
+        dtype = _DTYPES[dtype]
     if shape is not None:
         lengths = _as_list(shape)
-        if not all(type(n) is int or (type(n) is float and n.is_integer()) for n in lengths):
-            raise InvalidRequest("The shape must be a list of integers, such as [2, 3].")
-        shape = check_shape([int(length) for length in lengths], dtype)
+        for length in lengths:
+            if type(length) is not int and not (type(length) is float and length.is_integer()):
+                raise InvalidRequest("The shape must be a list of integers, such as [2, 3].")
+        shape = check_shape(list(map(int, lengths)), dtype)
     return dtype, shape
 
 
@@ -67,7 +71,7 @@ def write_values(array: HostArray, *, binary: bool = False) -> dict[str, Any]:
     if isinstance(array, BigInts):
         return {"text": [line.decode() for line in bigint.numerals(array, 10)]}
     if binary:
-        return {"base64": base64.b64encode(array.tobytes("C")).decode()}
+        return {"base64": pybase64.b64encode_as_string(array.tobytes("C"))}
     entries = flat_entries(array)
     return {"data": entries} if fits_json(entries) else {"text": as_text(entries)}
 
@@ -113,12 +117,19 @@ def _from_entries(entries: list[Any], name: str, dtype: DType | None) -> NDArray
     return weak.as_dtype(dtype.real).view(dtype.numpy)
 
 
+def _decoded(text: str) -> bytes:
+    try:
+        return pybase64.b64decode(text, validate=True)
+    except ValueError:  # Some programs break it into lines, or pad it more than they need to.
+        return base64.b64decode(text.replace("\n", "").replace("\r", ""), validate=True)
+
+
 def _from_base64(text: Any, dtype: DType | None, shape: Shape | None) -> NDArray[Any]:
     if dtype is None:
         raise InvalidRequest("base64 needs a dtype.")
     try:
-        raw = base64.b64decode(text.replace("\n", "").replace("\r", ""), validate=True)
-    except (AttributeError, ValueError):
+        raw = _decoded(text)
+    except (TypeError, ValueError):
         raise InvalidRequest("base64 must be a string in standard Base64, with padding.") from None
     if dtype is DType.BIGINT:
         return np.array([int(n) for n in bigint.read_raw(raw, shape or ()).numbers()], object)

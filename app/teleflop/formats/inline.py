@@ -57,7 +57,7 @@ def from_nested(value: Any) -> Inline:
     level = [value]
     while level and type(level[0]) is list:
         if len(shape) == MAX_AXES:
-            raise TooLarge(f"The list is nested more than {MAX_AXES} deep.")
+            raise TooLarge(f"The list is nested more than {MAX_AXES} deep (TELEFLOP_MAX_AXES).")
         length = len(level[0])
         for index, item in enumerate(level):
             if type(item) is not list or len(item) != length:
@@ -85,7 +85,7 @@ def exact_values(items: list[Any], shape: Shape) -> NDArray[Any]:
             values = np.array(items, np.int64)
         else:
             values = np.array(items, np.float64)
-            if int in types and np.any(np.abs(values) >= EXACT_INTEGERS):
+            if int in types and (np.abs(values) >= EXACT_INTEGERS).any():
                 values = None
     except OverflowError:
         if complex in types:

@@ -1,49 +1,102 @@
 """Tells an upload's format from its first bytes, and reads the formats that must be parsed."""
 
 import codecs
+import io
 import json
+import re
+import struct
+from contextlib import suppress
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 
-from teleflop.arrays import BigInts, DType, HostArray, Order
+from teleflop.arrays import BigInts, DType, HostArray, Order, Spec
 from teleflop.errors import InvalidRequest, UnreadableFile, UnsupportedDtype
 from teleflop.formats import array_object, bigint
-from teleflop.formats.binary import NPY_MAGIC, BinaryHeader, read_npy_header
+from teleflop.formats.binary import HEAD_BYTES, NPY_MAGIC, BinaryHeader, read_npy_header
+from teleflop.formats.expansion import GZIP_MAGIC, check_array, gunzip, gunzip_head
 from teleflop.formats.inline import Inline, from_nested
 from teleflop.formats.json_text import parse_json
 from teleflop.formats.options import Format, ReadOptions
 
-__all__ = ["Format", "ReadOptions", "binary_header", "detect", "parse"]
+if TYPE_CHECKING:
+    from teleflop.settings import Limits
+
+__all__ = [
+    "Format",
+    "ReadOptions",
+    "binary_header",
+    "detect",
+    "is_gzipped",
+    "parse",
+    "read",
+    "size_limit",
+]
+
+_TABLES = (Format.CSV, Format.TSV)
+_APPLIES_TO = {
+    **dict.fromkeys(["shape", "order"], (Format.RAW,)),
+    **dict.fromkeys(["delimiter", "decimal", "lines", "columns", "missing"], _TABLES),
+    "name": (Format.NPZ, Format.MAT),
+    "squeeze": (Format.MAT, Format.MTX),
+}
+_MAGIC = {
+    Format.NPZ: re.compile(rb"PK(\x03\x04|\x05\x06)"),
+    Format.WAV: re.compile(rb"(RIFF|RIFX|RF64)....WAVE", re.DOTALL),
+    Format.MAT: re.compile(rb"MATLAB \d\.\d MAT-file|.{124}(\0[\1\2]IM|[\1\2]\0MI)", re.DOTALL),
+}
+_FOREIGN = {
+    b"\x89HDF": "HDF5 without MATLAB's header. Save the dataset as .npy, or with save -v7.3",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
+    b"\xfd7zXZ": "compressed with xz. Unpack it, or use gzip",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it, or use gzip",
+    b"BZh91AY": "compressed with bzip2. Unpack it, or use gzip",
+    GZIP_MAGIC: "gzipped twice. Unpack it",
+    b"\x80\x04\x95": "a pickle, which is never loaded. Save the array with numpy.save",
+    b"\x80\x05\x95": "a pickle, which is never loaded. Save the array with numpy.save",
+    b"RDX3\n": "R's own format. Save the matrix with write.csv",
+    b"X\n\0\0": "R's own format. Save the matrix with write.csv",
+    b"PAR1\x15": "Parquet. Save the table as CSV or .npy",
+    b"%PDF-": "a PDF. Save the table as CSV",
+}
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x19]")
+_INTEGER_BYTES = b"0123456789+-\r\n"
+_NUMERAL_BYTES = _INTEGER_BYTES + b"abcdefABCDEFxX_\\ \t\v\f" + "\N{MINUS SIGN}".encode()
 
 
 def detect(head: bytes, options: ReadOptions) -> Format:
-    """The format of the file that starts with `head`."""
-    if options.format is Format.RAW:
-        if options.dtype is None:
-            raise InvalidRequest("format=raw needs a dtype.", field="dtype")
-        return Format.RAW
-    for name in ("shape", "order"):
-        if getattr(options, name) is not None:
-            raise InvalidRequest(f"{name} applies only to format=raw.", field=name)
-    if not head:
+    """The format of the file that starts with `head`; for a gzip file, of what it holds."""
+    if options.format is Format.RAW and options.dtype is None:
+        raise InvalidRequest("format=raw needs a dtype.", field="dtype")
+    if is_gzipped(head, options):
+        head = gunzip_head(head, HEAD_BYTES)
+    if not head and options.format is not Format.RAW:
         raise UnreadableFile("The file is empty.")
-    if options.format:
-        return options.format
-    if head.startswith(NPY_MAGIC[: len(head)]):
-        return Format.NPY
-    start = _utf8(head, partial=True).lstrip()
-    if start.startswith((b"[", b"{")):
-        return Format.JSON
-    if start[:1] in b"+-0123456789" or start.startswith("\N{MINUS SIGN}".encode()):
-        return Format.DECIMAL
-    raise UnreadableFile(
-        "The file is not .npy, JSON or integers in text. For bare bytes, say format=raw and dtype."
-    )
+    format = options.format or (None if options.shape or options.order else _by_content(head))
+    for name, formats in _APPLIES_TO.items():
+        if getattr(options, name) is not None and format not in formats:
+            found = f", and this file is {format}" if format else ""
+            raise InvalidRequest(
+                f"{name} applies only to format={' or '.join(formats)}{found}.", field=name
+            )
+    assert format
+    return format
+
+
+def is_gzipped(head: bytes, options: ReadOptions) -> bool:
+    return head.startswith(GZIP_MAGIC) and options.format is not Format.RAW
+
+
+def size_limit(format: Format) -> str:
+    """The setting that limits the length of a file that is not stored as it arrives."""
+    if format in (Format.NPY, Format.NPZ, Format.MAT, Format.WAV):
+        return "max_array_bytes"
+    return "max_json_bytes" if format is Format.JSON else "max_text_bytes"
 
 
 def binary_header(format: Format, head: bytes, options: ReadOptions) -> BinaryHeader | None:
     """The header of a file whose values can be stored as they arrive, else None."""
-    if format is Format.NPY:
+    if format is Format.NPY and not is_gzipped(head, options):
         header = read_npy_header(head)
         _require_dtype(header.dtype, options)
         return header
@@ -52,19 +105,130 @@ def binary_header(format: Format, head: bytes, options: ReadOptions) -> BinaryHe
     return None
 
 
-def parse(format: Format, data: bytes, options: ReadOptions) -> HostArray:
-    """The array in a file that has no binary header."""
+def read(file: IO[bytes], options: ReadOptions, limits: "Limits") -> tuple[HostArray, list[str]]:
+    """The array in a file that has no `binary_header`, and what was skipped on the way."""
+    head = file.read(HEAD_BYTES)
+    format = detect(head, options)
+    if is_gzipped(head, options):
+        if format is Format.NPY:
+            header = read_npy_header(gunzip_head(head, HEAD_BYTES))
+            check_array(Spec(header.dtype, header.shape or ()), limits, expands=True)
+        file = io.BytesIO(gunzip(file, limits, size_limit(format)))
+    file.seek(0)
+    array, skipped = _read_format(format, file, options, limits)
+    if isinstance(array, BigInts):
+        limits.check("The array", Spec(DType.BIGINT, (), array.bits()))
+        # A batch is not padded to its longest number, so its bytes are counted once it is stored.
+        limits.check("The array", Spec(DType.UINT8, array.shape))
+        return array, skipped
+    array = array.squeeze() if options.squeeze else array
+    _require_dtype(DType.of(array.dtype), options)
+    limits.check("The array", Spec(DType.of(array.dtype), array.shape))
+    return array, skipped
+
+
+def _read_format(
+    format: Format, file: IO[bytes], options: ReadOptions, limits: "Limits"
+) -> tuple[HostArray, list[str]]:
+    """Each reader is imported when a file needs it: SciPy takes half a second."""
+    match format:
+        case Format.NPY:
+            from teleflop.formats.npz import read_npy
+
+            size = file.seek(0, io.SEEK_END)
+            file.seek(0)
+            return read_npy(file, size, limits, expands=False), []
+        case Format.NPZ:
+            from teleflop.formats.npz import read_npz
+
+            return read_npz(file, options.name, limits)
+        case Format.MAT:
+            from teleflop.formats.matlab import read_mat
+
+            return read_mat(file, options.name, limits)
+        case Format.WAV:
+            from teleflop.formats.wav import read_wav
+
+            return read_wav(file, options.dtype, limits)
+        case Format.MTX:
+            from teleflop.formats.matrix_market import read_mtx
+
+            values, notes = read_mtx(_utf8(file.read()), limits)
+            return _as_asked(Inline(values), options.dtype), notes
+        case Format.CSV | Format.TSV:
+            return _from_text(_utf8(file.read()), options, limits)
+    if format is Format.RAW and (shape := options.lengths()):
+        limits.check("The array", Spec(DType.UINT8, shape))
+    return parse(format, file.read(), options, limits.max_json_depth), []
+
+
+def parse(
+    format: Format, data: bytes, options: ReadOptions, max_depth: int | None = None
+) -> HostArray:
+    """The array in JSON, or the integers in text or raw bytes."""
     if format is Format.RAW:
         return bigint.read_raw(data, options.lengths() or ())
     if format is Format.JSON:
-        return _from_json(data, options)
+        return _from_json(data, options, max_depth)
     numbers = bigint.read_text(_utf8(data), 16 if format is Format.HEX else 10)
     return _narrowed(numbers, options.dtype)
 
 
-def _from_json(data: bytes, options: ReadOptions) -> HostArray:
+def _by_content(head: bytes) -> Format:
+    if head.startswith(NPY_MAGIC[: len(head)]):
+        return Format.NPY
+    for format, magic in _MAGIC.items():
+        if magic.match(head):
+            return format
+    if _is_mat_version_4(head):
+        return Format.MAT
+    for start, what in _FOREIGN.items():
+        if head.startswith(start):
+            raise UnreadableFile(f"The file is {what}.")
+    if head[257:262] == b"ustar":
+        raise UnreadableFile("The file is a tar archive. Unpack it, and upload one file.")
+    text = _utf8(head, partial=True).lstrip()
+    if text.startswith((b"[", b"{")):
+        return Format.JSON
+    if text[:20].lower().lstrip(b"%").startswith(b"matrixmarket"):
+        return Format.MTX
+    if _CONTROL.search(text):
+        raise UnreadableFile(
+            "The file is not .npy, .npz, .mat, WAV or text. "
+            "For bare bytes, say format=raw and dtype."
+        )
+    return Format.CSV
+
+
+def _is_mat_version_4(head: bytes) -> bool:
+    """It has no magic, only five small integers and then a name."""
+    for order, machine in (("<", 0), (">", 1)) if len(head) > 20 else ():
+        kind, rows, columns, is_complex, length = struct.unpack_from(f"{order}5i", head)
+        fits = kind // 100 == 10 * machine and min(rows, columns) >= 0 and is_complex in (0, 1)
+        if fits and re.fullmatch(rb"[A-Za-z_]\w*\0", head[20 : 20 + max(length, 0)]):
+            return True
+    return False
+
+
+def _from_text(text: bytes, options: ReadOptions, limits: "Limits") -> tuple[HostArray, list[str]]:
+    """A table, or integers one a line: those may be of any length, and go on after a backslash."""
+    from teleflop.formats.table import read_table
+
+    head = text[:HEAD_BYTES]
+    is_table = any(getattr(options, name) for name, uses in _APPLIES_TO.items() if uses is _TABLES)
+    if is_table or head.translate(None, _NUMERAL_BYTES):
+        return read_table(text, options, limits)
+    are_short = len(head) == HEAD_BYTES and 0 < max(map(len, head.split()), default=0) < 19
+    if are_short and not options.dtype and not text.translate(None, _INTEGER_BYTES):
+        return read_table(text, options, limits)  # which gives the same, sooner
+    with suppress(UnreadableFile):
+        return _narrowed(bigint.read_text(text), options.dtype), []
+    return read_table(text, options, limits)
+
+
+def _from_json(data: bytes, options: ReadOptions, max_depth: int | None) -> HostArray:
     try:
-        value = parse_json(data)
+        value = parse_json(data, max_depth)
         inline = array_object.read_values(value) if isinstance(value, dict) else from_nested(value)
     except InvalidRequest as error:
         raise UnreadableFile(error.detail) from None
@@ -76,6 +240,10 @@ def _from_json(data: bytes, options: ReadOptions) -> HostArray:
     if dtype is None and inline.values.dtype.kind == "O":
         integers = all(type(value) is int for value in inline.values.flat)
         dtype = DType.BIGINT if integers else DType.FLOAT64
+    return _as_asked(inline, dtype)
+
+
+def _as_asked(inline: Inline, dtype: DType | None) -> HostArray:
     return inline.to_host(dtype or DType.of(inline.values.dtype))
 
 
@@ -98,7 +266,13 @@ def _require_dtype(found: DType, options: ReadOptions) -> None:
 
 
 def _utf8(text: bytes, *, partial: bool = False) -> bytes:
-    encoding = json.detect_encoding(text)
+    """From Unicode in any encoding, or else from Windows' Western code page."""
+    encoding: str = json.detect_encoding(text)
     if encoding == "utf-8":
-        return text
+        if partial or text.isascii():
+            return text
+        with suppress(UnicodeDecodeError):
+            text.decode()
+            return text
+        encoding = "cp1252"
     return codecs.getincrementaldecoder(encoding)("replace").decode(text, not partial).encode()

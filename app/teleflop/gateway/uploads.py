@@ -1,21 +1,27 @@
 """Stores a file as it arrives. No more than two parts of it are ever in the gateway's memory."""
 
 import asyncio
+import signal
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from teleflop.arrays import PART_BYTES, Layout
+from teleflop.arrays import PART_BYTES, Layout, Spec
 from teleflop.formats.binary import HEAD_BYTES, BinaryHeader
-from teleflop.formats.reading import Format, ReadOptions, binary_header, detect, parse
+from teleflop.formats.options import Format, ReadOptions
+from teleflop.formats.reading import binary_header, detect, is_gzipped, read, size_limit
 from teleflop.gateway.bodies import Allowance, Chunks, array_allowance
+from teleflop.gateway.offload import QUICK_BYTES
 from teleflop.gateway.service import Service
 from teleflop.jobs import ARRAY_PREFIX, new_id
 from teleflop.store.records import Part, StoredArray
 from teleflop.store.site import Site
 
 _WRITE_BYTES = 2**20  # For less, the trip to a thread costs more than the write.
+_TEXT_COST = 4  # A byte of a table takes this many times as long as a byte of JSON.
+_BY_LIBRARY = (Format.NPZ, Format.MTX, Format.MAT, Format.WAV)
 
 
 async def store_upload(
@@ -37,7 +43,9 @@ async def store_upload(
     async with AsyncExitStack() as stack:
         upload = _Upload(service, stack)
         if header is None:
-            array = await upload.parse(format, options, _after(head, chunks), length)
+            # A small file may still expand hugely, crash its reader or send it round in circles.
+            is_risky = format in _BY_LIBRARY or is_gzipped(head, options) or bool(options.missing)
+            array = await upload.parse(format, options, _after(head, chunks), length, is_risky)
         else:
             rest = None if length is None else length - header.length
             array = await upload.stream(header, _after(head[header.length :], chunks), rest)
@@ -60,14 +68,20 @@ class _Upload:
         self._writes: list[asyncio.Future[Part]] = []
 
     async def stream(self, header: BinaryHeader, chunks: Chunks, length: int | None) -> StoredArray:
-        allowance = array_allowance(self._service.settings)
-        expected = header.nbytes if length is None else header.layout(length).nbytes
-        allowance.check(expected or 0)
+        limits = self._service.settings
+        allowance = array_allowance(limits)
+        shape = header.shape if length is None else header.layout(length).shape
+        expected = None if shape is None else Spec(header.dtype, shape).nbytes
+        if shape is not None:
+            limits.check("The array", Spec(header.dtype, shape))
         size = PART_BYTES if expected is None else min(expected + 1, PART_BYTES)
         buffer, filled = np.empty(size, np.uint8).data, 0
         async for chunk in chunks:
             allowance.spend(len(chunk))
-            if expected is not None and allowance.used > expected:
+            if expected is None:
+                count = allowance.used // header.dtype.numpy.itemsize
+                limits.check("The array so far", Spec(header.dtype, (count,)))
+            elif allowance.used > expected:
                 header.layout(allowance.used)  # which refuses it
             rest = memoryview(chunk)
             while rest:
@@ -80,10 +94,15 @@ class _Upload:
         return await self._finish(header, header.layout(allowance.used), buffer[:filled])
 
     async def parse(
-        self, format: Format, options: ReadOptions, chunks: Chunks, length: int | None
+        self,
+        format: Format,
+        options: ReadOptions,
+        chunks: Chunks,
+        length: int | None,
+        is_risky: bool,
     ) -> StoredArray:
         service = self._service
-        setting = "max_json_bytes" if format is Format.JSON else "max_text_bytes"
+        setting = size_limit(format)
         allowance = Allowance("The file", setting, getattr(service.settings, setting))
         allowance.check(length or 0)
         await self._stack.enter_async_context(service.arrays.draft(self._ref))
@@ -97,8 +116,13 @@ class _Upload:
                         await asyncio.to_thread(file.writelines, waiting)
                         waiting.clear()
                 await asyncio.to_thread(file.writelines, waiting)
-            task = (self._ref, path, format, options)
-            array = await service.offload.run(allowance.used, _parse_into_store, *task)
+            if is_risky:
+                array = await service.offload.run(
+                    QUICK_BYTES + 1, _parse_alone, self._ref, path, options
+                )
+            else:
+                work = allowance.used * (_TEXT_COST if format in (Format.CSV, Format.TSV) else 1)
+                array = await service.offload.run(work, _parse_into_store, self._ref, path, options)
         array_allowance(service.settings).check(array.layout.nbytes)
         return array
 
@@ -129,7 +153,21 @@ class _Upload:
         await asyncio.gather(*self._writes[-1:], return_exceptions=True)
 
 
-def _parse_into_store(
-    site: Site, ref: str, path: Path, format: Format, options: ReadOptions
-) -> StoredArray:
-    return site.blobs.put(ref, parse(format, path.read_bytes(), options), draft=lambda _: None)
+def _parse_into_store(site: Site, ref: str, path: Path, options: ReadOptions) -> StoredArray:
+    with path.open("rb") as file:
+        array, skipped = read(file, options, site.settings)
+    return replace(site.blobs.put(ref, array, draft=lambda _: None), skipped=skipped)
+
+
+def _parse_alone(site: Site, ref: str, path: Path, options: ReadOptions) -> StoredArray:
+    """In a helper, which the timer ends if a damaged file keeps a library from ever returning."""
+    signal.setitimer(signal.ITIMER_PROF, _processor_seconds(path))
+    try:
+        return _parse_into_store(site, ref, path, options)
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+def _processor_seconds(path: Path) -> float:
+    """Several times what a sound file takes, were it to expand as far as it can."""
+    return 60 + path.stat().st_size / 2000

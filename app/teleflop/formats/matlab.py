@@ -1,0 +1,172 @@
+"""MATLAB's .mat: versions 4 to 7 through SciPy, and 7.3, which is HDF5, through h5py.
+
+Both libraries can crash on a damaged file, so this runs only in a process that may die.
+"""
+
+import io
+import struct
+import warnings
+import zlib
+from typing import IO, TYPE_CHECKING, Any
+
+import numpy as np
+import scipy.io
+import scipy.sparse
+from numpy.typing import NDArray
+
+from teleflop.arrays import DType, Shape, Spec
+from teleflop.errors import UnreadableFile
+from teleflop.formats.expansion import DEFLATE_RATIO, check_array, check_bytes, damage
+from teleflop.formats.members import pick
+
+if TYPE_CHECKING:
+    from teleflop.settings import Limits
+
+_CLASSES = {
+    "double": DType.FLOAT64,
+    "sparse": DType.FLOAT64,
+    "single": DType.FLOAT32,
+    "logical": DType.BOOL,
+} | {dtype.value: dtype for dtype in DType if dtype.numpy.kind in "iu"}
+_HEADER_BYTES = 128
+_COMPRESSED = 15
+_HDF5_FILTERS = {1, 2, 3}  # Deflate, shuffle and Fletcher-32. For others HDF5 looks for plug-ins.
+
+
+def read_mat(file: IO[bytes], name: str | None, limits: "Limits") -> tuple[NDArray[Any], list[str]]:
+    with damage(".mat"), warnings.catch_warnings(action="ignore"):
+        version, _ = scipy.io.matlab.matfile_version(file)
+        if version == 2:
+            return _read_hdf5(file, name, limits)
+        listed = scipy.io.whosmat(file)
+        variables = {each: rest for each, *rest in listed if each != "__function_workspace__"}
+        name, skipped = pick(name, {each: _flaw(kind) for each, (_, kind) in variables.items()})
+        shape, kind = variables[name]
+        _check(_CLASSES[kind], shape, limits, expands=kind == "sparse")
+        if version == 1:
+            _check_elements(file, [each[0] for each in listed].index(name), limits)
+        # The option mat_dtype would give the class too, but it drops imaginary parts.
+        values = scipy.io.loadmat(file, variable_names=[name])[name]
+        dtype = _CLASSES[kind].complex if values.dtype.kind == "c" else _CLASSES[kind]
+        if dtype.is_complex and not _CLASSES[kind].is_inexact:
+            raise _complex_integers()
+        if scipy.sparse.issparse(values):
+            return _dense(values, dtype, limits), skipped
+        return np.asarray(values, dtype.numpy), skipped
+
+
+def _flaw(kind: str) -> str | None:
+    return (
+        None if kind in _CLASSES else f"Its class is {kind[:40]}. Save the numbers by themselves."
+    )
+
+
+def _check(dtype: DType, shape: Shape, limits: "Limits", *, expands: bool) -> None:
+    check_array(Spec(dtype, tuple(map(int, shape))), limits, expands=expands)
+
+
+def _complex_integers() -> UnreadableFile:
+    return UnreadableFile("The array holds complex integers. Save it as double.")
+
+
+def _dense(matrix: Any, dtype: DType, limits: "Limits") -> NDArray[Any]:
+    _check(dtype, matrix.shape, limits, expands=True)
+    if matrix.format == "csc":
+        matrix.check_format(full_check=True)  # toarray trusts the indices.
+    return matrix.astype(dtype.numpy).toarray()  # type: ignore[no-any-return]
+
+
+def _check_elements(file: IO[bytes], wanted: int, limits: "Limits") -> None:
+    """Find a file that ends early, and measure the wanted variable, which may belie its shape."""
+    size = file.seek(0, io.SEEK_END)
+    file.seek(_HEADER_BYTES - 2)
+    tag = struct.Struct("<II" if file.read(2) == b"IM" else ">II")
+    index = 0
+    while (start := file.tell() + tag.size) <= size:
+        kind, length = tag.unpack(file.read(tag.size))
+        if start + length > size:
+            raise EOFError(f"a variable takes {length} bytes, but only {size - start} follow")
+        could_pass = length * DEFLATE_RATIO > limits.max_expanded_bytes
+        if index == wanted and kind == _COMPRESSED and could_pass:
+            stream, expanded = zlib.decompressobj(), 0
+            while not stream.eof and (piece := file.read(2**13)):
+                check_bytes(expanded := expanded + len(stream.decompress(piece)), limits)
+        file.seek(start + length)
+        index += 1
+
+
+def _read_hdf5(
+    file: IO[bytes], name: str | None, limits: "Limits"
+) -> tuple[NDArray[Any], list[str]]:
+    import h5py
+
+    with h5py.File(file, "r") as root:
+        flaws = {each: _hdf5_flaw(root, each) for each in root if not each.startswith("#")}
+        name, skipped = pick(name, flaws)
+        node = root[name]
+        dtype = _CLASSES[_class_of(node)]
+        if "MATLAB_sparse" in node.attrs:
+            return _sparse_hdf5(node, dtype, limits), skipped
+        if node.attrs.get("MATLAB_empty"):  # The dataset holds the shape.
+            shape = tuple(_values(root, name, DType.UINT64, limits).ravel()[:33].tolist())
+            if 0 not in shape:
+                raise ValueError("an empty array has a shape that is not")
+            _check(dtype, shape, limits, expands=False)
+            return np.empty(shape, dtype.numpy), skipped
+        return _values(root, name, dtype, limits).T, skipped  # HDF5 lists the axes in reverse.
+
+
+def _hdf5_flaw(root: Any, name: str) -> str | None:
+    if not _is_own(root, name):
+        return "It is a link, and links are not followed."
+    return _flaw(_class_of(root[name]))
+
+
+def _is_own(group: Any, name: str) -> bool:
+    import h5py
+
+    return isinstance(group.get(name, getlink=True), h5py.HardLink)
+
+
+def _class_of(node: Any) -> str:
+    kind = node.attrs.get("MATLAB_class", "unknown")
+    return kind.decode(errors="replace") if isinstance(kind, bytes) else str(kind)
+
+
+def _values(group: Any, name: str, dtype: DType, limits: "Limits") -> NDArray[Any]:
+    """A dataset that lies wholly in this file."""
+    if not _is_own(group, name) or (dataset := group[name]).external or dataset.is_virtual:
+        raise UnreadableFile(
+            "The array's values are missing, or in other files, which are not read."
+        )
+    settings = dataset.id.get_create_plist()
+    if {settings.get_filter(i)[0] for i in range(settings.get_nfilters())} - _HDF5_FILTERS:
+        raise UnreadableFile("The array is compressed in a way that MATLAB does not use.")
+    stored = dataset.dtype
+    if is_complex := stored.names == ("real", "imag"):
+        if not dtype.is_inexact:
+            raise _complex_integers()
+        stored = stored["real"]
+    if not (np.can_cast(stored, dtype.numpy) or (dtype is DType.BOOL and stored.kind in "iu")):
+        raise ValueError(f"its {dtype} is stored as {stored}")
+    dtype = dtype.complex if is_complex else dtype
+    _check(dtype, dataset.shape, limits, expands=dataset.id.get_storage_size() < dataset.nbytes)
+    if dataset.chunks:  # A chunk is expanded whole, and may be larger than its array.
+        check_bytes(Spec(dtype, dataset.chunks).nbytes, limits)
+    if not is_complex:
+        return np.asarray(dataset[()], dtype.numpy)
+    pairs = np.dtype([("real", dtype.real.numpy), ("imag", dtype.real.numpy)])
+    return np.asarray(dataset[()], pairs).view(dtype.numpy)
+
+
+def _sparse_hdf5(group: Any, dtype: DType, limits: "Limits") -> NDArray[Any]:
+    """Compressed columns: `jc` says where each starts in `ir`, the rows, and `data`."""
+    starts = _values(group, "jc", DType.UINT64, limits).ravel().astype(np.int64)
+    shape = (int(group.attrs["MATLAB_sparse"]), len(starts) - 1)
+    _check(dtype, shape, limits, expands=True)
+    if not starts.any():
+        return np.zeros(shape, dtype.numpy)
+    rows = _values(group, "ir", DType.UINT64, limits).ravel().astype(np.int64)
+    values = _values(group, "data", dtype, limits).ravel()
+    matrix = scipy.sparse.csc_array((values, rows, starts), shape)
+    return _dense(matrix, DType.of(values.dtype), limits)

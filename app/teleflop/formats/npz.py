@@ -1,0 +1,73 @@
+"""NumPy's .npz: a zip archive of .npy files."""
+
+import zipfile
+from typing import IO, TYPE_CHECKING
+
+import numpy as np
+
+from teleflop.arrays import HostArray, Spec, from_bytes
+from teleflop.errors import UnreadableFile, UnsupportedDtype, quoted
+from teleflop.formats.binary import HEAD_BYTES, read_npy_header
+from teleflop.formats.expansion import check_array, damage
+from teleflop.formats.members import pick
+
+if TYPE_CHECKING:
+    from teleflop.settings import Limits
+
+_STEP_BYTES = 2**22
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile expands the others without bound.
+_SPARSE_MEMBERS = {"format", "shape", "data"}
+
+
+def read_npz(file: IO[bytes], name: str | None, limits: "Limits") -> tuple[HostArray, list[str]]:
+    with damage(".npz"), zipfile.ZipFile(file) as archive:
+        names = archive.namelist()
+        members = {each.removesuffix(".npy"): each for each in names if each.endswith(".npy")}
+        if not members:
+            is_sheet = "xl/workbook.xml" in names or "content.xml" in names
+            raise UnreadableFile(
+                "The file is a spreadsheet. Save the sheet as CSV."
+                if is_sheet
+                else "The zip archive holds no .npy file. Unpack it, and upload one file."
+            )
+        if any(archive.getinfo(each).compress_type not in _METHODS for each in members.values()):
+            raise UnreadableFile("The archive is not compressed as NumPy does it. Unpack it.")
+        if name is None and members.keys() > _SPARSE_MEMBERS:
+            raise UnreadableFile(
+                "The .npz file holds a SciPy sparse matrix. Write it with scipy.io.mmwrite, "
+                "or pick one of its arrays with name=."
+            )
+        flaws = {key: _flaw(archive, member) for key, member in members.items()}
+        name, skipped = pick(name and name.removesuffix(".npy"), flaws)
+        info = archive.getinfo(members[name])
+        with archive.open(info) as member:
+            expands = info.compress_type != zipfile.ZIP_STORED
+            return read_npy(member, info.file_size, limits, expands=expands), skipped
+
+
+def read_npy(file: IO[bytes], size: int, limits: "Limits", *, expands: bool) -> HostArray:
+    """A .npy file of `size` bytes from inside an archive."""
+    header = read_npy_header(file.read(HEAD_BYTES))
+    check_array(Spec(header.dtype, header.shape or ()), limits, expands=expands)
+    layout = header.layout(size - header.length)
+    values = np.empty(layout.nbytes, np.uint8).data
+    file.seek(header.length)
+    for start in range(0, len(values), _STEP_BYTES):
+        piece = values[start : start + _STEP_BYTES]
+        if len(data := file.read(len(piece))) < len(piece):
+            header.layout(start + len(data))  # which refuses it
+        piece[:] = data
+    header.normalise(values)
+    return from_bytes(layout, values)
+
+
+def _flaw(archive: zipfile.ZipFile, name: str) -> str | None:
+    """Why a member is no numeric array. A damaged one fails the whole file."""
+    with archive.open(name) as member:
+        try:
+            read_npy_header(member.read(HEAD_BYTES))
+        except (UnreadableFile, UnsupportedDtype) as error:
+            if "damaged" in error.detail:
+                raise UnreadableFile(f"In {quoted(name)}: {error.detail}") from None
+            return error.detail
+    return None
