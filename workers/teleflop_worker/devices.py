@@ -4,11 +4,35 @@ import ctypes
 import importlib.util
 import logging
 import os
+from typing import NamedTuple
 
 from teleflop.errors import TeleflopError
 from teleflop.jobs import Device
 
 log = logging.getLogger(__name__)
+
+_CAPABILITY = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
+_OLDEST_FOR_CUDA_13 = (7, 5)
+
+
+class Gpu(NamedTuple):
+    name: str
+    capability: tuple[int, int]
+
+
+class Driver(NamedTuple):
+    """What NVIDIA's driver says of itself. `status` is cuInit's, and 0 is success."""
+
+    cuda: tuple[int, int]
+    gpus: tuple[Gpu, ...]
+    status: int = 0
+    complaint: str = ""
+
+    @property
+    def fitting(self) -> int:
+        """The newest CUDA that Teleflop can use with this driver and these GPUs."""
+        are_recent = all(gpu.capability >= _OLDEST_FOR_CUDA_13 for gpu in self.gpus)
+        return 13 if self.cuda[0] >= 13 and are_recent else 12
 
 
 class NoGpu(Exception):
@@ -27,40 +51,65 @@ def choose(device: Device) -> list[str]:
         return usable_gpus()
     except NoGpu as reason:
         if device is Device.CUDA:
-            raise TeleflopError(f"The device is cuda, but no GPU can be used: {reason}") from None
+            raise TeleflopError(
+                f"The device is cuda, but no GPU can be used: {reason}\n"
+                "`teleflop doctor` says how to mend that."
+            ) from None
         if reason.is_mendable:
             log.warning("Computing on the CPU, because %s", reason)
         return []
 
 
 def usable_gpus() -> list[str]:
-    try:
-        driver = ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        raise NoGpu("there is no NVIDIA driver here (libcuda.so.1 was not found).") from None
-    count, version, text = ctypes.c_int(), ctypes.c_int(), ctypes.c_char_p()
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if status := driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
-        driver.cuGetErrorString(status, ctypes.byref(text))
+    driver, visible = ask_driver(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    if driver is None:
+        raise NoGpu("there is no NVIDIA driver here (libcuda.so.1 was not found).")
+    if driver.status:
         hint = "" if visible is None else f" CUDA_VISIBLE_DEVICES is {visible!r}."
-        raise NoGpu(f"the NVIDIA driver says: {(text.value or b'unknown error').decode()}.{hint}")
-    if count.value == 0:
+        raise NoGpu(f"the NVIDIA driver says: {driver.complaint}.{hint}")
+    if not driver.gpus:
         raise NoGpu("the NVIDIA driver finds no GPU.")
-    driver.cuDriverGetVersion(ctypes.byref(version))
-    major = version.value // 1000
-    if major < 12:
+    if (major := driver.cuda[0]) < 12:
         raise NoGpu(f"the driver has CUDA {major}, and 12 or newer is needed.", is_mendable=True)
     if missing := [name for name in ("cupy", "nvmath") if not importlib.util.find_spec(name)]:
         raise NoGpu(
             f"{missing[0]} is not installed. In Teleflop's checkout, run: "
-            f'pip install ".[cuda{min(major, 13)}]"',
+            f'pip install ".[cuda{driver.fitting}]"',
             is_mendable=True,
         )
-    names = visible.split(",") if visible else map(str, range(count.value))
-    return [name.strip() for name in names][: count.value]
+    names = visible.split(",") if visible else map(str, range(len(driver.gpus)))
+    return [name.strip() for name in names][: len(driver.gpus)]
+
+
+def ask_driver() -> Driver | None:
+    """None where there is no driver."""
+    try:
+        library = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return None
+
+    def number(function: str, *args: int) -> int:
+        answer = ctypes.c_int()
+        getattr(library, function)(ctypes.byref(answer), *args)
+        return answer.value
+
+    def gpu(device: int) -> Gpu:
+        name = ctypes.create_string_buffer(256)
+        library.cuDeviceGetName(name, len(name), device)
+        major, minor = (number("cuDeviceGetAttribute", part, device) for part in _CAPABILITY)
+        return Gpu(name.value.decode(errors="replace"), (major, minor))
+
+    version = number("cuDriverGetVersion")
+    cuda = version // 1000, version % 1000 // 10
+    if status := library.cuInit(0):
+        text = ctypes.c_char_p()
+        library.cuGetErrorString(status, ctypes.byref(text))
+        return Driver(cuda, (), status, (text.value or b"unknown error").decode())
+    count = number("cuDeviceGetCount")
+    return Driver(cuda, tuple(gpu(number("cuDeviceGet", index)) for index in range(count)))
 
 
 def why_unusable(device: Device, error: Exception) -> str:
     """What to tell the user when a backend fails as it starts."""
-    advice = " Mend that, or run with --device cpu." if device is Device.CUDA else ""
+    advice = " Ask `teleflop doctor`, or run with --device cpu." if device is Device.CUDA else ""
     return f"The {device} backend cannot start: {type(error).__name__}: {error}.{advice}"

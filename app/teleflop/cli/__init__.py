@@ -1,37 +1,16 @@
 """The `teleflop` command. Only the command that is asked for is imported, to start quickly."""
 
-import importlib
-import pkgutil
+import gc
 import sys
-
-import typer
-
-from teleflop.cli import commands
-from teleflop.errors import TeleflopError
-from teleflop.processes import configure_logging
-
-app = typer.Typer(
-    help="Lend a GPU to any program that can make an HTTP request.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-app.callback()(lambda: None)  # Without one, Typer would make a lone command the whole program.
+from collections.abc import Sequence
 
 
-def main() -> None:
-    configure_logging()
-    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    for name in set(names) & set(sys.argv[1:2]) or names:
-        command = importlib.import_module(f"{commands.__name__}.{name}").command
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
-        else:
-            app.command(name)(command)
+def main(args: Sequence[str] | None = None) -> None:
+    if args is None:
+        gc.disable()  # until the imports are done: they make many objects, and no garbage
     try:
-        app(prog_name="teleflop")
-    except TeleflopError as error:
-        where = (
-            f"{error.field}: " if error.field and error.field not in error.detail.split() else ""
-        )
-        sys.exit(f"error: {where}{error.detail}")
+        from teleflop.cli.program import run  # In here, because Ctrl-C can come during imports.
+
+        sys.exit(run(sys.argv[1:] if args is None else list(args)))
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,14 +1,20 @@
-"""The flags of the commands that call a service."""
+"""What the commands that call a service share."""
 
-from typing import Annotated
+import contextlib
+import json
+from collections.abc import Callable, Iterator, Sequence
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
+
+from teleflop.cli.output import Row, report
+from teleflop.client._connection import DEFAULT_URL, connect, foreign, having, path_of
+from teleflop.client._http import Http
+from teleflop.errors import NotFound, Unauthorized
 
 Url = Annotated[
-    str | None,
-    typer.Option(
-        envvar="TELEFLOP_URL", help="The service.", show_default="this machine, port 8000"
-    ),
+    str | None, typer.Option(envvar="TELEFLOP_URL", help="The service.", show_default=DEFAULT_URL)
 ]
 Key = Annotated[
     str | None,
@@ -17,3 +23,47 @@ Key = Annotated[
         help="Its key. Prefer the variable: other users of a machine can read a command line.",
     ),
 ]
+Limit = Annotated[
+    int, typer.Option("--limit", "-n", min=0, max=2**31, help="The most to list; 0 is all.")
+]
+
+
+class ListsByDefault(TyperGroup):
+    """Subcommands, of which `list` need not be named."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        is_bare = not args or (args[0].startswith("-") and args[0] != "--help")
+        return super().parse_args(ctx, ["list", *args] if is_bare else args)
+
+
+@contextlib.contextmanager
+def connected(url: str | None, key: str | None) -> Iterator[Http]:
+    with contextlib.closing(connect(url, key)) as http:
+        try:
+            yield http
+        except Unauthorized as error:
+            error.detail += " A command takes its key from TELEFLOP_KEY or --key."
+            raise
+        except json.JSONDecodeError:
+            raise foreign(http) from None
+
+
+def fetch_job(http: Http, id: str, wait: float = 0) -> Row:
+    return having("timings", http, http.json("GET", path_of("jobs", id), {"wait": wait}))
+
+
+def fetch_array(http: Http, ref: str) -> Row:
+    return having("ref", http, http.json("GET", path_of("arrays", ref)))
+
+
+def for_each(names: Sequence[str], act: Callable[[str], object]) -> None:
+    """One that does not exist fails the command, but only after the others have had their turn."""
+    has_failed = False
+    for name in names:
+        try:
+            act(name)
+        except NotFound as error:
+            report(error)
+            has_failed = True
+    if has_failed:
+        raise typer.Exit(1)

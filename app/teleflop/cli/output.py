@@ -1,13 +1,17 @@
 """What commands print: tables, JSON and notes. Users' and servers' text stays text."""
 
+import contextlib
 import json
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Annotated, Any
 
 import typer
 from rich.cells import cell_len
+
+from teleflop.errors import TeleflopError
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
@@ -34,9 +38,18 @@ def print_rows(
         note(empty)
 
 
-def print_facts(facts: Mapping[str, object]) -> None:
+def print_some(
+    rows: Iterator[Row], limit: int, columns: Columns, as_json: bool, empty: str
+) -> None:
+    """The first `limit` rows, or all for 0."""
+    print_rows(list(islice(rows, limit or None)), columns, as_json=as_json, empty=empty)
+    if next(rows, None):
+        note("There are more. --limit 0 lists them all.")
+
+
+def print_facts(facts: Iterable[tuple[str, object]]) -> None:
     """A line for each name and its value, unless that is None."""
-    print(*aligned(fact for fact in facts.items() if fact[1] is not None), sep="\n")
+    print(*aligned(fact for fact in facts if fact[1] is not None), sep="\n")
 
 
 def print_json(value: object) -> None:
@@ -46,6 +59,13 @@ def print_json(value: object) -> None:
 def note(text: str) -> None:
     """Tell the user something that is no part of the output."""
     print(*map(plain, text.split("\n")), sep="\n", file=sys.stderr, flush=True)
+
+
+def report(error: TeleflopError) -> None:
+    is_named = not error.field or error.field in error.detail.split()
+    step = f"step {error.step}: " if error.step else ""
+    with contextlib.suppress(OSError):
+        note(f"error: {step}{'' if is_named else f'{error.field}: '}{error.detail}")
 
 
 def aligned(rows: Iterable[Iterable[object]]) -> list[str]:

@@ -1,7 +1,7 @@
 """Which service to call, and how its things are addressed and listed."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -37,12 +37,17 @@ def listed(http: Http, things: str) -> Iterator[dict[str, Any]]:
     """The items of a list, with each page fetched as it is needed."""
     cursor = None
     while True:
-        page = http.json("GET", f"/v1/{things}", {"cursor": cursor})
-        if not (isinstance(page, dict) and "items" in page):
-            raise foreign(http)
+        page = having("items", http, http.json("GET", f"/v1/{things}", {"cursor": cursor}))
         yield from page["items"]
         if (cursor := page.get("next_cursor")) is None:
             return
+
+
+def having(member: str, http: Http, reply: Any) -> Mapping[str, Any]:
+    """The reply, once it looks like Teleflop's. Another program may be on that port."""
+    if not (isinstance(reply, dict | Mapping) and member in reply):
+        raise foreign(http)
+    return reply
 
 
 def foreign(http: Http) -> TeleflopError:

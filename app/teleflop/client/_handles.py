@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from teleflop.arrays import DType
+from teleflop.client._connection import having
 from teleflop.client._http import Http
 from teleflop.client._progress import progress
 from teleflop.client._transfer import download
@@ -34,7 +35,7 @@ class RemoteArray:
 
     def __init__(self, http: Http, fields: Mapping[str, Any]) -> None:
         self._http = http
-        self._fields = dict(fields)
+        self._fields = dict(having("ref", http, fields))
         self.ref: str = fields["ref"]
         self.dtype: str = fields["dtype"]
         self.shape: tuple[int, ...] = tuple(fields["shape"])
@@ -205,7 +206,8 @@ class Job:
         self._update(self._http.json("GET", f"/v1/jobs/{self.id}", query))
         return self
 
-    def _update(self, fields: Mapping[str, Any]) -> None:
+    def _update(self, reply: Mapping[str, Any]) -> None:
+        fields = having("timings", self._http, reply)
         self.id, self.op, self.status = fields["id"], fields["op"], fields["status"]
         self.device, self.device_name = fields["device"], fields["device_name"]
         self.attempts, self.progress = fields["attempts"], fields["progress"]

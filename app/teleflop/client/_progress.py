@@ -55,7 +55,7 @@ def _paint(
         redirect_stderr=False,
     )
     with bar:
-        task = bar.add_task("", total=total)
+        task = bar.add_task(total=total, **state)
         while not ended.is_set():
             bar.update(task, **state, refresh=True)
             ended.wait(0.1)

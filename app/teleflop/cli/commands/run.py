@@ -1,130 +1,126 @@
 """`teleflop run`: upload, run, wait, and print or save."""
 
-import sys
-import warnings
-from pathlib import Path
+import contextlib
+from collections.abc import Iterator
 from typing import Annotated, Any
 
-import numpy as np
 import typer
 
 from teleflop import ops
-from teleflop.arrays import DType
-from teleflop.client._client import Client
-from teleflop.client._handles import RemoteArray
-from teleflop.errors import InvalidRequest, TeleflopError, UnsupportedDtype
+from teleflop.cli.connection import Key, Url, connected, fetch_job
+from teleflop.cli.files import OPTIONS, FormatOption, Output, Source
+from teleflop.cli.output import Json, note, plain, print_json
+from teleflop.cli.results import deliver, follow, target_of
+from teleflop.client import _requests
+from teleflop.client._encoding import as_fields, as_operand
+from teleflop.client._http import Http
+from teleflop.errors import InvalidRequest, TeleflopError, quoted
 from teleflop.formats.json_text import parse_form_value
 from teleflop.formats.numerals import read_number
-from teleflop.formats.reading import Format
 from teleflop.jobs import ARRAY_PREFIX, Device, Priority
 
-_SUFFIXES = {
-    ".npy": Format.NPY,
-    ".json": Format.JSON,
-    ".txt": Format.DECIMAL,
-    ".hex": Format.HEX,
-    ".raw": Format.RAW,
-    ".bin": Format.RAW,
-}
-_PRINTED_ELEMENTS = 10_000
+_DEEPEST = 100
 
 
 def command(
-    op: Annotated[str, typer.Argument(help="An op, such as gemm.")],
+    op: Annotated[str, typer.Argument(help="An op, such as gemm. `teleflop ops` lists them.")],
     fields: Annotated[
         list[str] | None,
-        typer.Argument(metavar="NAME=VALUE...", help="A number, a JSON list, a ref or a file."),
-    ] = None,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output",
-            "-o",
-            help=f"Save the result, as its suffix says: {' '.join(_SUFFIXES)}. "
-            "Other outputs go beside it.",
+        typer.Argument(
+            metavar="NAME=VALUE...",
+            help="A number, a JSON list, a ref or a file. NAME.OPTION=VALUE says how to read the "
+            f"file: {OPTIONS}.",
         ),
     ] = None,
-    url: Annotated[str | None, typer.Option(envvar="TELEFLOP_URL", help="The service.")] = None,
+    output: Output = None,
+    format: FormatOption = None,
+    as_json: Json = False,
+    wait: Annotated[bool, typer.Option(help="Or else print the job's id at once.")] = True,
     device: Annotated[Device, typer.Option(help="What to compute on.")] = Device.AUTO,
     priority: Annotated[Priority, typer.Option(help="The job's place.")] = Priority.NORMAL,
     timeout: Annotated[float | None, typer.Option(help="Seconds that it may run.")] = None,
+    ttl: Annotated[int | None, typer.Option(help="Seconds for which its outputs are kept.")] = None,
+    url: Url = None,
+    key: Key = None,
 ) -> None:
     """Run one op on a service: teleflop run gemm a=A.npy b='[[1, 2], [3, 4]]' -o C.npy"""
     kind = ops.find(op)
-    named: dict[str, Any] = {}
-    for name, value in (_field(kind, text) for text in fields or []):
-        if name in named:
-            raise InvalidRequest(f"{name} is given twice.")
-        named[name] = value
-    values = kind.gathered(named)
-    format = _format_of(output) if output else None
-    try:
-        with Client(url) as client, warnings.catch_warnings(record=True) as caught:
-            job = client.submit(op, **values, device=device, priority=priority, timeout=timeout)
-            try:
-                job.wait()
-            except KeyboardInterrupt:
+    values = kind.gathered(_named(kind, fields or []))
+    # A mistake should not have to wait for the files to go up.
+    kind.parse(as_fields(op, values, lambda v: ARRAY_PREFIX if isinstance(v, Source) else v))
+    if output and not wait:
+        raise InvalidRequest("--no-wait has nothing to save. Give -o to `teleflop jobs wait`.")
+    target = target_of(output, format, as_json)
+    options = {"device": device, "priority": priority, "timeout": timeout, "ttl": ttl}
+    with connected(url, key) as http:
+        with _uploaded(http, op, values) as body:
+            job = _requests.submit(http, f"/v1/ops/{op}", body, options)
+        if not wait:
+            return print_json(fetch_job(http, job.id)) if as_json else print(plain(job.id))
+        try:
+            ended = follow(http, job.id)
+        except KeyboardInterrupt:
+            with contextlib.suppress(TeleflopError):
                 job.cancel()
-                raise
-            for warning in caught:
-                print(f"warning: {warning.message}", file=sys.stderr)
-            for index, (name, array) in enumerate(job.outputs.items()):
-                if output and index == 0:
-                    _save(array, output, format)
-                elif output and array.shape:
-                    _save(array, output.with_stem(f"{output.stem}.{name}"), format)
-                else:
-                    _show(array, f"{name}:" if output or len(job.outputs) > 1 else "")
-    except OSError as error:
-        raise TeleflopError(f"{error.filename}: {error.strerror}.") from None
+                note(f"Cancelled {job.id}.")
+            raise
+        except TeleflopError as error:
+            error.detail += f" To go on waiting: teleflop jobs wait {job.id}"
+            raise
+        return deliver(http, ended, target, as_json)
 
 
-def _field(kind: type[ops.Op], text: str) -> tuple[str, Any]:
-    name, equals, word = text.partition("=")
-    if not equals:
-        raise InvalidRequest(f"{text!r} is not NAME=VALUE. For example: a=A.npy alpha=2")
-    value = parse_form_value(name, word.encode(errors="replace"))
-    is_word = kind.field_of(name) in kind.operand_fields() and isinstance(value, str)
-    if not is_word or read_number(value) is not None:
-        return name, value
-    path = Path(word.removeprefix("@")).expanduser()
-    if value.startswith(ARRAY_PREFIX) and not path.exists():
-        return name, value
-    if not path.exists():
-        raise InvalidRequest(f"{word!r} is not a file, a number, a list or a ref.", field=name)
-    return name, path
+def _named(kind: type[ops.Op], words: list[str]) -> dict[str, Any]:
+    """The value of each name, with the options of a file gathered into its Source."""
+    texts: dict[str, str] = {}
+    for word in words:
+        name, equals, text = word.partition("=")
+        if not equals:
+            raise InvalidRequest(f"{quoted(word)} is not NAME=VALUE. For example: a=A.npy alpha=2")
+        if (name := name.encode(errors="replace").decode()) in texts:
+            raise InvalidRequest(f"{name} is given twice.")
+        texts[name] = text
+    named: dict[str, Any] = {}
+    for name in sorted(texts, key=lambda name: name.count(".")):
+        field, _, option = name.rpartition(".")
+        if isinstance(source := named.get(field), Source):
+            source.set(option, texts[name])
+        elif field in named and ("." in field or not kind.is_group(field)):
+            raise InvalidRequest(f"{name} would say how to read a file, but {field} is not one.")
+        else:
+            named[name] = _value(kind, name, texts[name])
+    return named
 
 
-def _format_of(output: Path) -> Format:
-    if not output.parent.is_dir():
-        raise InvalidRequest(f"There is no folder {output.parent} to save in.")
-    if output.suffix not in _SUFFIXES:
-        raise InvalidRequest(f"{output} must end in one of: {' '.join(_SUFFIXES)}")
-    return _SUFFIXES[output.suffix]
-
-
-def _save(array: RemoteArray, path: Path, format: Format | None) -> None:
-    try:
-        array.save(path, format)
-    except UnsupportedDtype:
-        suffix = ".txt" if array.dtype == DType.BIGINT else ".npy"
+def _value(kind: type[ops.Op], name: str, word: str) -> Any:
+    takes_arrays = kind.field_of(name) in kind.operand_fields()
+    value = parse_form_value(name, word.encode(errors="replace"), _DEEPEST)
+    if not (takes_arrays and isinstance(value, str)) or read_number(value) is not None:
+        return value
+    source = Source.named(word.removeprefix("@"), f"Write an option as {name}.OPTION=VALUE.")
+    if word and source.path.exists():
+        return source
+    if not value.startswith(ARRAY_PREFIX):
         raise InvalidRequest(
-            f"{path.suffix} cannot hold {array.dtype} of shape {list(array.shape)}. Use {suffix}. "
-            f"The result is kept as {array.ref}."
-        ) from None
-
-
-def _show(array: RemoteArray, label: str) -> None:
-    if label:
-        print(label, end="\n" if array.shape else " ", flush=True)
-    if array.dtype == DType.BIGINT:
-        array.save(sys.stdout.buffer)
-        sys.stdout.buffer.flush()
-    elif np.prod(array.shape) > _PRINTED_ELEMENTS:
-        print(f"{array.ref} is {array.dtype} of shape {list(array.shape)}. Save it with -o FILE.")
-    else:
-        print(
-            np.array2string(
-                array.numpy(), separator=", ", floatmode="unique", threshold=sys.maxsize
-            )
+            f"{quoted(word, 200)} is not a file, a number, a list or a ref.", field=name
         )
+    return value
+
+
+@contextlib.contextmanager
+def _uploaded(http: Http, op: str, values: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The request, with its files stored while the block lasts. An accepted job keeps them."""
+    uploads: list[tuple[Source, str]] = []
+
+    def operand(value: Any) -> Any:
+        if not isinstance(value, Source):
+            return as_operand(value)
+        if not any(source == value for source, _ in uploads):
+            uploads.append((value, value.upload(http).ref))
+        return next(ref for source, ref in uploads if source == value)
+
+    try:
+        yield as_fields(op, values, operand)
+    finally:
+        for _, ref in uploads:
+            http.later("DELETE", f"/v1/arrays/{ref}")

@@ -1,0 +1,146 @@
+"""`teleflop arrays`: list, show, upload, download and delete stored arrays."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from teleflop.arrays import DType, Spec
+from teleflop.cli.connection import (
+    Key,
+    Limit,
+    ListsByDefault,
+    Url,
+    connected,
+    fetch_array,
+    for_each,
+)
+from teleflop.cli.files import OPTIONS, FormatOption, Output, Source, Target
+from teleflop.cli.output import (
+    Columns,
+    Json,
+    Row,
+    note,
+    plain,
+    print_facts,
+    print_json,
+    print_some,
+    size,
+    when,
+)
+from teleflop.cli.results import print_values
+from teleflop.client._connection import listed, path_of
+from teleflop.client._handles import RemoteArray
+from teleflop.errors import InvalidRequest
+
+command = typer.Typer(cls=ListsByDefault, help="List, show, upload, download and delete arrays.")
+
+Ref = Annotated[str, typer.Argument(help="An array's ref.")]
+
+_SHOWN_BYTES = 4096
+
+
+def _nbytes(array: Row) -> int:
+    return Spec(DType(array["dtype"]), tuple(array["shape"]), array.get("bits")).nbytes
+
+
+_COLUMNS: Columns = {
+    "Ref": "ref",
+    "Dtype": "dtype",
+    "Shape": "shape",
+    "Size": lambda array: size(_nbytes(array)),
+    "Expires": lambda array: when(array.get("expires_at")) or "never",
+}
+
+
+@command.command("list")
+def list_arrays(limit: Limit = 20, as_json: Json = False, url: Url = None, key: Key = None) -> None:
+    """List uploads and outputs, newest first. This is what `teleflop arrays` does alone."""
+    with connected(url, key) as http:
+        print_some(listed(http, "arrays"), limit, _COLUMNS, as_json, "There are no arrays.")
+
+
+@command.command()
+def show(ref: Ref, as_json: Json = False, url: Url = None, key: Key = None) -> None:
+    """Describe an array, and print its values if they are few."""
+    with connected(url, key) as http:
+        array = fetch_array(http, ref)
+        if as_json:
+            print_json(array)
+            return
+        facts = [
+            (n.lower(), how(array) if callable(how) else array[how]) for n, how in _COLUMNS.items()
+        ]
+        more = [(name, array.get(name)) for name in ("bits", "order")]
+        print_facts([*facts, *more, *(("skipped", what) for what in array.get("skipped") or ())])
+        if _nbytes(array) <= _SHOWN_BYTES:
+            print()
+            print_values(RemoteArray(http, array))
+
+
+@command.command()
+def upload(
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE [OPTION=VALUE]...",
+            help=f"Files, or - for standard input. Each may be followed by its options: {OPTIONS}.",
+        ),
+    ],
+    ttl: Annotated[
+        int | None, typer.Option(help="Seconds for which they are kept; 0 is until deleted.")
+    ] = None,
+    as_json: Json = False,
+    url: Url = None,
+    key: Key = None,
+) -> None:
+    """Store files, and print each one's ref: teleflop arrays upload A.npy model.mat name=K"""
+    sources, arrays = _sources(words), []
+    with connected(url, key) as http:
+        try:
+            for source in sources:
+                array = source.upload(http, ttl)
+                arrays.append(array._fields)
+                if not as_json:
+                    note(f"{source.path}: {array.dtype} {list(array.shape)}")
+                    print(plain(array.ref), flush=True)
+        finally:  # What is stored by now must not be lost with a later file's failure.
+            if as_json:
+                print_json(arrays)
+
+
+@command.command()
+def download(
+    ref: Ref, output: Output = None, format: FormatOption = None, url: Url = None, key: Key = None
+) -> None:
+    """Save an array: teleflop arrays download REF -o C.csv. Without -o, to standard output."""
+    target = Target.checked(output or Path("-"), format)
+    with connected(url, key) as http:
+        target.save(RemoteArray(http, fetch_array(http, ref)))
+
+
+@command.command()
+def delete(
+    refs: Annotated[list[str], typer.Argument(metavar="REF...", help="Arrays' refs.")],
+    url: Url = None,
+    key: Key = None,
+) -> None:
+    """Delete arrays. Jobs that were already accepted can still read them."""
+    with connected(url, key) as http:
+        for_each(refs, lambda ref: http.json("DELETE", path_of("arrays", ref)))
+
+
+def _sources(words: list[str]) -> list[Source]:
+    sources: list[Source] = []
+    for word in words:
+        source = Source.named(word, "Write an option after its file's name.")
+        option, equals, value = word.partition("=")
+        if source.path.exists():
+            sources.append(source)
+        elif not (equals and option.isidentifier()):
+            raise InvalidRequest(f"There is no file {word}.")
+        elif not sources:
+            raise InvalidRequest(f"{word} must come after the file that it is for.")
+        else:
+            sources[-1].set(option, value)
+    return sources

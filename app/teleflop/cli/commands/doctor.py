@@ -1,0 +1,170 @@
+"""`teleflop doctor`: what keeps this machine from serving, or from reaching a service."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import typer
+import urllib3
+
+from teleflop.cli.connection import Key, Url, connected
+from teleflop.cli.options import DataDir, DeviceOption, read_settings
+from teleflop.cli.output import Json, plain, print_json, size
+from teleflop.client._connection import listed
+from teleflop.errors import Forbidden, TeleflopError, Unauthorized
+from teleflop.jobs import Device
+from teleflop.settings import cache_dir
+from teleflop_worker.diagnosis import Finding, Verdict, examine
+
+_COLOURS = {Verdict.OK: "green", Verdict.NOTE: "yellow", Verdict.PROBLEM: "red"}
+_INDENT = 22 * " "
+_LITTLE_ROOM = 2**30
+_PATIENCE_SECONDS = 5
+
+
+def command(
+    device: DeviceOption = None,
+    data_dir: DataDir = None,
+    url: Url = None,
+    key: Key = None,
+    as_json: Json = False,
+) -> None:
+    """Explain what keeps a GPU or a service from being used, and how to mend it."""
+    findings = []
+    for finding in _findings(device, data_dir, url, key):
+        findings.append(finding)
+        if not as_json:
+            _print(finding)
+    if as_json:
+        print_json([finding._asdict() for finding in findings])
+    if any(finding.verdict is Verdict.PROBLEM for finding in findings):
+        raise typer.Exit(1)
+
+
+def _findings(
+    device: Device | None, data_dir: Path | None, url: str | None, key: str | None
+) -> Iterator[Finding]:
+    try:
+        settings = read_settings(device=device, data_dir=data_dir)
+    except TeleflopError as error:
+        variable = re.match(r"TELEFLOP_\w+", error.detail)
+        mend = f"unset {variable[0]}" if variable else None
+        yield Finding("settings", Verdict.PROBLEM, error.detail, mend)
+    else:
+        yield from _device(settings.device)
+        yield _server()
+        yield _folder(settings.data_dir)
+    yield _service(url, key)
+
+
+def _device(device: Device) -> Iterator[Finding]:
+    if device is Device.CPU:
+        yield Finding("device", Verdict.NOTE, "The device is set to cpu, so no GPU was looked for.")
+        return
+    findings = list(examine())
+    yield from findings
+    if device is Device.CUDA and findings[-1].verdict is Verdict.NOTE:
+        detail = "The device is set to cuda, so without a GPU no worker will start."
+        yield Finding("device", Verdict.PROBLEM, detail, "export TELEFLOP_DEVICE=auto")
+
+
+def _server() -> Finding:
+    """The embedded server. Nothing is installed here."""
+    cached = cache_dir() / "valkey"
+    program = shutil.which("valkey-server") or shutil.which("redis-server")
+    if not (program or (cached / "installed").exists()):
+        detail = (
+            "There is no valkey-server or redis-server on PATH. `teleflop serve` will install one "
+            "from conda-forge, once. Without the internet, install the system's package."
+        )
+        return Finding("server", Verdict.NOTE, detail)
+    path = program or str(cached / "env/bin/valkey-server")
+    try:
+        words = subprocess.check_output([path, "--version"], stderr=subprocess.STDOUT, timeout=20)
+    except (OSError, subprocess.SubprocessError) as error:
+        advice = "Reinstall it, or take it off PATH." if program else "It can be installed afresh."
+        mend = None if program else f"rm -r {shlex.quote(str(cached))}"
+        return Finding("server", Verdict.PROBLEM, f"{path} does not run: {error} {advice}", mend)
+    version = re.search(rb"v=(\S+)", words)
+    return Finding("server", Verdict.OK, f"{path} {version[1].decode() if version else ''}".strip())
+
+
+def _folder(root: Path) -> Finding:
+    """The data folder. It is not made here."""
+    from teleflop.store.folder import Folder
+
+    elsewhere = "export TELEFLOP_DATA_DIR=ANOTHER_FOLDER"
+    nearest = next(path for path in (root, *root.parents) if os.path.lexists(path))
+    try:
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+            raise TeleflopError(f"{nearest} is not a folder that you may write in.")
+        if any((root / name).exists() for name in ("teleflop.json", "arrays", "scratch", "redis")):
+            Folder(root)  # which refuses a later format, and what is not Teleflop's
+    except TeleflopError as error:
+        return Finding("data folder", Verdict.PROBLEM, error.detail, elsewhere)
+    free = shutil.disk_usage(nearest).free
+    detail = f"{root}{'' if nearest == root else ' (not made yet)'}, with {size(free)} free"
+    if free < _LITTLE_ROOM:
+        return Finding("data folder", Verdict.NOTE, f"{detail}. That is little.", elsewhere)
+    return Finding("data folder", Verdict.OK, detail)
+
+
+def _service(url: str | None, key: str | None) -> Finding:
+    """That none runs is a problem only where one was named."""
+    try:
+        with connected(url, key) as http:
+            if silence := _silence(http.url):
+                return silence if url else silence._replace(verdict=Verdict.NOTE)
+            workers: list[dict[str, Any]] = list(listed(http, "workers"))
+    except (Unauthorized, Forbidden) as error:
+        mend = 'export TELEFLOP_KEY="$(teleflop keys create NAME)"  # on the service\'s machine'
+        return Finding("service", Verdict.PROBLEM, error.detail, mend)
+    except TeleflopError as error:
+        return Finding("service", Verdict.PROBLEM, error.detail)
+    if not workers:
+        detail = f"{http.url} answers, but has no worker, so jobs wait."
+        return Finding("service", Verdict.PROBLEM, detail, "teleflop worker --redis-url ITS_URL")
+    devices = ", ".join(f"{w['device']}: {w['device_name'] or 'starting'}" for w in workers)
+    return Finding("service", Verdict.OK, f"{http.url} answers. Its workers: {devices}")
+
+
+def _silence(url: str) -> Finding | None:
+    """Why no service answers, if none does. The client itself would wait and try again."""
+    mend = None
+    try:
+        health = f"{url.rstrip('/')}/healthz"
+        reply = urllib3.request("GET", health, timeout=_PATIENCE_SECONDS, retries=False)
+    except urllib3.exceptions.NewConnectionError as error:
+        detail, mend = f"Nothing answers at {url}: {error.__cause__}.", "teleflop serve"
+    except urllib3.exceptions.TimeoutError:
+        detail = f"{url} did not answer within {_PATIENCE_SECONDS} s."
+    except urllib3.exceptions.HTTPError as error:
+        detail = f"{url} cannot be used: {error}. Check whether it speaks http or https."
+        if "CERTIFICATE_VERIFY_FAILED" in detail:
+            detail = f"The certificate of {url} is not trusted: {error}."
+            mend = "export SSL_CERT_FILE=ITS_CERTIFICATE.pem"
+    else:
+        is_refusal = reply.headers.get("content-type") == "application/problem+json"
+        if b'"alive"' in reply.data or (is_refusal and reply.status == 403):
+            return None
+        detail = f"{url} answers {reply.status}, and not as Teleflop does."
+    return Finding("service", Verdict.PROBLEM, detail, mend)
+
+
+def _print(finding: Finding) -> None:
+    verdict = f"{finding.verdict:<9}"
+    if sys.stdout.isatty():
+        verdict = typer.style(verdict, fg=_COLOURS[finding.verdict])
+    width = max(min(shutil.get_terminal_size().columns, 100) - len(_INDENT), 30)
+    text = plain(" ".join(finding.detail.split()))
+    lines = textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+    if finding.mend:  # On one line, so that it can be pasted.
+        lines.append(f"$ {plain(finding.mend)}")
+    print(f"{verdict}{finding.check:<13}" + f"\n{_INDENT}".join(lines), flush=True)

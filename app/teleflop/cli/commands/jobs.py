@@ -1,0 +1,150 @@
+"""`teleflop jobs`: list, show, wait for, cancel and delete jobs."""
+
+from typing import Annotated
+
+import typer
+
+from teleflop.cli.connection import Key, Limit, ListsByDefault, Url, connected, fetch_job, for_each
+from teleflop.cli.files import FormatOption, Output
+from teleflop.cli.output import (
+    Columns,
+    Json,
+    Row,
+    duration,
+    note,
+    print_facts,
+    print_json,
+    print_rows,
+    print_some,
+    when,
+)
+from teleflop.cli.results import deliver, follow, target_of
+from teleflop.client._connection import having, listed, path_of
+from teleflop.jobs import Status
+
+command = typer.Typer(cls=ListsByDefault, help="List, show, wait for, cancel and delete jobs.")
+
+Id = Annotated[str, typer.Argument(help="A job's id.")]
+Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Jobs' ids.")]
+
+_STILL_GOING = 124  # as timeout(1) has it
+
+
+def _status(job: Row) -> str:
+    if job["status"] == Status.RUNNING:
+        return f"running {job['progress']:.0%}"
+    return f"failed: {job['error']['code']}" if job["status"] == Status.FAILED else job["status"]
+
+
+def _compute(job: Row) -> str | None:
+    is_timed = job["status"] == Status.SUCCEEDED
+    return duration(job["timings"]["compute_ms"] / 1000) if is_timed else None
+
+
+_COLUMNS: Columns = {
+    "Id": "id",
+    "Op": "op",
+    "Status": _status,
+    "Device": "device",
+    "Compute": _compute,
+    "Created": lambda job: when(job["created_at"]),
+}
+
+
+@command.command("list")
+def list_jobs(
+    status: Annotated[Status | None, typer.Option(help="Only those that stand so.")] = None,
+    limit: Limit = 20,
+    as_json: Json = False,
+    url: Url = None,
+    key: Key = None,
+) -> None:
+    """List jobs, newest first. This is what `teleflop jobs` does alone."""
+    with connected(url, key) as http:
+        jobs = (job for job in listed(http, "jobs") if status in (None, job["status"]))
+        print_some(
+            jobs,
+            limit,
+            _COLUMNS,
+            as_json,
+            f"No job is {status}." if status else "There are no jobs.",
+        )
+
+
+@command.command()
+def show(id: Id, as_json: Json = False, url: Url = None, key: Key = None) -> None:
+    """Show how a job stands, where its time went, and its outputs."""
+    with connected(url, key) as http:
+        job = fetch_job(http, id)
+    if as_json:
+        return print_json(job)
+    times = (
+        f"{phase.removesuffix('_ms')} {duration(ms / 1000)}" for phase, ms in job["timings"].items()
+    )
+    return print_facts(
+        [
+            ("id", job["id"]),
+            ("op", job["op"]),
+            ("status", _status(job)),
+            ("error", job["error"] and job["error"]["detail"]),
+            ("step", (job["error"] and job["error"].get("step")) or None),
+            *(("warning", warning["detail"]) for warning in job["warnings"]),
+            ("priority", job["priority"]),
+            ("device", ": ".join(filter(None, (job["device"], job["device_name"])))),
+            ("worker", job.get("worker")),
+            ("attempts", job["attempts"]),
+            ("time", ", ".join(times) if job["status"] == Status.SUCCEEDED else None),
+            *((moment, when(job[f"{moment}_at"])) for moment in ("created", "started", "finished")),
+            ("expires", when(job["expires_at"])),
+            *(
+                ("output", f"{name}: {array['ref']}, {array['dtype']} {array['shape']}")
+                for name, array in job["outputs"].items()
+            ),
+        ]
+    )
+
+
+@command.command()
+def wait(
+    id: Id,
+    output: Output = None,
+    format: FormatOption = None,
+    timeout: Annotated[
+        float | None, typer.Option(min=0, help="Seconds after which to stop waiting.")
+    ] = None,
+    as_json: Json = False,
+    url: Url = None,
+    key: Key = None,
+) -> None:
+    """Wait for a job, and print or save its outputs as `run` does. Ctrl-C leaves it going."""
+    target = target_of(output, format, as_json)
+    with connected(url, key) as http:
+        job = follow(http, id, timeout)
+        if Status(job["status"]).is_final:
+            return deliver(http, job, target, as_json)
+    if as_json:
+        print_json(job)
+    note(f"{id} is still {job['status']} after {timeout:g} s.")
+    raise typer.Exit(_STILL_GOING)
+
+
+@command.command()
+def cancel(ids: Ids, as_json: Json = False, url: Url = None, key: Key = None) -> None:
+    """Stop queued or running jobs. One that has ended stays as it is."""
+    jobs: list[Row] = []
+
+    def stop(id: str) -> None:
+        jobs.append(having("timings", http, http.json("POST", f"{path_of('jobs', id)}/cancel")))
+
+    with connected(url, key) as http:
+        try:
+            for_each(ids, stop)
+        finally:
+            print_rows(jobs, _COLUMNS, as_json=as_json)
+
+
+@command.command()
+def delete(ids: Ids, url: Url = None, key: Key = None) -> None:
+    """Forget jobs and delete their outputs. One that has not ended is cancelled first."""
+    with connected(url, key) as http:
+        for_each(ids, lambda id: http.json("DELETE", path_of("jobs", id)))

@@ -1,0 +1,148 @@
+"""The files that commands upload and save."""
+
+import os
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from pydantic import ValidationError
+
+from teleflop.arrays import DType
+from teleflop.cli.output import note
+from teleflop.client._handles import RemoteArray
+from teleflop.client._http import Http
+from teleflop.errors import InvalidRequest, TeleflopError, UnsupportedDtype, nearest
+from teleflop.formats.options import Format, ReadOptions
+from teleflop.formats.writing import FILES
+
+_SUFFIXES = {
+    ".npy": Format.NPY,
+    ".csv": Format.CSV,
+    ".tsv": Format.TSV,
+    ".mtx": Format.MTX,
+    ".json": Format.JSON,
+    ".txt": Format.DECIMAL,
+    ".hex": Format.HEX,
+    ".raw": Format.RAW,
+    ".bin": Format.RAW,
+}
+_STANDARD = Path("-")
+
+OPTIONS = ", ".join(ReadOptions.model_fields)
+Output = Annotated[
+    Path | None,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        readable=False,
+        help=f"Save as the suffix says: {' '.join(_SUFFIXES)}. - is standard output.",
+    ),
+]
+FormatOption = Annotated[
+    str | None,
+    typer.Option("--format", metavar="FORMAT", help=f"Overrides the suffix: {', '.join(FILES)}."),
+]
+
+
+@dataclass
+class Source:
+    """A file to upload, and what its content cannot say."""
+
+    path: Path
+    how: str = field(compare=False)
+    """How this command takes an option of the file."""
+    options: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def named(cls, word: str, how: str) -> "Source":
+        # A shell does not expand the ~ of NAME=~/FILE. Path's own method fails for a ~stranger.
+        path = "/dev/stdin" if word == "-" else os.path.expanduser(word)  # noqa: PTH111
+        return cls(Path(path), how)
+
+    def set(self, option: str, value: str) -> None:
+        """A mistake is caught here, before any file has been sent."""
+        from teleflop.ops.refusals import refusal
+
+        if option in self.options:
+            raise InvalidRequest(f"{option} is given twice for {self.path}.")
+        self.options[option] = value.encode(errors="replace").decode()
+        try:
+            ReadOptions.model_validate(self.options)
+        except ValidationError as error:
+            raise refusal(
+                error.errors(), ReadOptions.model_fields, "A file has no option"
+            ) from None
+
+    def upload(self, http: Http, ttl: int | None = None) -> RemoteArray:
+        from teleflop.client._requests import store  # It imports the catalogue, which is slow.
+
+        try:
+            array = store(http, self.path, ttl, **self.options)
+        except TeleflopError as error:
+            if error.status in (413, 422):
+                names_one = any(f"{name}=" in error.detail for name in ReadOptions.model_fields)
+                error.detail = f"{self.path}: {error.detail}{f' {self.how}' if names_one else ''}"
+                error.field = None
+            raise
+        for what in array.skipped:
+            note(f"{self.path}: skipped: {what}")
+        return array
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where to save an array. Without a format it is .npy, or decimal for big integers."""
+
+    path: Path
+    format: Format | None
+
+    @classmethod
+    def checked(cls, path: Path, format: str | None) -> "Target":
+        """What can be known to fail does so now, and not after a long job."""
+        if format is not None and format not in FILES:
+            raise InvalidRequest(
+                f"--format cannot be {format!r}. {nearest(format, map(str, FILES))}"
+            )
+        chosen = Format(format) if format else _SUFFIXES.get(path.suffix.lower())
+        if path == _STANDARD:
+            if sys.stdout.isatty() and chosen in (None, Format.NPY, Format.RAW):
+                raise InvalidRequest("A terminal takes only text. Say --format csv, or -o FILE.")
+            return cls(path, chosen)
+        if path.is_dir():
+            raise InvalidRequest(f"{path} is a folder. Name a file in it.")
+        if not path.parent.is_dir():
+            raise InvalidRequest(f"There is no folder {path.parent} to save in.")
+        if not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise InvalidRequest(f"You may not write {path}.")
+        if chosen is None:
+            raise InvalidRequest(
+                f"{path} must end in one of {' '.join(_SUFFIXES)}, or say --format."
+            )
+        return cls(path, chosen)
+
+    @property
+    def is_stream(self) -> bool:
+        return self.path == _STANDARD or (self.path.exists() and not self.path.is_file())
+
+    def beside(self, name: str) -> "Target":
+        return Target(
+            self.path.with_stem(f"{self.path.stem}.{name.replace('/', '_')}"), self.format
+        )
+
+    def save(self, array: RemoteArray) -> None:
+        kept = f"It is kept as {array.ref}, for `teleflop arrays download`."
+        try:
+            array.save(sys.stdout.buffer if self.path == _STANDARD else self.path, self.format)
+        except UnsupportedDtype:
+            suffix = ".txt" if array.dtype == DType.BIGINT else ".npy"
+            raise InvalidRequest(
+                f"The format {self.format} cannot hold {array.dtype} of shape {list(array.shape)}. "
+                f"Use {suffix}. {kept}"
+            ) from None
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise TeleflopError(f"Cannot write {self.path}: {error.strerror}. {kept}") from None

@@ -1,0 +1,86 @@
+"""Waits for a job, and prints or saves what it gives."""
+
+import math
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from teleflop.arrays import DType
+from teleflop.cli.connection import fetch_job
+from teleflop.cli.files import Target
+from teleflop.cli.output import Row, note, plain, print_json
+from teleflop.client._connection import listed
+from teleflop.client._handles import LONGEST_WAIT, RemoteArray
+from teleflop.client._http import Http
+from teleflop.client._progress import progress
+from teleflop.errors import Cancelled, InvalidRequest, TeleflopError
+from teleflop.jobs import Status
+
+_PRINTED_ELEMENTS = 10_000
+_GLANCE_SECONDS = 0.25
+
+
+def target_of(output: Path | None, format: str | None, as_json: bool) -> Target | None:
+    if output is None:
+        if format:
+            raise InvalidRequest("--format needs -o FILE, or -o - for standard output.")
+        return None
+    if as_json and str(output) == "-":
+        raise InvalidRequest("--json and -o - cannot share standard output.")
+    return Target.checked(output, format)
+
+
+def follow(http: Http, id: str, timeout: float | None = None) -> Row:
+    """The job as it ends, or as it stands after `timeout` seconds."""
+    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+
+    def poll(seconds: float) -> Row:
+        return fetch_job(http, id, round(max(0, min(seconds, deadline - time.monotonic())), 3))
+
+    job = poll(_GLANCE_SECONDS)
+    if job["status"] == Status.QUEUED and not any(listed(http, "workers")):
+        note(f"No worker is running. {id} waits for one.")
+    with progress("", 1, in_bytes=False) as tell:
+        while not Status(job["status"]).is_final and time.monotonic() < deadline:
+            tell(job["progress"], plain(f"{job['op']} is {job['status']}"))
+            job = poll(_GLANCE_SECONDS if sys.stderr.isatty() else LONGEST_WAIT)
+    return job
+
+
+def deliver(http: Http, job: Row, target: Target | None, as_json: bool) -> None:
+    """The first output goes to the target, and other arrays beside it. Scalars are printed."""
+    if as_json:
+        print_json(job)
+    if job["status"] == Status.CANCELLED:
+        raise Cancelled(f"{job['id']} was cancelled.")
+    if job["error"]:
+        raise TeleflopError.from_problem(job["error"])
+    for warning in job["warnings"]:
+        note(f"warning: {warning['detail']}")
+    for index, (name, fields) in enumerate(job["outputs"].items()):
+        array = RemoteArray(http, fields)
+        if target and index == 0:
+            target.save(array)
+        elif target and target.is_stream:
+            note(f"{name} is kept as {array.ref}.")
+        elif target and array.shape:
+            target.beside(name).save(array)
+            note(f"{name} is in {target.beside(name).path}.")
+        elif not as_json:
+            print_values(array, f"{name}:" if len(job["outputs"]) > 1 else "")
+
+
+def print_values(array: RemoteArray, label: str = "") -> None:
+    if label:
+        print(plain(label), end="\n" if array.shape else " ")
+    if array.dtype == DType.BIGINT:
+        sys.stdout.flush()
+        array.save(sys.stdout.buffer)
+    elif math.prod(array.shape) > _PRINTED_ELEMENTS:
+        what = f"{array.ref} is {array.dtype} of shape {list(array.shape)}"
+        print(plain(f"{what}. Save it with -o FILE, or with `teleflop arrays download`."))
+    else:
+        values = array.numpy()
+        print(np.array2string(values, separator=", ", floatmode="unique", threshold=sys.maxsize))
