@@ -97,14 +97,15 @@ def test_the_client_moves_parts_through_several_gateways(start_service):
 
 def test_a_long_transfer_shows_a_bar_only_at_a_terminal(service):
     code = f"""
-import numpy, teleflop, teleflop.client._transfer as transfer
-transfer._QUIET_SECONDS = 0
+import numpy, teleflop, teleflop.client._progress as progress
+progress.QUIET_SECONDS = 0
 teleflop.Client({service.url!r}).upload(numpy.ones(10**6), ttl=1)"""
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).stderr == b""
     ours, theirs = pty.openpty()
     subprocess.run(
         [sys.executable, "-c", code], stderr=theirs, env=os.environ | {"TERM": "xterm"}, check=True
     )
+    os.set_blocking(ours, False)
     assert b"Uploading" in os.read(ours, 2**16)
 
 

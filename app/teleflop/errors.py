@@ -4,12 +4,16 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any, ClassVar
 
+_MEMBERS = ("type", "title", "status", "code", "detail", "field", "step")
+
 
 class TeleflopError(Exception):
     """A refused request or a failed job. It travels as an RFC 9457 problem."""
 
     code: str = "internal_error"
     status: int = 500
+    retry_after = 1
+    """Seconds, where the status is 429 or 503."""
     _by_code: ClassVar[dict[str, type["TeleflopError"]]] = {}
 
     def __init__(self, detail: str, *, field: str | None = None, step: str | None = None) -> None:
@@ -17,6 +21,8 @@ class TeleflopError(Exception):
         self.detail = detail
         self.field = field
         self.step = step
+        self.members: dict[str, Any] = {}
+        """More members of the problem, such as the `quota` and `limit` of `quota_exceeded`."""
 
     def __init_subclass__(cls, *, code: str, status: int) -> None:
         cls.code, cls.status = code, status
@@ -32,6 +38,7 @@ class TeleflopError(Exception):
             "detail": self.detail,
             "field": self.field,
             "step": self.step,
+            **self.members,
         }
         # A message may quote a user's text, and JSON cannot hold half a surrogate pair.
         return {
@@ -46,6 +53,7 @@ class TeleflopError(Exception):
         kind = cls._by_code.get(problem["code"], TeleflopError)
         error = kind(problem["detail"], field=problem.get("field"), step=problem.get("step"))
         error.code, error.status = problem["code"], problem["status"]
+        error.members = {name: value for name, value in problem.items() if name not in _MEMBERS}
         return error
 
 
@@ -86,7 +94,7 @@ class Forbidden(TeleflopError, code="forbidden", status=403):
 
 
 class QuotaExceeded(TeleflopError, code="quota_exceeded", status=429):
-    """The key is at its limit of stored bytes (413), unfinished jobs or requests a second."""
+    """The key is at its limit of stored bytes (413), queued jobs or requests a second."""
 
 
 class NotFound(TeleflopError, code="not_found", status=404):
@@ -174,6 +182,24 @@ def quoted(value: object, limit: int = 40) -> str:
 def no_such_array(ref: str, field: str | None = None) -> NotFound:
     detail = f"There is no array {quoted(ref)}. It may have expired or been deleted."
     return NotFound(detail, field=field)
+
+
+def over_quota(quota: str, limit: float, detail: str) -> QuotaExceeded:
+    """`quota` is bytes, jobs or rate."""
+    error = QuotaExceeded(detail)
+    error.members = {"quota": quota, "limit": limit}
+    if quota == "bytes":
+        error.status = 413
+    return error
+
+
+def over_storage(limit: int, used: int, wanted: int) -> QuotaExceeded:
+    return over_quota(
+        "bytes",
+        limit,
+        f"This needs {wanted} bytes, and {used} of the quota of {limit} are in use. "
+        "Delete arrays or jobs, or ask for a larger quota.",
+    )
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

@@ -9,9 +9,6 @@ JOB_PREFIX = "job_"
 ARRAY_PREFIX = "arr_"
 UPLOAD_PREFIX = "upl_"
 
-DEFAULT_OWNER = "default"
-"""The owner of everything that is stored without a key."""
-
 _CROCKFORD = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 
 

@@ -1,15 +1,21 @@
 """Child processes that never outlive their parent, however it ends."""
 
+import contextlib
 import ctypes
+import gc
+import ipaddress
 import logging
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+
+from teleflop.logs import JsonLines, TextLines
 
 _PARENT = "_TELEFLOP_PARENT"
 _PR_SET_PDEATHSIG = 1
@@ -54,6 +60,17 @@ def exit_with_parent(parent: int | None = None) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+@contextlib.contextmanager
+def starting_up() -> Iterator[None]:
+    """What is imported here lasts, so the garbage collector need not look at it, now or later."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def stop_event() -> threading.Event:
     """An event that Ctrl-C, SIGTERM or a closed terminal sets."""
     stop = threading.Event()
@@ -71,8 +88,17 @@ def how_it_ended(returncode: int) -> str:
 
 
 def configure_logging() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("urllib3").setLevel(logging.ERROR)  # It warns of each retry.
+    """As TELEFLOP_LOG_FORMAT says. Our records carry facts such as the job's id in `extra`."""
+    is_json = os.environ.get("TELEFLOP_LOG_FORMAT") == "json"
+    handler = logging.StreamHandler()
+    handler.setFormatter(JsonLines() if is_json else TextLines())
+    logging.basicConfig(handlers=[handler])
+    for package in ("teleflop", "teleflop_worker"):
+        logging.getLogger(package).setLevel(logging.INFO if is_json else logging.WARNING)
+
+
+def is_loopback(listener: socket.socket) -> bool:
+    return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
 
 
 def _tie_to(parent: int) -> None:

@@ -105,6 +105,9 @@ class Settings(Limits):
         None, description="Keeps the arrays in s3://BUCKET/PREFIX, and not in the data folder."
     )
     s3_endpoint: str | None = Field(None, description="The bucket's server, unless it is AWS's.")
+    adopt_store: bool = Field(
+        False, description="Go on with this store, though the records are of one that was lost."
+    )
     tls_certificate: Path | None = Field(None, description="A PEM chain. It turns on HTTPS.")
     tls_key: Path | None = Field(None, description="Its key, unless the same file has it.")
     cors_origins: str = Field(
@@ -114,9 +117,12 @@ class Settings(Limits):
         120, gt=0, description="How long a request may send nothing before it is dropped."
     )
     quota_bytes: ByteSize | None = Field(None, ge=0, description="What each key may store.")
-    quota_jobs: int | None = Field(None, ge=0, description="Unfinished jobs that a key may have.")
+    quota_jobs: int | None = Field(None, ge=0, description="Queued jobs that a key may have.")
     quota_rate: float | None = Field(None, gt=0, description="Requests a second for each key.")
     log_format: LogFormat = Field(LogFormat.TEXT, description="`json` also logs every job.")
+
+    def origins(self) -> list[str]:
+        return [origin.strip(" /") for origin in self.cors_origins.split(",") if origin.strip()]
 
     def environment(self) -> dict[str, str]:
         """The environment in which a child process has these settings."""

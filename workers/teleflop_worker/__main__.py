@@ -1,29 +1,35 @@
 """One worker process: `python -m teleflop_worker NAME`. Only a supervisor starts it."""
 
 import sys
+from functools import partial
 
-from teleflop.processes import configure_logging, exit_with_parent
-from teleflop.settings import Settings
-from teleflop.store.rq_worker import LeasedWorker
-from teleflop.store.site import Site
-from teleflop_worker.backend import open_backend
-from teleflop_worker.devices import why_unusable
-from teleflop_worker.runner import Runner
-from teleflop_worker.supervisor import CANNOT_START
+from teleflop.processes import configure_logging, exit_with_parent, starting_up
 
 
 def main(name: str) -> int:
     exit_with_parent()
     configure_logging()
-    settings = Settings()
-    try:
-        backend = open_backend(settings.device)
-    except Exception as error:
-        print(f"error: {why_unusable(settings.device, error)}", file=sys.stderr)
-        return CANNOT_START
-    runner = Runner(backend, Site.open(settings).blobs, settings.resident_bytes)
+    with starting_up():
+        from teleflop.settings import Settings
+        from teleflop.store.pairing import await_store
+        from teleflop.store.rq_worker import LeasedWorker
+        from teleflop.store.site import Site
+        from teleflop_worker.backend import open_backend
+        from teleflop_worker.devices import why_unusable
+        from teleflop_worker.runner import Runner
+        from teleflop_worker.supervisor import CANNOT_START
+
+        settings = Settings()
+        try:
+            backend = open_backend(settings.device)
+        except Exception as error:
+            print(f"error: {why_unusable(settings.device, error)}", file=sys.stderr)
+            return CANNOT_START
+    blobs = Site.open(settings).blobs
+    runner = Runner(backend, blobs, settings.resident_bytes)
     facts = {"device_name": backend.name, "memory_bytes": str(backend.memory_bytes)}
-    LeasedWorker(settings.redis_url, name, backend.device, facts, runner).work()
+    check = partial(await_store, settings.redis_url, blobs)
+    LeasedWorker(settings.redis_url, name, backend.device, facts, runner, check).work()
     return 1  # The loop ends only on a fault, which it has logged.
 
 

@@ -14,9 +14,10 @@ from teleflop.errors import StorageFull, TeleflopError, Unavailable
 from teleflop.jobs import Device
 from teleflop.processes import how_it_ended, python_module, spawn, stop_event
 from teleflop.settings import Settings
-from teleflop.store.folder import Folder
-from teleflop.store.rq_worker import Leases
+from teleflop.store.rq_worker import Lease, Leases
+from teleflop.store.site import Site
 from teleflop_worker import devices
+from teleflop_worker.gauge import Gauge
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +34,10 @@ def supervise(settings: Settings) -> None:
     """Run the workers until Ctrl-C or SIGTERM. A job that is cut short goes back to its queue."""
     stop = stop_event()
     gpus = devices.choose(settings.device)
-    Folder(settings.data_dir)
+    Site.open(settings)  # A mistake is better reported once, here, than by each worker.
     leases = Leases(settings.redis_url)
     slots = [
-        _Slot(leases, settings, gpus[index % len(gpus)] if gpus else None)
+        _Slot(leases, settings, gpus, index % len(gpus) if gpus else None)
         for index in range(settings.workers or len(gpus) or 1)
     ]
     try:
@@ -44,7 +45,7 @@ def supervise(settings: Settings) -> None:
         while not stop.is_set():
             try:
                 for slot in slots:
-                    slot.tend(draining=False)
+                    slot.tend(stopping=False)
                 leases.reap()
                 warned = False
             except (Unavailable, StorageFull) as error:
@@ -64,7 +65,7 @@ def _drain(slots: list["_Slot"]) -> None:
     while time.monotonic() < deadline:
         with contextlib.suppress(Unavailable, StorageFull):
             for slot in slots:
-                slot.tend(draining=True)
+                slot.tend(stopping=True)
         if all(slot.is_dead for slot in slots):
             return
         time.sleep(_TICK_SECONDS)
@@ -73,7 +74,12 @@ def _drain(slots: list["_Slot"]) -> None:
 class _Slot:
     """One worker after another on the same device. Each has a name of its own."""
 
-    def __init__(self, leases: Leases, settings: Settings, gpu: str | None) -> None:
+    def __init__(
+        self, leases: Leases, settings: Settings, gpus: list[str], ordinal: int | None
+    ) -> None:
+        gpu = None if ordinal is None else gpus[ordinal]
+        self._gauge = Gauge(ordinal)
+        self._lease = Lease("starting", None, draining=False)
         self._leases = leases
         self._device = Device.CPU if gpu is None else Device.CUDA
         self._environment = settings.model_copy(update={"device": self._device}).environment()
@@ -89,20 +95,27 @@ class _Slot:
     def is_dead(self) -> bool:
         return self._process is None or self._process.poll() is not None
 
-    def tend(self, *, draining: bool) -> None:
+    def tend(self, *, stopping: bool) -> None:
         if self._process is not None:
             if (status := self._process.poll()) is None:
-                state = self._leases.renew(self._name, draining=draining)
-                self._has_worked |= state in ("idle", "busy")
-                if state != "kill":
+                used = self._gauge.memory_used()
+                lease = self._leases.renew(self._name, stopping=stopping, memory_used=used)
+                self._has_worked |= lease.state in ("idle", "busy")
+                if lease.state != "kill":
+                    self._lease = lease
                     return
+                if lease.job:
+                    about = {"job": lease.job, "worker": self._name}
+                    log.info("The worker is stopped, because its job has ended.", extra=about)
             elif status == CANNOT_START and not self._has_worked:
                 raise TeleflopError("The worker cannot start.")
             else:
                 self._cause = how_it_ended(status)
-                log.warning("Worker %s %s.", self._name, self._cause)
+                log.warning(
+                    "Worker %s %s.", self._name, self._cause, extra={"job": self._lease.job}
+                )
         self.clear()
-        if not draining and time.monotonic() >= self._next_start:
+        if not stopping and time.monotonic() >= self._next_start:
             self._start()
 
     def clear(self) -> None:
@@ -117,6 +130,6 @@ class _Slot:
 
     def _start(self) -> None:
         self._name = f"{socket.gethostname().partition('.')[0]}-{secrets.token_hex(4)}"
-        self._leases.enrol(self._name, self._device)
+        self._leases.enrol(self._name, self._device, draining=self._lease.draining)
         self._process = spawn(python_module("teleflop_worker", self._name), self._environment)
         self._next_start = time.monotonic() + 1  # One that dies at once must not spin.

@@ -1,29 +1,36 @@
 """The socket that gateways listen on."""
 
-import ipaddress
-import logging
 import socket
+import ssl
 import sys
 
 from teleflop.errors import TeleflopError
+from teleflop.processes import is_loopback
 from teleflop.settings import Settings
-
-log = logging.getLogger(__name__)
+from teleflop.store.keys import Keys
 
 
 def listen(settings: Settings) -> socket.socket:
+    """Beyond loopback, only once a key has been made."""
+    _check_tls(settings)
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    listener = socket.socket(family)
     try:
-        listener = socket.create_server((settings.host, settings.port), family=family, backlog=2048)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        if family == socket.AF_INET6:
+            listener.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 1)
+        listener.bind((settings.host, settings.port))
+        if not is_loopback(listener) and not Keys(settings.redis_url).all():
+            raise TeleflopError(
+                f"Without a key, anyone who can reach {settings.host} could use this service. "
+                "Make one with `teleflop keys create NAME`, or leave --host at 127.0.0.1."
+            )
+        listener.listen(2048)
     except OSError as error:
         raise TeleflopError(
             f"Cannot listen on {settings.host} port {settings.port}: {error.strerror}. "
             "Choose another with --host or --port."
         ) from None
-    if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
-        log.warning(
-            "Anyone who can reach %s can use this service and read its arrays.", url(listener)
-        )
     return listener
 
 
@@ -43,7 +50,22 @@ def listen_many(settings: Settings, count: int) -> list[socket.socket]:
     ]
 
 
-def url(listener: socket.socket) -> str:
+def url(listener: socket.socket, settings: Settings) -> str:
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    scheme = "https" if settings.tls_certificate else "http"
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+
+
+def _check_tls(settings: Settings) -> None:
+    if settings.tls_key and not settings.tls_certificate:
+        raise TeleflopError("TELEFLOP_TLS_KEY needs TELEFLOP_TLS_CERTIFICATE.")
+    if certificate := settings.tls_certificate:
+        try:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate, settings.tls_key, password="")
+        except OSError as error:
+            raise TeleflopError(
+                f"{certificate} and {settings.tls_key or 'the key in it'} cannot serve TLS: "
+                f"{error}. Give a PEM chain and its key, without a password."
+            ) from None

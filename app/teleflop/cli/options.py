@@ -1,5 +1,7 @@
 """The flags that are settings."""
 
+import contextlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -27,12 +29,29 @@ Workers = Annotated[int | None, _option("workers")]
 Gateways = Annotated[int | None, _option("gateways")]
 
 
-def read_settings(**flags: Any) -> Settings:
+def read_settings(spelt: Mapping[str, str] | None = None, /, **flags: Any) -> Settings:
+    """`spelt` has the flags that are not named as their settings are."""
     try:
         settings = Settings(**{name: value for name, value in flags.items() if value is not None})
     except ValidationError as error:
         first = error.errors()[0]
         name = str(first["loc"][0])
-        source = f"--{name}" if flags.get(name) is not None else f"TELEFLOP_{name.upper()}"
+        flag = (spelt or {}).get(name, name.replace("_", "-"))
+        source = f"--{flag}" if flags.get(name) is not None else f"TELEFLOP_{name.upper()}"
         raise TeleflopError(f"{source} cannot be {first['input']!r}: {first['msg']}.") from None
     return settings.model_copy(update={"data_dir": settings.data_dir.expanduser().absolute()})
+
+
+@contextlib.contextmanager
+def records(data_dir: Path | None, redis_url: str | None) -> Iterator[str]:
+    """The URL of the Redis that an operator's command works on. A flag beats a variable."""
+    from teleflop.cli import embedded
+
+    if data_dir and redis_url:
+        raise TeleflopError("Give --data-dir or --redis-url, not both.")
+    settings = read_settings(data_dir=data_dir, redis_url=redis_url)
+    if "redis_url" in settings.model_fields_set and not data_dir:
+        yield settings.redis_url
+    else:
+        with embedded.reached(settings) as url:
+            yield url

@@ -1,38 +1,35 @@
 """The whole service on one machine: the embedded server, the gateways and the workers."""
 
 import contextlib
-import fcntl
+import json
 import logging
 import os
+import ssl
 import subprocess
-import tempfile
 import threading
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 
-import urllib3
-
-from teleflop.cli import listening, valkey
+from teleflop.cli import embedded, listening, valkey
 from teleflop.errors import TeleflopError, Unavailable
 from teleflop.jobs import Device
 from teleflop.processes import how_it_ended, python_module, spawn
 from teleflop.settings import Settings
+from teleflop.store.disk import Disk
+from teleflop.store.fleet import Fleet
 from teleflop.store.folder import Folder
-from teleflop.store.scripts import Scripts
 from teleflop_worker import devices
 from teleflop_worker.supervisor import DRAIN_SECONDS
 
 log = logging.getLogger(__name__)
 
-_LONGEST_SOCKET_PATH = 100  # The OS allows 104 or 108 bytes.
-
 
 @dataclass
 class _Child:
+    role: str
     name: str
     start: Callable[[], "subprocess.Popen[bytes]"]
     process: "subprocess.Popen[bytes]"
@@ -59,59 +56,76 @@ class Stack:
 
     def watch(self) -> None:
         """Start again whatever dies, until asked to stop."""
-        while not self._stop.wait(0.5):
+        uncounted, disk = [], Disk(self._settings.data_dir)
+        while not self._stop.wait(0.25):
+            disk.trim_ballast()
             for child in self._children:
                 if (status := child.process.poll()) is not None:
                     log.warning("The %s %s. Starting it again.", child.name, how_it_ended(status))
                     child.process = child.start()
+                    uncounted.append(child.role)
+                    self._stop.wait(0.25)  # One that dies at once must not spin.
+            with contextlib.suppress(TeleflopError):
+                while uncounted:
+                    Fleet(self.redis_url).count_restart(uncounted[-1])
+                    uncounted.pop()
 
     def _start(self, exits: contextlib.ExitStack) -> None:
-        settings = self._settings
-        gpus = devices.choose(settings.device)
-        folder = Folder(settings.data_dir)
-        lock = exits.enter_context(_locked(folder))
-        count = settings.gateways or max(1, min(8, (os.cpu_count() or 1) // 2))
-        listeners = [exits.enter_context(each) for each in listening.listen_many(settings, count)]
-        self.url = listening.url(listeners[0])
-        socket = exits.enter_context(_private_socket())
+        gpus = devices.choose(self._settings.device)
+        folder = Folder(self._settings.data_dir)
+        folder.disk.trim_ballast()
+        lock = exits.enter_context(embedded.locked(folder))
+        socket = exits.enter_context(embedded.private_socket(folder))
         self.redis_url = f"unix://{socket}"
         chosen = {"redis_url": self.redis_url, "device": Device.CUDA if gpus else Device.CPU}
-        environment = settings.model_copy(update=chosen).environment()
+        settings = self._settings.model_copy(update=chosen)
+        environment = settings.environment()
 
-        def add(name: str, command: list[str], **options: Any) -> None:
-            start = partial(spawn, command, environment, **options)
-            self._children.append(child := _Child(name, start, start()))
+        def add(role: str, name: str, command: list[str], *descriptors: int) -> None:
+            start = partial(spawn, command, environment, pass_fds=descriptors)
+            self._children.append(child := _Child(role, name, start, start()))
             exits.callback(child.stop)
 
         # They stop in reverse, so workers can store what they finish, and callers can collect it.
         # The server shares the lock, so that no second one opens its files while it has them.
-        name = f"Redis server (its log is in {folder.redis})"
-        add(name, valkey.command(folder.redis, socket), pass_fds=[lock])
-        self._await(partial(_answers, Scripts(self.redis_url)))
-        for listener in listeners:
-            descriptor = listener.fileno()
+        command = valkey.command(folder.redis, socket, settings.durability)
+        add("redis", f"Redis server (its log is in {folder.redis})", command, lock)
+        self._await(partial(embedded.answers, self.redis_url))
+        fleet = Fleet(self.redis_url)
+        fleet.bury_all()
+        count = settings.gateways or max(1, min(8, (os.cpu_count() or 1) // 2))
+        listeners = [exits.enter_context(each) for each in listening.listen_many(settings, count)]
+        self.url = listening.url(listeners[0], settings)
+        for descriptor in (listener.fileno() for listener in listeners):
             add(
-                "gateway", python_module("teleflop.gateway", str(descriptor)), pass_fds=[descriptor]
+                "gateway", "gateway", python_module("teleflop.gateway", str(descriptor)), descriptor
             )
-        add("supervisor", python_module("teleflop", "worker"))
-        self._await(partial(self._has_workers, settings.workers or len(gpus) or 1))
+        add("supervisor", "supervisor", python_module("teleflop", "worker"))
+        self._await(partial(self._is_ready, fleet, settings.workers or len(gpus) or 1))
 
     def _await(self, is_ready: Callable[[], bool]) -> None:
         while not is_ready():
-            if self._stop.wait(0.05):
+            if self._stop.wait(0.1):
                 raise KeyboardInterrupt
             for child in self._children:
                 if (status := child.process.poll()) is not None:
                     raise TeleflopError(f"The {child.name} {how_it_ended(status)} as it started.")
 
-    def _has_workers(self, count: int) -> bool:
-        try:
-            reply = urllib3.request("GET", f"{self.url}/v1/workers", timeout=1, retries=False)
-        except urllib3.exceptions.HTTPError:
+    def _is_ready(self, fleet: Fleet, count: int) -> bool:
+        try:  # This is our own socket, whatever name its certificate has.
+            own = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            own.check_hostname, own.verify_mode = False, ssl.CERT_NONE
+            scheme, _, address = self.url.partition("://")
+            kind = partial(HTTPSConnection, context=own) if scheme == "https" else HTTPConnection
+            with contextlib.closing(kind(address, timeout=1)) as connection:
+                connection.request("GET", "/readyz")
+                answer = json.load(connection.getresponse())
+            self.workers = [vars(each) for each in fleet.workers() if each.state != "starting"]
+        except (OSError, HTTPException, Unavailable):
             return False
-        listed = reply.json().get("items", [])
-        self.workers = [worker for worker in listed if worker["state"] != "starting"]
-        return len(self.workers) >= count
+        if answer.get("lasting"):
+            raise TeleflopError(answer["detail"])
+        return answer["status"] == "ready" and len(self.workers) >= count
 
 
 @contextlib.contextmanager
@@ -121,35 +135,3 @@ def running(settings: Settings, stop: threading.Event) -> Iterator[Stack]:
     with contextlib.ExitStack() as exits:
         stack._start(exits)
         yield stack
-
-
-def _answers(scripts: Scripts) -> bool:
-    """Whether the server is up. An earlier run's workers are gone, whatever their leases say."""
-    try:
-        for name, *_ in scripts("workers"):
-            scripts("bury", name, "")
-    except Unavailable:
-        return False
-    return True
-
-
-@contextlib.contextmanager
-def _locked(folder: Folder) -> Iterator[int]:
-    with (folder.root / "serve.lock").open("w") as lock:
-        for _ in range(40):  # The last holder may be just ending.
-            with contextlib.suppress(BlockingIOError):
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            time.sleep(0.05)
-        else:
-            raise TeleflopError(
-                f"Another `teleflop serve` is using {folder.root}. Stop it, or use --data-dir."
-            )
-        yield lock.fileno()
-
-
-@contextlib.contextmanager
-def _private_socket() -> Iterator[Path]:
-    is_short = len(tempfile.gettempdir().encode()) + 40 < _LONGEST_SOCKET_PATH
-    with tempfile.TemporaryDirectory(prefix="teleflop-", dir=None if is_short else "/tmp") as name:
-        yield Path(name) / "redis.sock"

@@ -4,11 +4,12 @@ import shutil
 from pathlib import Path
 
 from teleflop.cli import conda
+from teleflop.settings import Durability
 
 _PACKAGE = "valkey-server >=8,<10"
 
 
-def command(folder: Path, socket: Path) -> list[str]:
+def command(folder: Path, socket: Path, durability: Durability) -> list[str]:
     """The command for a server that keeps its records in `folder`, and listens on `socket`."""
     options = {
         "dir": folder,
@@ -21,7 +22,7 @@ def command(folder: Path, socket: Path) -> list[str]:
         "appendonly": "yes",
         # `everysec` postpones the write itself while the disk is busy, and a kill then loses
         # acknowledged jobs. `no` always writes before it replies, and leaves the rest to the OS.
-        "appendfsync": "no",
+        "appendfsync": "always" if durability is Durability.POWER else "no",
     }
     return [find(), *(word for name, v in options.items() for word in (f"--{name}", str(v)))]
 

@@ -1,69 +1,90 @@
-"""HTTP for the client, on urllib3, which can send from a buffer without a copy."""
+"""Requests to the service: kept connections, retries, and refusals as exceptions."""
 
 import io
-from collections.abc import Mapping, Sequence
+import os
+import random
+import ssl
+import time
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, BinaryIO
-from urllib.parse import urlencode
+from functools import lru_cache
+from typing import Any, BinaryIO, TypeVar
+from urllib.parse import quote, urlencode, urlsplit
 
 import numpy as np
 import orjson
-import urllib3
 from numpy.typing import NDArray
 
-from teleflop.errors import TeleflopError, Unavailable
+from teleflop.client._wire import Wire
+from teleflop.errors import InvalidRequest, TeleflopError, Unavailable, quoted
 
-Body = bytes | Sequence[bytes | memoryview] | BinaryIO | None
+T = TypeVar("T")
 
-_READ_BYTES = 2**20
 _STREAMS = 16
+_PATIENCE_SECONDS = 15.0
+"""For a service that is restarting, or a quota of requests."""
+_FIRST_CONTACT_SECONDS = 0.4
 
 
 class Http:
+    """Every request may be sent again: a submission carries an Idempotency-Key."""
+
     def __init__(self, url: str, key: str | None) -> None:
         self.url = url if "://" in url else f"http://{url}"
-        self._prefix = (urllib3.util.parse_url(self.url).path or "").rstrip("/")
-        self._headers = {"Authorization": f"Bearer {key}"} if key else {}
-        # Every request may be sent again: a submission carries an Idempotency-Key.
-        retries = urllib3.Retry(
-            total=6,
-            connect=2,
-            allowed_methods=None,
-            status_forcelist=[503],
-            backoff_factor=0.2,
-            raise_on_status=False,
-        )
-        self._pool = urllib3.connection_from_url(
-            self.url,
-            maxsize=2 * _STREAMS,
-            retries=retries,
-            timeout=urllib3.Timeout(connect=10, read=None),
-            blocksize=_READ_BYTES,
-        )
+        try:
+            parts = urlsplit(self.url)
+            port = parts.port or {"http": 80, "https": 443}[parts.scheme]
+            host = (parts.hostname or "").encode("idna").decode()
+            if not host or parts.scheme not in ("http", "https"):
+                raise ValueError
+        except (ValueError, KeyError):
+            raise InvalidRequest(
+                f"{quoted(url, 100)} is not a URL like http://host:8000."
+            ) from None
+        key = key and key.strip()
+        if key and not (key.isascii() and key.isprintable()):
+            raise InvalidRequest("The key has characters that no key has. Copy it again.")
+        self._address = host, port
+        self._tls = ssl.create_default_context() if parts.scheme == "https" else None
+        self._prefix = parts.path.rstrip("/")
+        self._headers = f"Host: [{host}]:{port}\r\n" if ":" in host else f"Host: {host}:{port}\r\n"
+        self._headers += f"Authorization: Bearer {key}\r\n" if key else ""
+        self._idle: list[Wire] = []
+        self._process = os.getpid()
+        self._was_reached = False
         self.threads = ThreadPoolExecutor(_STREAMS, "teleflop")
 
     def close(self) -> None:
         self.threads.shutdown()
-        self._pool.close()
+        while self._idle:
+            self._idle.pop().close()
 
     def json(
         self,
         method: str,
         path: str,
         query: Mapping[str, Any] | None = None,
-        body: Body = None,
+        body: bytes | memoryview | None = None,
         headers: Mapping[str, str] | None = None,
     ) -> Any:
-        data = self._send(method, path, query, body, headers).data
-        return orjson.loads(data) if data else None
+        return self._request(self._head(method, path, query, body, headers), body, self._parsed)
 
     def copy(self, path: str, query: Mapping[str, Any], into: BinaryIO) -> None:
         """GET a body into a file."""
-        response = self._send("GET", path, query, None, None, stream=True)
-        try:
-            into.writelines(response.stream(_READ_BYTES))
-        except urllib3.exceptions.HTTPError as error:
-            raise self._broken(error) from None
+
+        def write(wire: Wire) -> OSError | None:
+            try:
+                for block in wire.blocks():
+                    try:
+                        into.write(block)
+                    except OSError as error:  # It is the file's, and no reason to ask again.
+                        return error
+            except OSError as error:
+                raise self._broken(error) from None
+            return None
+
+        if failure := self._request(self._head("GET", path, query), None, write):
+            raise failure
 
     def read(self, path: str, query: Mapping[str, Any]) -> bytes:
         file = io.BytesIO()
@@ -74,53 +95,113 @@ class Http:
         self, path: str, query: Mapping[str, Any], into: NDArray[np.uint8], start: int, stop: int
     ) -> None:
         """GET these bytes of a body, into the same place in a buffer."""
-        headers = {"Range": f"bytes={start}-{stop - 1}"}
-        response = self._send("GET", path, query, None, headers, stream=True)
-        try:
-            if response.headers.get("content-length") != str(stop - start):
+        breaks: list[OSError] = []
+
+        def fill(wire: Wire) -> None:
+            if wire.length != stop - start:
                 raise self._broken("the Range was not honoured")
-            while piece := response.read(_READ_BYTES):
-                # NumPy copies without the GIL, and touching fresh pages is most of the cost.
-                into[start : start + len(piece)] = np.frombuffer(piece, np.uint8)
-                start += len(piece)
-        except urllib3.exceptions.HTTPError as error:
-            raise self._broken(error) from None
+            try:
+                wire.read_into(into.data[start:stop])
+            except OSError as error:  # A gateway may have died, but a damaged part stays so.
+                breaks.append(error)
+                raise (self._broken(error) if len(breaks) > 2 else error) from None
+
+        headers = {"Range": f"bytes={start}-{stop - 1}"}
+        self._request(self._head("GET", path, query, None, headers), None, fill)
 
     def later(self, method: str, path: str) -> None:
         """Send a request that tidies up, without waiting for it. `close` does wait."""
         self.threads.submit(self.json, method, path)
 
-    def _send(
+    def _head(
         self,
         method: str,
         path: str,
         query: Mapping[str, Any] | None,
-        body: Body,
-        headers: Mapping[str, str] | None,
-        *,
-        stream: bool = False,
-    ) -> urllib3.BaseHTTPResponse:
-        given = {name: value for name, value in (query or {}).items() if value is not None}
-        target = self._prefix + path + (f"?{urlencode(given)}" if given else "")
+        body: bytes | memoryview | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> bytes:
+        given = [(name, str(value)) for name, value in (query or {}).items() if value is not None]
+        more = "".join([f"{name}: {value}\r\n" for name, value in (headers or {}).items()])
+        if method != "GET":
+            more += f"Content-Length: {len(body or b'')}\r\n"
+        target = _target(self._prefix + path, tuple(given))
+        return f"{method} {target} HTTP/1.1\r\n{self._headers}{more}\r\n".encode()
+
+    def _request(
+        self, head: bytes, body: bytes | memoryview | None, read: Callable[[Wire], T]
+    ) -> T:
+        first_failure, backoff = None, 0.05
+        while True:
+            wire, was_idle = self._take(), True
+            try:
+                if wire is None:
+                    wire, was_idle = Wire(*self._address, self._tls), False
+                wire.ask(head, body or b"")
+                if wire.status < 300:
+                    self._was_reached = True
+                    return read(wire)
+                failure, pause = self._refusal(wire)
+            except OSError as error:
+                if was_idle:
+                    continue  # The other end may have closed it long ago.
+                failure, pause = self._unreachable(error), backoff
+            finally:
+                self._give_back(wire)
+            first_failure = first_failure or time.monotonic()
+            patience = _PATIENCE_SECONDS if self._was_reached else _FIRST_CONTACT_SECONDS
+            if pause is None or time.monotonic() + pause > first_failure + patience:
+                raise failure
+            time.sleep(pause * random.uniform(1, 1.25))
+            backoff = min(2 * backoff, 1)
+
+    def _take(self) -> Wire | None:
+        if self._process != os.getpid():  # A forked child must not speak on its parent's.
+            self._process, self._idle = os.getpid(), []
+            self.threads = ThreadPoolExecutor(_STREAMS, "teleflop")
         try:
-            response = self._pool.urlopen(
-                method,
-                target,
-                body,  # type: ignore[arg-type]
-                {**self._headers, **(headers or {})},
-                preload_content=not stream,
-            )
-        except urllib3.exceptions.HTTPError as error:
-            cause = getattr(error, "reason", None) or error
-            raise Unavailable(
-                f"Teleflop at {self.url} cannot be reached: {cause.__cause__ or cause}. "
-                "Start it with `teleflop serve`, or set TELEFLOP_URL."
-            ) from None
-        if response.status < 400:
-            return response
-        if response.headers.get("content-type") == "application/problem+json":
-            raise TeleflopError.from_problem(orjson.loads(response.data))
-        raise TeleflopError(f"{self.url} answered {response.status}, and not as Teleflop does.")
+            return self._idle.pop()
+        except IndexError:
+            return None
+
+    def _give_back(self, wire: Wire | None) -> None:
+        if wire and wire.is_reusable and len(self._idle) < 4 * _STREAMS:
+            self._idle.append(wire)
+        elif wire:
+            wire.close()
+
+    def _parsed(self, wire: Wire) -> Any:
+        data = b"".join(wire.blocks())
+        try:
+            return orjson.loads(data) if data else None
+        except orjson.JSONDecodeError:
+            raise self._foreign(wire) from None
+
+    def _refusal(self, wire: Wire) -> tuple[TeleflopError, float | None]:
+        """The error, and the seconds after which to ask again, if that may help."""
+        self._was_reached = True
+        if wire.headers.get("content-type") != "application/problem+json":
+            return self._foreign(wire), 1 if wire.status in (502, 503) else None
+        error = TeleflopError.from_problem(self._parsed(wire))
+        is_passing = wire.status == 503 or error.members.get("quota") == "rate"
+        after = wire.headers.get("retry-after", "")
+        can_wait = is_passing and after.isdecimal() and not error.members.get("lasting")
+        return error, int(after) if can_wait else None
+
+    def _foreign(self, wire: Wire) -> TeleflopError:
+        moved = f" It points to {to!r}." if (to := wire.headers.get("location")) else ""
+        return TeleflopError(f"{self.url} answered {wire.status}, and not as Teleflop does.{moved}")
+
+    def _unreachable(self, error: OSError) -> Unavailable:
+        remedy = "Start it with `teleflop serve`, or set TELEFLOP_URL."
+        if isinstance(error, ssl.SSLCertVerificationError):
+            remedy = "To trust a certificate of your own, name its file in SSL_CERT_FILE."
+        return Unavailable(f"Teleflop at {self.url} cannot be reached: {error}. {remedy}")
 
     def _broken(self, cause: object) -> Unavailable:
         return Unavailable(f"A download from {self.url} broke off: {cause}.")
+
+
+@lru_cache(64)
+def _target(path: str, query: tuple[tuple[str, str], ...]) -> str:
+    return quote(path, "/%", errors="replace") + (f"?{urlencode(query)}" if query else "")

@@ -2,6 +2,7 @@
 
 import contextlib
 import secrets
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,7 +13,7 @@ from teleflop.client._encoding import ToUpload, as_file
 from teleflop.client._handles import LONGEST_WAIT, Job, RemoteArray
 from teleflop.client._http import Http
 from teleflop.client._transfer import upload
-from teleflop.errors import TeleflopError
+from teleflop.errors import TeleflopError, TeleflopWarning
 
 JOB_OPTIONS = ("device", "priority", "timeout", "ttl")
 
@@ -21,8 +22,12 @@ _CALL_TTL = 3600  # A call needs its job only for as long as the download takes.
 
 def store(http: Http, value: Any, ttl: int | None = None, **options: Any) -> RemoteArray:
     """`options` say how to read a file."""
+    return RemoteArray(http, _stored(http, value, ttl, options))
+
+
+def _stored(http: Http, value: Any, ttl: int | None, options: Mapping[str, Any]) -> Any:
     data, query = as_file(value)
-    return RemoteArray(http, upload(http, data, query | options | {"ttl": ttl}))
+    return upload(http, data, {**query, **options, "ttl": ttl})
 
 
 def submit(http: Http, path: str, body: Any, options: Mapping[str, Any], wait: float = 0) -> Job:
@@ -32,10 +37,13 @@ def submit(http: Http, path: str, body: Any, options: Mapping[str, Any], wait: f
         if isinstance(node, ToUpload):
             if id(node.value) not in uploads:
                 try:
-                    uploads[id(node.value)] = store(http, node.value)
+                    stored = _stored(http, node.value, None, {})
                 except TeleflopError as error:
                     error.field = field
                     raise
+                uploads[id(node.value)] = RemoteArray(http, stored)
+                for what in stored.get("skipped", ()):
+                    warnings.warn(TeleflopWarning(f"{field}: {what}", "skipped"), stacklevel=2)
             return uploads[id(node.value)].ref
         if isinstance(node, dict):
             return {name: with_refs(member, name) for name, member in node.items()}

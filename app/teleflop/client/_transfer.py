@@ -1,9 +1,7 @@
 """Moves large arrays in parts, side by side, with a progress bar at a terminal."""
 
 import contextlib
-import sys
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import wait
 from functools import partial
 from typing import Any
@@ -13,13 +11,13 @@ from numpy.typing import NDArray
 
 from teleflop.arrays import cut, part_size
 from teleflop.client._http import Http
+from teleflop.client._progress import progress
 from teleflop.errors import TeleflopError
 from teleflop.formats.binary import NPY_MAGIC
 
 _WHOLE_BYTES = 3 * 2**20  # Up to here, the two extra requests cost more than parts save.
 _WHOLE_TEXT_BYTES = 64 * 2**20
 _MOST_RANGES = 128
-_QUIET_SECONDS = 1.0
 
 
 def upload(http: Http, data: memoryview, query: dict[str, Any]) -> Any:
@@ -27,7 +25,8 @@ def upload(http: Http, data: memoryview, query: dict[str, Any]) -> Any:
     # The parts of a file that must be parsed are read again, which a short one does not repay.
     is_binary = "order" in query or data[: len(NPY_MAGIC)] == NPY_MAGIC
     if len(data) <= (_WHOLE_BYTES if is_binary else _WHOLE_TEXT_BYTES):
-        return _send(http, "POST", "/v1/arrays", query, data)
+        with progress("Uploading", None):
+            return _send(http, "POST", "/v1/arrays", query, data)
     begun = http.json("POST", "/v1/uploads", query | {"size": len(data)})
     path, size = f"/v1/uploads/{begun['id']}", begun["part_size"]
 
@@ -51,8 +50,7 @@ def download(http: Http, path: str, query: Mapping[str, Any], into: NDArray[np.u
 
 
 def _send(http: Http, method: str, path: str, query: Any, data: memoryview) -> Any:
-    headers = {"Content-Length": str(len(data)), "Content-Type": "application/octet-stream"}
-    return http.json(method, path, query, [data], headers)
+    return http.json(method, path, query, data, {"Content-Type": "application/octet-stream"})
 
 
 def _side_by_side(
@@ -64,34 +62,9 @@ def _side_by_side(
         return
     futures = [http.threads.submit(move, *span) for span in spans]
     try:
-        with _progress(title, spans[-1][1]) as show:
+        with progress(title, spans[-1][1]) as show:
             for future, (_, stop) in zip(futures, spans, strict=True):
                 future.result()
                 show(stop)
     finally:
         wait([future for future in futures if not future.cancel()])
-
-
-@contextlib.contextmanager
-def _progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Gives a function to tell the bytes done. The bar appears once a transfer proves long."""
-    due = time.monotonic() + _QUIET_SECONDS
-    update: Callable[..., None] | None = None
-
-    def show(done: int) -> None:
-        nonlocal update
-        if update is None and time.monotonic() > due and sys.stderr and sys.stderr.isatty():
-            from rich import console, progress
-
-            bar = progress.Progress(
-                *(title, progress.BarColumn(), progress.DownloadColumn()),
-                *(progress.TransferSpeedColumn(), progress.TimeRemainingColumn()),
-                console=console.Console(stderr=True),
-                transient=True,
-            )
-            update = partial(bar.update, stack.enter_context(bar).add_task(title, total=total))
-        if update:
-            update(completed=done)
-
-    with contextlib.ExitStack() as stack:
-        yield show

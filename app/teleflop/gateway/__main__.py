@@ -3,12 +3,12 @@
 import socket
 import sys
 
-if __name__ == "__main__":
-    # Imported here, because the gateway's helper processes import this module again.
-    from teleflop.gateway.server import serve
-    from teleflop.processes import configure_logging, exit_with_parent
-    from teleflop.settings import Settings
+from teleflop.processes import configure_logging, exit_with_parent, starting_up
 
+if __name__ == "__main__":
     exit_with_parent()
     configure_logging()
+    with starting_up():
+        from teleflop.gateway.server import serve
+        from teleflop.settings import Settings
     serve(Settings(), socket.socket(fileno=int(sys.argv[1])))

@@ -62,6 +62,7 @@ async def download(
     if wanted:
         headers["Content-Range"] = f"bytes {start}-{stop - 1}/{size}"
     status = 206 if wanted else 200
+    service.house.counts["bytes downloaded"] += stop - start
     stretches = list(_within(segments, start, stop))
     if not array.parts:
         blocks = (block for each, first, last in stretches for block in each.read(first, last))

@@ -7,9 +7,11 @@ travel as JSON, by their annotations, or raw where one is `bytes`. Nothing is pi
 """
 
 import asyncio
+import contextlib
 import importlib
 import logging
 import os
+import signal
 import socket
 import sys
 from collections.abc import Callable, Sequence
@@ -48,6 +50,12 @@ class Offload:
         """`nbytes` measures the work."""
         if nbytes <= QUICK_BYTES:
             return await asyncio.to_thread(task, self._site, *args)
+        return await self.isolated(OutOfMemory(_NO_MEMORY), task, *args)
+
+    async def isolated(
+        self, crash: TeleflopError, task: Callable[[Site, *Args], T], *args: *Args
+    ) -> T:
+        """Run a task in a helper, however small. `crash` is raised if the task ends the helper."""
         parameters, results, is_tuple = _hints(task)
         request = [f"{task.__module__}:{task.__name__}".encode(), *_encode(parameters, args)]
         async with self._turns:
@@ -55,10 +63,12 @@ class Offload:
             helper = self._idle.pop() if self._idle else _Helper(self._site.settings)
             try:
                 problem, *frames = await helper.ask(request)
-            except BaseException as error:
+            except (EOFError, OSError):
+                with contextlib.closing(helper):
+                    status = await asyncio.to_thread(helper.process.wait)
+                raise (OutOfMemory(_NO_MEMORY) if status == -signal.SIGKILL else crash) from None
+            except BaseException:
                 helper.close()
-                if isinstance(error, EOFError | OSError):
-                    raise OutOfMemory(_NO_MEMORY) from None
                 raise
             self._idle.append(helper)
         if problem:
@@ -164,5 +174,6 @@ if __name__ == "__main__":
     exit_with_parent()
     configure_logging()
     here, gateway = Site.open(Settings()), socket.socket(fileno=int(sys.argv[1]))
-    while gateway.recv(1, socket.MSG_PEEK):
-        _send(gateway, _answer(here, *_receive(gateway)))
+    with contextlib.suppress(EOFError, ConnectionError):  # The gateway has gone.
+        while True:
+            _send(gateway, _answer(here, *_receive(gateway)))

@@ -24,14 +24,23 @@ Form = tuple[dict[str, bytes], dict[str, str]]
 
 
 async def plan_request(
-    service: Service, owner: str, op: str, body: bytes, form: Form | None = None
+    service: Service,
+    owner: str,
+    op: str,
+    body: bytes,
+    form: Form | None = None,
+    *,
+    fresh: bool = True,
 ) -> tuple[Plan, bytes]:
-    """The plan and its packed constants. `op` is an op's name, or PIPELINE."""
+    """The plan and its packed constants. `op` is an op's name, or PIPELINE.
+
+    Unless `fresh`, it may be a plan for arrays that have just gone.
+    """
     nbytes = sum(map(len, form[0].values())) if form else len(body)
     if nbytes > QUICK_BYTES:
         return await service.offload.run(nbytes, _plan_in_helper, owner, op, body, form)
     pipeline = _parse(service.settings, op, body, form)
-    specs = await service.arrays.specs(owner, pipeline.stored_refs())
+    specs = await service.arrays.specs(owner, pipeline.stored_refs(), fresh=fresh)
     if len(pipeline.steps) < _QUICK_STEPS:
         return _plan(service.settings, pipeline, specs)
     return await asyncio.to_thread(_plan, service.settings, pipeline, specs)

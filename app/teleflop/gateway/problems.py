@@ -19,15 +19,23 @@ from teleflop.ops.refusals import refusal
 
 def install(app: FastAPI) -> None:
     for kind in (TeleflopError, HTTPException, RequestValidationError, ClientDisconnect, Exception):
-        app.add_exception_handler(kind, _handle)
+        app.add_exception_handler(kind, handle)
+
+
+def is_our_fault(error: Exception) -> bool:
+    return not isinstance(error, TeleflopError | ClientDisconnect)
 
 
 def problem_reply(error: TeleflopError, headers: dict[str, str] | None = None) -> Response:
-    headers = (headers or {}) | ({"Retry-After": "1"} if error.status == 503 else {})
+    headers = dict(headers or {})
+    if error.status in (429, 503):
+        headers["Retry-After"] = str(error.retry_after)
+    if error.status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
     return json_reply(error.to_problem(), error.status, headers, "application/problem+json")
 
 
-async def _handle(request: Request, error: Exception) -> Response:
+async def handle(request: Request, error: Exception) -> Response:
     if isinstance(error, TeleflopError):
         return problem_reply(error)
     if isinstance(error, RequestValidationError):  # Only a path's own parameters are FastAPI's.

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from enum import StrEnum
+from functools import lru_cache
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from starlette.datastructures import QueryParams
 from starlette.requests import Request
 
 from teleflop.arrays import Order
@@ -26,7 +28,7 @@ class Values(StrEnum):
 
 
 class Query(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
 
 class PollQuery(Query):
@@ -67,6 +69,27 @@ class PageQuery(Query):
     limit: int = Field(100, ge=1, le=1000)
 
 
+class View(StrEnum):
+    """What a picture shows of each element. log_magnitude is log10 of its absolute value."""
+
+    REAL = "real"
+    IMAGINARY = "imaginary"
+    LOG_MAGNITUDE = "log_magnitude"
+
+
+class PictureQuery(Query):
+    view: View | None = None
+    """The default is real, or log_magnitude for complex numbers and integers past 2^1023."""
+    width: int = Field(256, ge=1, le=1024)
+    """The most columns of cells."""
+    height: int = Field(256, ge=1, le=512)
+    """The most rows of cells."""
+    layer: Annotated[int, Field(ge=0, json_schema_extra={"format": "int64"})] | None = None
+    """One matrix of a stack, counted in row-major order. The default overlays them all."""
+    max_bytes: int = Field(2**30, ge=1, lt=2**63, json_schema_extra={"format": "int64"})
+    """About how much to read. A larger array is sampled."""
+
+
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -74,11 +97,20 @@ def read_query(
     request: Request, model: type[Model], more: Mapping[str, Any] | None = None
 ) -> Model:
     """One pass through pydantic, which takes a tenth of the time of FastAPI's own."""
+    text = request.scope["query_string"]
+    query: Model = _read(model, text, more) if more or len(text) > 200 else _read_again(model, text)
+    return query
+
+
+def _read(model: Any, text: bytes, more: Mapping[str, Any] | None = None) -> Any:
     try:
-        return model.model_validate({**request.query_params, **(more or {})})
+        return model.model_validate({**QueryParams(text), **(more or {})})
     except ValidationError as error:
         known = model.__pydantic_fields__
         raise refusal(error.errors(), known, "There is no query parameter") from None
+
+
+_read_again = lru_cache(256)(_read)
 
 
 def takes(model: type[BaseModel], **more: object) -> dict[str, object]:
@@ -86,4 +118,4 @@ def takes(model: type[BaseModel], **more: object) -> dict[str, object]:
     return {"x-query": model.__name__, **more}
 
 
-QUERIES = (PollQuery, SubmitQuery, UploadQuery, PartsQuery, DownloadQuery, PageQuery)
+QUERIES = (PollQuery, SubmitQuery, UploadQuery, PartsQuery, DownloadQuery, PageQuery, PictureQuery)

@@ -59,6 +59,10 @@ class Problem(Reply):
     """The cause and the remedy."""
     field: str | None = None
     step: str | None = None
+    quota: str | None = None
+    """Of quota_exceeded: bytes, jobs or rate."""
+    limit: Double | None = None
+    """The size of that quota."""
 
 
 class JobWarning(Reply):
@@ -88,6 +92,8 @@ class Job(Reply):
     device: str
     """The one that was asked for, until a worker takes the job; then that worker's."""
     device_name: str | None
+    worker: str | None = None
+    """The name of the worker that took it."""
     outputs: dict[str, Array]
     warnings: list[JobWarning]
     error: Problem | None
@@ -128,7 +134,23 @@ class Worker(Reply):
     pid: Int64 | None
     device_name: str | None
     memory_bytes: Int64 | None
+    memory_used_bytes: Int64 | None = None
+    """On its device, by any process."""
+    load: Double | None = None
+    """The share of the last few seconds that it spent on jobs."""
+    draining: bool | None = None
+    """Whether it has been told to take no more jobs."""
     job: str | None
+    """Its job, if that is the caller's."""
+
+
+class QueueCounts(Reply):
+    """How many jobs there are: everyone's, and the caller's own."""
+
+    queued: Int64
+    running: Int64
+    own_queued: Int64
+    own_running: Int64
 
 
 class Operation(Reply):

@@ -1,12 +1,70 @@
 """Serves the gateway on a socket."""
 
+import asyncio
+import contextlib
+import resource
 import socket
+from functools import partial
+from typing import Any
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from teleflop.gateway.app import create_app
 from teleflop.gateway.service import Service
+from teleflop.processes import is_loopback
 from teleflop.settings import Settings
+
+_MOST_HEAD_BYTES = 2**20
+
+
+class _Protocol(HttpToolsProtocol):
+    """uvicorn's, which would buffer headers without end, and wait for a stalled peer for ever."""
+
+    def __init__(self, idle_seconds: float, **options: Any) -> None:
+        super().__init__(**options)
+        self._idle_seconds = idle_seconds
+        self._head_bytes: int | None = 0  # None once the headers are complete
+        self._progress = 0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._watch(None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._alarm.cancel()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._progress += 1
+        if self._head_bytes is not None:
+            self._head_bytes += len(data)
+        super().data_received(data)
+        if (self._head_bytes or 0) > _MOST_HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response("The request's headers are longer than 1 MiB.")
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._head_bytes = 0
+        super().on_message_complete()
+
+    def resume_writing(self) -> None:
+        self._progress += 1
+        super().resume_writing()
+
+    def _watch(self, before: tuple[int, int] | None) -> None:
+        """Drop a peer that we have been waiting on, in vain, since the last look."""
+        is_answering = self.cycle and not self.cycle.response_complete
+        is_ours = is_answering and (self.flow.read_paused or not self.cycle.more_body)
+        state = None
+        if self.flow.write_paused or not is_ours:
+            state = self._progress, self.transport.get_write_buffer_size()
+        if state and state == before:
+            self.transport.abort()
+        self._alarm = self.loop.call_later(self._idle_seconds, self._watch, state)
 
 
 class _Server(uvicorn.Server):
@@ -19,16 +77,24 @@ class _Server(uvicorn.Server):
 
 def serve(settings: Settings, listener: socket.socket) -> None:
     """Answer requests until Ctrl-C or SIGTERM."""
-    service = Service.open(settings)
+    with contextlib.suppress(ValueError, OSError):  # Each slow peer holds a descriptor.
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 2**16), most))
+    service = Service.open(settings, is_exposed=not is_loopback(listener))
+    protocol: Any = partial(_Protocol, settings.idle_seconds)
     server = _Server(
         uvicorn.Config(
             create_app(service),
+            http=protocol,
+            ws="none",
             log_config=None,
             access_log=False,
             server_header=False,
             proxy_headers=False,
             timeout_keep_alive=120,
             timeout_graceful_shutdown=3,
+            ssl_certfile=settings.tls_certificate,
+            ssl_keyfile=settings.tls_key,
         )
     )
     server.service = service

@@ -3,18 +3,24 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 
 from teleflop.arrays import Spec
-from teleflop.errors import NotFound, Unavailable, no_such_array
+from teleflop.errors import NotFound, Unavailable, no_such_array, over_storage
+from teleflop.store.async_scripts import AsyncScripts
 from teleflop.store.blobs import Blobs
 from teleflop.store.records import StoredArray
-from teleflop.store.scripts import AsyncScripts
+from teleflop.store.scripts import or_empty
+
+_MOST_SPECS = 4096
 
 
 class Arrays:
-    def __init__(self, scripts: AsyncScripts, blobs: Blobs) -> None:
+    def __init__(self, scripts: AsyncScripts, blobs: Blobs, quota_bytes: int | None) -> None:
         self._run = scripts
         self.blobs = blobs
+        self.default_quota = or_empty(quota_bytes)
+        self._specs: dict[tuple[str, str], Spec] = {}
 
     @contextlib.asynccontextmanager
     async def draft(self, blob: str) -> AsyncIterator[None]:
@@ -29,21 +35,39 @@ class Arrays:
     async def abandon(self, blob: str) -> None:
         """Remove a blob, unless a record names it."""
         if await self._run("abandon", blob):
-            await self._remove([blob])
+            with contextlib.suppress(Unavailable):  # Housekeeping removes it later.
+                await self._remove([blob])
 
     async def add(
         self, owner: str, array: StoredArray, ttl: int, *, listed: bool = True
     ) -> StoredArray:
         """Record an array, whose parts were written in a draft. A `ttl` of 0 is for ever."""
-        reply = await self._run("add_array", array.ref, owner, ttl, int(listed), *array.content())
-        if reply is None:
+        options = (ttl, int(listed), self.default_quota)
+        outcome, *rest = await self._run("add_array", array.ref, owner, *options, *array.content())
+        if outcome == b"aborted":
             raise NotFound("The upload was aborted, or took more than a day.")
-        return StoredArray.from_reply(reply)
+        if outcome == b"over_bytes":
+            raise over_storage(*rest)
+        return replace(StoredArray.from_reply(rest[0]), data=array.data)
 
-    async def specs(self, owner: str, refs: Sequence[str]) -> dict[str, Spec]:
-        """Of those of `refs` that exist."""
+    async def storage(self, owner: str) -> tuple[int, int] | None:
+        """The owner's quota of bytes and what is used of it, if it has one."""
+        reply = await self._run("storage", owner, self.default_quota)
+        return (reply[0], reply[1]) if reply else None
+
+    async def specs(self, owner: str, refs: Sequence[str], *, fresh: bool) -> dict[str, Spec]:
+        """Of those of `refs` that exist. Unless `fresh`, also of some that lately did.
+
+        Arrays never change, and queueing a job checks that its inputs are still there.
+        """
+        if not fresh and all((owner, ref) in self._specs for ref in refs):
+            return {ref: self._specs[owner, ref] for ref in refs}
         replies = await self._run("get_arrays", owner, *refs) if refs else []
-        return {array.ref: array.layout.spec for array in map(StoredArray.from_reply, replies)}
+        specs = {array.ref: array.layout.spec for array in map(StoredArray.from_reply, replies)}
+        if len(self._specs) > _MOST_SPECS:
+            self._specs.clear()
+        self._specs.update({(owner, ref): spec for ref, spec in specs.items()})
+        return specs
 
     async def get(self, owner: str, ref: str) -> StoredArray:
         """An array without its data."""
@@ -66,7 +90,12 @@ class Arrays:
     async def delete(self, owner: str, ref: str) -> None:
         if not await self._run("delete_array", owner, ref):
             raise no_such_array(ref)
-        await self.collect()
+        await self.tidy()
+
+    async def tidy(self) -> None:
+        """Collect now, if the store is there. Housekeeping does it otherwise."""
+        with contextlib.suppress(Unavailable):
+            await self.collect()
 
     async def collect(self) -> None:
         """Remove the blobs that no record names any more."""
@@ -76,7 +105,7 @@ class Arrays:
     async def sweep(self, blobs: Sequence[str]) -> None:
         """Remove those of the blobs that are neither drafts nor named by a record."""
         await self._run("disown", *blobs)
-        await self.collect()
+        await self.tidy()
 
     async def _remove(self, blobs: list[str]) -> None:
         for blob in blobs:

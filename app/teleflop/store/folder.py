@@ -8,7 +8,7 @@ redis/             the embedded server's records
 
 import contextlib
 import errno
-import io
+import fcntl
 import json
 import os
 import shutil
@@ -20,8 +20,9 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from teleflop.errors import StorageFull, TeleflopError
+from teleflop.errors import TeleflopError, Unavailable
 from teleflop.store.blobs import BLOCK_BYTES, Blobs, Buffer, damaged
+from teleflop.store.disk import Disk, disk_space
 from teleflop.store.records import Part
 
 FORMAT = 1
@@ -34,6 +35,7 @@ class Folder(Blobs):
 
     def __init__(self, root: Path, *, sync: bool = False) -> None:
         self.root = root
+        self.disk = Disk(root)
         self._sync = sync
         self._arrays = root / "arrays"
         self._scratch = root / "scratch"
@@ -52,8 +54,19 @@ class Folder(Blobs):
     def __str__(self) -> str:
         return str(self.root)
 
+    def claim_arrays(self) -> None:
+        """Keep `teleflop move` away for as long as this process lives."""
+        with contextlib.suppress(OSError):  # Some network file systems have no locks.
+            fcntl.flock(os.open(self._arrays, os.O_RDONLY), fcntl.LOCK_SH)
+        if (note := self.root / "moved.txt").exists():
+            raise TeleflopError(
+                f"The arrays of {self.root} were moved to {note.read_text().strip()}. "
+                "Set TELEFLOP_BUCKET, and TELEFLOP_S3_ENDPOINT unless it is AWS's."
+            )
+
     def write_part(self, blob: str, name: int | str, *pieces: Buffer) -> Part:
         digest, folder = xxhash.xxh3_64(), self._arrays / blob
+        self.disk.require_room(size := sum(map(len, pieces)))
         with disk_space():
             folder.mkdir(exist_ok=True)
             with (folder / str(name)).open("wb") as file:
@@ -64,27 +77,26 @@ class Folder(Blobs):
             if self._sync:
                 for path in (folder / str(name), folder, self._arrays):
                     _sync(path)
-        return Part(str(name), sum(map(len, pieces)), digest.hexdigest())
+        return Part(str(name), size, digest.hexdigest())
 
     def read_part(self, blob: str, part: Part, into: memoryview | None = None) -> memoryview:
         into = np.empty(part.size, np.uint8).data if into is None else into
-        with self._open(blob, part) as file:
+        with _reading(blob, part), (self._arrays / blob / part.name).open("rb") as file:
             count = file.readinto(into)
         if count != part.size or xxhash.xxh3_64_hexdigest(into) != part.checksum:
             raise damaged(blob, part, "does not match its checksum")
         return into
 
     def blocks(self, blob: str, part: Part) -> Iterator[Buffer]:
-        with self._open(blob, part) as file:
+        with _reading(blob, part), (self._arrays / blob / part.name).open("rb") as file:
             for _ in range(0, part.size, BLOCK_BYTES):
                 yield file.read(BLOCK_BYTES)
 
     def part_sizes(self, blob: str, parts: Sequence[Part]) -> list[int | None]:
         def size(part: Part) -> int | None:
-            try:
+            with _reading(blob, part), contextlib.suppress(FileNotFoundError):
                 return (self._arrays / blob / part.name).stat().st_size
-            except FileNotFoundError:
-                return None
+            return None
 
         return list(map(size, parts))
 
@@ -101,6 +113,7 @@ class Folder(Blobs):
     @contextlib.contextmanager
     def scratch_file(self) -> Iterator[Path]:
         """A file that is removed afterwards. Whoever has it open can go on reading it."""
+        self.disk.require_room()
         with disk_space():
             descriptor, name = tempfile.mkstemp(dir=self._scratch)
             os.close(descriptor)
@@ -115,12 +128,6 @@ class Folder(Blobs):
             with contextlib.suppress(FileNotFoundError):
                 if time.time() - path.stat().st_mtime > _SCRATCH_SECONDS:
                     path.unlink()
-
-    def _open(self, blob: str, part: Part) -> io.BufferedReader:
-        try:
-            return (self._arrays / blob / part.name).open("rb")
-        except FileNotFoundError:
-            raise damaged(blob, part, "is missing") from None
 
     def _check_format(self) -> None:
         marker = self.root / "teleflop.json"
@@ -147,13 +154,15 @@ class Folder(Blobs):
 
 
 @contextlib.contextmanager
-def disk_space() -> Iterator[None]:
+def _reading(blob: str, part: Part) -> Iterator[None]:
     try:
         yield
+    except FileNotFoundError:
+        raise damaged(blob, part, "is missing") from None
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        raise StorageFull("The data folder's disk is full. Delete arrays, or add space.") from None
+        if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ESTALE):
+            raise Unavailable(f"The data folder cannot be read now: {error.strerror}.") from None
+        raise damaged(blob, part, f"cannot be read ({error.strerror})") from None
 
 
 def _sync(path: Path) -> None:

@@ -2,9 +2,10 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, product
 from typing import Any
 
 from teleflop.arrays import INLINE_BYTES
@@ -12,18 +13,25 @@ from teleflop.errors import (
     IdempotencyConflict,
     NotFound,
     NoWorker,
+    OutOfMemory,
     Unavailable,
     no_such_array,
+    over_quota,
+    over_storage,
     quoted,
 )
-from teleflop.jobs import JOB_PREFIX, Device, Priority, new_id
+from teleflop.jobs import JOB_PREFIX, Device, JobWarning, Priority, new_id
 from teleflop.plan import Plan
 from teleflop.store.arrays import Arrays
-from teleflop.store.records import PARTS, JobRecord, WorkerRecord
+from teleflop.store.async_scripts import MOST_CONNECTIONS, AsyncScripts
+from teleflop.store.records import PARTS, WARNINGS, JobRecord, WorkerRecord
 from teleflop.store.rq_worker import job_fields
-from teleflop.store.scripts import MOST_CONNECTIONS, AsyncScripts, Word, reachable, script
+from teleflop.store.scripts import Word, or_empty, reachable, script
+
+log = logging.getLogger(__name__)
 
 _CONSTANTS_IN_REDIS = 16 * INLINE_BYTES  # They are dropped as the job ends, so they may be larger.
+_MOST_HELD = 2**42  # so that no backlog can overflow an owner's count of bytes
 _RECHECK_SECONDS = 1.0  # A message is lost while the subscription is down.
 
 
@@ -46,10 +54,12 @@ class Submission:
     timeout: float
     ttl: int
     once: Once
+    notes: list[JobWarning]
 
 
 class Jobs:
-    def __init__(self, scripts: AsyncScripts, arrays: Arrays) -> None:
+    def __init__(self, scripts: AsyncScripts, arrays: Arrays, quota_jobs: int | None) -> None:
+        self._quotas = (arrays.default_quota, or_empty(quota_jobs))
         self._run = scripts
         self._arrays = arrays
         self._waiters: dict[str, set[asyncio.Event]] = {}
@@ -72,6 +82,7 @@ class Jobs:
                     job = await self._enqueue(job_id, submission, wait, "constant_parts", listed)
             if job.id != job_id:
                 return await self.get(submission.owner, job.id, wait)
+            log.info("The job was accepted.", extra={"job": job_id, "op": submission.description})
             # The job is accepted, so from here on its submitter must learn its id.
             with contextlib.suppress(Unavailable):
                 return await self._wait(submission.owner, job, ended, wait)
@@ -99,19 +110,17 @@ class Jobs:
     async def delete(self, owner: str, job_id: str) -> None:
         if not await self._run("delete_job", owner, job_id):
             raise _no_such_job(job_id)
-        await self._arrays.collect()
+        await self._arrays.tidy()
 
     async def workers(self) -> list[WorkerRecord]:
         return sorted(
             map(WorkerRecord.from_reply, await self._run("workers")), key=lambda w: w.name
         )
 
-    async def keep_house(self) -> None:
-        """Requeue the jobs of lost workers, and remove what has expired. Call it every second."""
-        await self._run("reap")
-        while await self._run("expire"):
-            pass
-        await self._arrays.collect()
+    async def depths(self, owner: str) -> tuple[dict[tuple[Device, Priority], int], int]:
+        """The queued jobs of everyone, by device and priority; and how many are the owner's."""
+        depths, own = await self._run("depths", owner)
+        return dict(zip(product(Device, Priority), depths, strict=True)), own
 
     async def listen(self) -> None:
         """Wake the requests that wait, as their jobs end. One subscription serves them all."""
@@ -135,11 +144,13 @@ class Jobs:
         self, job_id: str, job: Submission, wait: float, *constants: Word
     ) -> JobRecord:
         once, inputs = job.once, " ".join(job.plan.inputs)
+        held = sum(spec.nbytes for spec in job.plan.output_specs().values())
         command = (
             "enqueue",
             *(job_id, job.owner, once.key, once.fingerprint, job.device, job.priority, inputs),
+            *(job.plan.peak_bytes or "", min(held + len(job.constants), _MOST_HELD), *self._quotas),
             *job_fields(job.plan, job.description, job.timeout, job.ttl),
-            *("peak_bytes", job.plan.peak_bytes or ""),
+            *(("notes", WARNINGS.dump_json(job.notes)) if job.notes else ()),
             *constants,
         )
         if wait < 1 or self._quick_waits.locked():
@@ -183,7 +194,7 @@ class Jobs:
 
 
 def _accepted(reply: Sequence[Any]) -> JobRecord:
-    outcome, subject = reply
+    outcome, subject, *more = reply
     if outcome == b"job":
         return JobRecord.from_reply(subject)
     if outcome == b"missing":
@@ -193,6 +204,18 @@ def _accepted(reply: Sequence[Any]) -> JobRecord:
             f"No live worker has the device {subject.decode()}. Use device=auto, or start one.",
             field="device",
         )
+    if outcome == b"no_room":
+        error = OutOfMemory(
+            f"The job needs about {subject} bytes of memory, and the largest live worker has "
+            f"{more[0]}. Split the job."
+        )
+        error.status = 413
+        raise error
+    if outcome == b"over_bytes":
+        raise over_storage(subject, *more)
+    if outcome == b"over_jobs":
+        detail = f"The quota of {subject} queued jobs is used up. Wait for some, or cancel them."
+        raise over_quota("jobs", subject, detail)
     raise IdempotencyConflict(
         f"This Idempotency-Key made {subject.decode()}, from another request. Use a new key."
     )

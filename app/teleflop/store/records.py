@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from teleflop.arrays import Layout
 from teleflop.jobs import JobWarning, Status, Timings
 
-_STATUS_OF_RQ = {
+STATUS_OF_RQ = {
     b"queued": Status.QUEUED,
     b"started": Status.RUNNING,
     b"finished": Status.SUCCEEDED,
@@ -85,6 +85,7 @@ class JobRecord:
     priority: str
     device: str
     device_name: str | None
+    worker: str | None
     attempts: int
     progress: float
     created_us: int
@@ -92,24 +93,26 @@ class JobRecord:
     finished_us: int | None
     expires_us: int | None
     report: Report
+    notes: list[JobWarning]
+    """Warnings from its submission."""
     values: Mapping[str, bytes]
     """The bytes of the small outputs that still exist, by ref."""
 
     @staticmethod
     def from_reply(reply: Sequence[Any]) -> "JobRecord":
         """From what `job_reply` of the scripts gives."""
-        (
-            (job_id, op, status, priority, asked, ran_on, name, attempts, progress, *times, report),
-            values,
-        ) = reply
-        created, started, finished, expires = (int(time) if time else None for time in times)
+        job_id, fields, values = reply
+        op, status, priority, asked, ran_on, name, worker, attempts, progress = fields[:9]
+        *times, report, notes = fields[9:]
+        created, started, finished, expires = [int(time) if time else None for time in times]
         return JobRecord(
             id=job_id.decode(),
             op=op.decode(),
-            status=_STATUS_OF_RQ[status],
+            status=STATUS_OF_RQ[status],
             priority=priority.decode(),
             device=(ran_on or asked).decode(),
             device_name=name and name.decode(),
+            worker=worker and worker.decode(),
             attempts=int(attempts),
             progress=float(progress or 0),
             created_us=created or 0,
@@ -117,6 +120,7 @@ class JobRecord:
             finished_us=finished,
             expires_us=expires,
             report=_REPORT.validate_json(report) if report else Report(),
+            notes=WARNINGS.validate_json(notes) if notes else [],
             values={ref.decode(): data for ref, data in pairs(values).items()},
         )
 
@@ -130,12 +134,18 @@ class WorkerRecord:
     pid: int | None
     device_name: str | None
     memory_bytes: int | None
+    memory_used_bytes: int | None
+    load: float
+    draining: bool
     job: str | None
+    job_owner: str | None
 
     @staticmethod
     def from_reply(reply: Sequence[bytes | None]) -> "WorkerRecord":
         fields = zip(WorkerRecord.__dataclass_fields__, reply, strict=True)
-        return _WORKER.validate_python({name: value and value.decode() for name, value in fields})
+        texts = {name: value.decode() if value else None for name, value in fields}
+        load = min(1.0, max(0.0, float(texts["load"] or 0)))
+        return _WORKER.validate_python(texts | {"load": load, "draining": bool(texts["draining"])})
 
 
 def pairs(flat: Sequence[Any]) -> dict[Any, Any]:
@@ -146,3 +156,4 @@ _ARRAY = TypeAdapter(StoredArray)
 _REPORT = TypeAdapter(Report)
 _WORKER = TypeAdapter(WorkerRecord)
 PARTS = TypeAdapter(list[Part])
+WARNINGS = TypeAdapter(list[JobWarning])

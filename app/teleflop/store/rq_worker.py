@@ -12,8 +12,9 @@ import socket
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import orjson
 from rq import Queue, SimpleWorker
@@ -23,18 +24,21 @@ from rq.version import VERSION
 
 from teleflop.errors import StorageFull, Unavailable
 from teleflop.jobs import Device, Priority
-from teleflop.plan import Plan
-from teleflop.store.records import PARTS, Part, Report, StoredArray, pairs
-from teleflop.store.scripts import Scripts, Word, connect, script
+from teleflop.store.records import PARTS, Part, Report, StoredArray
+from teleflop.store.scripts import Scripts, Word, connect, or_empty, script
+
+if TYPE_CHECKING:  # A supervisor starts far sooner without the catalogue.
+    from teleflop.plan import Plan
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _RETRY_SECONDS = 0.2
 _REPORT_SECONDS = 0.2
+_SHORT_PLAN_BYTES = 32 * 1024
 
 
-def job_fields(plan: Plan, description: str, timeout: float, ttl: int) -> list[Word]:
+def job_fields(plan: "Plan", description: str, timeout: float, ttl: int) -> list[Word]:
     """The fields that make a hash an RQ job. Its data is JSON, and no array travels in it."""
     created = utcformat(now())
     fields: dict[str, Word] = {
@@ -48,8 +52,25 @@ def job_fields(plan: Plan, description: str, timeout: float, ttl: int) -> list[W
     return list(chain.from_iterable(fields.items()))
 
 
+def _plan(data: bytes) -> "Plan":
+    from teleflop.plan import Plan
+
+    return Plan.from_parsed_json(orjson.loads(data)[2][0])
+
+
+_recent_plan = lru_cache(256)(_plan)
+
+
 def queue_names(device: Device) -> list[str]:
     return [f"{source}-{priority}" for priority in Priority for source in (device, Device.AUTO)]
+
+
+@dataclass(frozen=True)
+class Lease:
+    state: str
+    """The worker's: "starting", "idle" or "busy"; or "kill"."""
+    job: str | None
+    draining: bool
 
 
 class Leases:
@@ -58,13 +79,15 @@ class Leases:
     def __init__(self, url: str) -> None:
         self._run = Scripts(url)
 
-    def enrol(self, name: str, device: Device) -> None:
+    def enrol(self, name: str, device: Device, *, draining: bool = False) -> None:
         fields = ("birth", utcformat(now()), "hostname", socket.gethostname(), "version", VERSION)
-        self._run("enrol", name, device, ",".join(queue_names(device)), *fields)
+        queues = ",".join(queue_names(device))
+        self._run("enrol", name, device, queues, *fields, *("draining", 1) * draining)
 
-    def renew(self, name: str, *, draining: bool) -> str:
-        """The worker's state: "starting", "idle" or "busy"; or "kill"."""
-        return str(self._run("renew", name, utcformat(now()), int(draining)).decode())
+    def renew(self, name: str, *, stopping: bool = False, memory_used: int | None = None) -> Lease:
+        beat = utcformat(now())
+        state, job, draining = self._run("renew", name, beat, int(stopping), or_empty(memory_used))
+        return Lease(state.decode(), job and job.decode(), bool(draining))
 
     def bury(self, name: str, cause: str | None) -> None:
         """Give up a dead worker's job. `cause` ends the sentence "The last one ..."."""
@@ -79,7 +102,7 @@ class Claim:
     """A job in a worker's hands, with all that Redis holds of its inputs."""
 
     id: str
-    plan: Plan
+    plan: "Plan"
     plan_key: bytes
     """The same for jobs whose plans are the same."""
     inputs: dict[str, StoredArray]
@@ -103,6 +126,9 @@ class Performer(Protocol):
 
     def forget(self, refs: Iterable[str]) -> None: ...
 
+    def take_counts(self) -> dict[str, int]:
+        """What it has counted since it was last asked."""
+
 
 class _Json:
     """RQ's serializer. Its default is pickle."""
@@ -121,9 +147,11 @@ class LeasedWorker(SimpleWorker):
         device: Device,
         facts: dict[str, str],
         performer: Performer,
+        await_store: Callable[[], None] = lambda: None,
     ) -> None:
+        self._await_store = await_store
         self._run = Scripts(url)
-        self._doorbell = f"tf:doorbell:{device}"
+        self._doorbell = f"tf:doorbell:{name}"
         # A core that sleeps wakes slowly and with cold caches. A CPU worker needs its cores.
         can_spin = device is Device.CUDA and (os.cpu_count() or 1) >= 4
         self._spin_seconds = 0.05 if can_spin else 0
@@ -139,6 +167,7 @@ class LeasedWorker(SimpleWorker):
         )
 
     def bootstrap(self, *args: Any, **kwargs: Any) -> None:
+        self._await_store()
         facts = chain.from_iterable(self._facts.items())
         self._persist(self._run, "ready", self.name, *facts)
         self._next_claim = self._persist(self._run, "claim", self.name)
@@ -146,34 +175,51 @@ class LeasedWorker(SimpleWorker):
     def dequeue_job_and_maintain_ttl(self, *args: Any, **kwargs: Any) -> tuple[Job, Queue]:
         reply = self._next_claim
         spin_until = time.monotonic() + self._spin_seconds
-        while not reply:
+        while isinstance(reply, int):
             self._tidy()
-            reply = self._persist(self._claim_when_rung, spin_until)
-        job_id, flat, inputs = reply
-        fields = pairs(flat)
-        job = Job(job_id.decode(), connection=self.connection, serializer=self.serializer)
-        job.restore(fields)
-        job.meta = {"fields": fields, "inputs": inputs}
-        return job, next(queue for queue in self.queues if queue.name == job.origin)
+            reply = self._persist(self._claim_when_rung, max(reply / 1e6, 0.01), spin_until)
+        job = Job(reply[0].decode(), connection=self.connection, serializer=self.serializer)
+        job.meta = {"claim": self._claim(job.id, *reply[1:])}
+        return job, self.queues[0]
 
     def execute_job(self, job: Job, queue: Queue) -> None:
-        fields = job.meta["fields"]
-        claim = Claim(
-            id=job.id,
-            plan=Plan.from_parsed_json(job.args[0]),
-            plan_key=fields[b"data"],
-            inputs={a.ref: a for a in map(StoredArray.from_reply, job.meta["inputs"])},
-            constants=fields.get(b"constants", b""),
-            constant_parts=PARTS.validate_json(fields.get(b"constant_parts", b"[]")),
-            draft=lambda ref: self._persist(self._run, "draft_output", self.name, ref),
-            progress=lambda fraction: self._report(job.id, fraction),
-        )
         self._next_report = time.monotonic() + _REPORT_SECONDS
-        report, outputs = self._performer.perform(claim)
+        try:
+            report, outputs = self._performer.perform(job.meta["claim"])
+        except Unavailable as error:  # Another worker may still reach the store.
+            log.warning("%s The job goes back to its queue.", error.detail, extra={"job": job.id})
+            self._persist(self._run, "release", self.name, job.id)
+            time.sleep(1)
+            self._await_store()
+            self._next_claim = self._persist(self._run, "claim", self.name)
+            return
+        counts = self._performer.take_counts()
+        if timings := report.timings:
+            counts |= {f"phase {name[:-3]}": round(1000 * ms) for name, ms in vars(timings).items()}
+        counted = ",".join([f"{name}={amount}" for name, amount in counts.items() if amount])
         status = "failed" if report.error else "finished"
         arrays = [word for array in outputs for word in (array.ref.encode(), *array.content())]
-        finish: tuple[Word, ...] = ("finish", self.name, job.id, status, report.to_json(), *arrays)
-        self._next_claim = self._persist(self._run, *finish)
+        self._next_claim = self._persist(
+            self._run, "finish", self.name, job.id, status, report.to_json(), counted, *arrays
+        )
+        if log.isEnabledFor(logging.INFO):
+            about = {"job": job.id, "worker": self.name, **(vars(timings) if timings else {})}
+            outcome = f"failed with {report.error['code']}" if report.error else "succeeded"
+            log.info("The job %s.", outcome, extra=about)
+
+    def _claim(
+        self, job_id: str, data: bytes, constants: bytes, parts: bytes, inputs: list[Any]
+    ) -> Claim:
+        return Claim(
+            id=job_id,
+            plan=_recent_plan(data) if len(data) < _SHORT_PLAN_BYTES else _plan(data),
+            plan_key=data,
+            inputs={array.ref: array for array in map(StoredArray.from_reply, inputs)},
+            constants=constants or b"",
+            constant_parts=PARTS.validate_json(parts) if parts else [],
+            draft=lambda ref: self._persist(self._run, "draft_output", self.name, ref),
+            progress=lambda fraction: self._report(job_id, fraction),
+        )
 
     def _report(self, job_id: str, fraction: float) -> None:
         if time.monotonic() >= self._next_report:
@@ -187,9 +233,9 @@ class LeasedWorker(SimpleWorker):
             self._performer.forget(ref.decode() for ref in self._persist(self._run, "gone", *refs))
             self._next_tidy = time.monotonic() + _REPORT_SECONDS
 
-    def _claim_when_rung(self, spin_until: float) -> Any:
+    def _claim_when_rung(self, seconds: float, spin_until: float) -> Any:
         """The claim is sent behind the blocking pop, so waking costs no further round trip."""
-        commands = ("BLPOP", self._doorbell, 1), script("claim", self.name)
+        commands = ("BLPOP", self._doorbell, seconds), script("claim", self.name)
         return self._run.exchange(*commands, spin_until=spin_until)[1]
 
     def _persist(self, action: Callable[..., T], *args: Word) -> T:

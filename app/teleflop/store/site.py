@@ -18,6 +18,7 @@ class Site:
     def open(cls, settings: Settings) -> "Site":
         folder = Folder(settings.data_dir, sync=settings.durability is Durability.POWER)
         if settings.bucket is None:
+            folder.claim_arrays()
             return cls(settings, folder, folder)
         from teleflop.store.bucket import Bucket  # Its library is slow to import.
 

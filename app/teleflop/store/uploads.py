@@ -1,6 +1,7 @@
 """Uploads in parts, which may arrive in any order, at any gateway, and more than once."""
 
 import asyncio
+import contextlib
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,11 +10,11 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from teleflop.arrays import part_size
-from teleflop.errors import InvalidRequest, NotFound, quoted
+from teleflop.errors import InvalidRequest, NotFound, Unavailable, over_storage, quoted
 from teleflop.jobs import ARRAY_PREFIX, UPLOAD_PREFIX, new_id
 from teleflop.store.arrays import Arrays
+from teleflop.store.async_scripts import AsyncScripts
 from teleflop.store.records import Part
-from teleflop.store.scripts import AsyncScripts
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,9 @@ class Uploads:
 
     async def begin(self, owner: str, size: int, options: dict[str, Any]) -> Upload:
         upload = Upload(new_id(UPLOAD_PREFIX), new_id(ARRAY_PREFIX), size, part_size(size), options)
-        await self._run("begin_upload", owner, upload.id, upload.blob, _UPLOAD.dump_json(upload))
+        fields = (upload.id, upload.blob, _UPLOAD.dump_json(upload), size)
+        if over := await self._run("begin_upload", owner, *fields, self._arrays.default_quota):
+            raise over_storage(*over[1:])
         return upload
 
     async def get(self, owner: str, upload_id: str) -> tuple[Upload, str | None]:
@@ -65,13 +68,16 @@ class Uploads:
             "put_part", owner, upload.id, number, _PART.dump_json(part)
         )
         if not counts:
-            await asyncio.to_thread(self._blobs.delete_part, upload.blob, part)
+            await self.discard(upload, part)
             await self._arrays.sweep([upload.blob])  # The part may have made it anew.
             raise already_complete(upload)
         if any(earlier):
-            await asyncio.to_thread(
-                self._blobs.delete_part, upload.blob, _PART.validate_json(earlier[0])
-            )
+            await self.discard(upload, _PART.validate_json(earlier[0]))
+
+    async def discard(self, upload: Upload, part: Part) -> None:
+        """Remove an attempt that does not count. If the store is away, it goes with its blob."""
+        with contextlib.suppress(Unavailable):
+            await asyncio.to_thread(self._blobs.delete_part, upload.blob, part)
 
     async def seal(self, owner: str, upload: Upload) -> list[Part]:
         """All the parts, which can no longer be replaced."""

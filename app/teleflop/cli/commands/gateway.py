@@ -18,5 +18,5 @@ def command(
 
     settings = read_settings(redis_url=redis_url, data_dir=data_dir, host=host, port=port)
     with listening.listen(settings) as listener:
-        print(f"The gateway is listening at {listening.url(listener)}", flush=True)
+        print(f"The gateway is listening at {listening.url(listener, settings)}", flush=True)
         server.serve(settings, listener)

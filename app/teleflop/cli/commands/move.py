@@ -27,7 +27,7 @@ def command(
     ] = False,
 ) -> None:
     """Move a stopped service's arrays into a bucket. If it is interrupted, run it again."""
-    from teleflop.cli.stack import _locked
+    from teleflop.cli.embedded import locked
     from teleflop.store.bucket import Bucket
     from teleflop.store.folder import Folder
     from teleflop.store.moving import Move, alone_with
@@ -39,7 +39,7 @@ def command(
         raise TeleflopError(f"{settings.data_dir} is not a data folder. Name one with --data-dir.")
     folder, target = Folder(settings.data_dir), Bucket(settings.bucket, settings.s3_endpoint)
     try:
-        with _locked(folder), alone_with(folder):
+        with locked(folder), alone_with(folder):
             move = Move(folder, target)
             move.check(merge=merge)
             with typer.progressbar(length=move.nbytes, label="Copying", file=sys.stderr) as bar:

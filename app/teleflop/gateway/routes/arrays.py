@@ -7,6 +7,7 @@ from teleflop.gateway import schemas
 from teleflop.gateway.bodies import announced_length
 from teleflop.gateway.downloads import download
 from teleflop.gateway.queries import DownloadQuery, PageQuery, UploadQuery, read_query, takes
+from teleflop.gateway.quota import within_quota
 from teleflop.gateway.replies import array_json, json_reply, page_reply
 from teleflop.gateway.service import context
 from teleflop.gateway.uploads import store_upload
@@ -23,13 +24,14 @@ FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "bin
     openapi_extra=takes(UploadQuery, requestBody={"required": True, "content": FILE}),
 )
 async def upload_array(request: Request) -> Response:
-    """Store the body, whatever its Content-Type: .npy, JSON, integers in text, or raw bytes."""
+    """Store the file that is the body, whatever its Content-Type."""
     service, owner = context(request)
     query = read_query(request, UploadQuery)
     ttl = service.settings.ttl if query.ttl is None else query.ttl
     length = announced_length(request)
+    chunks = await within_quota(service, owner, request.stream(), length)
     try:
-        array = await store_upload(service, owner, request.stream(), query, ttl=ttl, length=length)
+        array = await store_upload(service, owner, chunks, query, ttl=ttl, length=length)
     except TeleflopError as error:
         if request.headers.get("content-type", "").startswith("multipart/"):
             error.detail += " The body must be the file itself: curl --data-binary @FILE, not -F."

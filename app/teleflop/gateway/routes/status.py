@@ -35,8 +35,19 @@ async def list_ops() -> Response:
 @router.get("/v1/workers", response_model=schemas.WorkerList)
 async def list_workers(request: Request) -> Response:
     """The live workers, with their devices."""
-    service, _ = context(request)
-    return page_reply(await service.jobs.workers())
+    service, owner = context(request)
+    workers = [dict(vars(worker)) for worker in await service.jobs.workers()]
+    return page_reply([w if w.pop("job_owner") == owner else w | {"job": None} for w in workers])
+
+
+@router.get("/v1/queue", response_model=schemas.QueueCounts)
+async def count_jobs(request: Request) -> Response:
+    """How many jobs are queued and running."""
+    service, owner = context(request)
+    depths, own = await service.jobs.depths(owner)
+    running = [worker.job_owner for worker in await service.jobs.workers() if worker.job]
+    counts = {"queued": sum(depths.values()), "running": len(running)}
+    return json_reply(counts | {"own_queued": own, "own_running": running.count(owner)})
 
 
 @router.get("/healthz", response_model=schemas.Health)
@@ -49,7 +60,9 @@ async def check_alive() -> Response:
 async def check_ready(request: Request) -> Response:
     """200 if a job could run now: Redis answers, and a worker has started. Else 503."""
     service, _ = context(request)
-    if all(worker.state == "starting" for worker in await service.jobs.workers()):
+    if all(
+        worker.state == "starting" or worker.draining for worker in await service.jobs.workers()
+    ):
         error = NoWorker("No worker is ready. Jobs are accepted, and wait for one.")
         error.status = 503
         raise error

@@ -5,21 +5,25 @@ One route serves every op. spec.py lists it once for each, with that op's own sc
 
 import contextlib
 import hashlib
+from collections.abc import Sequence
 from typing import Any
 
 import xxhash
 from fastapi import APIRouter, Request, Response
 
 from teleflop import ops
-from teleflop.errors import InvalidRequest, NotFound, TeleflopError
+from teleflop.errors import InvalidRequest, NotFound, ShapeMismatch, TeleflopError, UnsupportedDtype
 from teleflop.formats.reading import ReadOptions
 from teleflop.gateway import planning, schemas
 from teleflop.gateway.bodies import Allowance, Form, FormPart, read_json_body
+from teleflop.gateway.offload import QUICK_BYTES
 from teleflop.gateway.planning import PIPELINE, plan_request
 from teleflop.gateway.queries import Query, SubmitQuery, read_query, takes
+from teleflop.gateway.quota import within_quota
 from teleflop.gateway.replies import job_json, json_reply
 from teleflop.gateway.service import Service, context
 from teleflop.gateway.uploads import store_upload
+from teleflop.jobs import JobWarning
 from teleflop.store.jobs import Once, Submission
 from teleflop.store.records import JobRecord, StoredArray
 
@@ -98,9 +102,14 @@ async def submit_form(request: Request) -> Response:
             else:
                 texts[part.name] = await allowance.read(part.chunks)
         refs = {name: array.ref for name, array in files.items()}
+        notes = [
+            JobWarning("skipped", f"{name}: {what}")
+            for name, a in files.items()
+            for what in a.skipped
+        ]
         digests = {name: (a.layout, a.parts, a.data) for name, a in files.items()}
         content = repr(sorted((texts | digests).items())).encode()
-        return await _submit(request, kind.name, query, content, (texts, refs))
+        return await _submit(request, kind.name, query, content, (texts, refs), notes)
     finally:
         # The job has pinned them, so they last just as long as it needs them.
         for array in files.values():
@@ -118,8 +127,8 @@ def _check_name(kind: type[ops.Op], part: FormPart, taken: set[str]) -> None:
 
 async def _store_file(service: Service, owner: str, part: FormPart) -> StoredArray:
     try:
-        ttl = service.settings.ttl
-        return await store_upload(service, owner, part.chunks, ReadOptions(), ttl=ttl, listed=False)
+        ttl, chunks = service.settings.ttl, await within_quota(service, owner, part.chunks)
+        return await store_upload(service, owner, chunks, ReadOptions(), ttl=ttl, listed=False)
     except TeleflopError as error:
         error.field = part.name
         raise
@@ -131,22 +140,31 @@ async def _submit(
     query: SubmitQuery,
     content: bytes,
     form: planning.Form | None = None,
+    notes: Sequence[JobWarning] = (),
 ) -> Response:
     """`content` is the JSON body, or whatever tells one form from another."""
     service, owner = context(request)
     once = _once(request, name, query, content)
+    options = (query.device, query.priority, query.timeout, query.ttl or service.settings.ttl, once)
+
+    async def attempt(*, fresh: bool) -> JobRecord:
+        plan, constants = await plan_request(service, owner, name, content, form, fresh=fresh)
+        submission = Submission(owner, name, plan, constants, *options, list(notes))
+        return await service.jobs.submit(submission, query.wait)
+
     try:
-        plan, constants = await plan_request(service, owner, name, content, form)
+        try:
+            job = await attempt(fresh=False)
+        except (NotFound, ShapeMismatch, UnsupportedDtype):
+            if len(content) > QUICK_BYTES:
+                raise
+            job = await attempt(fresh=True)  # It says which operand is gone, if that is the cause.
     except NotFound:
         # The first request with this key may have been accepted while its inputs still existed.
-        if once.key and (job := await service.jobs.replay(owner, once, query.wait)):
-            return _reply(job, query)
-        raise
-    ttl = query.ttl or service.settings.ttl
-    submission = Submission(
-        owner, name, plan, constants, query.device, query.priority, query.timeout, ttl, once
-    )
-    return _reply(await service.jobs.submit(submission, query.wait), query)
+        if not (once.key and (earlier := await service.jobs.replay(owner, once, query.wait))):
+            raise
+        job = earlier
+    return _reply(job, query)
 
 
 def _once(request: Request, name: str, query: SubmitQuery, content: bytes) -> Once:

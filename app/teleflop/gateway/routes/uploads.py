@@ -129,7 +129,7 @@ async def _assemble(service: Service, owner: str, upload: Upload, parts: list[Pa
             array = await service.arrays.add(owner, StoredArray(upload.blob, layout, kept), ttl)
             await service.uploads.end(owner, upload, array.ref)
             for unused in {*parts[:1], *kept[:1]} - {array.parts[0]}:
-                await asyncio.to_thread(blobs.delete_part, upload.blob, unused)
+                await service.uploads.discard(upload, unused)
             return array
 
     async def chunks() -> AsyncIterator[bytes]:

@@ -16,6 +16,10 @@ local function array_reply(ref, with_data)
   return call('HMGET', array_key(ref), 'record', 'expires', with_data and 'data' or '')
 end
 
+local function bytes_in(record)
+  return record:match('"nbytes":(%d+)')
+end
+
 local function is_draft(blob)
   return (tonumber(call('ZSCORE', 'tf:trash', blob)) or 0) > now
 end
@@ -23,12 +27,15 @@ end
 local function add_array(ref, owner, expires, record, has_parts, data)
   call('HSET', array_key(ref), 'owner', owner, 'expires', expires, 'record', record, 'pins', 0,
        has_parts == '1' and 'has_parts' or 'data', data)
+  charge(owner, array_key(ref), bytes_in(record))
   call('ZREM', 'tf:trash', ref)
   if expires > 0 then call('ZADD', 'tf:expiring', expires, ref) end
 end
 
 local function drop_array(ref)
-  local has_parts, read_until = unpack(call('HMGET', array_key(ref), 'has_parts', 'read_until'))
+  local owner, charged, has_parts, read_until = unpack(call(
+    'HMGET', array_key(ref), 'owner', 'charged', 'has_parts', 'read_until'))
+  refund(owner, charged)
   if has_parts then call('ZADD', 'tf:trash', read_until or 0, ref) end
   call('DEL', array_key(ref))
 end
@@ -74,13 +81,16 @@ function commands.removed(...)
   call('ZREM', 'tf:trash', ...)
 end
 
-function commands.add_array(ref, owner, ttl, listed, record, has_parts, data)
+function commands.add_array(ref, owner, ttl, listed, default_quota, record, has_parts, data)
   if call('EXISTS', array_key(ref)) == 0 then
-    if has_parts == '1' and not is_draft(ref) then return false end
+    if has_parts == '1' and not is_draft(ref) then return {'aborted'} end
+    local over = over_storage(owner, bytes_in(record), default_quota)
+    if over then return over end
+    count('bytes uploaded', bytes_in(record))
     add_array(ref, owner, ttl == '0' and 0 or now + ttl * SECOND, record, has_parts, data)
     if listed == '1' then call('ZADD', 'tf:arrays:' .. owner, 0, ref) end
   end
-  return array_reply(ref, true)
+  return {'array', array_reply(ref)}
 end
 
 function commands.get_arrays(owner, ...)
@@ -95,7 +105,7 @@ end
 function commands.open_array(owner, ref)
   if not is_live_array(ref, owner) then return false end
   if call('HEXISTS', array_key(ref), 'has_parts') == 1 then
-    call('HSET', array_key(ref), 'read_until', now + 3600 * SECOND)
+    redis.pcall('HSET', array_key(ref), 'read_until', now + 3600 * SECOND)  -- Its disk may be full.
   end
   return array_reply(ref, true)
 end
@@ -111,4 +121,14 @@ function commands.delete_array(owner, ref)
   call('HDEL', array_key(ref), 'read_until')
   delete_array(ref)
   return 1
+end
+
+-- Charges a page of the arrays that were stored before there were quotas. Gives the next cursor.
+function commands.charge_old_arrays(cursor)
+  local refs = page('tf:arrays:' .. DEFAULT_OWNER, cursor, 1000)
+  for _, ref in ipairs(refs) do
+    local record, charged = unpack(call('HMGET', array_key(ref), 'record', 'charged'))
+    if record and not charged then charge(DEFAULT_OWNER, array_key(ref), bytes_in(record)) end
+  end
+  return refs[#refs]
 end

@@ -7,29 +7,17 @@ end
 
 local function job_reply(id, with_values)
   local fields = call('HMGET', job_key(id), 'description', 'status', 'priority', 'device', 'ran_on',
-                      'device_name', 'attempts', 'progress', 'created', 'started', 'finished',
-                      'expires', 'report')
-  table.insert(fields, 1, id)
-  local values = {}
-  for ref in words(with_values and call('HGET', job_key(id), 'outputs')) do
+                      'device_name', 'worker_name', 'attempts', 'progress', 'created', 'started',
+                      'finished', 'expires', 'report', 'notes', 'outputs')
+  local outputs, values = table.remove(fields), {}
+  for ref in words(with_values and outputs) do
     local array = call('HMGET', array_key(ref), 'data', 'deleted')
     if array[1] and not array[2] then
       values[#values + 1] = ref
       values[#values + 1] = array[1]
     end
   end
-  return {fields, values}
-end
-
-local function live_workers(device)
-  return call('ZCOUNT', 'tf:leases:' .. device, now, '+inf')
-end
-
-local function ring(device)
-  for _, each in ipairs(device == 'auto' and DEVICES or {device}) do
-    local doorbell = 'tf:doorbell:' .. each
-    if call('LLEN', doorbell) < live_workers(each) then call('RPUSH', doorbell, 1) end
-  end
+  return {id, fields, values}
 end
 
 local function failure(code, title, status, detail)
@@ -37,29 +25,36 @@ local function failure(code, title, status, detail)
                                 status = status, code = code, detail = detail}})
 end
 
--- The one way into a final state. Gives the time when the job and its outputs expire.
-local function conclude(id, status, report)
+-- The one way into a final state. Gives the time when the job and its outputs expire, its owner,
+-- its op, and the microseconds that it was queued and that it ran.
+local function conclude(id, status, report, outputs)
   local key = job_key(id)
-  local was, queue, worker, inputs, ttl, parts, awaited, watched = unpack(call('HMGET', key,
-    'status', 'origin', 'worker_name', 'inputs', 'result_ttl', 'constant_parts', 'awaited', 'watched'))
+  local was, queue, worker, inputs, ttl, parts, awaited, watched, owner, op, charged, created,
+    started = unpack(call('HMGET', key, 'status', 'origin', 'worker_name', 'inputs', 'result_ttl',
+      'constant_parts', 'awaited', 'watched', 'owner', 'description', 'charged', 'created', 'started'))
+  local ran = started and math.max(now - started, 0) or 0
   if was == 'queued' then
     call('LREM', 'rq:queue:' .. queue, 1, id)
   else
     call('ZREM', 'rq:wip:' .. queue, id .. ':' .. worker)
+    charge_time(owner, ran)
   end
   local expires = now + ttl * SECOND
-  call('HSET', key, 'status', status, 'report', report, 'finished', now, 'expires', expires)
-  call('HDEL', key, 'constants', 'constant_parts', 'inputs')
-  call('ZADD', 'rq:' .. status .. ':' .. queue, time[1] + ttl, id)
-  call('ZADD', 'tf:expiring', expires, id)
+  call('HSET', key, 'status', status, 'report', report, 'finished', whole(now),
+       'expires', whole(expires), 'outputs', outputs or '')
+  call('HDEL', key, 'constants', 'constant_parts', 'inputs', 'charged')
+  refund(owner, charged)
+  call('ZADD', 'rq:' .. status .. ':' .. queue, whole(time[1] + ttl), id)
+  call('ZADD', 'tf:expiring', whole(expires), id)
+  count('jobs ' .. op .. ' ' .. status, 1)
   if parts then call('ZADD', 'tf:trash', 0, id) end
   for ref in words(inputs) do unpin(ref) end
   if watched then call('PUBLISH', 'tf:ended', id) end
   if awaited then
-    call('RPUSH', 'tf:done:' .. id, 1)
-    call('EXPIRE', 'tf:done:' .. id, 1)
+    call('RPUSH', 'tf:done:' .. id, '1')
+    call('EXPIRE', 'tf:done:' .. id, '1')
   end
-  return expires
+  return expires, owner, op, math.max((started or now) - created, 0), ran
 end
 
 local function cancel(id)
@@ -88,33 +83,44 @@ function commands.replay(owner, once, fingerprint)
   return {'job', job_reply(id, true)}
 end
 
--- The arguments after `inputs` are more fields of the job's hash.
-function commands.enqueue(id, owner, once, fingerprint, device, priority, inputs, ...)
-  local key, queue = job_key(id), device .. '-' .. priority
+-- `bytes` are held of the owner's quota until the job ends. The arguments after `default_jobs` are
+-- more fields of the job's hash.
+function commands.enqueue(id, owner, once, fingerprint, device, priority, inputs, peak, bytes,
+                          default_bytes, default_jobs, ...)
+  local key, queue, target = job_key(id), queue_name(device, priority, owner), runs_on(device)
   if call('EXISTS', key) == 1 then return {'job', job_reply(id, true)} end
   local earlier = commands.replay(owner, once, fingerprint)
   if earlier then return earlier end
-  -- With no worker at all the job waits: the workers may be starting, or scaled down.
-  if device ~= 'auto' and live_workers(device) == 0
-      and live_workers('cuda') + live_workers('cpu') > 0 then
-    return {'no_worker', device}
-  end
+  local heavy, heaviest = '', HEAVY_BYTES
   for ref in words(inputs) do
     if not is_live_array(ref, owner) then return {'missing', ref} end
+    local size = tonumber(call('HGET', array_key(ref), 'charged')) or 0
+    if size >= heaviest then heavy, heaviest = ref, size end
   end
+  local most_jobs = quota(owner, 'max_jobs', default_jobs)
+  local refusal, is_sure = unfit(device, target, peak)
+  refusal = refusal or over_storage(owner, bytes, default_bytes)
+    or (most_jobs and queued_jobs(owner) >= most_jobs and {'over_jobs', most_jobs})
+  if refusal then return refusal end
+
   call('HSET', key, 'status', 'queued', 'origin', queue, 'owner', owner, 'device', device,
-       'priority', priority, 'inputs', inputs, 'attempts', 0, 'created', now, ...)
-  for ref in words(inputs) do call('HINCRBY', array_key(ref), 'pins', 1) end
+       'priority', priority, 'inputs', inputs, 'attempts', '0', 'created', whole(now),
+       'peak_bytes', peak, 'heavy', heavy, 'charged', bytes, ...)
+  call('HINCRBY', owner_key(owner), 'bytes', bytes)
+  if not is_sure then call('HSET', key, 'may_not_fit', '1') end
+  for ref in words(inputs) do call('HINCRBY', array_key(ref), 'pins', '1') end
   if once ~= '' then
     once = 'tf:once:' .. owner .. ':' .. once
     call('SET', once, id)
     call('HSET', key, 'once', once, 'fingerprint', fingerprint)
   end
   call('ZREM', 'tf:trash', id)
-  call('ZADD', 'tf:jobs:' .. owner, 0, id)
-  call('SADD', 'rq:queues', 'rq:queue:' .. queue)
-  call('RPUSH', 'rq:queue:' .. queue, id)
-  ring(device)
+  call('ZADD', 'tf:jobs:' .. owner, '0', id)
+  if call('RPUSH', 'rq:queue:' .. queue, id) == 1 then
+    call('SADD', 'rq:queues', 'rq:queue:' .. queue)
+  end
+  join_turns(owner)
+  wake(target, peak, heavy)
   return {'job', job_reply(id)}
 end
 
@@ -153,7 +159,8 @@ end
 function commands.expire()
   local due = call('ZRANGEBYSCORE', 'tf:expiring', '-inf', now, 'LIMIT', 0, 200)
   for _, id in ipairs(due) do
-    if id:sub(1, 4) == 'job_' then forget(id) else delete_array(id) end
+    local remove = {job = forget, arr = delete_array, upl = commands.forget_upload}
+    remove[id:sub(1, 3)](id)
   end
   return #due
 end

@@ -3,6 +3,7 @@
 
 local LEASE_TIME = 5 * SECOND
 local MAX_ATTEMPTS = 3
+local LOAD_TIME = 3 * SECOND
 
 local function holds(name, id)
   local job = call('HMGET', job_key(id), 'status', 'worker_name')
@@ -10,25 +11,10 @@ local function holds(name, id)
 end
 
 local function claim_reply(id)
+  local job = call('HMGET', job_key(id), 'data', 'constants', 'constant_parts', 'inputs')
   local inputs = {}
-  for ref in words(call('HGET', job_key(id), 'inputs')) do
-    inputs[#inputs + 1] = array_reply(ref, true)
-  end
-  return {id, call('HGETALL', job_key(id)), inputs}
-end
-
--- The highest priority first, and within it the oldest job. Ids sort by age.
-local function next_queue(device)
-  -- `auto` means a GPU wherever there is one.
-  local sources = (device == 'cuda' or live_workers('cuda') == 0) and {device, 'auto'} or {device}
-  for _, priority in ipairs(PRIORITIES) do
-    local best, oldest
-    for _, source in ipairs(sources) do
-      local id = call('LINDEX', 'rq:queue:' .. source .. '-' .. priority, 0)
-      if id and (not oldest or id < oldest) then best, oldest = source .. '-' .. priority, id end
-    end
-    if best then return best end
-  end
+  for ref in words(job[4]) do inputs[#inputs + 1] = array_reply(ref, true) end
+  return {id, job[1], job[2], job[3], inputs}
 end
 
 local function abandon_drafts(name)
@@ -54,20 +40,30 @@ function commands.ready(name, ...)
   end
 end
 
+-- The next job, or else the microseconds after which to ask again.
 function commands.claim(name)
   local key = worker_key(name)
-  local device, device_name, id, stopping = unpack(call(
-    'HMGET', key, 'device', 'device_name', 'current_job', 'stopping'))
+  local device, device_name, memory, id, stopping, draining = unpack(call('HMGET', key,
+    'device', 'device_name', 'memory_bytes', 'current_job', 'stopping', 'draining'))
   if id and holds(name, id) then return claim_reply(id) end  -- The last reply was lost.
-  if not device or stopping or call('EXISTS', 'rq:suspended') == 1 then return false end
-  local queue = next_queue(device)
-  if not queue then
-    call('DEL', 'tf:doorbell:' .. device)
-    return false
+  if not device then return SECOND end
+  local idle, queue, again = 'tf:idle:' .. device
+  if stopping or draining then
+    call('ZREM', idle, name)
+    return SECOND
   end
-  id = call('LPOP', 'rq:queue:' .. queue)
-  call('HINCRBY', job_key(id), 'attempts', 1)
-  call('HSET', job_key(id), 'status', 'started', 'worker_name', name, 'started', now,
+  id = nil
+  if call('EXISTS', 'rq:suspended') == 0 then
+    id, queue, again = next_job(name, device, tonumber(memory) or math.huge)
+  end
+  if not id then
+    call('ZADD', idle, 'NX', whole(now), name)
+    return again and again - now or SECOND
+  end
+  call('ZREM', idle, name)
+  call('LREM', 'rq:queue:' .. queue, '1', id)
+  call('HINCRBY', job_key(id), 'attempts', '1')
+  call('HSET', job_key(id), 'status', 'started', 'worker_name', name, 'started', whole(now),
        'ran_on', device, 'device_name', device_name)
   call('HSET', key, 'current_job', id, 'state', 'busy')
   -- The score keeps RQ's own clean-up away from the job.
@@ -96,49 +92,104 @@ function commands.draft_output(name, blob)
   end
 end
 
--- The arguments after `report` are the ref, record, has_parts and data of each output.
--- It gives the next job, if one is waiting.
-function commands.finish(name, id, status, report, ...)
+local function let_go(name, id)
+  local key = worker_key(name)
+  local current, drafts = unpack(call('HMGET', key, 'current_job', 'drafts'))
+  if current ~= id then return end
+  if drafts then abandon_drafts(name) end
+  call('HDEL', key, 'current_job')
+  call('HSET', key, 'state', 'idle')
+end
+
+-- The arguments after `counts` are the ref, record, has_parts and data of each output. It goes on
+-- to claim.
+function commands.finish(name, id, status, report, counts, ...)
   local outputs, refs, key = {...}, {}, worker_key(name)
+  for i = 1, #outputs, 4 do refs[#refs + 1] = outputs[i] end
   if holds(name, id) then
-    local owner = call('HGET', job_key(id), 'owner')
-    local expires = conclude(id, status, report)
-    for i = 1, #outputs, 4 do
-      refs[#refs + 1] = outputs[i]
-      add_array(outputs[i], owner, expires, unpack(outputs, i + 1, i + 3))
-      call('ZADD', 'tf:arrays:' .. owner, 0, outputs[i])
+    for ref in words(call('HGET', job_key(id), 'inputs')) do
+      if is_heavy(ref) then note_holder(ref, name) end
     end
-    call('HSET', job_key(id), 'outputs', table.concat(refs, ' '))
-    call('HINCRBY', key, status == 'finished' and 'successful_job_count' or 'failed_job_count', 1)
+    local expires, owner, op, waited, ran = conclude(id, status, report, table.concat(refs, ' '))
+    for i = 1, #outputs, 4 do
+      add_array(outputs[i], owner, expires, unpack(outputs, i + 1, i + 3))
+      call('ZADD', 'tf:arrays:' .. owner, '0', outputs[i])
+      if outputs[i + 2] == '1' then note_holder(outputs[i], name) end
+    end
+    call('HINCRBY', key, status == 'finished' and 'successful_job_count' or 'failed_job_count', '1')
+    call('HINCRBY', key, 'busy_time', whole(ran))
+    count_run(op, waited, counts)
   else
-    for i = 1, #outputs, 4 do commands.abandon(outputs[i]) end
+    for _, ref in ipairs(refs) do commands.abandon(ref) end
   end
-  if call('HGET', key, 'current_job') == id then
-    abandon_drafts(name)
-    call('HDEL', key, 'current_job')
-    call('HSET', key, 'state', 'idle')
-  end
+  let_go(name, id)
   return commands.claim(name)
 end
 
--- Renews a lease, and gives the worker's state, or 'kill'. A worker that is to be killed is marked
--- in the same breath and gets no further job, so a late kill cannot hit the next one.
-function commands.renew(name, heartbeat, draining)
+local function requeue(name, id)
+  local key = job_key(id)
+  local queue, device, owner, peak = unpack(call(
+    'HMGET', key, 'origin', 'device', 'owner', 'peak_bytes'))
+  call('ZREM', 'rq:wip:' .. queue, id .. ':' .. name)
+  call('HSET', key, 'status', 'queued')
+  call('HDEL', key, 'worker_name', 'started', 'ran_on', 'device_name', 'progress')
+  call('LPUSH', 'rq:queue:' .. queue, id)
+  join_turns(owner)
+  wake(runs_on(device), peak)
+end
+
+-- Gives a job back that this worker cannot run just now.
+function commands.release(name, id)
+  if holds(name, id) then requeue(name, id) end
+  let_go(name, id)
+end
+
+-- The share of the last few seconds that a worker has spent on jobs.
+local function measure_load(key, running)
+  local done, load, seen, seen_at = unpack(call(
+    'HMGET', key, 'busy_time', 'load', 'busy_seen', 'seen_at'))
+  local busy, elapsed = (done or 0) + running, now - (seen_at or 0)
+  load = (load or 0) * math.max(1 - elapsed / LOAD_TIME, 0)
+    + (busy - (seen or 0)) / math.max(elapsed, LOAD_TIME)
+  call('HSET', key, 'load', string.format('%.4f', load), 'busy_seen', whole(busy),
+       'seen_at', whole(now))
+end
+
+-- Renews a lease. Gives the worker's state or 'kill', its job, and whether it is being drained.
+-- One that is to be killed is marked in the same breath and gets no further job, so a late kill
+-- cannot hit the next one.
+function commands.renew(name, heartbeat, stopping, memory_used)
   local key = worker_key(name)
-  local device, state, id = unpack(call('HMGET', key, 'device', 'state', 'current_job'))
-  if not device then return 'kill' end
+  local device, state, id, draining = unpack(call(
+    'HMGET', key, 'device', 'state', 'current_job', 'draining'))
+  if not device then return {'kill', false, false} end
   call('ZADD', 'tf:leases:' .. device, now + LEASE_TIME, name)
-  call('HSET', key, 'last_heartbeat', heartbeat)
+  call('HSET', key, 'last_heartbeat', heartbeat, 'memory_used_bytes', memory_used)
+  local running = 0
   if id and holds(name, id) then
     local started, timeout = unpack(call('HMGET', job_key(id), 'started', 'time_limit'))
-    if now - started > timeout * SECOND then
+    running = now - started
+    if running > timeout * SECOND then
       conclude(id, 'failed', failure('timed_out', 'Timed out', 504,
         'The job ran for more than ' .. timeout .. ' s. Submit it with a larger timeout.'))
     end
   end
-  local doomed = (id and not holds(name, id)) or (not id and draining == '1')
-  if doomed or draining == '1' then call('HSET', key, 'stopping', 1) end
-  return doomed and 'kill' or state
+  measure_load(key, running)
+  local doomed = (id and not holds(name, id)) or (not id and stopping == '1')
+  if doomed or stopping == '1' then call('HSET', key, 'stopping', 1) end
+  return {doomed and 'kill' or state, id, draining}
+end
+
+-- A drained worker finishes its job and takes no other.
+function commands.drain(name, is_on)
+  local device = call('HGET', worker_key(name), 'device')
+  if not device then return end
+  if is_on == '1' then
+    call('HSET', worker_key(name), 'draining', 1)
+    call('ZREM', 'tf:idle:' .. device, name)
+  elseif call('HDEL', worker_key(name), 'draining') == 1 then
+    call('RPUSH', 'tf:doorbell:' .. name, 1)
+  end
 end
 
 -- Removes a worker, and puts its job back at the head of its queue. `cause` is how the worker
@@ -146,25 +197,28 @@ end
 function commands.bury(name, cause)
   local key = worker_key(name)
   local queues, id = unpack(call('HMGET', key, 'queues', 'current_job'))
+  for _, device in ipairs(DEVICES) do call('ZREM', 'tf:idle:' .. device, name) end
+  if queues and cause ~= '' then count('restarts worker', 1) end
   if id and holds(name, id) then
-    local queue, device = unpack(call('HMGET', job_key(id), 'origin', 'device'))
     if cause ~= '' and call('HINCRBY', job_key(id), 'crashes', 1) >= MAX_ATTEMPTS then
       conclude(id, 'failed', failure('worker_crashed', 'Worker crashed', 500,
         'The worker died on each of ' .. MAX_ATTEMPTS .. ' attempts at this job. The last one '
         .. cause .. '.'))
     else
-      call('ZREM', 'rq:wip:' .. queue, id .. ':' .. name)
-      call('HSET', job_key(id), 'status', 'queued')
-      call('HDEL', job_key(id), 'worker_name', 'started', 'ran_on', 'device_name', 'progress')
-      call('LPUSH', 'rq:queue:' .. queue, id)
-      ring(device)
+      requeue(name, id)
     end
   end
   abandon_drafts(name)
   for queue in string.gmatch(queues or '', '[^,]+') do call('SREM', 'rq:workers:' .. queue, key) end
   for _, device in ipairs(DEVICES) do call('ZREM', 'tf:leases:' .. device, name) end
   call('SREM', 'rq:workers', key)
-  call('DEL', key)
+  call('DEL', key, 'tf:doorbell:' .. name)
+end
+
+function commands.bury_all()
+  for _, device in ipairs(DEVICES) do
+    for _, name in ipairs(call('ZRANGE', 'tf:leases:' .. device, 0, -1)) do commands.bury(name, '') end
+  end
 end
 
 -- Buries the workers whose leases have run out. Gateways and supervisors call this every second,
@@ -184,13 +238,15 @@ function commands.reap()
   end
 end
 
+-- Each worker's name and fields, then the owner of its job.
 function commands.workers()
   local workers = {}
   for _, device in ipairs(DEVICES) do
-    for _, name in ipairs(call('ZRANGEBYSCORE', 'tf:leases:' .. device, now, '+inf')) do
+    for _, name in ipairs(live_workers(device)) do
       local fields = call('HMGET', worker_key(name), 'hostname', 'device', 'state', 'pid',
-                          'device_name', 'memory_bytes', 'current_job')
+        'device_name', 'memory_bytes', 'memory_used_bytes', 'load', 'draining', 'current_job')
       table.insert(fields, 1, name)
+      table.insert(fields, fields[#fields] and call('HGET', job_key(fields[#fields]), 'owner'))
       workers[#workers + 1] = fields
     end
   end

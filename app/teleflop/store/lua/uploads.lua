@@ -7,10 +7,20 @@ local function is_live_upload(id, owner)
   return call('HGET', upload_key(id), 'owner') == owner
 end
 
-function commands.begin_upload(owner, id, blob, record)
+local function refund_upload(id)
+  refund(unpack(call('HMGET', upload_key(id), 'owner', 'charged')))
+  call('HDEL', upload_key(id), 'charged')
+end
+
+-- The file's size counts toward the quota from now until its parts are all there.
+function commands.begin_upload(owner, id, blob, record, size, default_quota)
+  if call('EXISTS', upload_key(id)) == 1 then return false end
+  local over = over_storage(owner, size, default_quota)
+  if over then return over end
   commands.draft(blob)
   call('HSET', upload_key(id), 'owner', owner, 'record', record)
-  call('EXPIRE', upload_key(id), DRAFT_TIME / SECOND)
+  charge(owner, upload_key(id), size)
+  call('ZADD', 'tf:expiring', now + DRAFT_TIME, id)
 end
 
 function commands.get_upload(owner, id)
@@ -34,7 +44,10 @@ function commands.seal_upload(owner, id, count)
     parts[number + 1] = call('HGET', upload_key(id), number)
     is_whole = is_whole and parts[number + 1]
   end
-  if is_whole then call('HSET', upload_key(id), 'sealed', 1) end
+  if is_whole then
+    call('HSET', upload_key(id), 'sealed', 1)
+    refund_upload(id)
+  end
   return parts
 end
 
@@ -46,5 +59,7 @@ function commands.end_upload(owner, id, ref)
 end
 
 function commands.forget_upload(id)
+  refund_upload(id)
+  call('ZREM', 'tf:expiring', id)
   call('DEL', upload_key(id))
 end

@@ -1,17 +1,26 @@
--- The keys. Those under rq: are RQ's own, so that its tools see our queues, jobs and workers.
+-- What Redis holds. The names under rq: are RQ's own, so that its tools see our queues and workers.
 --
 --   rq:job:<id>             hash  RQ's fields, and ours beside them
---   rq:queue:<name>         list  the ids of queued jobs; a name is <device>-<priority>
+--   rq:queue:<name>         list  queued jobs; a name is <device>-<priority>, then -<owner>
 --   rq:wip: rq:finished: rq:failed: rq:canceled:<name>   RQ's registries
 --   rq:worker:<name>        hash  RQ's fields, and ours beside them
---   tf:array:<ref>          hash  owner, record, data, expires, pins, has_parts, read_until, deleted
---   tf:upload:<id>          hash  owner, record, sealed, result, and each part under its number
+--   tf:array:<ref>          hash  owner, record, data, expires, pins, has_parts, read_until,
+--                                 deleted, charged, holders
+--   tf:upload:<id>          hash  owner, record, charged, sealed, result, and each part by number
+--   tf:owner:<owner>        hash  its key's name, digest, created and revoked; bytes; quotas
+--   tf:owners               zset  the owners that were given a key, by age
+--   tf:keys                 hash  the owner for the digest of each key that works
+--   tf:rate:<owner>         the time by which its recent requests are paid for
 --   tf:jobs:<owner>, tf:arrays:<owner>   zset  ids in their own order, for listing
---   tf:expiring             zset  job ids and refs, by the time when they expire
+--   tf:turns                zset  owners with queued jobs, by the running time that they have had
+--   tf:expiring             zset  jobs, arrays and uploads, by the time when they expire
 --   tf:trash                zset  blobs that no record names, by the time when they may be removed
 --   tf:leases:<device>      zset  workers, by the time when their lease runs out
---   tf:doorbell:<device>    list  tokens that wake idle workers
+--   tf:idle:<device>        zset  workers that wait for a job, by the time when they began to
+--   tf:doorbell:<worker>    list  a token that wakes it
 --   tf:once:<owner>:<hash>  the job that an Idempotency-Key made
+--   tf:metrics              hash  counters
+--   tf:store                the blob that marks the store to which these records belong
 --   tf:reaped               the time of the last look at the leases
 --   tf:ended                channel  the ids of watched jobs as they end
 --   tf:done:<id>            list  a token, for a second, that tells its submitter a job has ended
@@ -25,17 +34,27 @@ local commands = {}
 local SECOND = 1000000
 local DEVICES = {'cuda', 'cpu'}
 local PRIORITIES = {'high', 'normal', 'low'}
+local DEFAULT_OWNER = 'default'
 
 local time = call('TIME')
 local now = time[1] * SECOND + time[2]
 
+-- Lua's own conversion keeps only 14 digits.
+local function whole(number) return string.format('%d', number) end
+
 local function job_key(id) return 'rq:job:' .. id end
 local function worker_key(name) return 'rq:worker:' .. name end
 local function array_key(ref) return 'tf:array:' .. ref end
+
+local function owner_key(owner) return 'tf:owner:' .. owner end
 
 local function words(text) return string.gmatch(text or '', '%S+') end
 
 -- Newest first: at most `limit` ids of an index that come after `cursor`.
 local function page(index, cursor, limit)
   return call('ZREVRANGEBYLEX', index, cursor == '' and '+' or '(' .. cursor, '-', 'LIMIT', 0, limit)
+end
+
+local function count(counter, amount)
+  call('HINCRBY', 'tf:metrics', counter, whole(amount))
 end

@@ -1,0 +1,110 @@
+"""`teleflop keys`: making, listing and revoking keys. It needs the store, and no key itself."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from teleflop.cli import output
+from teleflop.cli.options import DataDir, RedisUrl, read_settings, records
+from teleflop.errors import InvalidRequest
+from teleflop.store.keys import Keys, Quotas
+
+command = typer.Typer(
+    help="Make, list and revoke keys, and set their quotas.", no_args_is_help=True
+)
+
+Name = Annotated[str, typer.Argument(help="The key's name, or its id.")]
+_DEFAULT = " `default` leaves it to the gateway's setting."
+MaxBytes = Annotated[str | None, typer.Option(help=f"What it may store, as in 50GiB.{_DEFAULT}")]
+MaxJobs = Annotated[str | None, typer.Option(help=f"Queued jobs that it may have.{_DEFAULT}")]
+MaxRate = Annotated[str | None, typer.Option(help=f"Its requests a second.{_DEFAULT}")]
+
+
+@command.command()
+def create(
+    name: Annotated[str, typer.Argument(help="Whose it is.")],
+    data_dir: DataDir = None,
+    redis_url: RedisUrl = None,
+    max_bytes: MaxBytes = None,
+    max_jobs: MaxJobs = None,
+    max_rate: MaxRate = None,
+    if_first: Annotated[
+        bool, typer.Option("--if-first", help="Do nothing if a key was ever made.")
+    ] = False,
+) -> None:
+    """Print a new key. It is shown only now. From then on, every call needs a key."""
+    quotas = _quotas(bytes=max_bytes, jobs=max_jobs, rate=max_rate)
+    with _keys(data_dir, redis_url) as keys:
+        if secret := keys.create(name, quotas, only_first=if_first):
+            print(secret, flush=True)
+
+
+@command.command("list")
+def list_keys(
+    data_dir: DataDir = None, redis_url: RedisUrl = None, as_json: output.Json = False
+) -> None:
+    """List the keys, with what they store and their own quotas."""
+    with _keys(data_dir, redis_url) as keys:
+        rows = [asdict(key) for key in keys.all()]
+    columns: output.Columns = {
+        "Name": "name",
+        "Id": "id",
+        "Created": lambda key: output.when(key["created_at"]),
+        "Revoked": lambda key: output.when(key["revoked_at"]),
+        "Stored": lambda key: output.size(key["stored_bytes"]),
+        "Max bytes": lambda key: output.size(key["max_bytes"]),
+        "Max jobs": "max_jobs",
+        "Max rate": "max_rate",
+    }
+    output.print_rows(rows, columns, as_json=as_json, empty="No key has been made.")
+
+
+@command.command()
+def revoke(name: Name, data_dir: DataDir = None, redis_url: RedisUrl = None) -> None:
+    """Make a key stop working. What it stored stays until it expires."""
+    with _keys(data_dir, redis_url) as keys:
+        keys.revoke(keys.find(name))
+
+
+@command.command()
+def rotate(name: Name, data_dir: DataDir = None, redis_url: RedisUrl = None) -> None:
+    """Print a new key in place of a lost, leaked or revoked one. It keeps what was stored."""
+    with _keys(data_dir, redis_url) as keys:
+        print(keys.rotate(keys.find(name)), flush=True)
+
+
+@command.command()
+def limit(
+    name: Name,
+    data_dir: DataDir = None,
+    redis_url: RedisUrl = None,
+    max_bytes: MaxBytes = None,
+    max_jobs: MaxJobs = None,
+    max_rate: MaxRate = None,
+) -> None:
+    """Change a key's quotas."""
+    if not (quotas := _quotas(bytes=max_bytes, jobs=max_jobs, rate=max_rate)):
+        raise InvalidRequest("Give --max-bytes, --max-jobs or --max-rate.")
+    with _keys(data_dir, redis_url) as keys:
+        keys.set_quotas(keys.find(name), quotas)
+
+
+@contextlib.contextmanager
+def _keys(data_dir: Path | None, redis_url: str | None) -> Iterator[Keys]:
+    with records(data_dir, redis_url) as url:
+        yield Keys(url)
+
+
+def _quotas(**flags: str | None) -> Quotas:
+    """The flags are read as the settings that they override."""
+    quotas = {}
+    for name, text in flags.items():
+        if text is not None:
+            setting = f"quota_{name}"
+            read = text != "default" and read_settings({setting: f"max-{name}"}, **{setting: text})
+            quotas[f"max_{name}"] = getattr(read, setting, None)
+    return quotas

@@ -1,0 +1,69 @@
+"""`teleflop workers`: listing and draining them. Like `keys`, it works on the store itself."""
+
+import time
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from teleflop.cli import output
+from teleflop.cli.options import DataDir, RedisUrl, records
+from teleflop.errors import NotFound, nearest, quoted
+from teleflop.store.fleet import Fleet
+from teleflop.store.records import WorkerRecord
+
+command = typer.Typer(help="List the workers, drain them and resume them.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(help="A worker's name, or a host's for all of its workers.")]
+
+
+@command.command("list")
+def list_workers(
+    data_dir: DataDir = None, redis_url: RedisUrl = None, as_json: output.Json = False
+) -> None:
+    """List the live workers."""
+    with records(data_dir, redis_url) as url:
+        rows = [asdict(worker) for worker in Fleet(url).workers()]
+    columns: output.Columns = {
+        "Name": "name",
+        "Host": "hostname",
+        "Device": lambda w: w["device_name"] or w["device"],
+        "State": lambda w: w["state"] + ", draining" * w["draining"],
+        "Load": lambda w: f"{w['load']:.0%}",
+        "Memory used": lambda w: output.size(w["memory_used_bytes"]),
+        "Of": lambda w: output.size(w["memory_bytes"]),
+        "Job": "job",
+    }
+    output.print_rows(rows, columns, as_json=as_json, empty="No worker is alive.")
+
+
+@command.command()
+def drain(
+    name: Name,
+    data_dir: DataDir = None,
+    redis_url: RedisUrl = None,
+    wait: Annotated[bool, typer.Option(help="Return only once its job has ended.")] = True,
+) -> None:
+    """Let a worker finish its job and take no other, so that it can be stopped with no loss."""
+    with records(data_dir, redis_url) as url:
+        fleet = Fleet(url)
+        names = {worker.name for worker in _named(fleet, name)}
+        fleet.drain(names, is_on=True)
+        while wait and any(w.job for w in fleet.workers() if w.name in names):
+            time.sleep(0.2)
+
+
+@command.command()
+def resume(name: Name, data_dir: DataDir = None, redis_url: RedisUrl = None) -> None:
+    """Let a drained worker take jobs again."""
+    with records(data_dir, redis_url) as url:
+        fleet = Fleet(url)
+        fleet.drain([worker.name for worker in _named(fleet, name)], is_on=False)
+
+
+def _named(fleet: Fleet, name: str) -> list[WorkerRecord]:
+    workers = fleet.workers()
+    if found := [worker for worker in workers if name in (worker.name, worker.hostname)]:
+        return found
+    advice = nearest(name, [worker.name for worker in workers]) if workers else "None is alive."
+    raise NotFound(f"There is no worker or host {quoted(name)}. {advice}")

@@ -1,0 +1,104 @@
+"""Who may call: by key once there is one, and until then only programs on this machine."""
+
+import ipaddress
+import math
+import time
+from dataclasses import dataclass
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from starlette.types import Scope
+
+from teleflop.errors import Forbidden, TeleflopError, Unauthorized, over_quota, quoted
+from teleflop.settings import Settings
+from teleflop.store import keys
+from teleflop.store.async_scripts import AsyncScripts
+from teleflop.store.scripts import or_empty
+
+_MOST_REMEMBERED = 1024
+
+
+@dataclass(frozen=True)
+class _Admission:
+    has_keys: bool
+    owner: str | None
+    until: float
+
+
+class Access:
+    def __init__(self, scripts: AsyncScripts, settings: Settings, *, is_exposed: bool) -> None:
+        """One that `is_exposed` beyond loopback needs a key even if Redis has lost them all."""
+        self._run = scripts
+        self._settings = settings
+        self._is_exposed = is_exposed
+        self._origins = settings.origins()
+        self._recent: dict[bytes, _Admission] = {}
+
+    async def owner(self, scope: Scope) -> str | None:
+        """Whom the request acts for; None on a public route. Raises if it may not come in."""
+        headers, path = dict(scope["headers"]), scope["path"]
+        is_public = not path.startswith(("/v1", "/metrics"))
+        foreign = None if self._is_exposed else self._foreign(headers)
+        if is_public and not foreign:
+            return None  # These must answer without Redis.
+        secret = b"" if is_public else _bearer(headers.get(b"authorization", b""))
+        known = self._recent.get(secret)
+        if known is None or known.until < time.monotonic():
+            known = await self._admit(secret)
+        if foreign and not known.has_keys:
+            raise foreign
+        if known.owner is None and not is_public:
+            raise Unauthorized(
+                "The key is unknown, or was revoked."
+                if secret
+                else "This service needs a key. Send it as `Authorization: Bearer KEY`, or set "
+                "TELEFLOP_KEY. Its operator makes one with `teleflop keys create NAME`."
+            )
+        return known.owner
+
+    async def _admit(self, secret: bytes) -> _Admission:
+        until = time.monotonic() + keys.MEMORY_SECONDS
+        has_keys, owner, rate, early = await self._run(
+            "admit", keys.digest(secret), int(self._is_exposed), or_empty(self._settings.quota_rate)
+        )
+        if early:
+            limit = float(rate)
+            error = over_quota("rate", limit, f"The quota is {limit:g} requests a second.")
+            error.retry_after = math.ceil(early / 10**6)
+            raise error
+        admission = _Admission(bool(has_keys), owner and owner.decode(), until)
+        if owner and not rate:  # Under a quota of requests, each must be counted.
+            if len(self._recent) >= _MOST_REMEMBERED:
+                self._recent.clear()
+            self._recent[secret] = admission
+        return admission
+
+    def _foreign(self, headers: dict[bytes, bytes]) -> TeleflopError | None:
+        """A web page can reach loopback, under its own name too if its DNS says so."""
+        host, origin = headers.get(b"host", b"localhost"), headers.get(b"origin")
+        remedy = "Make a key with `teleflop keys create NAME`"
+        if not _is_local(host, self._settings.host):
+            name = quoted(host.decode("latin-1"))
+            return Forbidden(f"A service without keys does not answer to {name}. {remedy}.")
+        if origin is None or origin in (b"http://" + host, b"https://" + host):
+            return None
+        if (page := origin.decode("latin-1")) in self._origins:
+            return None
+        return Forbidden(
+            f"A service without keys does not serve the page {quoted(page)}. "
+            f"{remedy}, or name the page in TELEFLOP_CORS_ORIGINS."
+        )
+
+
+def _bearer(header: bytes) -> bytes:
+    scheme, _, secret = header.partition(b" ")
+    return secret.strip() if scheme.lower() == b"bearer" else b""
+
+
+@lru_cache(16)
+def _is_local(host: bytes, own_name: str) -> bool:
+    try:
+        name = urlsplit("//" + host.decode()).hostname or ""
+        return name in ("localhost", own_name.lower()) or ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return False

@@ -1,0 +1,29 @@
+"""Stops an upload as soon as it cannot fit its owner's quota. The store has the last word."""
+
+from teleflop.errors import over_storage
+from teleflop.formats.binary import HEAD_BYTES
+from teleflop.gateway.bodies import Chunks
+from teleflop.gateway.service import Service
+
+
+async def within_quota(
+    service: Service, owner: str, chunks: Chunks, length: int | None = None
+) -> Chunks:
+    """`chunks`, of `length` bytes if that is known. A file's header is not held against it."""
+    is_short = length is not None and length <= HEAD_BYTES
+    if is_short or not (storage := await service.arrays.storage(owner)):
+        return chunks
+    limit, used = storage
+
+    def check(nbytes: int) -> None:
+        if used + nbytes - HEAD_BYTES > limit:
+            raise over_storage(limit, used, nbytes)
+
+    async def checked() -> Chunks:
+        received = 0
+        async for chunk in chunks:
+            check(received := received + len(chunk))
+            yield chunk
+
+    check(length or 0)
+    return checked()

@@ -1,0 +1,81 @@
+"""A gateway's chores. Any number of gateways may do them at once."""
+
+import asyncio
+import logging
+import math
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from teleflop.errors import DamagedArray, StorageFull, TeleflopError, Unavailable
+from teleflop.store import pairing
+from teleflop.store.arrays import Arrays
+from teleflop.store.async_scripts import AsyncScripts
+from teleflop.store.records import pairs
+from teleflop.store.site import Site
+
+log = logging.getLogger(__name__)
+
+_SWEEP_SECONDS = 3600
+
+
+class House:
+    def __init__(self, scripts: AsyncScripts, arrays: Arrays, site: Site) -> None:
+        self._run = scripts
+        self._arrays = arrays
+        self._site = site
+        self._marker = ""
+        self._swept = -math.inf
+        self.counts: Counter[str] = Counter()
+        """What this gateway has counted, and not yet added to the counters in Redis."""
+        self.store_fault: dict[str, Any] | None = None
+        """The problem, while this gateway's store is not the one that the records belong to."""
+
+    async def keep(self) -> None:
+        """The records have a loop of their own, so that a slow store cannot hold up a lease."""
+        await asyncio.gather(_every_second(self._keep_records), _every_second(self._keep_store))
+
+    async def counters(self) -> dict[str, int]:
+        await self._add_counts()
+        return {name.decode(): int(n) for name, n in pairs(await self._run("counters")).items()}
+
+    async def _keep_records(self) -> None:
+        await self._run("reap")
+        while await self._run("expire"):
+            pass
+        await self._add_counts()
+
+    async def _add_counts(self) -> None:
+        while self.counts:
+            await self._run("count", *self.counts.popitem())
+
+    async def _keep_store(self) -> None:
+        if self._marker.encode() != await self._run("paired"):
+            adopt = self._site.settings.adopt_store
+            try:
+                self._marker = await pairing.pair(self._run, self._site.blobs, adopt=adopt)
+            except DamagedArray as error:
+                self.store_fault = Unavailable(error.detail).to_problem() | {"lasting": True}
+                raise
+            self.store_fault = None
+        await self._arrays.collect()
+        if time.monotonic() > self._swept + _SWEEP_SECONDS:
+            await asyncio.to_thread(self._site.folder.sweep_scratch)
+            await pairing.collect_orphans(self._arrays, self._marker)
+            self._swept = time.monotonic()
+
+
+async def _every_second(chore: Callable[[], Awaitable[None]]) -> None:
+    said = ""
+    while True:
+        try:
+            await chore()
+            said = ""
+        except TeleflopError as error:
+            if error.detail != said and not (said and isinstance(error, Unavailable | StorageFull)):
+                log.warning("%s", error.detail)
+            said = error.detail
+        except Exception:
+            log.exception("Housekeeping failed")
+        await asyncio.sleep(1)

@@ -1,0 +1,112 @@
+"""Keys. Only their digests are stored, and each belongs to an owner with quotas of its own."""
+
+import hashlib
+import re
+import secrets
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import chain
+
+from teleflop.errors import InvalidRequest, NotFound, nearest, quoted
+from teleflop.store.scripts import Scripts, Word, or_empty
+
+MEMORY_SECONDS = 0.25
+"""How long a gateway trusts what it last heard of a key. Every change waits that out."""
+
+_NAME = re.compile(r"[^\W_][\w.@ -]{0,63}")
+
+Quotas = Mapping[str, float | None]
+"""Some of max_bytes, max_jobs and max_rate. None stands for the gateway's setting."""
+
+
+@dataclass(frozen=True)
+class Key:
+    id: str
+    """Its owner."""
+    name: str
+    created_at: datetime
+    revoked_at: datetime | None
+    stored_bytes: int
+    max_bytes: int | None
+    max_jobs: int | None
+    max_rate: float | None
+
+
+def digest(secret: bytes) -> str:
+    """A key has 256 random bits, so a slow hash would add nothing."""
+    return hashlib.sha256(secret).hexdigest()
+
+
+class Keys:
+    def __init__(self, url: str) -> None:
+        self._run = Scripts(url)
+
+    def all(self) -> list[Key]:
+        return [_key(*fields) for fields in self._run("list_keys")]
+
+    def find(self, name: str) -> Key:
+        """By id, or the newest with this name."""
+        keys = self.all()
+        known = {key.name: key for key in keys} | {key.id: key for key in keys}
+        if name not in known:
+            advice = nearest(name, {key.name for key in keys}) if keys else "None has been made."
+            raise NotFound(f"There is no key {quoted(name)}. {advice}")
+        return known[name]
+
+    def create(self, name: str, quotas: Quotas, *, only_first: bool = False) -> str | None:
+        """A new secret. With `only_first`, None if a key was ever made."""
+        if not _NAME.fullmatch(name):
+            raise InvalidRequest(
+                f"{quoted(name)} cannot name a key. Use up to 64 letters, digits, spaces and _.@-"
+            )
+        secret = _new_secret()
+        fields = (secrets.token_hex(6), name, digest(secret.encode()), int(only_first))
+        outcome = self._change("create_key", *fields, *_flat(quotas))
+        if outcome == b"taken":
+            raise InvalidRequest(
+                f"There is already a key {name!r}. `teleflop keys rotate` gives it a new secret."
+            )
+        return secret if outcome == b"made" else None
+
+    def rotate(self, key: Key) -> str:
+        """A new secret for the same owner, even if the old one was revoked."""
+        if any(k.name == key.name and k.id != key.id and not k.revoked_at for k in self.all()):
+            raise InvalidRequest(f"A newer key is named {key.name!r}. Revoke that one first.")
+        secret = _new_secret()
+        self._change("replace_key", key.id, digest(secret.encode()))
+        return secret
+
+    def revoke(self, key: Key) -> None:
+        self._change("revoke_key", key.id)
+
+    def set_quotas(self, key: Key, quotas: Quotas) -> None:
+        self._change("set_quotas", key.id, *_flat(quotas))
+
+    def _change(self, *words: Word) -> object:
+        outcome = self._run(*words)
+        time.sleep(MEMORY_SECONDS)
+        return outcome
+
+
+def _new_secret() -> str:
+    return f"tfk_{secrets.token_hex(32)}"
+
+
+def _flat(quotas: Quotas) -> list[Word]:
+    return list(chain.from_iterable((name, or_empty(value)) for name, value in quotas.items()))
+
+
+def _key(owner: bytes, name: bytes, created: bytes, *optional: bytes | None) -> Key:
+    revoked, stored, max_bytes, max_jobs, max_rate = optional
+    return Key(
+        id=owner.decode(),
+        name=name.decode(),
+        created_at=datetime.fromtimestamp(int(created) // 10**6, UTC),
+        revoked_at=datetime.fromtimestamp(int(revoked) // 10**6, UTC) if revoked else None,
+        stored_bytes=int(stored or 0),
+        max_bytes=int(max_bytes) if max_bytes else None,
+        max_jobs=int(max_jobs) if max_jobs else None,
+        max_rate=float(max_rate) if max_rate else None,
+    )

@@ -1,0 +1,84 @@
+"""Ties the records in Redis to the store that has their bytes, by a marker blob that both know.
+
+A worker can then tell that it sees the gateway's store, and a blob that no record names can be
+removed without fear that it belongs to the records of another Redis.
+"""
+
+import asyncio
+import logging
+import time
+from itertools import islice
+
+import xxhash
+
+from teleflop.errors import DamagedArray, TeleflopError, Unavailable
+from teleflop.jobs import ARRAY_PREFIX, JOB_PREFIX, new_id
+from teleflop.store.arrays import Arrays
+from teleflop.store.async_scripts import AsyncScripts
+from teleflop.store.blobs import Blobs
+from teleflop.store.records import Part
+from teleflop.store.scripts import Scripts
+
+log = logging.getLogger(__name__)
+
+MARKER_PREFIX = "svc_"
+
+_CONTENT = b"These arrays belong to the Teleflop whose Redis names this blob in tf:store.\n"
+_PART = Part("0", len(_CONTENT), xxhash.xxh3_64_hexdigest(_CONTENT))
+
+
+async def pair(run: AsyncScripts, blobs: Blobs, *, adopt: bool) -> str:
+    """The gateway's side. Gives the marker, or raises DamagedArray if this store lacks it."""
+    if not (found := await run("paired")):
+        cursor = b""
+        while cursor := await run("charge_old_arrays", cursor):
+            pass
+        ours = new_id(MARKER_PREFIX)
+        await run("draft", ours)
+        await asyncio.to_thread(blobs.write_part, ours, _PART.name, _CONTENT)
+        found = await run("pair", ours)
+    marker: str = found.decode()
+    if adopt:
+        await asyncio.to_thread(blobs.write_part, marker, _PART.name, _CONTENT)
+    await asyncio.to_thread(_check, blobs, marker)
+    return marker
+
+
+def await_store(url: str, blobs: Blobs) -> None:
+    """The worker's side. Returns once it sees the gateway's store, and says why until then."""
+    run, said, start = Scripts(url), "", time.monotonic()
+    while True:
+        try:
+            if marker := run("paired"):
+                return _check(blobs, marker.decode())
+            if time.monotonic() > start + 10:
+                raise Unavailable("No gateway has started on this Redis yet.")
+        except TeleflopError as error:
+            if error.detail != said:
+                log.warning("%s This worker takes no job until that is mended.", error.detail)
+            said = error.detail
+        time.sleep(0.5 if said else 0.05)
+
+
+async def collect_orphans(arrays: Arrays, marker: str) -> None:
+    """Remove the blobs that are neither drafts nor named by a record, as a power cut leaves them.
+
+    Those from before the pairing stay, and so do all where another Redis has used this store.
+    """
+    blobs, since = arrays.blobs, marker.removeprefix(MARKER_PREFIX)
+    markers = await asyncio.to_thread(
+        lambda: {name for name in blobs.names() if name.startswith(MARKER_PREFIX)}
+    )
+    names = blobs.names()
+    while markers == {marker} and (page := await asyncio.to_thread(list, islice(names, 500))):
+        ours = (name for name in page if name.startswith((ARRAY_PREFIX, JOB_PREFIX)))
+        await arrays.sweep([name for name in ours if name.partition("_")[2] > since])
+
+
+def _check(blobs: Blobs, marker: str) -> None:
+    if blobs.part_sizes(marker, [_PART]) == [None]:
+        raise DamagedArray(
+            f"{blobs} is not the store of this Redis: it lacks the marker {marker}. "
+            "Gateways and workers must share one data folder, or one TELEFLOP_BUCKET. If that "
+            "store is lost for good, start a gateway once with TELEFLOP_ADOPT_STORE=true."
+        )
