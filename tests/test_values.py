@@ -12,6 +12,7 @@ from hypothesis.extra import numpy as arrays
 
 from support import npy
 from teleflop.arrays import DType
+from teleflop.errors import InvalidRequest
 from teleflop.formats.array_object import read_values, write_values
 from teleflop.formats.json_text import parse_json
 
@@ -136,3 +137,21 @@ def test_json_numbers_parse_as_python_reads_them(numbers):
     parsed = parse_json(json.dumps(numbers).encode())
     assert list(map(repr, parsed)) == list(map(repr, numbers))
     assert all(math.isfinite(x) or isinstance(x, float) for x in parsed)
+
+
+@pytest.mark.parametrize("padding", ["", "x" * 3000, '\\"' * 1500, ["x"] * 1000])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_strings_neither_hide_numbers_nor_count_as_depth(padding, encoding):
+    nested = "[" * 150 + '"]]]"' + "]" * 150
+    start = f'[{json.dumps(padding)}, "{"[" * 400}", '
+    text = f"{start}-0, {2**64 + 1}, {nested}]"
+    assert list(map(repr, parse_json(text.encode(encoding), 151)[2:4])) == ["-0.0", str(2**64 + 1)]
+    with pytest.raises(InvalidRequest, match=r"150 levels \(TELEFLOP_MAX_JSON_DEPTH"):
+        parse_json(text.encode(encoding), 150)
+
+
+def test_base64_may_be_broken_into_lines_and_a_clients_own_field_is_ignored():
+    values = np.arange(20.0)
+    text = base64.encodebytes(values.tobytes()).decode().replace("\n", "\r\n")
+    array = {"dtype": "float64", "base64": text, "expiresAt": "2030-01-01T00:00:00Z"}
+    assert read_values(array).values.tolist() == values.tolist()

@@ -3,6 +3,7 @@
 import io
 from urllib.parse import parse_qsl
 
+import h5py
 import numpy as np
 import pytest
 
@@ -42,3 +43,27 @@ def written(write, *args, **options):
     file = io.BytesIO()
     write(file, *args, **options)
     return file.getvalue()
+
+
+def mutated(file, chance, alphabet=bytes(range(256)) + b"\0\xff19 \n" * 30):
+    """The file with a few bytes changed, put in or taken out."""
+    for _ in range(chance.randint(1, 3)):
+        at, (taken, put) = (
+            chance.randrange(len(file)),
+            chance.choice([(1, 1)] * 3 + [(0, 2), (2, 0)]),
+        )
+        file = file[:at] + bytes(chance.choices(alphabet, k=put)) + file[at + taken :]
+    return file
+
+
+def version_7_3(fill):
+    """An HDF5 file behind MATLAB's header."""
+    file = io.BytesIO()
+    with h5py.File(file, "w", userblock_size=512) as root:
+        fill(root)
+    return b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM" + file.getvalue()[128:]
+
+
+def variable(node, kind="double", **attributes):
+    node.attrs.update({"MATLAB_class": np.bytes_(kind), **attributes})
+    return node

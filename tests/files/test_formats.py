@@ -13,7 +13,7 @@ import scipy.io
 import scipy.sparse
 from scipy.io import wavfile
 
-from files.readers import assert_same, read, refusal, written
+from files.readers import assert_same, read, refusal, variable, version_7_3, written
 from support import npy, outside_data
 
 A = np.array([[1.5, 0, -2], [0, 0, 4]])
@@ -81,6 +81,7 @@ def test_matrix_market_holds_what_it_spells(text, expected):
         (COORDINATE + "2 2 99999999999\n1 1 1", "truncated"),
         (COORDINATE + "2 2 1\n1 1 1\n2 2 1", "too long"),
         (COORDINATE + "2 2\n1 1 1", "rows, columns, entries"),
+        (f"My matrix\n{COORDINATE}1 1 1\n1 1 1", "no Matrix Market banner"),
         (COORDINATE, "ends after its banner"),
         ("%%MatrixMarket matrix array integer general\n1 1\n1.5", "Line 3"),
         (f"%%MatrixMarket matrix array integer general\n1 1\n{2**64}", "Line 3"),
@@ -131,19 +132,6 @@ def test_a_mat_variable_is_picked_by_name_and_keeps_its_class(options):
     assert "class is struct" in refusal(file, "name=box").detail
     assert "no array 'Q'" in refusal(file, "name=Q").detail
     assert "truncated" in refusal(file[:-9], "name=A").detail
-
-
-def version_7_3(fill):
-    """An HDF5 file behind MATLAB's header."""
-    file = io.BytesIO()
-    with h5py.File(file, "w", userblock_size=512) as root:
-        fill(root)
-    return b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM" + file.getvalue()[128:]
-
-
-def variable(node, kind="double", **attributes):
-    node.attrs.update({"MATLAB_class": np.bytes_(kind), **attributes})
-    return node
 
 
 def test_version_7_3_is_column_major_and_knows_complex_logical_empty_and_sparse():

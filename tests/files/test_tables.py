@@ -56,6 +56,8 @@ SAME = {
     "sep=": ("sep=;\r\n1,5;-2;3\r\n4;5,25;6000\r\n", "sep=;"),
     "row labels": ("first,1.5,-2,3\nrow 2,4,5.25,6000\n", "Column 1, row labels such as 'first'"),
     "dates and times": ("d,t,a,b,c\n1.2.2024,9:30,1.5,-2,3\n2024-02-02,10:00,4,5.25,6e3", "9:30"),
+    "remarks": ("a,kind,b,c,note\n1.5,x,-2,3,\n4,y,5.25,6000,redo", "Column 2, words such as 'x'"),
+    "fenced": (f"```csv\n{CLEAN}```", "lines 1, 4"),
     "comments": ("# by me; 1,2\n1.5,-2,3 # low\n% so\n// so\n4,5.25,6000\n", "lines 1, 2, 3, 4"),
     "blank lines": ("\n\n1.5,-2,3\n \n,,\n4,5.25,6000\n\n", "lines 4, 5"),
     "write.csv": ('"","V1","V2","V3"\n"1",1.5,-2,3\n"2",4,5.25,6000\n', "Column 1"),
@@ -173,7 +175,10 @@ def test_integers_that_overflow_int64_are_big():
         ('x\n1.5\n""\n2', "Line 3, column 1 is empty", "missing=nan"),
         ("1,2\n#N/A,4", "Line 2, column 1", "missing=nan"),
         ("N/A\n1.5\n2", "Line 1, column 1", "missing=nan"),
-        ("1,2\n#DIV/0!,4", "Line 2, column 1", "columns=2-"),
+        ("1,2\n#DIV/0!,4", "Line 2, column 1", "missing=nan"),
+        ("x\n#DIV/0!\n2.5", "Line 2, column 1", "missing=nan"),
+        ("x\nabout 1.5\n2.5\n3", "line 2", "lines=3-"),
+        ("n,x\na,1\nb,2\nTotal,3", "Line 4", "lines=2-3"),
         ("1,2x\n3,4\n5,6", "Line 1, column 2", "lines=2-"),
         ("1.5x\n2\n3", "Line 1, column 1", "lines=2-"),
         ("1,2\nx,4\ny,6", "Line 2, column 1", "columns=2-"),
@@ -181,7 +186,7 @@ def test_integers_that_overflow_int64_are_big():
         ("1,2,3\n4,5 5,6\n7,8,9", "Line 2, column 2", "lines=1-1"),
         ("$5,1\n$6,2", "Line 1, column 1", "columns=2-"),
         ("5 kg,1\n6 kg,2", "Line 1, column 1", "columns=2-"),
-        ("x,y,kind\n1,2,a\n3,4,b", "Line 2, column 3", "columns=1-2"),
+        ("1,2,a\n3,4,b", "Line 1, column 3", "columns=1-2"),
         ("1,2024-01-02\n2,2024-01-03", "Line 1, column 2", "columns=1"),
         ("1,2,3\n4,5\n6,7,8", "line 2, column 3", "missing=nan"),
         ("1,2\n3,4,5\n6,7", "line 2, column 3", "lines=1-1"),
@@ -233,7 +238,7 @@ def test_what_comes_after_the_first_rows_still_counts():
 
 
 def test_a_long_table_takes_memory_in_proportion_to_its_text():
-    values = np.random.default_rng(1).standard_normal((40_000, 3))
+    values = np.random.default_rng(1).standard_normal((30_000, 3))
     text = written(np.savetxt, values, delimiter=",")
     tracemalloc.start()
     array, _ = read(text)

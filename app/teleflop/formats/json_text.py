@@ -14,7 +14,7 @@ from teleflop.formats.numerals import read_number
 # plain substring. A regular expression would take longer than the parse.
 _SKELETON = bytes(48 if 48 <= byte <= 57 else byte if byte == 46 else 32 for byte in range(256))
 _LONG_INTEGER = b" " + b"0" * 19
-_MINUS_ZERO = re.compile(rb"-0(?![.\deE])")
+_MINUS_ZERO = re.compile(rb"-0[^.\deE]")
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # 1 and -1
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.?)*+"?', re.DOTALL)
@@ -33,7 +33,7 @@ def parse_json(text: bytes, max_depth: int | None = None) -> Any:
     # A short text is scanned whole first, because its strings seldom raise a false alarm.
     is_short = len(text) <= _SHORT_BYTES
     bare = text if is_short else _without_strings(text)
-    if max_depth is not None:
+    if max_depth is not None and len(bare) > 2 * max_depth:
         steps = bare.translate(_STEPS, _NOT_BRACKETS)
         if len(steps) > max_depth and steps.count(1) > max_depth:
             steps = _without_strings(text).translate(_STEPS, _NOT_BRACKETS) if is_short else steps
@@ -83,9 +83,9 @@ def _check_depth(steps: bytes, limit: int) -> None:
 
 def _needs_care(text: bytes) -> bool:
     """Whether orjson would round a long integer, or drop the sign of -0."""
-    if b"-" in text and _MINUS_ZERO.search(text):
-        return True
-    return _LONG_INTEGER in (b" " + text).translate(_SKELETON)
+    text = b" %b " % text
+    # From the right, the search skips further: few bytes of a list of numbers are spaces.
+    return text.translate(_SKELETON).rfind(_LONG_INTEGER) >= 0 or bool(_MINUS_ZERO.search(text))
 
 
 def _read_float(text: str) -> Any:

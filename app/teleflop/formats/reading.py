@@ -190,7 +190,7 @@ def _by_content(head: bytes) -> Format:
     text = _utf8(head, partial=True).lstrip()
     if text.startswith((b"[", b"{")):
         return Format.JSON
-    if text[:20].lower().lstrip(b"%").startswith(b"matrixmarket"):
+    if b"%matrixmarket" in text.lower():  # Even if it is out of place, the rest is no table.
         return Format.MTX
     if _CONTROL.search(text):
         raise UnreadableFile(

@@ -18,7 +18,7 @@ _WORDS = {"NA": "nan"} | {
     for word, value in (("true", "1"), ("false", "0"))
     for spelling in (str.lower, str.title, str.upper)
 }
-_GAPS = {"", "-", "--", "\N{EM DASH}", ".", "?", "n/a", "#n/a", "<na>", "null", "none", "missing"}
+_GAPS = {"", "-", "--", "\N{EM DASH}", ".", "?", "n/a", "<na>", "null", "none", "missing"}
 _NOT_FINITE = re.compile(
     r"([+-]?)(?:(inf|infinity|\.inf|1\.#inf0*)|[qs]?nan(?:\(\w*\))?|\.nan|1\.#(?:ind|[qs]nan)0*)",
     re.IGNORECASE | re.ASCII,
@@ -30,6 +30,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _LIKE_A_NUMBER = re.compile(r"[\W_]*\d")
+_FAILED_FORMULA = re.compile(r"#(?:N/[AV]|[A-Z/0]{3,8}[!?])")  # Excel's #N/A or #DIV/0!
 
 
 class _Spelling:
@@ -83,8 +84,8 @@ def is_number(cell: str) -> bool:
 
 
 def is_gap(cell: str) -> bool:
-    """Whether the cell is empty, or says that its value is missing."""
-    return bare(cell).lower() in _GAPS
+    """Whether the cell is empty, or says that it has no value."""
+    return bare(cell).lower() in _GAPS or bool(_FAILED_FORMULA.fullmatch(bare(cell)))
 
 
 def is_label(cell: str) -> bool:

@@ -12,7 +12,7 @@ from teleflop.formats.table.cells import bare, is_gap, is_label, is_number
 from teleflop.formats.table.rows import Row, Text
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 300, 10_000
-_JUDGED_COLUMNS = 200
+_JUDGED_COLUMNS, _JUDGED_HEADERS = 200, 30
 _YEARS = range(1800, 2201)
 _SPAN = re.compile(r"([0-9]{1,18})(-([0-9]{0,18}))?")
 _UNNAMED = re.compile(r"|Unnamed: [\d.]+")
@@ -51,7 +51,7 @@ def find_frame(text: Text, options: ReadOptions) -> Frame:
         columns, named_at = _chosen(options.columns, width, rows, text)
     else:
         labels = _commonest(_count_labels(cells[margin:]) for cells in alike)
-        columns, named_at = range(margin + labels, width), None
+        columns, named_at = _without_remarks(range(margin + labels, width), rows, alike), None
     frame = Frame(0, width, columns, margin)
     first = 0 if options.lines else named_at or _first_of_numbers(rows, frame, text)
     if (
@@ -71,7 +71,7 @@ def find_frame(text: Text, options: ReadOptions) -> Frame:
         unnamed = _count_unnamed(header[1], width) if header else 0
         _check_labels(body, range(max(margin, unnamed), frame.columns[0]))
         if header:
-            frame.columns = range(max(frame.columns[0], unnamed), width)
+            frame.columns = [c for c in frame.columns if c >= unnamed] or frame.columns
             _apply_header(header, body, frame, text, options)
     frame.skipped = _notes(above, body, frame, text, options)
     return frame
@@ -109,6 +109,22 @@ def _count_labels(cells: list[str]) -> int:
     return sum(1 for _ in takewhile(lambda cell: not (is_number(cell) or is_gap(cell)), cells))
 
 
+def _without_remarks(columns: range, rows: list[Row], alike: list[list[str]]) -> Sequence[int]:
+    """Under a header, a column of nothing but words is left out wherever it stands."""
+    has_header = any(
+        _filled(cells) == columns.stop and all(map(is_label, cells[columns.start :]))
+        for _, cells in rows[:_JUDGED_HEADERS]
+    )
+    if len(alike) < 2 or not has_header:
+        return columns
+    return [
+        column
+        for column in columns
+        if not all(is_label(row[column]) or not row[column].strip() for row in alike)
+        or not any(row[column].strip() for row in alike)
+    ] or columns
+
+
 def _picked(cells: list[str], frame: Frame) -> list[str]:
     return [cells[index] for index in frame.columns[:_JUDGED_COLUMNS] if index < len(cells)]
 
@@ -133,6 +149,8 @@ def _first_of_numbers(rows: list[Row], frame: Frame, text: Text) -> int:
         ):
             first, below_header = None, fits  # A header: what is above it describes the table.
             continue
+        elif frame.width == 1 and any(map(_has_digits, cells)):  # "about 1.5", but not "Sample 1"
+            is_suspect = below_header or any(is_number(c) and not c.isdigit() for c in cells)
         elif not values:
             is_suspect = fits and below_header
         elif _filled(cells) == frame.width:
@@ -207,14 +225,14 @@ def _apply_header(
     (line, names), left = header, frame.margin
     named, is_spaced = _filled(names), text.delimiter is Delimiter.SPACE
     if not is_spaced and frame.width < named <= min(len(cells) for _, cells in body):
-        frame.width, frame.columns = named, range(frame.columns[0], named)
+        frame.width, frame.columns = named, [*frame.columns, *range(frame.width, named)]
     if frame.columns[0] > left or frame.width - left < 2:
         return
     if named + 1 == frame.width == _filled(body[0][1]) and not options.lines:
         row = text.line(frame.start)
         index = [cells[0] for _, cells in body]
         if row.startswith('"') and not row.endswith('"') and text.line(line).startswith('"'):
-            frame.columns = frame.columns[1:]  # R's write.table
+            frame.columns = frame.columns[1:] or frame.columns  # R's write.table
         elif (named > 1 and not is_spaced) or (
             len(index) > 1 and line + 1 == frame.start and (_counts(index, 0) or _counts(index, 1))
         ):
@@ -302,8 +320,11 @@ def _notes(
     if not options.columns:
         cells = body[0][1]
         notes += [f"Empty columns at the left: {frame.margin}"] if frame.margin else []
-        for column in range(frame.margin, min(frame.columns[0], len(cells)))[:10]:
-            notes.append(f"Column {column + 1}, row labels such as {quoted(bare(cells[column]))}")
+        left_out = sorted({*range(frame.margin, min(frame.width, len(cells)))} - {*frame.columns})
+        for column in left_out[:10]:
+            kind = "row labels" if column < frame.columns[0] else "words"
+            notes.append(f"Column {column + 1}, {kind} such as {quoted(bare(cells[column]))}")
+        notes += [f"More columns of words: {len(left_out) - 10}"] if len(left_out) > 10 else []
     return notes
 
 

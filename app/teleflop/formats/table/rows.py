@@ -25,7 +25,7 @@ _EXCEL_HINT = re.compile(rb'"?sep=([\t;|, ])"?[;,]*(?:[\r\n]|$)', re.IGNORECASE)
 _LINES = re.compile(r"([1-9][0-9]{0,17})(-([1-9][0-9]{0,17})?)?")
 # Excel's #N/A, #DIV/0! and #### are cells, and so is the sign in "12 %".
 _COMMENT = re.compile(
-    r"^\s*+(?:#(?!N/[AV]\b|[A-Z/0]{3,8}[!?]|#++[,;\t])|%|//)"
+    r"^\s*+(?:#(?!N/[AV]\b|[A-Z/0]{3,8}[!?]|#++[,;\t])|%|//|```)"
     r"|(?<=[\d.,;ijfnN])\s++(?:#(?= |[a-z]|[A-Z][a-z])|//|%(?= ?[A-Za-z]{2}[^,;\t]*$))"
 )
 _QUOTED = re.compile(r'"[^"]*"')
@@ -43,7 +43,7 @@ class Text:
 
     def __init__(self, data: bytes, options: ReadOptions) -> None:
         self._data = data.replace(b"\r\r\n", b"\r\n").removesuffix(b"\x1a")
-        self._has_comments = b"#" in data or b"%" in data or b"//" in data
+        self._has_comments = any(mark in data for mark in (b"#", b"%", b"//", b"```"))
         self.first, self.last = _line_range(options.lines)
         self.comments: set[int] = set()
         """The lines that have one, as far as the text has been read."""
@@ -85,7 +85,8 @@ class Text:
             yield from lines
             return
         for number, line in enumerate(lines, max(self.first, 2 if self.hint else 1)):
-            match = _COMMENT.search(line) if "#" in line or "%" in line or "//" in line else None
+            may_have = "#" in line or "%" in line or "//" in line or "`" in line
+            match = _COMMENT.search(line) if may_have else None
             if match and not line.count('"', 0, match.start()) % 2:
                 self.comments.add(number)
                 line = line[: match.start()] + "\n"

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _BLOCK_CELLS = 2**14
 _FILL = {Missing.NAN: "nan", Missing.ZERO: "0"}
+_SUMMARY = re.compile(r"((grand )?totals?|summ?e?|gesamt|average):?", re.IGNORECASE)
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}\s?%?")
 
 
@@ -100,7 +101,8 @@ class _Table:
 
     def _blocks(self) -> Iterator[_Block]:
         columns = self.frame.columns
-        span = slice(columns[0], None) if isinstance(columns, range) else None
+        is_run = list(columns) == list(range(columns[0], self.frame.width))
+        span = slice(columns[0], None) if is_run else None
         lines: list[int] = []
         cells: list[str] = []
         for line, row in self._rows():
@@ -116,6 +118,7 @@ class _Table:
         """The rows of numbers, all of one width."""
         start, width, margin = self.frame.start, self.frame.width, self.frame.margin
         probe, blanks = self.frame.columns[0], []
+        last: Row | None = None
         waiting: list[tuple[int, int]] = []  # Blank rows count only if numbers follow them.
         for line, row in dropwhile(lambda row: row[0] < start, self._text.rows()):
             if len(row) != width or margin or not row[probe].strip():
@@ -131,7 +134,15 @@ class _Table:
                         blanks.append(number)
                 waiting.clear()
             yield line, row
+            last = line, row
         self._blanks = blanks
+        if last and last[0] > start and not self._options.lines:
+            line, labels = last[0], last[1][: self.frame.columns[0]]
+            if total := next(filter(_SUMMARY.fullmatch, map(bare, labels)), None):
+                raise UnreadableFile(
+                    f"Line {line}, the last, is labelled {quoted(total)}. Say "
+                    f"lines={start}-{line - 1} to leave it out, or lines={start}- to read it."
+                )
 
     def _is_lone_gap(self, line: int) -> bool:
         """In a table of one column, an empty cell is a blank line."""
