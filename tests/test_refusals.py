@@ -1,10 +1,13 @@
 """Bad input gets a 4xx that names the field and the cause, queues nothing and leaves no file."""
 
+import gzip
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from files.readers import in_parts
 from support import npy, problem
 from teleflop.errors import TeleflopError
 from teleflop.formats.binary import read_npy_header
@@ -96,6 +99,14 @@ def claiming(shape):
         ("gemm", '{"a": [[1e999]]}', "invalid_request", None, "too large for float64"),
         ("gemm", "[1]", "invalid_request", None, "JSON object"),
         pytest.param("gemm", "[" * 100_000, "invalid_request", None, "too deeply", id="deep"),
+        pytest.param(
+            "fft",
+            '{"x": %s}' % ("[" * 100 + "]" * 100),
+            "invalid_request",
+            None,
+            "MAX_JSON_DEPTH",
+            id="past the depth",
+        ),
         ("gemm?wait=61", {}, "invalid_request", "wait", "60"),
         ("gemm?wait=nan", {}, "invalid_request", "wait", "finite"),
         ("gemm?prioirty=high", {}, "invalid_request", "prioirty", "'priority'"),
@@ -181,18 +192,34 @@ def test_a_download_that_would_lose_something_is_refused(api, body, query, words
 
 
 def test_bodies_past_the_limits_are_refused(start_service):
-    service = start_service(TELEFLOP_MAX_ARRAY_BYTES="10MiB", TELEFLOP_MAX_JSON_BYTES="1KiB")
-    text = b"[" + b"1," * 1000 + b"1]"
-    for path, body, setting in [
-        ("/v1/arrays", LARGE, "MAX_ARRAY_BYTES"),
-        ("/v1/arrays?format=raw&dtype=int8", LARGE, "MAX_ARRAY_BYTES"),
-        ("/v1/arrays", text, "MAX_JSON_BYTES"),
-        ("/v1/ops/fft", b'{"x": %b}' % text, "MAX_JSON_BYTES"),
+    service = start_service(
+        TELEFLOP_MAX_ARRAY_BYTES="10MiB",
+        TELEFLOP_MAX_JSON_BYTES="1KiB",
+        TELEFLOP_MAX_EXPANDED_BYTES="1MiB",
+        TELEFLOP_MAX_ELEMENTS="2000000",
+        TELEFLOP_MAX_AXES="3",
+        TELEFLOP_MAX_DIGITS="100",
+    )
+    api, text = service.api, b"[" + b"1," * 1000 + b"1]"
+    for query, body, setting in [
+        ("", LARGE, "MAX_ARRAY_BYTES"),
+        ("format=raw&dtype=int64", LARGE, "MAX_ARRAY_BYTES"),
+        ("", text, "MAX_JSON_BYTES"),
+        ("", gzip.compress(b"0" * 2**21), "MAX_EXPANDED_BYTES"),
+        ("", npy(np.zeros(2_000_001, bool)), "MAX_ELEMENTS"),
+        ("format=raw&dtype=int8", bytes(2_000_001), "MAX_ELEMENTS"),
+        ("", npy(np.zeros((1, 1, 1, 1))), "MAX_AXES"),
+        ("", b"7" * 200, "MAX_DIGITS"),
     ]:
-        for sent in (body, iter([body])):
-            refusal = problem(service.api.request("POST", path, sent))
+        replies = [api.request("POST", f"/v1/arrays?{query}", b) for b in (body, iter([body]))]
+        replies.append(in_parts(api, body, query))
+        if not query:
+            replies.append(api.request("POST", "/v1/ops/fft/files", fields={"x": ("x", body)}))
+        for refusal in map(problem, replies):
             assert (refusal["status"], refusal["code"]) == (413, "too_large")
             assert setting in refusal["detail"]
+    for body in (b'{"x": %b}' % text, iter([b'{"x": %b}' % text])):
+        assert "MAX_JSON_BYTES" in problem(api.request("POST", "/v1/ops/fft", body))["detail"]
     assert not service.files()
 
 

@@ -1,6 +1,7 @@
 """The readers, without a service around them."""
 
 import io
+import wave
 from urllib.parse import parse_qsl
 
 import h5py
@@ -67,3 +68,21 @@ def version_7_3(fill):
 def variable(node, kind="double", **attributes):
     node.attrs.update({"MATLAB_class": np.bytes_(kind), **attributes})
     return node
+
+
+def pcm(width, channels, frames):
+    file = io.BytesIO()
+    with wave.open(file, "wb") as sound:
+        sound.setparams((channels, width, 8000, 0, "NONE", ""))
+        sound.writeframes(frames)
+    return file.getvalue()
+
+
+def in_parts(api, file, query=""):
+    reply = api.request("POST", f"/v1/uploads?size={len(file)}&{query}")
+    if reply.status != 201:
+        return reply
+    path, size = f"/v1/uploads/{reply.json()['id']}", reply.json()["part_size"]
+    for n in range(reply.json()["parts"]):
+        assert api.request("PUT", f"{path}/parts/{n}", file[n * size :][:size]).status == 204
+    return api.request("POST", f"{path}/complete")

@@ -3,7 +3,6 @@
 import gzip
 import io
 import struct
-import wave
 import zipfile
 
 import h5py
@@ -13,7 +12,7 @@ import scipy.io
 import scipy.sparse
 from scipy.io import wavfile
 
-from files.readers import assert_same, read, refusal, variable, version_7_3, written
+from files.readers import assert_same, pcm, read, refusal, variable, version_7_3, written
 from support import npy, outside_data
 
 A = np.array([[1.5, 0, -2], [0, 0, 4]])
@@ -202,14 +201,6 @@ def test_published_npz_files_read_as_numpy_reads_them():
         with np.load(path) as members:
             for name, array in members.items():
                 assert_same(read(path.read_bytes(), f"name={name}")[0], array)
-
-
-def pcm(width, channels, frames):
-    file = io.BytesIO()
-    with wave.open(file, "wb") as sound:
-        sound.setparams((channels, width, 8000, 0, "NONE", ""))
-        sound.writeframes(frames)
-    return file.getvalue()
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "int32", "float32", "float64"])

@@ -30,6 +30,7 @@ _CLASSES = {
 } | {dtype.value: dtype for dtype in DType if dtype.numpy.kind in "iu"}
 _HEADER_BYTES = 128
 _COMPRESSED = 15
+_SHORT_READ = 1024  # which expands to a megabyte at most
 _HDF5_FILTERS = {1, 2, 3}  # Deflate, shuffle and Fletcher-32. For others HDF5 looks for plug-ins.
 
 
@@ -38,11 +39,12 @@ def read_mat(file: IO[bytes], name: str | None, limits: "Limits") -> tuple[NDArr
         version, _ = scipy.io.matlab.matfile_version(file)
         if version == 2:
             return _read_hdf5(file, name, limits)
-        listed = scipy.io.whosmat(file)
+        listed = scipy.io.whosmat(_ShortReads(file))
         variables = {each: rest for each, *rest in listed if each != "__function_workspace__"}
         name, skipped = pick(name, {each: _flaw(kind) for each, (_, kind) in variables.items()})
         shape, kind = variables[name]
-        _check(_CLASSES[kind], shape, limits, expands=kind == "sparse")
+        spec = Spec(_CLASSES[kind], tuple(map(int, shape)))
+        check_array(spec, limits, expands=spec.nbytes > file.seek(0, io.SEEK_END))
         if version == 1:
             _check_elements(file, [each[0] for each in listed].index(name), limits)
         # The option mat_dtype would give the class too, but it drops imaginary parts.
@@ -53,6 +55,16 @@ def read_mat(file: IO[bytes], name: str | None, limits: "Limits") -> tuple[NDArr
         if scipy.sparse.issparse(values):
             return _dense(values, dtype, limits), skipped
         return np.asarray(values, dtype.numpy), skipped
+
+
+class _ShortReads:
+    """For the name of a variable, SciPy expands all that one read gives it: up to 128 MiB."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self.seek, self.tell = file, file.seek, file.tell
+
+    def read(self, nbytes: int) -> bytes:
+        return self._file.read(min(nbytes, _SHORT_READ))
 
 
 def _flaw(kind: str) -> str | None:
@@ -89,7 +101,7 @@ def _check_elements(file: IO[bytes], wanted: int, limits: "Limits") -> None:
         could_pass = length * DEFLATE_RATIO > limits.max_expanded_bytes
         if index == wanted and kind == _COMPRESSED and could_pass:
             stream, expanded = zlib.decompressobj(), 0
-            while not stream.eof and (piece := file.read(2**13)):
+            while not stream.eof and (piece := file.read(_SHORT_READ)):
                 check_bytes(expanded := expanded + len(stream.decompress(piece)), limits)
         file.seek(start + length)
         index += 1

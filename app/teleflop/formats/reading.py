@@ -1,10 +1,6 @@
-"""Tells an upload's format from its first bytes, and reads the formats that must be parsed."""
+"""Settles an upload's format, and hands the file to its reader."""
 
-import codecs
 import io
-import json
-import re
-import struct
 from contextlib import suppress
 from typing import IO, TYPE_CHECKING
 
@@ -13,7 +9,8 @@ import numpy as np
 from teleflop.arrays import BigInts, DType, HostArray, Order, Spec
 from teleflop.errors import InvalidRequest, UnreadableFile, UnsupportedDtype
 from teleflop.formats import array_object, bigint
-from teleflop.formats.binary import HEAD_BYTES, NPY_MAGIC, BinaryHeader, read_npy_header
+from teleflop.formats.binary import HEAD_BYTES, BinaryHeader, read_npy_header
+from teleflop.formats.content import by_content, utf8
 from teleflop.formats.expansion import GZIP_MAGIC, check_array, gunzip, gunzip_head
 from teleflop.formats.inline import Inline, from_nested
 from teleflop.formats.json_text import parse_json
@@ -40,26 +37,7 @@ _APPLIES_TO = {
     "name": (Format.NPZ, Format.MAT),
     "squeeze": (Format.MAT, Format.MTX),
 }
-_MAGIC = {
-    Format.NPZ: re.compile(rb"PK(\x03\x04|\x05\x06)"),
-    Format.WAV: re.compile(rb"(RIFF|RIFX|RF64)....WAVE", re.DOTALL),
-    Format.MAT: re.compile(rb"MATLAB \d\.\d MAT-file|.{124}(\0[\1\2]IM|[\1\2]\0MI)", re.DOTALL),
-}
-_FOREIGN = {
-    b"\x89HDF": "HDF5 without MATLAB's header. Save the dataset as .npy, or with save -v7.3",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
-    b"\xfd7zXZ": "compressed with xz. Unpack it, or use gzip",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it, or use gzip",
-    b"BZh91AY": "compressed with bzip2. Unpack it, or use gzip",
-    GZIP_MAGIC: "gzipped twice. Unpack it",
-    b"\x80\x04\x95": "a pickle, which is never loaded. Save the array with numpy.save",
-    b"\x80\x05\x95": "a pickle, which is never loaded. Save the array with numpy.save",
-    b"RDX3\n": "R's own format. Save the matrix with write.csv",
-    b"X\n\0\0": "R's own format. Save the matrix with write.csv",
-    b"PAR1\x15": "Parquet. Save the table as CSV or .npy",
-    b"%PDF-": "a PDF. Save the table as CSV",
-}
-_CONTROL = re.compile(rb"[\0-\x08\x0e-\x19]")
+_FLOAT64_BITS = 1024
 _INTEGER_BYTES = b"0123456789+-\r\n"
 _NUMERAL_BYTES = _INTEGER_BYTES + b"abcdefABCDEFxX_\\ \t\v\f" + "\N{MINUS SIGN}".encode()
 
@@ -72,7 +50,7 @@ def detect(head: bytes, options: ReadOptions) -> Format:
         head = gunzip_head(head, HEAD_BYTES)
     if not head and options.format is not Format.RAW:
         raise UnreadableFile("The file is empty.")
-    format = options.format or (None if options.shape or options.order else _by_content(head))
+    format = options.format or (None if options.shape or options.order else by_content(head))
     for name, formats in _APPLIES_TO.items():
         if getattr(options, name) is not None and format not in formats:
             found = f", and this file is {format}" if format else ""
@@ -119,7 +97,7 @@ def read(file: IO[bytes], options: ReadOptions, limits: "Limits") -> tuple[HostA
     if isinstance(array, BigInts):
         limits.check("The array", Spec(DType.BIGINT, (), array.bits()))
         # A batch is not padded to its longest number, so its bytes are counted once it is stored.
-        limits.check("The array", Spec(DType.UINT8, array.shape))
+        limits.check("The array", Spec(DType.BIGINT, array.shape, 0))
         return array, skipped
     array = array.squeeze() if options.squeeze else array
     _require_dtype(DType.of(array.dtype), options)
@@ -153,12 +131,12 @@ def _read_format(
         case Format.MTX:
             from teleflop.formats.matrix_market import read_mtx
 
-            values, notes = read_mtx(_utf8(file.read()), limits)
+            values, notes = read_mtx(utf8(file.read()), limits)
             return _as_asked(Inline(values), options.dtype), notes
         case Format.CSV | Format.TSV:
-            return _from_text(_utf8(file.read()), options, limits)
+            return _from_text(utf8(file.read()), options, limits)
     if format is Format.RAW and (shape := options.lengths()):
-        limits.check("The array", Spec(DType.UINT8, shape))
+        limits.check("The array", Spec(DType.BIGINT, shape, 0))
     return parse(format, file.read(), options, limits.max_json_depth), []
 
 
@@ -170,44 +148,8 @@ def parse(
         return bigint.read_raw(data, options.lengths() or ())
     if format is Format.JSON:
         return _from_json(data, options, max_depth)
-    numbers = bigint.read_text(_utf8(data), 16 if format is Format.HEX else 10)
+    numbers = bigint.read_text(utf8(data), 16 if format is Format.HEX else 10)
     return _narrowed(numbers, options.dtype)
-
-
-def _by_content(head: bytes) -> Format:
-    if head.startswith(NPY_MAGIC[: len(head)]):
-        return Format.NPY
-    for format, magic in _MAGIC.items():
-        if magic.match(head):
-            return format
-    if _is_mat_version_4(head):
-        return Format.MAT
-    for start, what in _FOREIGN.items():
-        if head.startswith(start):
-            raise UnreadableFile(f"The file is {what}.")
-    if head[257:262] == b"ustar":
-        raise UnreadableFile("The file is a tar archive. Unpack it, and upload one file.")
-    text = _utf8(head, partial=True).lstrip()
-    if text.startswith((b"[", b"{")):
-        return Format.JSON
-    if b"%matrixmarket" in text.lower():  # Even if it is out of place, the rest is no table.
-        return Format.MTX
-    if _CONTROL.search(text):
-        raise UnreadableFile(
-            "The file is not .npy, .npz, .mat, WAV or text. "
-            "For bare bytes, say format=raw and dtype."
-        )
-    return Format.CSV
-
-
-def _is_mat_version_4(head: bytes) -> bool:
-    """It has no magic, only five small integers and then a name."""
-    for order, machine in (("<", 0), (">", 1)) if len(head) > 20 else ():
-        kind, rows, columns, is_complex, length = struct.unpack_from(f"{order}5i", head)
-        fits = kind // 100 == 10 * machine and min(rows, columns) >= 0 and is_complex in (0, 1)
-        if fits and re.fullmatch(rb"[A-Za-z_]\w*\0", head[20 : 20 + max(length, 0)]):
-            return True
-    return False
 
 
 def _from_text(text: bytes, options: ReadOptions, limits: "Limits") -> tuple[HostArray, list[str]]:
@@ -251,6 +193,8 @@ def _narrowed(numbers: BigInts, dtype: DType | None) -> HostArray:
     """Integers from text as the dtype that was asked for; by default int64 where they fit."""
     if dtype is DType.BIGINT or (dtype is None and numbers.bits() > 64):
         return numbers
+    if numbers.bits() > _FLOAT64_BITS:  # which spares a long conversion
+        raise InvalidRequest(f"An integer is too large for {dtype}. Say dtype=bigint.")
     values = np.array([int(number) for number in numbers.numbers()], object)
     if dtype is None and not -(2**63) <= values.min() <= values.max() < 2**63:
         return numbers
@@ -263,16 +207,3 @@ def _require_dtype(found: DType, options: ReadOptions) -> None:
             f"The file holds {found}, but dtype says {options.dtype}. Leave dtype out.",
             field="dtype",
         )
-
-
-def _utf8(text: bytes, *, partial: bool = False) -> bytes:
-    """From Unicode in any encoding, or else from Windows' Western code page."""
-    encoding: str = json.detect_encoding(text)
-    if encoding == "utf-8":
-        if partial or text.isascii():
-            return text
-        with suppress(UnicodeDecodeError):
-            text.decode()
-            return text
-        encoding = "cp1252"
-    return codecs.getincrementaldecoder(encoding)("replace").decode(text, not partial).encode()

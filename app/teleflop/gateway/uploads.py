@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from teleflop.arrays import PART_BYTES, Layout, Spec
+from teleflop.errors import UnreadableFile
 from teleflop.formats.binary import HEAD_BYTES, BinaryHeader
 from teleflop.formats.options import Format, ReadOptions
 from teleflop.formats.reading import binary_header, detect, is_gzipped, read, size_limit
 from teleflop.gateway.bodies import Allowance, Chunks, array_allowance
-from teleflop.gateway.offload import QUICK_BYTES
 from teleflop.gateway.service import Service
 from teleflop.jobs import ARRAY_PREFIX, new_id
 from teleflop.store.records import Part, StoredArray
@@ -116,13 +116,13 @@ class _Upload:
                         await asyncio.to_thread(file.writelines, waiting)
                         waiting.clear()
                 await asyncio.to_thread(file.writelines, waiting)
+            task = (self._ref, path, options)
             if is_risky:
-                array = await service.offload.run(
-                    QUICK_BYTES + 1, _parse_alone, self._ref, path, options
-                )
+                crash = UnreadableFile(f"The {format} file is damaged: it stopped its reader.")
+                array = await service.offload.isolated(crash, _parse_alone, *task)
             else:
                 work = allowance.used * (_TEXT_COST if format in (Format.CSV, Format.TSV) else 1)
-                array = await service.offload.run(work, _parse_into_store, self._ref, path, options)
+                array = await service.offload.run(work, _parse_into_store, *task)
         array_allowance(service.settings).check(array.layout.nbytes)
         return array
 
@@ -161,13 +161,9 @@ def _parse_into_store(site: Site, ref: str, path: Path, options: ReadOptions) ->
 
 def _parse_alone(site: Site, ref: str, path: Path, options: ReadOptions) -> StoredArray:
     """In a helper, which the timer ends if a damaged file keeps a library from ever returning."""
-    signal.setitimer(signal.ITIMER_PROF, _processor_seconds(path))
+    # Several times what a sound file takes, were it to expand as far as it can.
+    signal.setitimer(signal.ITIMER_PROF, 60 + path.stat().st_size / 2000)
     try:
         return _parse_into_store(site, ref, path, options)
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
-
-
-def _processor_seconds(path: Path) -> float:
-    """Several times what a sound file takes, were it to expand as far as it can."""
-    return 60 + path.stat().st_size / 2000

@@ -16,6 +16,7 @@ _JUDGED_COLUMNS, _JUDGED_HEADERS = 200, 30
 _YEARS = range(1800, 2201)
 _SPAN = re.compile(r"([0-9]{1,18})(-([0-9]{0,18}))?")
 _UNNAMED = re.compile(r"|Unnamed: [\d.]+")
+_SPACED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}( \d{3})*([.,]\d+)?")
 _THOUSANDS = re.compile(
     r"[+-]?[1-9]\d{0,2}(?:(?:,\d{3})+(?:\.\d+)?|(?:\.\d{3})+,\d+)", re.ASCII
 )  # 1,234.5 or 1.234,5
@@ -42,7 +43,8 @@ def find_frame(text: Text, options: ReadOptions) -> Frame:
             lengths[len(cells)] += count
     if not numeric:
         raise _no_numbers(rows, options)
-    length = max(reversed(lengths), key=lengths.__getitem__)  # the one with the most numbers
+    counts = Counter(map(len, numeric))
+    length = max(reversed(lengths), key=lambda n: (lengths[n], counts[n]))  # the most numbers
     width = max(_filled(cells) for cells in numeric if len(cells) == length)
     alike = [cells for cells in numeric if _filled(cells) <= width <= len(cells)]
     margin = 0 if options.missing else _margin(rows, alike)
@@ -68,6 +70,8 @@ def find_frame(text: Text, options: ReadOptions) -> Frame:
     if not options.columns:
         if text.delimiter is Delimiter.COMMA and not (options.delimiter or text.hint):
             _check_commas(header, body, frame, text)
+        if text.is_spaced_by_default:
+            _check_spaces(header, body, frame)
         unnamed = _count_unnamed(header[1], width) if header else 0
         _check_labels(body, range(max(margin, unnamed), frame.columns[0]))
         if header:
@@ -275,6 +279,19 @@ def _check_commas(header: Row | None, body: list[Row], frame: Frame, text: Text)
             f"Line {frame.start}, column 1: {quoted(first)} may be one number or several. Say "
             "delimiter=comma for several. For one a line, say delimiter=none, with decimal=comma "
             "or, if the commas group thousands, decimal=point."
+        )
+
+
+def _check_spaces(header: Row | None, body: list[Row], frame: Frame) -> None:
+    """Refuse a sentence that ends in a number, and what may be one number a line."""
+    lines = [" ".join(cells) for _, cells in body]
+    where = f"Line {frame.start}, column 1: {quoted(lines[0])}"
+    if frame.columns[0] and len(lines) == len(frame.columns) == 1 and not header:
+        raise UnreadableFile(f"{where} is no table. For its number, say columns={frame.width}.")
+    if any(" 0" in line for line in lines) and all(map(_SPACED_THOUSANDS.fullmatch, lines)):
+        raise UnreadableFile(
+            f"{where} may be one number or several. Say delimiter=space for several, "
+            "or delimiter=none if the spaces group thousands."
         )
 
 

@@ -26,7 +26,7 @@ _LINES = re.compile(r"([1-9][0-9]{0,17})(-([1-9][0-9]{0,17})?)?")
 # Excel's #N/A, #DIV/0! and #### are cells, and so is the sign in "12 %".
 _COMMENT = re.compile(
     r"^\s*+(?:#(?!N/[AV]\b|[A-Z/0]{3,8}[!?]|#++[,;\t])|%|//|```)"
-    r"|(?<=[\d.,;ijfnN])\s++(?:#(?= |[a-z]|[A-Z][a-z])|//|%(?= ?[A-Za-z]{2}[^,;\t]*$))"
+    r"|(?<=[\d.,;ijfnN])\s++(?:#(?= |[a-z]|[A-Z][a-z])|//|%(?= ?[A-Za-z][^,;\t]*$))"
 )
 _QUOTED = re.compile(r'"[^"]*"')
 _WORD = re.compile(r'"[^"]*"(?!\S)|\S+')
@@ -50,6 +50,7 @@ class Text:
         self.hint = _EXCEL_HINT.match(data)
         if options.lines is None:
             _refuse_octave_structures(data)
+        self.is_spaced_by_default = False
         if options.delimiter or options.format is Format.TSV:
             self.delimiter = options.delimiter or Delimiter.TAB
         elif self.hint:
@@ -59,6 +60,7 @@ class Text:
             numbered = enumerate((line[:_SAMPLE_CHARACTERS] for line in self._lines()), self.first)
             sample = dict(islice((each for each in numbered if each[1].strip()), _SAMPLE_LINES))
             self.delimiter = _likely_delimiter(sample, options.decimal)
+            self.is_spaced_by_default = self.delimiter is Delimiter.SPACE
 
     def rows(self) -> Iterator[Row]:
         """A comment or a blank line is a row of no cells."""
@@ -129,7 +131,12 @@ def _likely_delimiter(sample: dict[int, str], decimal: DecimalMark | None) -> De
     sample = {n: line for n, line in sample.items() if re.search(r"\d", line)} or sample
     has_quotes = any('"' in line for line in sample.values())
     lines = {n: _QUOTED.sub("0", line).strip(" \n") for n, line in sample.items()}
-    lower = [*lines.values()][len(lines) // 2 :]  # Titles have digits too, and are at the top.
+    # Titles have digits too. They are at the top, and have words.
+    lower = [
+        line
+        for index, line in enumerate(lines.values())
+        if index >= len(lines) // 2 or not re.search(r"[^\W\deE]", line)
+    ]
     for delimiter, character in _CHARACTERS.items():
         having = [line for line in lower if character in line]
         if delimiter is Delimiter.TAB:  # It may only pad cells that another delimiter parts.

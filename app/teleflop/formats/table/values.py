@@ -1,5 +1,6 @@
 """Reads a table's numbers into an array, a block of cells at a time."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from teleflop.settings import Limits
 
 _BLOCK_CELLS = 2**14
+_LONG_DIGITS = 1000
 _FILL = {Missing.NAN: "nan", Missing.ZERO: "0"}
 _SUMMARY = re.compile(r"((grand )?totals?|summ?e?|gesamt|average):?", re.IGNORECASE)
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}\s?%?")
@@ -189,6 +191,9 @@ class _Table:
         numbers: list[int | float] = []
         for index, text in enumerate(self._numerals(block)):
             if text.lstrip("+-").isdigit():
+                if len(text) > _LONG_DIGITS:  # Checked before the conversion, which is slow.
+                    bits = int((len(text.lstrip("+-0")) - 1) * math.log2(10))
+                    self._limits.check("A number", Spec(DType.BIGINT, (), bits))
                 numbers.append(number := int(mpz(text.removeprefix("+"))))
                 if not self.widest and not -(2**63) <= number < 2**63:
                     self.widest = f"{block.describe(index)}, which overflows int64"
@@ -252,11 +257,16 @@ class _Table:
         """The decimal mark that the first telling cell has. 1,234 and 1.234 tell nothing."""
         if self._options.decimal:
             return self._options.decimal
-        doubtful = {}
+        doubtful, is_lone = {}, self.frame.width == 1 and self._text.is_spaced_by_default
         for block in self._blocks():
             for index, cell in enumerate(block.cells):
                 if "." not in cell and "," not in cell:
                     continue
+                if is_lone and "," in cell and '"' not in cell:
+                    raise UnreadableFile(
+                        f"{block.describe(index)}, but most lines have no comma. If it is one "
+                        "number, say decimal=comma, or decimal=point where commas group thousands."
+                    )
                 if _EITHER_MARK.fullmatch(bare(cell)):
                     if (sign := "." if "." in cell else ",") not in doubtful:
                         doubtful[sign] = block.describe(index)

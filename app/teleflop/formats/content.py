@@ -1,0 +1,83 @@
+"""What a file's bytes say of its format and its encoding."""
+
+import codecs
+import json
+import re
+import struct
+from contextlib import suppress
+
+from teleflop.errors import UnreadableFile
+from teleflop.formats.binary import NPY_MAGIC
+from teleflop.formats.expansion import GZIP_MAGIC
+from teleflop.formats.options import Format
+
+_MAGIC = {
+    Format.NPZ: re.compile(rb"PK(\x03\x04|\x05\x06)"),
+    Format.WAV: re.compile(rb"(RIFF|RIFX|RF64)....WAVE", re.DOTALL),
+    Format.MAT: re.compile(rb"MATLAB \d\.\d MAT-file|.{124}(\0[\1\2]IM|[\1\2]\0MI)", re.DOTALL),
+}
+_FOREIGN = {
+    b"\x89HDF": "HDF5 without MATLAB's header. Save the dataset as .npy, or with save -v7.3",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
+    b"\xfd7zXZ": "compressed with xz. Unpack it, or use gzip",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it, or use gzip",
+    b"BZh91AY": "compressed with bzip2. Unpack it, or use gzip",
+    GZIP_MAGIC: "gzipped twice. Unpack it",
+    b"\x80\x04\x95": "a pickle, which is never loaded. Save the array with numpy.save",
+    b"\x80\x05\x95": "a pickle, which is never loaded. Save the array with numpy.save",
+    b"RDX3\n": "R's own format. Save the matrix with write.csv",
+    b"X\n\0\0": "R's own format. Save the matrix with write.csv",
+    b"PAR1\x15": "Parquet. Save the table as CSV or .npy",
+    b"%PDF-": "a PDF. Save the table as CSV",
+}
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x19]")
+
+
+def by_content(head: bytes) -> Format:
+    """The format of the file that starts with `head`. Any other text is taken for a table."""
+    if head.startswith(NPY_MAGIC[: len(head)]):
+        return Format.NPY
+    for format, magic in _MAGIC.items():
+        if magic.match(head):
+            return format
+    if _is_mat_version_4(head):
+        return Format.MAT
+    for start, what in _FOREIGN.items():
+        if head.startswith(start):
+            raise UnreadableFile(f"The file is {what}.")
+    if head[257:262] == b"ustar":
+        raise UnreadableFile("The file is a tar archive. Unpack it, and upload one file.")
+    text = utf8(head, partial=True).lstrip()
+    if text.startswith((b"[", b"{")):
+        return Format.JSON
+    if b"%matrixmarket" in text.lower():  # Even if it is out of place, the rest is no table.
+        return Format.MTX
+    if _CONTROL.search(text):
+        raise UnreadableFile(
+            "The file is not .npy, .npz, .mat, WAV or text. "
+            "For bare bytes, say format=raw and dtype."
+        )
+    return Format.CSV
+
+
+def _is_mat_version_4(head: bytes) -> bool:
+    """It has no magic, only five small integers and then a name."""
+    for order, machine in (("<", 0), (">", 1)) if len(head) > 20 else ():
+        kind, rows, columns, is_complex, length = struct.unpack_from(f"{order}5i", head)
+        fits = kind // 100 == 10 * machine and min(rows, columns) >= 0 and is_complex in (0, 1)
+        if fits and re.fullmatch(rb"[A-Za-z_]\w*\0", head[20 : 20 + max(length, 0)]):
+            return True
+    return False
+
+
+def utf8(text: bytes, *, partial: bool = False) -> bytes:
+    """From Unicode in any encoding, or else from Windows' Western code page."""
+    encoding: str = json.detect_encoding(text)
+    if encoding == "utf-8":
+        if partial or text.isascii():
+            return text
+        with suppress(UnicodeDecodeError):
+            text.decode()
+            return text
+        encoding = "cp1252"
+    return codecs.getincrementaldecoder(encoding)("replace").decode(text, not partial).encode()
