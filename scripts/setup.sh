@@ -23,17 +23,36 @@ find_python() {
   fail "Teleflop needs Python 3.11 or newer. Install it, or name it in PYTHON."
 }
 
-# Prints cuda13, cuda12 or cpu. Asking the driver its version touches no GPU.
+# Prints cuda13, cuda12 or cpu. Asking the driver its version touches no GPU. Asking the GPUs is
+# slow, so they are not asked again once CUDA 13 is installed.
 platform() {
-  "$1" -S - <<'END'
+  "$1" -S - "$(cat "$venv/platform" 2>/dev/null)" <<'END'
 import ctypes
+import sys
 
-version = ctypes.c_int()
+
+def ask(function, *args):
+    answer = ctypes.c_int()
+    function(ctypes.byref(answer), *args)
+    return answer.value
+
+
+def capabilities():
+    for index in range(ask(cuda.cuDeviceGetCount) if cuda.cuInit(0) == 0 else 0):
+        gpu = ask(cuda.cuDeviceGet, index)
+        yield tuple(ask(cuda.cuDeviceGetAttribute, part, gpu) for part in (75, 76))
+
+
 try:
-    ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(version))
+    cuda = ctypes.CDLL("libcuda.so.1")
+    version = ask(cuda.cuDriverGetVersion)
 except OSError:
-    pass
-print("cuda13" if version.value >= 13000 else "cuda12" if version.value >= 12000 else "cpu")
+    version = 0
+# CUDA 13 compiles for no GPU older than Turing, though its driver still runs them.
+if version >= 13000 and (sys.argv[1] == "cuda13" or all(c >= (7, 5) for c in capabilities())):
+    print("cuda13")
+else:
+    print("cuda12" if version >= 12000 else "cpu")
 END
 }
 
