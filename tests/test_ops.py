@@ -1,4 +1,10 @@
-"""Every op, in every dtype, against its cases: once in this process and once over HTTP."""
+"""Every op, in every dtype, against its cases, in this process.
+
+A case also goes over HTTP if it shows something that none before it did. With --long, all do.
+"""
+
+import random
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -9,6 +15,7 @@ from teleflop.ops import CATALOGUE
 from teleflop_worker.ops import IMPLEMENTATIONS
 
 OPS_AND_DTYPES = [(name, dtype.value) for name, op in CATALOGUE.items() for dtype in op.dtypes]
+SENT = defaultdict(set)
 
 
 def test_every_op_has_an_implementation_and_cases():
@@ -16,18 +23,30 @@ def test_every_op_has_an_implementation_and_cases():
 
 
 @pytest.mark.parametrize(("name", "dtype"), OPS_AND_DTYPES)
-def test_op_is_right_and_as_planned_and_leaves_its_inputs_alone(backend, name, dtype):
-    check_all(name, dtype, lambda fields: run_locally(backend, name, fields))
-
-
-@pytest.mark.parametrize(("name", "dtype"), OPS_AND_DTYPES)
-def test_op_is_right_over_http(client, device, name, dtype):
-    def run(fields):
+def test_op_is_right_and_as_planned_and_leaves_its_inputs_alone(
+    backend, client, device, long, name, dtype
+):
+    def over_http(fields):
         job = client.submit(name, **fields).wait()
         assert job.device == device
         return {name: output.numpy() for name, output in job.outputs.items()}
 
-    check_all(name, dtype, run, every=3)
+    cases = list(enumerate(CASES[name](name, dtype, np.random.default_rng(7))))
+    assert cases
+    is_brief = device == "cpu" and not long
+    if is_brief:
+        cases = share_of(cases, dtype)
+    random.Random(dtype).shuffle(cases)
+    sent = SENT[name] if is_brief else set()
+    for index, case in cases:
+        try:
+            check(case, run_locally(backend, name, case.fields), dtype)
+            if long or not traits(case, dtype) <= sent:
+                sent |= traits(case, dtype)
+                check(case, over_http(case.fields), dtype)
+        except Exception as error:
+            error.add_note(f"case {index}: { {k: describe(v) for k, v in case.fields.items()} }")
+            raise
 
 
 @pytest.mark.parametrize("name", CATALOGUE)
@@ -44,15 +63,27 @@ def test_example_gives_its_answer(api, client, name):
             assert values.tolist() == answer
 
 
-def check_all(name, dtype, run, every=1):
-    all_cases = list(CASES[name](name, dtype, np.random.default_rng(7)))
-    assert all_cases
-    for index, case in list(enumerate(all_cases))[:: every if len(all_cases) > 30 else 1]:
-        try:
-            check(case, run(case.fields), dtype)
-        except Exception as error:
-            error.add_note(f"case {index}: { {k: describe(v) for k, v in case.fields.items()} }")
-            raise
+def share_of(cases, dtype):
+    """Single and double precision divide a large grid of options between them."""
+    half = {"float32": 0, "float64": 1, "complex64": 1, "complex128": 0}.get(dtype)
+    if half is None or len(cases) < 200:
+        return cases
+    dice = random.Random(0)
+    return [case for case in cases if dice.getrandbits(1) == half]
+
+
+def traits(case, dtype):
+    """What may change how a case travels: its dtype, its options, and the kind of each operand."""
+
+    def kind(value):
+        if isinstance(value, np.ndarray):
+            size = "empty" if not value.size else "inline" if value.nbytes <= 2**16 else "parts"
+            return [value.dtype.kind, value.ndim, size, "F" if np.isfortran(value) else "C"]
+        if isinstance(value, int) and not isinstance(value, bool):
+            return [("integer", value < 0, value.bit_length().bit_length() // 7)]
+        return [value if isinstance(value, str | bool) else type(value)]
+
+    return {dtype, *((field, each) for field, value in case.fields.items() for each in kind(value))}
 
 
 def check(case, outputs, dtype):

@@ -137,13 +137,15 @@ def test_nan_is_not_convergence(api):
     assert (job["values"]["iterations"], job["warnings"][0]["code"]) == ([3], "not_converged")
 
 
-def test_a_long_loop_reports_progress_and_can_be_cancelled(start_service):
-    api = start_service().api
+def test_a_long_loop_reports_progress_and_can_be_cancelled(api):
     endless = loop("l", [calc("y", "x + 1", x="x")], times=10**8, state={"x": 0}, next={"x": "y"})
     path = api.request("POST", "/v1/jobs", {"steps": [endless]}).headers["Location"]
-    first = until(lambda: api.get(path)["progress"])
-    until(lambda: 1 > api.get(path)["progress"] > first)
-    assert api.request("POST", f"{path}/cancel").json()["status"] == "cancelled"
+    try:
+        first = until(lambda: api.get(path)["progress"])
+        until(lambda: 1 > api.get(path)["progress"] > first)
+    finally:
+        assert api.request("POST", f"{path}/cancel").json()["status"] == "cancelled"
+    assert api.result("asum", {"x": [2]})["data"] == [2]
 
 
 def test_a_failure_at_run_time_names_its_step(api):

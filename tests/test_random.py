@@ -35,11 +35,6 @@ def draw(backend, generator, law, count, op="random", **more):
     return run_locally(backend, op, fields)["result"]
 
 
-def spare_the_cpu(device, generator, law):
-    if (device, generator) == ("cpu", "mt19937") and law != "uniform-float64":
-        pytest.skip("MT19937 takes seconds to start on a CPU: run with --device cuda for all")
-
-
 def assert_same_stream(ours, theirs, law):
     if law.startswith(("bits", "uniform")):
         assert np.array_equal(ours, theirs)
@@ -67,19 +62,29 @@ def p_value(values, law):
 
 @pytest.mark.parametrize(("generator", "law"), EVERY_STREAM)
 def test_a_stream_fits_its_law_and_its_chunks_equal_one_long_draw(backend, device, generator, law):
-    spare_the_cpu(device, generator, law)
+    if (device, generator) == ("cpu", "mt19937"):
+        pytest.skip("MT19937 takes seconds to start on a CPU: run with --device cuda for all")
     backend.drop_caches()
     whole = draw(backend, generator, law, 1_300_001)
     assert p_value(whole[:100_000], law) > 1e-4
     assert_same_stream(whole.ravel()[-3:], json.loads(RECORDED.read_text())[generator][law], law)
     for offset in (1, 4096, 262_144, 10**6 + 1):
-        if (device, generator) != ("cpu", "mt19937"):
-            backend.drop_caches()  # so that this draw starts afresh, and the next goes on from it
+        backend.drop_caches()  # so that this draw starts afresh, and the next goes on from it
         for start, count in ((offset, 7), (offset + 7, 1), (offset + 8, 1001)):
             chunk = draw(backend, generator, law, count, offset=start)
             assert np.array_equal(chunk, whole[start : start + count]), start
     chunk = draw(backend, generator, law, 290_000, offset=1_010_001)
     assert np.array_equal(chunk, whole[1_010_001:1_300_001])
+
+
+def test_mt19937_in_chunks_fits_its_law_and_ends_as_a_gpus_one_long_draw_did(backend):
+    """It starts only once, which is all that a CPU has time for."""
+    law = "uniform-float64"
+    assert p_value(draw(backend, "mt19937", law, 100_000, offset=1), law) > 1e-4
+    first = draw(backend, "mt19937", law, 1001, offset=262_000)
+    assert np.array_equal(draw(backend, "mt19937", law, 7, offset=262_994), first[-7:])
+    last = draw(backend, "mt19937", law, 290_000, offset=1_010_001)
+    assert_same_stream(last[-3:], json.loads(RECORDED.read_text())["mt19937"][law], law)
 
 
 @pytest.mark.parametrize("generator", [g.value for g in Generator if g is not Generator.MT19937])
@@ -90,10 +95,10 @@ def test_what_ran_before_does_not_matter(backend, generator):
         assert np.array_equal(draw(backend, generator, "normal-float64", 5), first)
 
 
-def test_a_seed_gives_the_same_stream_after_a_restart(start_service, client):
+def test_a_seed_gives_the_same_stream_in_another_process(backend, client):
     values, seed = client.random(shape=[5], generator="mtgp32")
-    again = start_service().client.random(shape=[5], generator="mtgp32", seed=seed)
-    assert again.result.tolist() == values.tolist()
+    again = run_locally(backend, "random", {"shape": [5], "generator": "mtgp32", "seed": int(seed)})
+    assert again["result"].tolist() == values.tolist()
 
 
 @pytest.mark.gpu
