@@ -95,8 +95,8 @@ def half_sent(service, request, body, count, headers=""):
 def pass_a_day(service):
     """Age what is kept for a day in case its writer is still at work."""
     with redis.from_url(service.redis_url) as connection:
-        for key in connection.scan_iter("tf:upload:*"):
-            connection.pexpire(key, 1)
+        for upload, _ in connection.zscan_iter("tf:expiring", "upl_*"):
+            connection.zadd("tf:expiring", {upload: 0}, xx=True)
         for blob in connection.zrange("tf:trash", 0, -1):
             connection.zadd("tf:trash", {blob: 0}, xx=True)
 

@@ -49,7 +49,7 @@ class Service:
             line = self.process.stdout.readline()
             assert line, f"serve ended as it started:\n{self.log.read_text()}"
             self.banner += line
-        self.url = re.search(r"http://\S+", self.banner)[0]
+        self.url = re.search(r"https?://\S+", self.banner)[0]
         self.redis_url = re.search(r"unix://\S+", self.banner)[0]
         self.api, self.client = Api(self.url), Client(self.url)
 

@@ -20,6 +20,7 @@ import urllib3
 from harm import Stall, answer, frozen, half_sent, is_gone, kill_everything, pass_a_day, running
 from support import TELEFLOP, Service, npy, problem, until
 from teleflop.errors import Cancelled, TimedOut, WorkerCrashed
+from teleflop.jobs import new_id
 
 SMALL = {"a": [[2]], "b": [[3]]}
 
@@ -272,14 +273,13 @@ def test_sigterm_lets_a_running_job_finish_and_keeps_the_queued_ones(service):
     assert (answer(queued), queued.attempts) == (6, 1)
 
 
-@pytest.mark.xfail(reason="durability and the sweep are not there yet")
 def test_a_restart_after_kill_9_keeps_everything_and_collects_what_belongs_to_nothing(service):
     done = service.client.submit("gemm", **SMALL).wait()
     stall = Stall(service)
     started, queued = stall.submit(), service.client.submit("gemm", a=[[2]], b=[[4]])
     kill_everything(service)
     stall.mend()
-    orphan = service.data_dir / "arrays" / f"arr_01{'0' * 24}" / "0"
+    orphan = service.data_dir / "arrays" / new_id("arr_") / "0"
     orphan.parent.mkdir()
     litter = [orphan, service.data_dir / "scratch" / "left"]
     for path in litter:

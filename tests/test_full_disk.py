@@ -8,10 +8,11 @@ import subprocess
 import numpy as np
 import pytest
 
-from harm import answer, kill_everything
+from harm import Stall, answer, kill_everything
 from support import Service, npy, problem, until
 
 DISK_BYTES = 256 * 2**20
+RESERVE = DISK_BYTES // 16  # what the service leaves for Redis
 SMALL = {"a": [[2]], "b": [[3]]}
 KEPT = np.arange(500_000.0)
 
@@ -67,7 +68,7 @@ def test_what_does_not_fit_is_refused_and_leaves_nothing(service):
     api, large = service.api, np.ones(2**20)
     kept, worker = api.upload(npy(KEPT)), service.worker()
     files = service.files()
-    with filled(service, leaving=4 * 2**20):
+    with filled(service, leaving=RESERVE + 4 * 2**20):
         assert is_full(api.request("POST", "/v1/arrays", npy(large)))
         assert is_full(api.request("POST", "/v1/arrays", b"[" + b"1," * 2**20 + b"1]"))
         assert is_full(api.request("POST", "/v1/ops/asum/files", fields={"x": ("x", npy(large))}))
@@ -90,11 +91,11 @@ def test_an_upload_in_parts_goes_on_once_there_is_room(service):
         return api.request("PUT", f"{path}/parts/{number}", file[number * size :][:size])
 
     assert send(0).status == 204
-    with filled(service, leaving=size // 2):
+    with filled(service, leaving=RESERVE + size // 2):
         assert is_full(send(1))
     for number in range(1, upload["parts"]):
         until(lambda: send(number).status == 204)  # noqa: B023
-    with filled(service, leaving=size // 2):
+    with filled(service, leaving=RESERVE + size // 2):
         reply = api.request("POST", f"{path}/complete")
         assert reply.status == 201 or is_full(reply)
     array = api.request("POST", f"{path}/complete").json()
@@ -103,11 +104,11 @@ def test_an_upload_in_parts_goes_on_once_there_is_room(service):
     assert not (service.data_dir / "arrays" / array["ref"]).exists()
 
 
-@pytest.mark.xfail(reason="Redis refuses deletions too")
-def test_when_redis_has_no_room_arrays_can_still_be_read_and_deleted_to_make_some(service):
+@pytest.mark.parametrize("room", [RESERVE + 2**20, 0], ids=["by uploads", "by another program"])
+def test_once_it_is_full_arrays_can_still_be_read_and_deleted_to_make_room(service, room):
     api, small = service.api, np.arange(8000.0)
     kept, spare = api.upload(npy(KEPT)), [api.upload(npy(np.ones(2**22))) for _ in range(3)]
-    with filled(service, leaving=2**18):
+    with filled(service, leaving=room):
         stored = until_refused(api, npy(small))  # These are kept in Redis.
         assert np.array_equal(api.load(kept), KEPT)
         assert all(np.array_equal(api.load(array), small) for array in stored)
@@ -117,12 +118,16 @@ def test_when_redis_has_no_room_arrays_can_still_be_read_and_deleted_to_make_som
         works_again(service)
 
 
-@pytest.mark.xfail(reason="Redis acknowledges the write that fails")
-def test_a_kill_while_the_disk_is_full_loses_nothing_that_was_acknowledged(service):
+def test_a_kill_and_a_restart_on_a_full_disk_lose_nothing_that_was_acknowledged(service):
     small = np.arange(8000.0)
+    stall = Stall(service)
+    jobs = [stall.submit(), service.client.submit("gemm", **SMALL)]
+    stored = [service.api.upload(npy(small))]
     with filled(service):
-        stored = until_refused(service.api, npy(small))
+        stored += until_refused(service.api, npy(small))
         kill_everything(service)
-    service.start()
-    assert all(np.array_equal(service.api.load(array), small) for array in stored)
+        service.start()
+        assert all(np.array_equal(service.api.load(array), small) for array in stored)
+        stall.release()
+        assert [answer(service.client.job(job.id)) for job in jobs] == [20_000, 6]
     works_again(service)

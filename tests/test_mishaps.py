@@ -49,8 +49,6 @@ DAMAGE = {
 
 @pytest.mark.parametrize("how", DAMAGE)
 def test_a_damaged_array_is_never_computed_on_or_handed_out(api, client, service, how):
-    if how == "unreadable":
-        pytest.xfail("it is reported as an internal error")
     array = api.upload(npy(VALUES))
     folder = service.data_dir / "arrays" / array["ref"]
     DAMAGE[how](folder / "1")
