@@ -55,13 +55,24 @@ def visit(browser, url, *, tolerate=None, **options):
         page = context.new_page()
         context.on("request", lambda request: asked.append(request.url))
         page.on("pageerror", lambda error: errors.append(str(error)))
-        page.on("console", lambda line: line.type == "error" and errors.append(line.text))
+        page.on("console", lambda line: line.type == "error" and errors.append(_said(line)))
         page.goto(url)
         yield page
     hosts = {urlsplit(each).netloc for each in asked if not each.startswith(("data:", "blob:"))}
     assert hosts == {urlsplit(url).netloc}, hosts
     errors = [error for error in errors if not (tolerate and re.search(tolerate, error))]
     assert not errors, errors
+
+
+def expect(what):
+    """Playwright's `expect`, for a module that must import where Playwright is absent."""
+    from playwright import sync_api
+
+    return sync_api.expect(what)
+
+
+def _said(line):
+    return f"{line.text} at {line.location['url']}"
 
 
 def _on_path():

@@ -1,0 +1,126 @@
+// Talks to the gateway with one key. Every path is relative, so a prefix before it does no harm.
+
+const PATIENCE_MS = 10_000;
+const LONGEST_GAP_MS = 30_000;
+const UNREACHABLE = { status: 0, title: "No answer", detail: "The service cannot be reached." };
+
+/** A refusal, with the members of its problem+json. Status 0 is no answer at all. */
+export class Problem extends Error {
+  constructor(members) {
+    super(members.detail);
+    Object.assign(this, members);
+  }
+}
+
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+async function visible() {
+  while (document.hidden) {
+    await new Promise((go) => document.addEventListener("visibilitychange", go, { once: true }));
+  }
+}
+
+export class Api {
+  #headers;
+  #closer = new AbortController();
+  #gap = 0;
+  #notBefore = 0;
+  #skew = 0;
+
+  onUnauthorized = () => {};
+  onThrottled = () => {};
+
+  constructor(key) {
+    this.#headers = key ? { Authorization: `Bearer ${key}` } : {};
+  }
+
+  /** Ends every request. Those who wait for one never hear back, so nothing more is drawn. */
+  close() {
+    this.#closer.abort();
+  }
+
+  get isThrottled() {
+    return this.#gap > 0;
+  }
+
+  /** The time by the service's clock. */
+  now() {
+    return Date.now() + this.#skew;
+  }
+
+  /**
+   * A GET that nobody is waiting for. It is not sent while the page is hidden. The key's programs
+   * share its rate limit, so after a 429 these are spaced out, and close up again only slowly.
+   */
+  async poll(path, { patience = PATIENCE_MS, read } = {}) {
+    for (;;) {
+      do {
+        if (Date.now() < this.#notBefore) await sleep(this.#notBefore - Date.now());
+        await visible();
+      } while (Date.now() < this.#notBefore);
+      this.#notBefore = Date.now() + this.#gap;
+      try {
+        const signal = patience ? AbortSignal.timeout(patience) : undefined;
+        const reply = await this.#send(path, { signal, read });
+        this.#gap = this.#gap > 100 ? 0.9 * this.#gap : 0;
+        return reply;
+      } catch (problem) {
+        if (!problem.retryMs) throw problem;
+      }
+    }
+  }
+
+  /** A request that someone asked for. It goes at once, and once more after a short 429. */
+  async ask(path, options = {}) {
+    try {
+      return await this.#send(path, options);
+    } catch (problem) {
+      if (!(problem.retryMs <= PATIENCE_MS)) throw problem;
+      await sleep(problem.retryMs);
+      return this.#send(path, options);
+    }
+  }
+
+  async #send(path, { method = "GET", body, signal, read = "json" }) {
+    const closed = this.#closer.signal;
+    let reply, content;
+    try {
+      reply = await fetch(path, {
+        method,
+        body,
+        headers: body ? { ...this.#headers, "Content-Type": "application/json" } : this.#headers,
+        signal: signal ? AbortSignal.any([closed, signal]) : closed,
+        cache: "no-store",
+      });
+      if (!reply.ok) content = await reply.json().catch(() => null);
+      else if (reply.status !== 204) content = await reply[read]();
+    } catch {
+      reply = null;
+    }
+    if (reply?.status === 401 && !closed.aborted) this.onUnauthorized();
+    if (closed.aborted) return new Promise(() => {});
+    if (!reply) throw new Problem(UNREACHABLE);
+    this.#setClock(reply.headers.get("Date"));
+    if (reply.ok) return content;
+    const { status } = reply;
+    const ofProxy = { status, title: "No answer", detail: `The reply was HTTP ${status}.` };
+    const problem = new Problem(content?.code ? content : ofProxy);
+    if (status === 429) problem.retryMs = this.#backOff(reply.headers.get("Retry-After"), method);
+    throw problem;
+  }
+
+  #backOff(retryAfter, method) {
+    const asked = 1000 * (Number(retryAfter) || 1);
+    // A refused submission may be past the quota of jobs, which fewer polls would not mend.
+    if (method === "GET") this.#gap = Math.min(Math.max(2 * this.#gap, 1000), LONGEST_GAP_MS);
+    this.#notBefore = Date.now() + asked + this.#gap;
+    this.onThrottled();
+    return asked;
+  }
+
+  #setClock(date) {
+    // The header is up to two seconds behind, so it is believed only where the clocks are far apart.
+    const skew = Date.parse(date) + 1000 - Date.now();
+    if (Math.abs(skew - this.#skew) > 3000) this.#skew = skew;
+  }
+}

@@ -1,0 +1,95 @@
+// Builds and updates elements. Strings only ever become text.
+
+/** h("p.muted", { title }, "words", element): properties and children are both optional. */
+export function h(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag);
+  if (classes.length) element.classList.add(...classes);
+  if (children[0]?.constructor === Object) Object.assign(element, children.shift());
+  return fill(element, ...children);
+}
+
+export function svg(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  return fill(element, ...children);
+}
+
+/** Replaces the children. Lists are flattened, and what is false, null or empty is left out. */
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(Infinity).filter(Boolean));
+  return element;
+}
+
+/** Leaves unchanged text alone, so that a selection lasts and a screen reader stays quiet. */
+export function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
+/** A description list of [term, description] pairs, without those that have no description. */
+export function facts(pairs) {
+  const known = pairs.filter(([, description]) => description);
+  return h(
+    "dl.facts",
+    known.map(([term, each]) => h("div", h("dt", term), h("dd", each))),
+  );
+}
+
+export function problemBox({ title, detail, step, field }, tone = "bad") {
+  const place = [step && `step ${step}`, field && `field ${field}`].filter(Boolean).join(", ");
+  return h(`p.problem.${tone}`, h("strong", place ? `${title} (${place})` : title), " ", detail);
+}
+
+/** A button that runs `action` once at a time. It is never disabled, which would drop the focus. */
+export function actionButton(selector, label, action) {
+  const button = h(`button${selector}`, { type: "button" }, label);
+  button.onclick = async (event) => {
+    if (button.ariaBusy) return;
+    button.ariaBusy = "true";
+    await action(event).finally(() => (button.ariaBusy = null));
+  };
+  return button;
+}
+
+/** A button that acts only when it is pressed a second time. */
+export function cautiousButton(label, question, action) {
+  const button = actionButton(".danger", label, async (event) => {
+    if (event.detail > 1) return; // A double click is one press.
+    const isSure = button.textContent === question;
+    button.textContent = isSure ? label : question;
+    if (isSure) await action();
+  });
+  button.onblur = button.onpointerleave = (event) => {
+    if (event.pointerType !== "touch") button.textContent = label;
+  };
+  return button;
+}
+
+/**
+ * Keeps a child of `parent` for each item, in order. `make(item)` gives `{ element, update }`.
+ * An element that stays is never moved or rebuilt, so it keeps its focus and does not flicker.
+ */
+export function keyedList(parent, keyOf, make) {
+  const rows = new Map();
+  return {
+    rows,
+    show(items) {
+      const keys = new Set(items.map(keyOf));
+      for (const [key, { element }] of rows) {
+        if (keys.has(key)) continue;
+        if (element.contains(document.activeElement)) parent.focus({ preventScroll: true });
+        element.remove();
+        rows.delete(key);
+      }
+      let next = parent.firstChild;
+      for (const item of items) {
+        const row = rows.get(keyOf(item)) ?? make(item);
+        rows.set(keyOf(item), row);
+        if (row.element === next) next = next.nextSibling;
+        else parent.insertBefore(row.element, next);
+        row.item = item;
+        row.update(item);
+      }
+    },
+  };
+}

@@ -1,0 +1,82 @@
+// A plot with its axes and its key, and a cursor that reads out a cell by pointer or arrow keys.
+
+import { h, setText } from "./dom.js";
+import { count } from "./format.js";
+import * as plots from "./plot.js";
+
+const MOVES = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const HINT = "Point at the picture, or use the arrow keys, to read a value.";
+
+export function figure(picture) {
+  const { width, height, rows, columns } = picture;
+  const { element: drawing, range, colours } = plots.plot(picture);
+  const isMap = picture.kind === "heat_map";
+  const cursor = h("i.cursor", { hidden: true });
+  const readout = h("figcaption.mono.muted", { ariaLive: "polite" }, HINT);
+  const ariaLabel = `${isMap ? "Heat map" : "Line"} of the array`;
+  const area = h("div.area", { tabIndex: 0, role: "img", ariaLabel }, drawing, cursor);
+
+  let at = [-1, 0];
+  function point(x, y) {
+    const within = (value, length) => Math.min(Math.max(Math.floor(value), 0), length - 1);
+    at = [within(x, width), within(y, height)];
+    const shares = {
+      left: at[0] / width,
+      top: at[1] / height,
+      width: 1 / width,
+      height: 1 / height,
+    };
+    for (const [side, share] of Object.entries(shares)) cursor.style[side] = `${100 * share}%`;
+    cursor.hidden = false;
+    setText(readout, readCell(picture, ...at));
+  }
+  area.onpointermove = area.onpointerdown = ({ clientX, clientY }) => {
+    const box = area.getBoundingClientRect();
+    point(((clientX - box.x) / box.width) * width, ((clientY - box.y) / box.height) * height);
+  };
+  area.onkeydown = (event) => {
+    if (!(event.key in MOVES)) return;
+    event.preventDefault();
+    point(...MOVES[event.key].map((move, axis) => at[axis] + move * (event.shiftKey ? 10 : 1)));
+  };
+
+  const ends = (side, labels) =>
+    h(
+      `div.axis.${side}`,
+      labels.map((label) => h("span", label)),
+    );
+  const [least, most] = range ?? [];
+  const levels = !range ? [] : least === most ? [most] : [most, most / 2 + least / 2, least];
+  const values = levels.map((level) => plots.spell(picture, level, 3));
+  const parts = [area, ends("across", ["0", count(columns - 1)]), readout];
+  if (!isMap) return h("figure.figure", ends("down", values), parts);
+  const ramp = h("i.ramp", { hidden: !range });
+  ramp.style.background = `linear-gradient(to top, ${colours})`;
+  const element = h(
+    "figure.figure.map",
+    ends("down", ["0", count(rows - 1)]),
+    parts,
+    ramp,
+    ends("key", values),
+  );
+  // Cells are square, unless that would leave a sliver.
+  element.style.setProperty("--aspect", Math.min(Math.max(columns / rows, 0.75), 4));
+  return element;
+}
+
+function readCell(picture, x, y) {
+  const cell = y * picture.width + x;
+  const span = (index, step, length) =>
+    step === 1 ? index : `${index * step}:${Math.min((index + 1) * step, length)}`;
+  const place = [span(x, picture.cell_columns, picture.columns)];
+  if (picture.kind === "heat_map") place.unshift(span(y, picture.cell_rows, picture.rows));
+  const has = (flag) => picture.flags[cell] & flag;
+  const ends = [picture.low[cell], picture.high[cell]].map((end) => plots.spell(picture, end, 6));
+  const found = [
+    !has(plots.NOTHING_FINITE) && [...new Set(ends)].join(" to "),
+    has(plots.NAN) && "NaN",
+    has(plots.PLUS_INFINITY) && "Infinity",
+    has(plots.MINUS_INFINITY) && (plots.isLog(picture) ? "0" : "-Infinity"),
+  ];
+  return `[${place.join(", ")}]  ${found.filter(Boolean).join(", ") || "not read"}`;
+}

@@ -1,0 +1,60 @@
+// Numbers, sizes and times for people.
+
+export const count = (value) => value.toLocaleString("en");
+export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const percent = (share) => `${Math.floor(100 * share + 1e-9)}%`;
+export const shortId = (id) => `…${id.slice(-6)}`;
+export const moment = (iso) => iso && new Date(iso).toLocaleString();
+export const sentence = (code) => code[0].toUpperCase() + code.slice(1).replaceAll("_", " ");
+
+const rounded = (value, digits) => String(Number(value.toPrecision(digits)));
+
+export function number(value, digits = 4) {
+  const size = Math.abs(value);
+  if (Number.isInteger(value) && size < 1e7) return String(value);
+  if (size >= 1e-3 && size < 1e7) return rounded(value, digits);
+  return value.toExponential(digits - 1).replace(/\.?0*e\+?/, "e");
+}
+
+/** The number of which this is the logarithm, though it may be far past a double's range. */
+export function powerOfTen(logarithm, digits = 4) {
+  if (Math.abs(logarithm) < 300) return number(10 ** logarithm, digits);
+  const exponent = Math.floor(logarithm + 1e-6);
+  return `${rounded(10 ** (logarithm - exponent), digits)}e${exponent}`;
+}
+
+export function bytes(value) {
+  const power = Math.min(Math.floor(Math.log2(value || 1) / 10), 4);
+  const scaled = value / 1024 ** power;
+  return `${rounded(scaled, scaled < 1000 ? 3 : 4)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+export function duration(ms) {
+  if (ms < 1) return `${Math.round(1000 * ms)} µs`;
+  if (ms < 999.5) return `${rounded(ms, 3)} ms`;
+  if (ms < 59_950) return `${(ms / 1000).toFixed(1)} s`;
+  const seconds = Math.round(ms / 1000);
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+  return `${Math.floor(seconds / 3600)} h ${Math.floor(seconds / 60) % 60} min`;
+}
+
+export function age(ms) {
+  for (const [unit, length] of [
+    ["d", 864e5],
+    ["h", 36e5],
+    ["min", 6e4],
+  ]) {
+    if (ms >= length) return `${Math.floor(ms / length)} ${unit} ago`;
+  }
+  return "just now";
+}
+
+export const sizeOf = ({ shape }) => shape.reduce((product, length) => product * length, 1);
+export const shapeOf = ({ shape }) =>
+  shape.length === 1 ? plural(shape[0], "value") : shape.join(" × ") || "scalar";
+
+/** The bytes of an array's values. For big integers, an upper bound. */
+export function bytesOf(array) {
+  const bits = array.bits ?? Number(array.dtype.match(/\d+/)?.[0] ?? 8);
+  return sizeOf(array) * Math.ceil(bits / 8);
+}

@@ -1,0 +1,132 @@
+// Draws a picture from the service: a line as SVG, and a heat map with a pixel for each cell.
+
+import { h, svg } from "./dom.js";
+import { number, powerOfTen } from "./format.js";
+
+export const NOTHING_FINITE = 1;
+export const NAN = 2;
+export const PLUS_INFINITY = 4;
+export const MINUS_INFINITY = 8;
+
+// Lightness rises steadily along the first, and falls from the middle of the second.
+const RISING = ["#1b1446", "#33428c", "#1f7f96", "#2fb58a", "#a5d86a", "#fbf3a5"];
+const SIGNED = ["#17408b", "#5b9bd5", "#f4f3ef", "#e58a55", "#9c2a1c"];
+export const NOT_FINITE_COLOUR = "#ff2fb3";
+export const ZERO_COLOUR = "#07060f";
+
+export const isLog = (picture) => picture.view === "log_magnitude";
+
+/** A value of the picture, in the array's own units. */
+export const spell = (picture, value, digits) =>
+  (isLog(picture) ? powerOfTen : number)(value, digits);
+
+const finiteCells = ({ flags }) =>
+  [...flags.keys()].filter((cell) => !(flags[cell] & NOTHING_FINITE));
+
+/** Whether a cell holds NaN or infinity. In a log view, minus infinity is only a zero. */
+const isMarked = (picture, cell) =>
+  picture.flags[cell] & (NAN | PLUS_INFINITY | (isLog(picture) ? 0 : MINUS_INFINITY));
+
+/** The least and the greatest finite value, or null where there is none. */
+export function extremes(picture) {
+  const cells = finiteCells(picture);
+  if (!cells.length) return null;
+  return [
+    cells.reduce((least, cell) => Math.min(least, picture.low[cell]), Infinity),
+    cells.reduce((most, cell) => Math.max(most, picture.high[cell]), -Infinity),
+  ];
+}
+
+/** Maps [low, high] to [0, 1], even where high - low would overflow. */
+function scale(low, high) {
+  const unit = Math.max(Math.abs(low), Math.abs(high));
+  if (low === high) return () => 0.5;
+  return (value) => (value / unit - low / unit) / (high / unit - low / unit);
+}
+
+/** Gives the element, the range that it spans and, for a heat map, its colours. */
+export const plot = (picture) => (picture.kind === "heat_map" ? heatMap : line)(picture);
+
+function line(picture) {
+  const { low, high, flags, width } = picture;
+  const range = extremes(picture);
+  const share = scale(...(range ?? [0, 0]));
+  const point = (cell, value) => `${cell + 0.5},${(100 * (1 - share(value))).toFixed(2)}`;
+  const runs = [];
+  for (const cell of finiteCells(picture)) {
+    if (runs.at(-1)?.at(-1) === cell - 1) runs.at(-1).push(cell);
+    else runs.push([cell]);
+  }
+  // Out along the highs and back along the lows: a band where a cell has many values.
+  const band = (run) => [
+    ...run.map((cell) => point(cell, high[cell])),
+    ...run.toReversed().map((cell) => point(cell, low[cell])),
+  ];
+  const cells = [...flags.keys()];
+  const path = (name, pieces) => svg("path", { class: name, d: pieces.join("") });
+  const dotted = picture.columns <= 40 && picture.cell_columns === 1 ? finiteCells(picture) : [];
+  const zeros = cells.filter((cell) => isLog(picture) && flags[cell] & MINUS_INFINITY);
+  const element = svg(
+    "svg",
+    { class: "line", viewBox: `0 0 ${width} 100`, preserveAspectRatio: "none" },
+    path(
+      "marks",
+      cells.filter((cell) => isMarked(picture, cell)).map((cell) => `M${cell + 0.5},0v100`),
+    ),
+    path(
+      "zeros",
+      zeros.map((cell) => `M${cell + 0.5},100v3`),
+    ),
+    path(
+      "band",
+      runs.map((run) => `M${band(run).join(" ")}z`),
+    ),
+    path(
+      "dots",
+      dotted.map((cell) => `M${point(cell, high[cell])}z`),
+    ),
+  );
+  return { element, range };
+}
+
+/** Of each cell's two extremes, the one that stands out: the further from what is usual. */
+function standingOut(picture, cells) {
+  const { low, high } = picture;
+  if (isLog(picture)) return high;
+  const middles = Float64Array.from(cells, (cell) => low[cell] / 2 + high[cell] / 2).sort();
+  const usual = middles[middles.length >> 1];
+  return high.map((most, cell) => (most - usual >= usual - low[cell] ? most : low[cell]));
+}
+
+/** Whether both signs matter. Rounding errors below zero do not. */
+const isTwoSided = (least, most) => Math.min(-least, most) > Math.max(-least, most) / 20;
+
+function heatMap(picture) {
+  const { width, height, flags } = picture;
+  const cells = finiteCells(picture);
+  const values = standingOut(picture, cells);
+  let range = extremes({ flags, low: values, high: values });
+  const isSigned = !isLog(picture) && range && isTwoSided(...range);
+  if (isSigned) range = [-1, 1].map((sign) => sign * Math.max(-range[0], range[1]));
+  const colours = isSigned ? SIGNED : RISING;
+  const [share, stops] = [scale(...(range ?? [0, 0])), colours.map(channels)];
+  const [marked, zero] = [NOT_FINITE_COLOUR, ZERO_COLOUR].map(channels);
+
+  const image = new ImageData(width, height);
+  for (const cell of flags.keys()) {
+    if (isMarked(picture, cell)) image.data.set(marked, 4 * cell);
+    else if (flags[cell] & NOTHING_FINITE) image.data.set(zero, 4 * cell);
+    else image.data.set(blend(stops, share(values[cell])), 4 * cell);
+  }
+  const element = h("canvas.heat", { width, height });
+  element.getContext("2d").putImageData(image, 0, 0);
+  return { element, range, colours };
+}
+
+const channels = (hex) => [...hex.match(/\w\w/g).map((pair) => parseInt(pair, 16)), 255];
+
+function blend(stops, share) {
+  const place = share * (stops.length - 1);
+  const index = Math.min(Math.floor(place), stops.length - 2);
+  return stops[index].map((from, n) => from + (stops[index + 1][n] - from) * (place - index));
+}

@@ -1,0 +1,196 @@
+// The dialog that shows one array.
+
+import { Problem } from "./api.js";
+import { actionButton, cautiousButton, facts, fill, h, problemBox } from "./dom.js";
+import { figure } from "./figure.js";
+import { bytes, bytesOf, count, moment, percent, plural, shapeOf, sizeOf } from "./format.js";
+import { NOT_FINITE_COLOUR, ZERO_COLOUR, extremes, isLog, spell } from "./plot.js";
+import { runOp } from "./runner.js";
+import { isReadable, valuesPath, valuesTable } from "./values.js";
+
+const VIEWS = { real: "Real", imaginary: "Imaginary", log_magnitude: "Log magnitude" };
+const LARGEST_DOWNLOAD = 2 ** 30; // It passes through the browser's memory, to carry the key.
+
+/** Resolves when the dialog is closed. */
+export function openViewer(board, array) {
+  const dialog = h("dialog.viewer", { ariaLabel: "Array" });
+  const closed = new Promise((resolve) => (dialog.onclose = resolve));
+  dialog.onpointerdown = (event) => event.target === dialog && dialog.close();
+  board.element.append(dialog);
+  dialog.showModal();
+  show(board, dialog, array);
+  return closed.then(() => dialog.remove());
+}
+
+function show(board, dialog, array) {
+  const { api } = board;
+  const path = `v1/arrays/${array.ref}`;
+  const [controls, notes, failure] = [
+    h("div.buttons"),
+    h("div.notes"),
+    h("div", { role: "alert" }),
+  ];
+  const [stage, values] = [h("div.stage"), h("div")];
+  const close = h("button.quiet", { type: "button", onclick: () => dialog.close() }, "Close");
+  const guarded = (action) => () => {
+    fill(failure);
+    return action().catch((problem) => fill(failure, problemBox(problem)));
+  };
+
+  // No more cells than pixels, or the browser would drop some, and a spike with them.
+  const room = Math.max(dialog.clientWidth - 170, 100);
+  const axes = array.shape.filter((length) => length !== 1);
+  const side = Math.min(Math.floor(0.7 * Math.min(room, 0.45 * innerHeight)), 256);
+  const isWide = axes.at(-1) >= 4 * axes.at(-2);
+  const query =
+    axes.length > 1
+      ? {
+          width: isWide ? Math.min(room, 512) : side,
+          height: isWide ? Math.min(room >> 2, side) : side,
+        }
+      : { width: Math.min(room, 1024) };
+
+  let turn;
+  const draw = guarded(async () => {
+    const mine = (turn = Symbol());
+    stage.ariaBusy = "true";
+    const asked = api.ask(`${path}/picture?${new URLSearchParams(query)}`);
+    const picture = await asked.finally(() => mine === turn && (stage.ariaBusy = null));
+    if (mine !== turn) return;
+    if (!controls.firstChild) fill(controls, choices(array, picture, change));
+    if (picture.kind === "empty") fill(stage, h("p.empty", "This array has no elements."));
+    else if (picture.kind !== "scalar") fill(stage, figure(picture));
+    else if (!isReadable(array))
+      fill(stage, h("p.lone", `Magnitude ≈ ${spell(picture, picture.high[0])}`));
+    if (notes.contains(document.activeElement)) close.focus();
+    fill(notes, sizeOf(array) > 1 && remarks(picture, query, () => change({ max_bytes: 2 ** 53 })));
+  });
+
+  function change(changes) {
+    for (const [name, value] of Object.entries(changes)) {
+      if (value === "") delete query[name];
+      else query[name] = value;
+    }
+    return draw();
+  }
+
+  async function download() {
+    const name = `${array.ref}.${array.dtype === "bigint" ? "txt" : "npy"}`;
+    if (bytesOf(array) > LARGEST_DOWNLOAD) {
+      const command = `curl -H "Authorization: Bearer $TELEFLOP_KEY" -o ${name} ${new URL(path, location)}/data`;
+      throw new Problem({ title: "Too large for a browser", detail: h("code", command) });
+    }
+    const href = URL.createObjectURL(await api.ask(`${path}/data`, { read: "blob" }));
+    h("a", { href, download: name }).click();
+    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  }
+
+  async function transform() {
+    const op = array.dtype.startsWith("complex") ? "fft" : "rfft";
+    const long = [...array.shape.keys()].filter((axis) => array.shape[axis] > 1);
+    const body = JSON.stringify({ x: array.ref, axes: long.slice(-2) });
+    const job = await runOp(board, op, body, () => dialog.open);
+    if (job.error) throw job.error;
+    if (dialog.open && job.outputs.result) show(board, dialog, job.outputs.result);
+  }
+
+  async function remove() {
+    await api.ask(path, { method: "DELETE" });
+    board.deleted.add(array.ref);
+    board.refresh();
+    dialog.close();
+  }
+
+  const hasSpectrum = sizeOf(array) > 1 && array.dtype !== "bigint";
+  const content = h(
+    "div.content",
+    h("header", h("h2", `${array.dtype} · ${shapeOf(array)}`), controls, close),
+    stage,
+    notes,
+    values,
+    facts([
+      ["Ref", h("code", array.ref)],
+      ["Size", array.bits == null ? bytes(bytesOf(array)) : plural(array.bits, "bit")],
+      ["Order", array.order === "F" && "column-major"],
+      ["Kept until", moment(array.expires_at) ?? "it is deleted"],
+      ["Skipped in the file", array.skipped?.join("; ")],
+    ]),
+    failure,
+    h(
+      "div.buttons",
+      actionButton("", "Download", guarded(download)),
+      hasSpectrum && actionButton("", "Compute its spectrum", guarded(transform)),
+      cautiousButton("Delete", "Delete it for good?", guarded(remove)),
+    ),
+  );
+  stage.classList.toggle("roomy", sizeOf(array) > 1);
+  fill(dialog, content);
+  close.focus();
+  draw();
+  if (isReadable(array))
+    guarded(async () => fill(values, valuesTable(await api.ask(valuesPath(array)))))();
+}
+
+function choices(array, picture, change) {
+  if (sizeOf(array) < 2) return [];
+  const views = picture.views.map((view) => {
+    const checked = view === picture.view;
+    const input = h("input.unseen", {
+      type: "radio",
+      name: "view",
+      checked,
+      onchange: () => change({ view }),
+    });
+    return h(
+      "label",
+      input,
+      view === "real" && !picture.views.includes("imaginary") ? "Values" : VIEWS[view],
+    );
+  });
+  const layer = h("input", { type: "number", min: 0, max: picture.layers - 1, placeholder: "all" });
+  layer.onchange = () => layer.reportValidity() && change({ layer: layer.value });
+  return [
+    picture.layers > 1 && h("label.layer", "Layer", layer),
+    h("div.switch", { role: "radiogroup", ariaLabel: "View" }, views),
+  ];
+}
+
+/** What the eye cannot tell from the picture. */
+function remarks(picture, query, readAll) {
+  const { cell_rows, cell_columns, rows, columns, negative_infinities: below } = picture;
+  const layers = "layer" in query ? 1 : picture.layers;
+  const isMap = picture.kind === "heat_map";
+  const range = extremes(picture)?.map((end) => spell(picture, end, 6));
+  const tally = (many, words, colour) => {
+    const swatch = h("span.swatch", `${count(many)} ${words}`);
+    swatch.style.setProperty("--colour", colour);
+    return many > 0 && swatch;
+  };
+  const cell = isMap ? `${count(cell_rows)} × ${count(cell_columns)}` : count(cell_columns);
+  const how = isMap
+    ? `A cell shows the ${isLog(picture) ? "largest" : "most extreme"}`
+    : "The band spans each run";
+  const share = picture.elements_read / (layers * rows * columns);
+  return [
+    h(
+      "p.muted.small",
+      range && h("span", `${isLog(picture) ? "Magnitudes from" : "From"} ${range.join(" to ")}.`),
+      cell_rows * cell_columns > 1 && h("span", `${how} of ${cell} elements.`),
+      layers > 1 && h("span", `${count(layers)} layers are overlaid.`),
+      tally(picture.nans, "NaN", NOT_FINITE_COLOUR),
+      tally(
+        picture.positive_infinities + (isLog(picture) ? 0 : below),
+        "infinite",
+        NOT_FINITE_COLOUR,
+      ),
+      tally(isLog(picture) ? below : 0, "zero", isMap ? ZERO_COLOUR : "var(--muted)"),
+    ),
+    picture.sampled &&
+      h(
+        "p.problem.warn",
+        h("strong", "Sampled"),
+        ` ${share < 0.01 ? "Under 1%" : percent(share)} of the elements were read, so a spike may be missing. `,
+        actionButton(".link", "Read them all", readAll),
+      ),
+  ];
+}

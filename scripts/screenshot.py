@@ -1,0 +1,73 @@
+"""Makes docs/dashboard.png from a real service with real jobs: python scripts/screenshot.py
+
+It needs what the browser tests need.
+"""
+
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parents[1]
+sys.path.insert(0, str(ROOT / "tests"))
+
+from browser import chromium, visit  # noqa: E402
+from support import Service  # noqa: E402
+
+LONG_LOOP = {
+    "state": {"total": 0.0},
+    "times": 1500,
+    "next": {"total": "more"},
+    "steps": [
+        {"id": "draws", "random": {"shape": [500_000], "seed": 1}},
+        {"id": "part", "sum": {"x": "draws"}},
+        {"id": "more", "elementwise": {"expr": "x + y", "args": {"x": "part", "y": "total"}}},
+    ],
+}
+
+
+def furnish(service):
+    """A morning's work of a small lab."""
+    gpu, rng = service.client, np.random.default_rng(3)
+    y, x = np.mgrid[-1:1:768j, -1:1:1024j]
+    waves = sum(np.cos(24 * np.hypot(x - source, y)) for source in (-0.35, 0.35))
+    seconds = np.arange(2**20) / 2**14
+    notes = sum(np.sin(2 * np.pi * 440 * k * seconds) / k**2 for k in range(1, 18))
+    sound = notes * np.exp(-(seconds % 16) / 5) + rng.normal(0, 0.01, seconds.shape)
+    aperture = (abs(x) < 0.02) & (abs(y) < 0.025)
+
+    def run(op, **fields):
+        job = gpu.submit(op, **fields)
+        service.api.get(f"/v1/jobs/{job.id}?wait=60")
+
+    run("cholesky", a=[[1, 2], [2, 1]])
+    run("cumsum", x=rng.normal(size=10**6))
+    run("fft", x=(aperture * (-1.0) ** np.indices(x.shape).sum(0)), axes=[0, 1])
+    run("rfft", x=sound)
+    gpu.upload(sound)
+    gpu.upload(waves)
+
+
+def start_long_jobs(service):
+    service.api.request("POST", "/v1/jobs", {"steps": [{"id": "walk", "repeat": LONG_LOOP}]})
+    service.api.submit("random", {"shape": [4096, 4096]})
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder, Service(Path(folder), "auto") as service:
+        furnish(service)
+        size = {"width": 1280, "height": 600}
+        with chromium() as browser, visit(browser, service.url, viewport=size) as page:
+            page.get_by_role("button", name="Run", exact=True).click()
+            page.get_by_text("Done in").wait_for()
+            page.wait_for_timeout(3000)
+            start_long_jobs(service)
+            page.locator(".job").get_by_text(re.compile(r"^[4-9]\d%$")).wait_for(timeout=120_000)
+            page.mouse.click(640, 10)
+            page.screenshot(path=ROOT / "docs/dashboard.png", full_page=True)
+
+
+if __name__ == "__main__":
+    main()
