@@ -261,9 +261,9 @@ def test_stalled_requests_are_dropped_and_long_polls_are_not(lab):
 
 def test_endless_headers_are_refused(lab):
     address = urlsplit(lab.url)
-    with socket.create_connection((address.hostname, address.port), 30) as connection:
-        with pytest.raises(ConnectionError):
-            connection.sendall(b"GET / HTTP/1.1\r\nLong: " + b"x" * 2**26)
+    connection = socket.create_connection((address.hostname, address.port), 30)
+    with connection, pytest.raises(ConnectionError):
+        connection.sendall(b"GET / HTTP/1.1\r\nLong: " + b"x" * 2**26)
 
 
 def test_tls_and_keys_made_while_it_is_down(device, tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ ARRAY_PREFIX = "arr_"
 UPLOAD_PREFIX = "upl_"
 
 _CROCKFORD = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
+_PAIRS = [first + second for first in _CROCKFORD for second in _CROCKFORD]
 
 
 class Status(StrEnum):
@@ -62,4 +63,4 @@ class Timings:
 def new_id(prefix: str) -> str:
     """A ULID behind a prefix. Its time has 12 bits below the millisecond, so ids sort by age."""
     number = (time.time_ns() * 4096 // 10**6) << 68 | secrets.randbits(68)
-    return prefix + "".join([_CROCKFORD[number >> shift & 31] for shift in range(125, -1, -5)])
+    return prefix + "".join([_PAIRS[number >> shift & 1023] for shift in range(120, -1, -10)])

@@ -19,6 +19,7 @@ from teleflop.logs import JsonLines, TextLines
 
 _PARENT = "_TELEFLOP_PARENT"
 _PR_SET_PDEATHSIG = 1
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
 
 
@@ -69,6 +70,14 @@ def starting_up() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse buffers of a few MiB. Touching fresh pages costs more than copying them."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_MMAP_THRESHOLD, 16 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
 
 
 def stop_event() -> threading.Event:

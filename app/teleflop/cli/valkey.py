@@ -1,6 +1,8 @@
 """The embedded Redis-compatible server: where it comes from, and how it is run."""
 
+import re
 import shutil
+import subprocess
 from pathlib import Path
 
 from teleflop.cli import conda
@@ -29,6 +31,8 @@ def command(folder: Path, socket: Path, durability: Durability) -> list[str]:
 
 def find() -> str:
     """A server on PATH, else conda-forge's, which is installed once into the user's cache."""
-    if found := shutil.which("valkey-server") or shutil.which("redis-server"):
-        return found
+    for found in filter(None, map(shutil.which, ("valkey-server", "redis-server"))):
+        said = subprocess.run([found, "--version"], capture_output=True, text=True).stdout
+        if not re.search(r" v=[1-6]\.", said):  # Those have no functions.
+            return found
     return str(conda.installed("valkey", _PACKAGE) / "valkey-server")

@@ -12,6 +12,7 @@ from typing import BinaryIO
 import numpy as np
 from starlette.datastructures import Headers
 from starlette.responses import Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
 
 from teleflop.arrays import PART_BYTES, Order, from_bytes
 from teleflop.errors import InvalidRequest, RangeNotSatisfiable
@@ -65,12 +66,15 @@ async def download(
     service.house.counts["bytes downloaded"] += stop - start
     stretches = list(_within(segments, start, stop))
     if not array.parts:
-        blocks = (block for each, first, last in stretches for block in each.read(first, last))
-        return Response(b"".join(blocks), status, headers, media_type)
+        whole = (block for each, first, last in stretches for block in each.read(first, last))
+        return Response(b"".join(whole), status, headers, media_type)
     headers["Content-Length"] = str(stop - start)
     parts = [each.part for each, _, _ in stretches if each.part]
-    await asyncio.to_thread(service.site.blobs.check_parts, array.ref, parts)
-    return StreamingResponse(_stream(stretches), status, headers, media_type)
+    blocks = _blocks(service.site.blobs, array.ref, parts, stretches)
+    first = await asyncio.to_thread(_some, blocks)
+    if sum(map(len, first)) == stop - start:
+        return _Pieces(first, status, headers, media_type)
+    return StreamingResponse(_stream(first, blocks), status, headers, media_type)
 
 
 def _byte_range(header: str, size: int) -> tuple[int, int] | None:
@@ -125,14 +129,46 @@ def _within(segments: list[_Segment], start: int, stop: int) -> Iterator[tuple[_
             yield segment, first, last
 
 
-async def _stream(stretches: list[tuple[_Segment, int, int]]) -> AsyncIterator[Buffer]:
-    """A part that fails its checksum ends the reply short, which every HTTP client reports."""
+def _blocks(
+    blobs: Blobs, ref: str, parts: list[Part], stretches: list[tuple[_Segment, int, int]]
+) -> Iterator[Buffer]:
+    if len(parts) > 1:  # A refusal can say more than a reply that breaks off.
+        blobs.check_parts(ref, parts)
     for segment, first, last in stretches:
-        blocks, left = segment.read(first, last), last - first
-        while left:
-            block = await asyncio.to_thread(next, blocks)
-            left -= len(block)
-            yield block
+        yield from segment.read(first, last)
+
+
+def _some(blocks: Iterator[Buffer]) -> list[Buffer]:
+    """The next few, so that a trip to a thread is worth its cost."""
+    taken, size = [], 0
+    while size < 2 * _CHUNK_BYTES and (block := next(blocks, None)) is not None:
+        taken += [block] if block else []
+        size += len(block)
+    return taken
+
+
+async def _stream(ready: list[Buffer], rest: Iterator[Buffer]) -> AsyncIterator[Buffer]:
+    """A part that fails its checksum ends the reply short, which every HTTP client reports."""
+    while ready:
+        while ready:
+            yield ready.pop(0)
+        ready = await asyncio.to_thread(_some, rest)
+
+
+class _Pieces(Response):
+    """A body that is all at hand, and need not be joined."""
+
+    def __init__(
+        self, pieces: list[Buffer], status: int, headers: dict[str, str], media_type: str
+    ) -> None:
+        super().__init__(None, status, headers, media_type)
+        self._pieces = pieces
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        start = {"status": self.status_code, "headers": self.raw_headers}
+        await send({"type": "http.response.start", **start})
+        for piece in (*self._pieces, b""):
+            await send({"type": "http.response.body", "body": piece, "more_body": bool(piece)})
 
 
 def _in_memory(data: bytes) -> _Segment:

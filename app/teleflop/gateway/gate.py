@@ -1,6 +1,7 @@
-"""What every request passes first: the check of access, and a short cut for submissions."""
+"""What every request passes first: the check of access, and short cuts to the busiest routes."""
 
 import logging
+import re
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -8,19 +9,23 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from teleflop.errors import TeleflopError
 from teleflop.gateway import problems
-from teleflop.gateway.routes import submit
+from teleflop.gateway.routes import arrays, submit, uploads
 from teleflop.gateway.service import CONTEXT, Service
+from teleflop.gateway.warmth import Warmth
 from teleflop.ops import CATALOGUE
 
 log = logging.getLogger(__name__)
 
 _OP_AT = {f"/v1/ops/{name}": name for name in CATALOGUE}
+_PART = re.compile(r"/v1/uploads/(\w+)/parts/([0-9]{1,9})")
+_DATA = re.compile(r"/v1/arrays/(\w+)/data")
 
 
 class Gate:
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app = app
         self._service = service
+        self._warmth = Warmth()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         reply = None
@@ -43,8 +48,13 @@ class Gate:
             raise TeleflopError.from_problem(fault)
         if scope["method"] == "POST" and not scope["path"].endswith(("/cancel", "/plans")):
             service.site.folder.disk.require_room()
-        # FastAPI's routing and dependencies would take longer than a small job does.
+        # FastAPI's routing and dependencies would take about as long as these do.
         if scope["method"] == "POST" and (op := _OP_AT.get(scope["path"])):
             scope["path_params"] = {"op": op}
-            return await submit.submit_json(request)
+            with self._warmth:
+                return await submit.submit_json(request)
+        if scope["method"] == "PUT" and (part := _PART.fullmatch(scope["path"])):
+            return await uploads.upload_part(request, part[1], int(part[2]))
+        if scope["method"] == "GET" and (data := _DATA.fullmatch(scope["path"])):
+            return await arrays.download_array(request, data[1])
         return None

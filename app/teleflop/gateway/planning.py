@@ -1,16 +1,17 @@
 """Turns a request's fields into a plan: on the spot where it is small, else in a helper."""
 
 import asyncio
-from collections.abc import Mapping
 from functools import cache
+from typing import Any
 
 from teleflop import ops
-from teleflop.arrays import Spec
 from teleflop.formats.json_text import parse_form_value, parse_json
 from teleflop.gateway.offload import QUICK_BYTES
 from teleflop.gateway.service import Service
+from teleflop.gateway.templates import Sketch
 from teleflop.plan import Pipeline, Plan, make_plan
 from teleflop.settings import Limits
+from teleflop.store.jobs import PackedPlan
 from teleflop.store.records import StoredArray
 from teleflop.store.scripts import Scripts
 from teleflop.store.site import Site
@@ -23,51 +24,84 @@ Form = tuple[dict[str, bytes], dict[str, str]]
 """A form's texts, and the refs of its files."""
 
 
-async def plan_request(
-    service: Service,
-    owner: str,
-    op: str,
-    body: bytes,
-    form: Form | None = None,
-    *,
-    fresh: bool = True,
-) -> tuple[Plan, bytes]:
-    """The plan and its packed constants. `op` is an op's name, or PIPELINE.
+async def plan_job(
+    service: Service, owner: str, op: str, body: bytes, form: Form | None, *, fresh: bool
+) -> tuple[PackedPlan, bytes]:
+    """The plan and its constants. `op` is an op's name, or PIPELINE.
 
     Unless `fresh`, it may be a plan for arrays that have just gone.
     """
-    nbytes = sum(map(len, form[0].values())) if form else len(body)
-    if nbytes > QUICK_BYTES:
-        return await service.offload.run(nbytes, _plan_in_helper, owner, op, body, form)
-    pipeline = _parse(service.settings, op, body, form)
-    specs = await service.arrays.specs(owner, pipeline.stored_refs(), fresh=fresh)
-    if len(pipeline.steps) < _QUICK_STEPS:
-        return _plan(service.settings, pipeline, specs)
-    return await asyncio.to_thread(_plan, service.settings, pipeline, specs)
+    if (work := _work(body, form)) > QUICK_BYTES:
+        return await service.offload.run(work, _pack_in_helper, owner, op, body, form)
+    fields = _fields(service.settings, op, body, form)
+    sketch = None if form or fresh or op == PIPELINE else Sketch.of(owner, op, fields)
+    if sketch and (filled := service.templates.fill(sketch)):
+        return filled
+    plan, constants = await _plan_here(service, owner, op, fields, fresh=fresh)
+    packed = PackedPlan.of(plan)
+    if sketch:
+        service.templates.learn(sketch, plan, packed, constants)
+    return packed, constants
 
 
-def _plan_in_helper(
-    site: Site, owner: str, op: str, body: bytes, form: Form | None
+async def check_pipeline(service: Service, owner: str, body: bytes) -> Plan:
+    if (work := _work(body, None)) > QUICK_BYTES:
+        return await service.offload.run(work, _check_in_helper, owner, body)
+    fields = _fields(service.settings, PIPELINE, body, None)
+    return (await _plan_here(service, owner, PIPELINE, fields, fresh=True))[0]
+
+
+def _work(body: bytes, form: Form | None) -> int:
+    """The bytes of text that would take as long to parse. Base64 is far quicker."""
+    if form:
+        return sum(map(len, form[0].values()))
+    if not QUICK_BYTES < len(body) < 4 * QUICK_BYTES:
+        return len(body)
+    encoded = (piece.find(b'"') for piece in body.split(b'"base64":"')[1:])
+    return len(body) - 3 * sum(encoded) // 4
+
+
+async def _plan_here(
+    service: Service, owner: str, op: str, fields: Any, *, fresh: bool
 ) -> tuple[Plan, bytes]:
-    pipeline = _parse(site.settings, op, body, form)
+    pipeline = _pipeline(service.settings, op, fields)
+    specs = await service.arrays.specs(owner, pipeline.stored_refs(), fresh=fresh)
+    task = (pipeline.steps, specs, service.settings, pipeline.outputs)
+    if len(pipeline.steps) < _QUICK_STEPS:
+        return make_plan(*task)
+    return await asyncio.to_thread(make_plan, *task)
+
+
+def _pack_in_helper(
+    site: Site, owner: str, op: str, body: bytes, form: Form | None
+) -> tuple[PackedPlan, bytes]:
+    plan, constants = _plan_there(site, owner, op, _fields(site.settings, op, body, form))
+    return PackedPlan.of(plan), constants
+
+
+def _check_in_helper(site: Site, owner: str, body: bytes) -> Plan:
+    return _plan_there(site, owner, PIPELINE, _fields(site.settings, PIPELINE, body, None))[0]
+
+
+def _plan_there(site: Site, owner: str, op: str, fields: Any) -> tuple[Plan, bytes]:
+    pipeline = _pipeline(site.settings, op, fields)
     replies = _scripts(site.settings.redis_url)("get_arrays", owner, *pipeline.stored_refs())
     specs = {array.ref: array.layout.spec for array in map(StoredArray.from_reply, replies)}
-    return _plan(site.settings, pipeline, specs)
+    return make_plan(pipeline.steps, specs, site.settings, pipeline.outputs)
 
 
 _scripts = cache(Scripts)
 
 
-def _parse(limits: Limits, op: str, body: bytes, form: Form | None) -> Pipeline:
+def _fields(limits: Limits, op: str, body: bytes, form: Form | None) -> Any:
     depth = limits.max_json_depth
-    if op == PIPELINE:
-        return Pipeline.parse(parse_json(body, depth), limits.max_steps)
-    kind = ops.find(op)
     if form is None:
-        return Pipeline({"": kind.parse(parse_json(body, depth))})
+        return parse_json(body, depth)
     fields = {name: parse_form_value(name, text, depth) for name, text in form[0].items()}
-    return Pipeline({"": kind.parse(kind.gathered(fields | form[1]))})
+    return ops.find(op).gathered(fields | form[1])
 
 
-def _plan(limits: Limits, pipeline: Pipeline, specs: Mapping[str, Spec]) -> tuple[Plan, bytes]:
-    return make_plan(pipeline.steps, specs, limits, pipeline.outputs)
+def _pipeline(limits: Limits, op: str, fields: Any) -> Pipeline:
+    if op == PIPELINE:
+        return Pipeline.parse(fields, limits.max_steps)
+    return Pipeline({"": ops.find(op).parse(fields)})

@@ -8,11 +8,12 @@ from functools import partial
 from typing import Any
 
 import uvicorn
+from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from teleflop.gateway.app import create_app
 from teleflop.gateway.service import Service
-from teleflop.processes import is_loopback
+from teleflop.processes import is_loopback, keep_freed_memory
 from teleflop.settings import Settings
 
 _MOST_HEAD_BYTES = 2**20
@@ -47,6 +48,16 @@ class _Protocol(HttpToolsProtocol):
         self._head_bytes = None
         super().on_headers_complete()
 
+    def on_body(self, body: bytes) -> None:
+        if len(body) > HIGH_WATER_LIMIT and not (self.cycle.body or self.cycle.response_complete):
+            self.cycle.body = body  # type: ignore[assignment]  # uvicorn would copy it twice.
+            self.flow.pause_reading()
+            self.cycle.message_event.set()
+        else:
+            if not isinstance(self.cycle.body, bytearray):
+                self.cycle.body = bytearray(self.cycle.body)
+            super().on_body(body)
+
     def on_message_complete(self) -> None:
         self._head_bytes = 0
         super().on_message_complete()
@@ -80,6 +91,7 @@ def serve(settings: Settings, listener: socket.socket) -> None:
     with contextlib.suppress(ValueError, OSError):  # Each slow peer holds a descriptor.
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 2**16), most))
+    keep_freed_memory()
     service = Service.open(settings, is_exposed=not is_loopback(listener))
     protocol: Any = partial(_Protocol, settings.idle_seconds)
     server = _Server(

@@ -6,6 +6,7 @@ from starlette.requests import Request
 
 from teleflop.gateway.access import Access
 from teleflop.gateway.offload import Offload
+from teleflop.gateway.templates import Templates
 from teleflop.settings import Settings
 from teleflop.store.arrays import Arrays
 from teleflop.store.async_scripts import AsyncScripts
@@ -29,6 +30,7 @@ class Service:
     offload: Offload
     access: Access
     house: House
+    templates: Templates
 
     @classmethod
     def open(cls, settings: Settings, *, is_exposed: bool = False) -> "Service":
@@ -40,6 +42,7 @@ class Service:
             jobs=Jobs(scripts, arrays, settings.quota_jobs),
             offload=Offload(site),
             access=Access(scripts, settings, is_exposed=is_exposed),
+            templates=Templates(),
             house=House(scripts, arrays, site),
         )
 

@@ -12,7 +12,6 @@ import hiredis
 import redis
 import redis.asyncio
 from redis._parsers import BaseParser
-from redis.exceptions import NoScriptError
 
 from teleflop.store.scripts import (
     OPTIONS,
@@ -20,7 +19,7 @@ from teleflop.store.scripts import (
     Command,
     Word,
     pack,
-    reachable,
+    preparation,
     script,
     valid_url,
 )
@@ -40,14 +39,14 @@ class AsyncScripts:
 
     async def exchange(self, *commands: Command) -> list[Any]:
         """Send commands in one trip."""
+        first: list[Command] = []
+        tries = 0
         async with self._turns:
-            try:
-                return await self._try(pack(commands, is_retry=False))
-            except (redis.RedisError, OSError) as error:
-                with reachable():
-                    if not isinstance(error, redis.ConnectionError | NoScriptError):
-                        raise
-                    return (await self._try(pack(commands, is_retry=True)))[1:]
+            while True:
+                try:
+                    return (await self._try(pack([*first, *commands])))[len(first) :]
+                except (redis.RedisError, OSError) as error:
+                    first = preparation(error, tries := tries + 1)
 
     async def close(self) -> None:
         for link in self._idle:
@@ -75,7 +74,7 @@ class AsyncScripts:
         if to.password:
             greeting.insert(0, ("AUTH", to.username or "default", to.password))
         if greeting:
-            await link.ask(pack(greeting, is_retry=False))
+            await link.ask(pack(greeting))
         return link
 
 

@@ -15,7 +15,7 @@ from teleflop.errors import StorageFull
 
 _RESERVE_BYTES = 256 * 2**20
 _BALLAST_BYTES = 16 * 2**20
-_PLENTY_SECONDS = 0.02
+_PLENTY_BYTES, _PLENTY_SECONDS = 4 * 2**30, 0.05  # No disk takes so much so soon.
 
 
 class Disk:
@@ -24,13 +24,13 @@ class Disk:
         self._plenty_until = 0.0
 
     def require_room(self, nbytes: int = 0) -> None:
-        if not nbytes and time.monotonic() < self._plenty_until:
+        if time.monotonic() < self._plenty_until:
             return  # On a network file system, asking takes as long as a small job.
         free, reserve = self._measure()
         if free - nbytes < reserve:
-            self._plenty_until = 0
             raise _full()
-        self._plenty_until = time.monotonic() + _PLENTY_SECONDS
+        if free > _PLENTY_BYTES:
+            self._plenty_until = time.monotonic() + _PLENTY_SECONDS
 
     def trim_ballast(self) -> None:
         """Hold a file while there is room. Give it up when another program takes the reserve."""

@@ -27,6 +27,7 @@ from teleflop.store.records import Part
 
 FORMAT = 1
 
+_WRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 _SCRATCH_SECONDS = 24 * 3600
 
 
@@ -64,37 +65,50 @@ class Folder(Blobs):
                 "Set TELEFLOP_BUCKET, and TELEFLOP_S3_ENDPOINT unless it is AWS's."
             )
 
+    # Parts are moved by bare descriptors. Many threads do it at once, and every further call
+    # would be another wait for the GIL.
+
     def write_part(self, blob: str, name: int | str, *pieces: Buffer) -> Part:
-        digest, folder = xxhash.xxh3_64(), self._arrays / blob
+        digest, path = xxhash.xxh3_64(), self._path(blob, name)
         self.disk.require_room(size := sum(map(len, pieces)))
         with disk_space():
-            folder.mkdir(exist_ok=True)
-            with (folder / str(name)).open("wb") as file:
-                for piece in pieces:
-                    for start in range(0, len(piece), BLOCK_BYTES):
-                        digest.update(block := memoryview(piece)[start : start + BLOCK_BYTES])
-                        file.write(block)
+            try:
+                file = os.open(path, _WRITE, 0o666)
+            except FileNotFoundError:
+                (self._arrays / blob).mkdir(exist_ok=True)
+                file = os.open(path, _WRITE, 0o666)
+            try:
+                for blocks in _batches(pieces):
+                    for block in blocks:
+                        digest.update(block)
+                    _write_all(file, blocks)
+            finally:
+                os.close(file)
             if self._sync:
-                for path in (folder / str(name), folder, self._arrays):
-                    _sync(path)
+                for each in (Path(path), self._arrays / blob, self._arrays):
+                    _sync(each)
         return Part(str(name), size, digest.hexdigest())
 
     def read_part(self, blob: str, part: Part, into: memoryview | None = None) -> memoryview:
         into = np.empty(part.size, np.uint8).data if into is None else into
-        with _reading(blob, part), (self._arrays / blob / part.name).open("rb") as file:
-            count = file.readinto(into)
-        if count != part.size or xxhash.xxh3_64_hexdigest(into) != part.checksum:
+        with self._reading(blob, part) as file:
+            filled = 0
+            while filled < part.size and (count := os.readv(file, [into[filled:]])):
+                filled += count
+        if filled != part.size or xxhash.xxh3_64_hexdigest(into) != part.checksum:
             raise damaged(blob, part, "does not match its checksum")
         return into
 
     def blocks(self, blob: str, part: Part) -> Iterator[Buffer]:
-        with _reading(blob, part), (self._arrays / blob / part.name).open("rb") as file:
-            for _ in range(0, part.size, BLOCK_BYTES):
-                yield file.read(BLOCK_BYTES)
+        with self._reading(blob, part) as file:
+            left = part.size
+            while left and (block := os.read(file, min(left, BLOCK_BYTES))):
+                left -= len(block)
+                yield block
 
     def part_sizes(self, blob: str, parts: Sequence[Part]) -> list[int | None]:
         def size(part: Part) -> int | None:
-            with _reading(blob, part), contextlib.suppress(FileNotFoundError):
+            with _diagnosed(blob, part), contextlib.suppress(FileNotFoundError):
                 return (self._arrays / blob / part.name).stat().st_size
             return None
 
@@ -129,6 +143,18 @@ class Folder(Blobs):
                 if time.time() - path.stat().st_mtime > _SCRATCH_SECONDS:
                     path.unlink()
 
+    def _path(self, blob: str, name: int | str) -> str:
+        return f"{self._arrays}/{blob}/{name}"
+
+    @contextlib.contextmanager
+    def _reading(self, blob: str, part: Part) -> Iterator[int]:
+        with _diagnosed(blob, part):
+            file = os.open(self._path(blob, part.name), os.O_RDONLY)
+            try:
+                yield file
+            finally:
+                os.close(file)
+
     def _check_format(self) -> None:
         marker = self.root / "teleflop.json"
         taken = [path.name for path in (self._arrays, self._scratch, self.redis) if path.exists()]
@@ -154,7 +180,7 @@ class Folder(Blobs):
 
 
 @contextlib.contextmanager
-def _reading(blob: str, part: Part) -> Iterator[None]:
+def _diagnosed(blob: str, part: Part) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:
@@ -163,6 +189,26 @@ def _reading(blob: str, part: Part) -> Iterator[None]:
         if error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ESTALE):
             raise Unavailable(f"The data folder cannot be read now: {error.strerror}.") from None
         raise damaged(blob, part, f"cannot be read ({error.strerror})") from None
+
+
+def _batches(pieces: Sequence[Buffer]) -> Iterator[list[memoryview]]:
+    """The pieces, cut and gathered into about a block at a time."""
+    batch, size = [], 0
+    for piece in pieces:
+        for start in range(0, len(piece), BLOCK_BYTES):
+            batch.append(block := memoryview(piece)[start : start + BLOCK_BYTES])
+            if (size := size + len(block)) >= BLOCK_BYTES or len(batch) == 512:
+                yield batch
+                batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _write_all(file: int, blocks: list[memoryview]) -> None:
+    if (written := os.writev(file, blocks)) < sum(map(len, blocks)):
+        rest = b"".join(blocks)[written:]
+        while rest:
+            rest = rest[os.write(file, rest) :]
 
 
 def _sync(path: Path) -> None:

@@ -44,10 +44,25 @@ class Once:
 
 
 @dataclass(frozen=True)
+class PackedPlan:
+    """What the queue needs of a plan."""
+
+    json: bytes
+    inputs: str
+    peak_bytes: int | None
+    output_bytes: int
+
+    @classmethod
+    def of(cls, plan: Plan) -> "PackedPlan":
+        outputs = sum(spec.nbytes for spec in plan.output_specs().values())
+        return cls(plan.to_json(), " ".join(plan.inputs), plan.peak_bytes, outputs)
+
+
+@dataclass(frozen=True)
 class Submission:
     owner: str
     description: str
-    plan: Plan
+    plan: PackedPlan
     constants: bytes
     device: Device
     priority: Priority
@@ -143,13 +158,13 @@ class Jobs:
     async def _enqueue(
         self, job_id: str, job: Submission, wait: float, *constants: Word
     ) -> JobRecord:
-        once, inputs = job.once, " ".join(job.plan.inputs)
-        held = sum(spec.nbytes for spec in job.plan.output_specs().values())
+        once, inputs = job.once, job.plan.inputs
+        held = min(job.plan.output_bytes + len(job.constants), _MOST_HELD)
         command = (
             "enqueue",
             *(job_id, job.owner, once.key, once.fingerprint, job.device, job.priority, inputs),
-            *(job.plan.peak_bytes or "", min(held + len(job.constants), _MOST_HELD), *self._quotas),
-            *job_fields(job.plan, job.description, job.timeout, job.ttl),
+            *(job.plan.peak_bytes or "", held, *self._quotas),
+            *job_fields(job.plan.json, job.description, job.timeout, job.ttl),
             *(("notes", WARNINGS.dump_json(job.notes)) if job.notes else ()),
             *constants,
         )

@@ -12,6 +12,7 @@ import socket
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
@@ -38,18 +39,21 @@ _REPORT_SECONDS = 0.2
 _SHORT_PLAN_BYTES = 32 * 1024
 
 
-def job_fields(plan: "Plan", description: str, timeout: float, ttl: int) -> list[Word]:
+def job_fields(plan: bytes, description: str, timeout: float, ttl: int) -> tuple[Word, ...]:
     """The fields that make a hash an RQ job. Its data is JSON, and no array travels in it."""
-    created = utcformat(now())
-    fields: dict[str, Word] = {
-        "data": b'["teleflop.plan",null,[%b],{}]' % plan.to_json(),
-        "description": description,
-        "created_at": created,
-        "timeout": math.ceil(timeout),
-        "time_limit": f"{timeout:g}",
-        "result_ttl": ttl,
-    }
-    return list(chain.from_iterable(fields.items()))
+    return (
+        *("data", b'["teleflop.plan",null,[%b],{}]' % plan),
+        *("description", description),
+        *("created_at", _rq_time(int(time.time()))),
+        *("timeout", math.ceil(timeout)),
+        *("time_limit", f"{timeout:g}"),
+        *("result_ttl", ttl),
+    )
+
+
+@lru_cache(1)
+def _rq_time(second: int) -> str:
+    return utcformat(datetime.fromtimestamp(second, UTC))
 
 
 def _plan(data: bytes) -> "Plan":
@@ -150,11 +154,11 @@ class LeasedWorker(SimpleWorker):
         await_store: Callable[[], None] = lambda: None,
     ) -> None:
         self._await_store = await_store
-        self._run = Scripts(url)
         self._doorbell = f"tf:doorbell:{name}"
         # A core that sleeps wakes slowly and with cold caches. A CPU worker needs its cores.
         can_spin = device is Device.CUDA and (os.cpu_count() or 1) >= 4
         self._spin_seconds = 0.05 if can_spin else 0
+        self._run = Scripts(url, spin_seconds=self._spin_seconds)
         self._facts = facts | {"pid": str(os.getpid())}
         self._performer = performer
         self._next_tidy = self._next_report = 0.0
@@ -178,7 +182,8 @@ class LeasedWorker(SimpleWorker):
         while isinstance(reply, int):
             self._tidy()
             reply = self._persist(self._claim_when_rung, max(reply / 1e6, 0.01), spin_until)
-        job = Job(reply[0].decode(), connection=self.connection, serializer=self.serializer)
+        job = Job.__new__(Job)  # The loop only hands it on, and it takes long to set one up.
+        job.id = reply[0].decode()
         job.meta = {"claim": self._claim(job.id, *reply[1:])}
         return job, self.queues[0]
 

@@ -11,7 +11,6 @@ from typing import Any
 
 import hiredis
 import redis
-from redis.exceptions import NoScriptError
 
 from teleflop.errors import StorageFull, TeleflopError, Unavailable
 
@@ -24,21 +23,39 @@ OPTIONS: dict[str, Any] = {"socket_connect_timeout": 3, "protocol": 2}
 REPLY_SECONDS = 15
 
 
+_ADDING = frozenset({"enqueue", "add_array", "begin_upload"})
+"""What Redis refuses at its `maxmemory`. All else must go on, or nothing could be deleted."""
+
+
 @cache
-def source() -> str:
-    """All the files as one script. Its first argument names the command to run."""
+def _library() -> tuple[str, str]:
+    """The name and the source of all the files as one library of Redis functions.
+
+    As a plain script they would be defined anew in each call, which costs more than running them.
+    The name follows from the source, so that two releases can share a server.
+    """
     files = ("prelude", "owners", "metrics", "arrays", "uploads", "queues", "jobs", "leases")
     body = "\n".join((_LUA / f"{name}.lua").read_text() for name in files)
-    return f"{body}\nreturn commands[ARGV[1]](unpack(ARGV, 2))"
+    name = f"teleflop_{hashlib.sha256(body.encode()).hexdigest()[:12]}"
+    return name, (
+        f"#!lua name={name}\n{body}\nlocal register = redis.register_function\n"
+        f"register('{name}_add', dispatch)\n"
+        f"register{{function_name='{name}', callback=dispatch, flags={{'allow-oom'}}}}"
+    )
 
 
-@cache
-def sha() -> str:
-    return hashlib.sha1(source().encode(), usedforsecurity=False).hexdigest()
+def script(command: Word, *words: Word) -> Command:
+    return ("FCALL", _library()[0] + "_add" * (command in _ADDING), b"0", command, *words)
 
 
-def script(*words: Word) -> Command:
-    return ("EVALSHA", sha(), 0, *words)
+def preparation(error: Exception, tries: int) -> list[Command]:
+    """What to send before another try. Raises where another would not help."""
+    if "Function not found" in str(error) and tries < 3:
+        return [("FUNCTION", "LOAD", "REPLACE", _library()[1])]
+    if isinstance(error, redis.ConnectionError) and tries < 2:
+        return []  # The server may have restarted since the last call.
+    with reachable():
+        raise error
 
 
 def or_empty(value: float | None) -> Word:
@@ -51,10 +68,8 @@ def connect(url: str) -> redis.Redis:
         return redis.Redis.from_url(url, socket_timeout=REPLY_SECONDS, **OPTIONS)
 
 
-def pack(commands: Sequence[Command], *, is_retry: bool) -> list[bytes]:
-    """A second try also loads the script: the server may have restarted since the last call."""
-    loading = [("SCRIPT", "LOAD", source())] if is_retry else []
-    return [hiredis.pack_command(command) for command in (*loading, *commands)]  # type: ignore[arg-type]
+def pack(commands: Sequence[Command]) -> list[bytes]:
+    return [hiredis.pack_command(command) for command in commands]  # type: ignore[arg-type]
 
 
 class Scripts:
@@ -64,18 +79,23 @@ class Scripts:
     commands themselves.
     """
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, spin_seconds: float = 0) -> None:
+        """For `spin_seconds`, a call waits for its reply without sleeping."""
+        self._spin_seconds = spin_seconds
         self._connection = connect(url).connection_pool.make_connection()
 
     def __call__(self, *words: Word) -> Any:
-        return self.exchange(script(*words))[0]
+        return self.exchange(script(*words), spin_until=time.monotonic() + self._spin_seconds)[0]
 
     def exchange(self, *commands: Command, spin_until: float = 0) -> list[Any]:
         """Send commands in one trip. Until `spin_until`, wait for the replies without sleeping."""
-        with reachable():
-            with contextlib.suppress(redis.ConnectionError, NoScriptError):
-                return self._try(pack(commands, is_retry=False), spin_until)
-            return self._try(pack(commands, is_retry=True), spin_until)[1:]
+        first: list[Command] = []
+        tries = 0
+        while True:
+            try:
+                return self._try(pack([*first, *commands]), spin_until)[len(first) :]
+            except (redis.RedisError, OSError) as error:
+                first = preparation(error, tries := tries + 1)
 
     def _try(self, packed: list[bytes], spin_until: float) -> list[Any]:
         connection: Any = self._connection
@@ -102,6 +122,8 @@ def reachable() -> Iterator[None]:
             f"Redis cannot be reached: {str(error) or 'it does not answer.'}"
         ) from None
     except redis.ResponseError as error:
+        if str(error).startswith("unknown command"):
+            raise TeleflopError("This Redis is too old. Use Redis 7 or newer, or Valkey.") from None
         if str(error).startswith(("BUSY ", "READONLY", "MASTERDOWN", "You can't write against")):
             raise Unavailable(f"Redis cannot serve just now: {error}") from None
         if isinstance(error, redis.exceptions.OutOfMemoryError) or "MISCONF" in str(error):

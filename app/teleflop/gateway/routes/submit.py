@@ -17,7 +17,7 @@ from teleflop.formats.reading import ReadOptions
 from teleflop.gateway import planning, schemas
 from teleflop.gateway.bodies import Allowance, Form, FormPart, read_json_body
 from teleflop.gateway.offload import QUICK_BYTES
-from teleflop.gateway.planning import PIPELINE, plan_request
+from teleflop.gateway.planning import PIPELINE, plan_job
 from teleflop.gateway.queries import Query, SubmitQuery, read_query, takes
 from teleflop.gateway.quota import within_quota
 from teleflop.gateway.replies import job_json, json_reply
@@ -80,7 +80,7 @@ async def check_pipeline(request: Request) -> Response:
     read_query(request, Query)
     service, owner = context(request)
     body = await read_json_body(request, service.settings)
-    plan, _ = await plan_request(service, owner, PIPELINE, body)
+    plan = await planning.check_pipeline(service, owner, body)
     outputs = {
         name: {"dtype": s.dtype, "shape": s.shape} for name, s in plan.output_specs().items()
     }
@@ -148,7 +148,7 @@ async def _submit(
     options = (query.device, query.priority, query.timeout, query.ttl or service.settings.ttl, once)
 
     async def attempt(*, fresh: bool) -> JobRecord:
-        plan, constants = await plan_request(service, owner, name, content, form, fresh=fresh)
+        plan, constants = await plan_job(service, owner, name, content, form, fresh=fresh)
         submission = Submission(owner, name, plan, constants, *options, list(notes))
         return await service.jobs.submit(submission, query.wait)
 
@@ -156,7 +156,7 @@ async def _submit(
         try:
             job = await attempt(fresh=False)
         except (NotFound, ShapeMismatch, UnsupportedDtype):
-            if len(content) > QUICK_BYTES:
+            if len(content) > 4 * QUICK_BYTES:  # A helper planned it, and knew.
                 raise
             job = await attempt(fresh=True)  # It says which operand is gone, if that is the cause.
     except NotFound:

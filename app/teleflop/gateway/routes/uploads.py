@@ -83,10 +83,14 @@ async def complete_upload(request: Request, id: str) -> Response:
                 await service.uploads.abort(upload)
             raise
         else:
-            if (ref := await service.uploads.end(owner, upload, made.ref)) != made.ref:
-                await service.arrays.delete(owner, made.ref)
-    array = await service.arrays.get(owner, ref)
-    return json_reply(array_json(array), 201, {"Location": f"/v1/arrays/{ref}"})
+            if (ref := await service.uploads.end(owner, upload, made.ref)) == made.ref:
+                return _created(made)
+            await service.arrays.delete(owner, made.ref)
+    return _created(await service.arrays.get(owner, ref))
+
+
+def _created(array: StoredArray) -> Response:
+    return json_reply(array_json(array), 201, {"Location": f"/v1/arrays/{array.ref}"})
 
 
 @router.delete("/{id}", status_code=204)
@@ -127,8 +131,8 @@ async def _assemble(service: Service, owner: str, upload: Upload, parts: list[Pa
             if header.length:
                 kept[0] = await service.uploads.write(upload, 0, [first[header.length :]])
             array = await service.arrays.add(owner, StoredArray(upload.blob, layout, kept), ttl)
-            await service.uploads.end(owner, upload, array.ref)
             for unused in {*parts[:1], *kept[:1]} - {array.parts[0]}:
+                await service.uploads.end(owner, upload, array.ref)  # before a rival misses it
                 await service.uploads.discard(upload, unused)
             return array
 

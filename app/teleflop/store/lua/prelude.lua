@@ -28,16 +28,20 @@
 -- Times are microseconds by this server's clock, so the hosts' clocks need not agree.
 -- A client may send a command again when its reply is lost, so every one is safe to repeat.
 
-local call = redis.call
 local commands = {}
+local call, time, now  -- set as each command starts
 
 local SECOND = 1000000
 local DEVICES = {'cuda', 'cpu'}
 local PRIORITIES = {'high', 'normal', 'low'}
 local DEFAULT_OWNER = 'default'
 
-local time = call('TIME')
-local now = time[1] * SECOND + time[2]
+local function dispatch(_, arguments)
+  call = redis.call
+  time = call('TIME')
+  now = time[1] * SECOND + time[2]
+  return commands[arguments[1]](unpack(arguments, 2))
+end
 
 -- Lua's own conversion keeps only 14 digits.
 local function whole(number) return string.format('%d', number) end

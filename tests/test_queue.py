@@ -1,0 +1,167 @@
+"""Which worker gets which job. The test plays the workers itself, against the real scripts."""
+
+import asyncio
+import time
+
+import numpy as np
+import pytest
+
+from teleflop.arrays import DType, Layout
+from teleflop.cli import embedded
+from teleflop.errors import OutOfMemory
+from teleflop.jobs import ARRAY_PREFIX, Device, Priority, new_id
+from teleflop.settings import Settings
+from teleflop.store.arrays import Arrays
+from teleflop.store.async_scripts import AsyncScripts
+from teleflop.store.fleet import Fleet
+from teleflop.store.folder import Folder
+from teleflop.store.jobs import Jobs, Once, PackedPlan, Submission
+from teleflop.store.records import StoredArray
+from teleflop.store.rq_worker import Leases
+from teleflop.store.scripts import Scripts
+
+GB = 10**9
+
+
+class Stage:
+    def __init__(self, url, folder):
+        self.run, self.leases, self.fleet = Scripts(url), Leases(url), Fleet(url)
+        self.loop, self.scripts = asyncio.new_event_loop(), AsyncScripts(url)
+        self.arrays = Arrays(self.scripts, Folder(folder), None)
+        self.jobs = Jobs(self.scripts, self.arrays, None)
+
+    def worker(self, name, memory=None, device=Device.CUDA):
+        self.leases.enrol(name, device)
+        self.run.exchange(("ZADD", f"tf:leases:{device}", 2**62, name))  # however slow the test
+        if memory:
+            self.run("ready", name, "memory_bytes", memory, "device_name", name)
+
+    def array(self, nbytes):
+        array = StoredArray(new_id(ARRAY_PREFIX), Layout(DType.UINT8, (nbytes,), nbytes), data=b"")
+        return self.loop.run_until_complete(self.arrays.add("default", array, 0)).ref
+
+    def submit(self, peak=1, inputs="", owner="default", priority=Priority.NORMAL):
+        plan = PackedPlan(b"{}", inputs, peak, 0)
+        job = Submission(owner, "op", plan, b"", Device.AUTO, priority, 60, 60, Once(), [])
+        return self.loop.run_until_complete(self.jobs.submit(job, 0)).id
+
+    def claim(self, name):
+        return _id(self.run("claim", name))
+
+    def finish(self, name, job, seconds=0):
+        """Gives the worker's next job."""
+        if seconds:
+            self.run.exchange(("HINCRBY", f"rq:job:{job}", "started", -int(seconds * 1e6)))
+        return _id(self.run("finish", name, job, "finished", "{}", ""))
+
+    def rung(self, *names):
+        return [name for name in names if self.run.exchange(("DEL", f"tf:doorbell:{name}"))[0]]
+
+
+def _id(reply):
+    return None if isinstance(reply, int) else reply[0].decode()
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("queue")
+    with embedded.reached(Settings(data_dir=folder)) as url:
+        Scripts(url).exchange(("CONFIG", "SET", "appendfsync", "no"))
+        yield url, folder
+
+
+@pytest.fixture
+def stage(server):
+    stage = Stage(*server)
+    stage.run.exchange(("FLUSHALL",))
+    yield stage
+    stage.loop.run_until_complete(stage.scripts.close())
+    stage.loop.close()
+
+
+def test_a_job_goes_only_to_a_worker_with_the_memory_and_blocks_no_other(stage):
+    stage.worker("large", 80 * GB)
+    stage.worker("small", 8 * GB)
+    stage.worker("host", 500 * GB, Device.CPU)
+    assert [stage.claim(name) for name in ("large", "small", "host")] == [None] * 3
+    big = stage.submit(peak=40 * GB)
+    assert stage.rung("large", "small", "host") == ["large"]
+    little = stage.submit()
+    assert [stage.claim(name) for name in ("host", "small", "large")] == [None, little, big]
+    with pytest.raises(OutOfMemory, match=f"about {81 * GB} bytes.* has {80 * GB}"):
+        stage.submit(peak=81 * GB)
+
+
+def test_a_job_that_fitted_waits_for_its_worker_and_one_that_never_did_is_not_left(stage):
+    stage.worker("large", 80 * GB)
+    stage.submit(peak=40 * GB)
+    stage.leases.bury("large", None)
+    stage.worker("small")  # It is still starting, so it might have room.
+    hopeless = stage.submit(peak=900 * GB)
+    stage.worker("small", 8 * GB)
+    assert stage.claim("small") == hopeless
+    assert stage.finish("small", hopeless) is None
+
+
+def test_a_job_waits_a_little_for_the_worker_that_holds_its_input(stage):
+    for name in "ab":
+        stage.worker(name, 80 * GB)
+    ref = stage.array(4 * GB)
+    first = stage.submit(inputs=ref)
+    assert stage.claim("a") == first
+    assert stage.finish("a", first) is stage.claim("b") is None
+    second = stage.submit(inputs=ref)
+    assert stage.rung("a", "b") == ["a"]
+    assert stage.claim("a") == second
+
+    start = time.monotonic()
+    third, other = stage.submit(inputs=ref), stage.submit()
+    assert stage.claim("b") == other or time.monotonic() > start + 1
+    time.sleep(1)  # The holder is still busy.
+    assert stage.finish("b", other) == third
+
+
+def test_owners_share_running_time_and_priority_holds_within_each(stage):
+    stage.worker("w", GB)
+    slow = [stage.submit(owner="slow", priority=Priority.HIGH) for _ in range(10)]
+    quick = [stage.submit(owner="quick") for _ in range(40)]
+    urgent = stage.submit(owner="quick", priority=Priority.HIGH)
+    order = [stage.claim("w")]
+    while len(order) < 33:
+        order.append(stage.finish("w", order[-1], 9.5 if order[-1] in slow else 1))
+    assert [job for job in order if job not in slow][:3] == [urgent, *quick[:2]]
+    assert np.isin(order, slow).sum() in (3, 4)
+
+
+def test_newcomers_cannot_keep_a_backlog_waiting(stage):
+    stage.worker("w", GB)
+    backlog = [stage.submit(owner="z") for _ in range(10)]
+    order = [stage.claim("w")]
+    for turn in range(12):
+        stage.submit(owner=f"a{turn % 3}")
+        order.append(stage.finish("w", order[-1], 0.5))
+    assert len(set(order) & set(backlog)) >= 3
+
+
+def test_a_drained_worker_finishes_its_job_and_takes_no_other(stage):
+    stage.worker("w", GB)
+    first, second = stage.submit(), stage.submit()
+    assert stage.claim("w") == first
+    stage.fleet.drain(["w"], is_on=True)
+    assert stage.leases.renew("w").state == "busy"
+    assert stage.finish("w", first) is None
+    stage.fleet.drain(["w"], is_on=False)
+    assert (stage.rung("w"), stage.claim("w")) == (["w"], second)
+
+
+def test_a_full_redis_refuses_jobs_but_lets_them_end_and_go(stage):
+    stage.worker("w", GB)
+    job = stage.submit()
+    stage.run.exchange(("CONFIG", "SET", "maxmemory", 1))
+    try:
+        with pytest.raises(Exception, match="Redis cannot store any more"):
+            stage.submit()
+        assert stage.finish("w", stage.claim("w")) is None
+        assert stage.run("delete_job", "default", job) == 1
+    finally:
+        stage.run.exchange(("CONFIG", "SET", "maxmemory", 0))
