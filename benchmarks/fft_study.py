@@ -98,9 +98,9 @@ def study(client: Client, runs: int, device_only: bool) -> bool:
     pause = mean_ms(lambda: jobs.append(submit().wait()), runs)
     ours = statistics.mean(job.timings["compute_ms"] for job in jobs[1:])
     spectrum = jobs[-1].outputs["result"].numpy()
-    table.row("cuFFT, bare calls back to back", mean_ms(call, runs, device_ms), "", holds=True)
-    bare = mean_ms(call, runs, partial(paced_ms, pause))
-    table.row("cuFFT, bare calls as far apart as the jobs", bare, "", holds=True)
+    bare, paced = (mean_ms(call, runs, timer) for timer in (device_ms, partial(paced_ms, pause)))
+    table.row("cuFFT, bare calls back to back", bare, "", holds=True)
+    table.row("cuFFT, bare calls as far apart as the jobs", paced, "", holds=True)
     row("Teleflop, on the device (`compute_ms`)", ours, spectrum, ours <= 1.1 * bare + 0.05)
     if not device_only:
         over_http = partial(client.rfft, x=x, axes=[0, 1])
@@ -119,7 +119,7 @@ def study(client: Client, runs: int, device_only: bool) -> bool:
 
 def philox(client: Client) -> bool:
     table = Table(
-        "2^28 Philox values", "compute_ms", "Bare cuRAND, ms", "Allowed, ms", "Back to back"
+        "2^28 Philox values", "compute_ms", "Bare, back to back", "Allowed", "Bare, in turns"
     )
     curand, out = Curand(stream=0), cupy.empty(2**28, np.float32)
     handle, library = curand.create(Generator.PHILOX), curand._library
@@ -130,13 +130,14 @@ def philox(client: Client) -> bool:
         curand.set_offset(handle, 0)
         library.curandGenerateUniform(*arguments)
 
-    ours, bare, _ = beside(
+    ours, in_turns, _ = beside(
         lambda: client.submit("random", shape=[2**28], dtype="float32", seed=1),
         lambda: device_ms(seeded_draw),
         runs=7,
     )
-    allowed, hot = 1.1 * bare + 0.05, median_ms(seeded_draw, 9, device_ms)
-    table.row("float32 uniforms", ours, bare, allowed, hot, holds=ours <= allowed)
+    bare = median_ms(seeded_draw, 9, device_ms)
+    allowed = 1.1 * bare + 0.05
+    table.row("float32 uniforms", ours, bare, allowed, in_turns, holds=ours <= allowed)
     return table.all_held
 
 

@@ -18,6 +18,8 @@ VARIANTS = {
     ],
     "hermitian.cu": REALS,
     "mirror.cu": [real | {"PARTS": parts} for real in REALS for parts in (1, 2)],
+    "nothing.cu": [{}],
+    "philox.cu": [{"VALUE": value} for value in ("uint32", "float32", "float64")],
     "streams.cu": [
         {"STATE": f"curandState{state}_t", "VALUE": value, "DRAW": draw}
         for state, value, draw in [

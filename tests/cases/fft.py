@@ -23,8 +23,9 @@ CONVOLUTIONS = [
 def dft(x, axis, n, sign):
     """The defining sum, in extended precision, after cutting or padding the axis to n."""
     x = np.moveaxis(wide(x), axis, -1)[..., :n]
-    angles = 2 * PI * (np.outer(np.arange(x.shape[-1]), np.arange(n)) % n) / n
-    return np.moveaxis(x @ (np.cos(angles) + sign * 1j * np.sin(angles)), -1, axis)
+    angles = 2 * PI * np.arange(n) / n
+    roots = np.cos(angles) + sign * 1j * np.sin(angles)
+    return np.moveaxis(x @ roots[np.outer(np.arange(x.shape[-1]), np.arange(n)) % n], -1, axis)
 
 
 def reference(name, x, axes, lengths, norm):

@@ -1,9 +1,11 @@
 """What an op may ask of a device. Ops are written once against this, so CI runs the GPU's logic."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, wait
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, partial
 from types import ModuleType
 from typing import Any, Protocol, TypeVar
 
@@ -171,13 +173,25 @@ class Backend(ABC):
     @abstractmethod
     def download(self, array: Array | Scalar) -> NDArray[Any]: ...
 
-    @abstractmethod
-    def fill(self, raw: Array, read: Callable[[memoryview], object]) -> None:
-        """Have `read` fill a part's worth of bytes. Threads may call this side by side."""
+    def upload_all(self, arrays: Sequence[NDArray[Any]]) -> list[Array]:
+        """A job's small operands, which may then share memory. Synchronise before anything else."""
+        return [self.upload(array) for array in arrays]
+
+    def download_later(self, scalar: Scalar) -> Callable[[], NDArray[Any]]:
+        """A download that will not wait for what is queued after this call. One at a time."""
+        return partial(self.download, scalar)
 
     @abstractmethod
-    def drain(self, raw: Array, write: Callable[[memoryview], T]) -> T:
-        """Hand a part's worth of bytes to `write`. Threads may call this side by side."""
+    def fill(self, raw: Array, start: int, stop: int, read: Callable[[memoryview], object]) -> None:
+        """Have `read` fill a part of a vector of bytes. Threads may call this side by side."""
+
+    @abstractmethod
+    def drain(self, raw: Array, start: int, stop: int, write: Callable[[memoryview], T]) -> T:
+        """Hand a part of a vector of bytes to `write`. Threads may call this side by side."""
+
+    def wait_for(self, future: Future[Any]) -> None:
+        """Wait for another thread, in the way that leaves this one readiest for the device."""
+        wait([future])
 
     @abstractmethod
     def address(self, array: Array) -> int: ...
@@ -190,6 +204,10 @@ class Backend(ABC):
     def mirror(self, a: Array, *, upper: bool, conjugate: bool) -> None:
         """Make a square matrix symmetric, or Hermitian, from one of its triangles, in place."""
 
+    def draw(self, law: Law, shape: Sequence[int], seed: int, offset: int) -> Array:
+        """A stretch, never empty, of a pseudo-random stream of cuRAND's host API, unstretched."""
+        return self.random.pseudo(law, seed, offset, math.prod(shape)).reshape(shape)
+
     @abstractmethod
     def draw_streams(
         self, law: Law, shape: Sequence[int], seed: int, first: int, offset: int
@@ -199,6 +217,10 @@ class Backend(ABC):
     @abstractmethod
     def stretch(self, uniforms: Array, low: float, high: float) -> None:
         """Map (0, 1] onto (low, high] in place, to the same bits on every backend."""
+
+    @abstractmethod
+    def wake(self) -> None:
+        """Have the device turn to this process, while the host goes on getting a job ready."""
 
     @abstractmethod
     def reserve(self, nbytes: int) -> None:

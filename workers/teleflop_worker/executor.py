@@ -5,191 +5,104 @@ A plan is bound once into calls, because a pass of a loop may have only microsec
 
 from collections.abc import Callable
 from functools import partial
-from itertools import count
-from typing import Any
 
-import numpy as np
-
-from teleflop.arrays import BigInts, DType, Spec
+from teleflop.arrays import DType
 from teleflop.errors import TeleflopError, TooLarge
-from teleflop.formats.inline import Inline
 from teleflop.ops import CATALOGUE
 from teleflop.ops.op import grouped
-from teleflop.plan import Argument, Loop, Plan, Step
+from teleflop.plan import Plan, Step
+from teleflop_worker.arguments import Casts, Values, fetcher, host_values
 from teleflop_worker.backend import Backend
+from teleflop_worker.loops import BoundLoop, Call
 from teleflop_worker.ops import IMPLEMENTATIONS
 
-Values = dict[str, Any]
-Call = Callable[[Values], None]
 Progress = Callable[[float], None]
 
 
-def host_values(plan: Plan) -> set[str]:
-    """The values that are only ever used as scalars, and so need not go to the device."""
-    arguments = [argument for step in plan.steps for argument in step.uses()]
-    as_arrays = {a.value for a in arguments if not a.is_scalar or a.dtype is DType.BIGINT}
-    return {argument.value for argument in arguments} - as_arrays
+def _ignore(fraction: float) -> None:
+    pass
 
 
-def bind(backend: Backend, plan: Plan, progress: Progress = lambda _: None) -> Call:
-    """The steps as one function, which adds their outputs to the values that it is given.
+class BoundPlan:
+    """A plan as calls. It keeps nothing of a run, so it serves any job that has the same plan."""
 
-    It tells `progress` the fraction done, with each step counting the same.
-    """
+    def __init__(self, backend: Backend, plan: Plan) -> None:
+        self._backend, self._plan = backend, plan
+        self.host_values = host_values(plan)
+        specs = plan.output_specs()
+        self.outputs = [(name, plan.outputs[name], spec.dtype) for name, spec in specs.items()]
+        """Each output's name, the name of its value, and its dtype."""
+        self.output_bytes = sum(spec.nbytes for spec in specs.values())
+        self._progress: Progress = _ignore
+        self._repetitions: dict[str, int] = {}
+        self._calls = [
+            self._bind(step, None, partial(self._report, index))
+            for index, step in enumerate(plan.steps)
+        ]
 
-    steps = plan.steps
-
-    def within(index: int, fraction: float) -> None:
-        progress((index + fraction) / len(steps))
-
-    calls = [_bind(backend, plan, step, {}, partial(within, i)) for i, step in enumerate(steps)]
-
-    def run(values: Values) -> None:
-        for index, call in enumerate(calls):
-            if index:
-                within(index, 0)
-            call(values)
-
-    return run
-
-
-def _bind(
-    backend: Backend, plan: Plan, step: Step, casts: dict[Argument, Any], progress: Progress
-) -> Call:
-    """`casts` keeps, while a loop runs, what had to be cast of the values from outside it."""
-    if step.loop:
-        return _bind_loop(backend, plan, step, step.loop, progress)
-    implementation = partial(IMPLEMENTATIONS[step.op], backend, **step.options)
-    outputs = [
-        (name, f"{step.id}.{name}", s.dtype is DType.BIGINT) for name, s in step.outputs.items()
-    ]
-    # An array given twice arrives as one object, which lets a product become a square.
-    distinct = list(dict.fromkeys(step.arguments.values()))
-    fetches = [_fetcher(backend, argument, step.id, casts) for argument in distinct]
-    places = {name: distinct.index(argument) for name, argument in step.arguments.items()}
-    has_groups = any("." in name for name in places)
-    repetitions = count() if CATALOGUE[step.op].counts_passes else None
-    findings, contiguous = backend.findings, backend.contiguous
-
-    def call(values: Values) -> None:
-        findings.step = step.id
+    def run(self, values: Values, progress: Progress = _ignore) -> None:
+        """Add the outputs to `values`. `progress` is told the fraction done, by steps."""
+        self._progress = progress
         try:
-            fetched = [fetch(values) for fetch in fetches]
-            named = {name: fetched[place] for name, place in places.items()}
-            if repetitions:
-                named["repetition"] = next(repetitions)
-            made = implementation(**grouped(named) if has_groups else named)
-        except TeleflopError as error:
-            error.step = error.step or step.id or None
-            raise
-        for name, key, is_bigint in outputs:
-            value = made[name] if type(made) is dict else made
-            values[key] = value if is_bigint else contiguous(value)
-            if is_bigint and plan.growth_limit and value.nbytes > plan.growth_limit:
-                raise TooLarge(
-                    f"{name} has grown past the limit of {plan.growth_limit} bytes "
-                    "(TELEFLOP_MAX_ARRAY_BYTES).",
-                    step=step.id,
-                )
-        for key in step.frees:
-            del values[key]
+            for index, call in enumerate(self._calls):
+                if index:
+                    self._report(index, 0)
+                call(values)
+        finally:
+            self._progress = _ignore
+            self._repetitions.clear()
 
-    return call
+    def _report(self, index: int, fraction: float) -> None:
+        self._progress((index + fraction) / len(self._calls))
 
+    def _bind(self, step: Step, casts: Casts | None, progress: Progress) -> Call:
+        if step.loop is None:
+            return self._bind_op(step, casts)
+        own: Casts = {}
+        calls = [self._bind(inner, own, _ignore) for inner in step.loop.steps]
+        return BoundLoop(self._backend, step, step.loop, calls, own, progress)
 
-def _bind_loop(backend: Backend, plan: Plan, step: Step, loop: Loop, progress: Progress) -> Call:
-    path = f"{step.id}/"
-    casts: dict[Argument, Any] = {}
-    calls = [_bind(backend, plan, inner, casts, lambda _: None) for inner in loop.steps]
-    start = {name: _fetcher(backend, a, "", {}) for name, a in step.arguments.items()}
-    after = {path + name: _fetcher(backend, a, path, casts) for name, a in loop.next.items()}
-    results = {each.value for each in loop.results() if each.value.startswith(path)}
-    index_key = f"{path}index"
-    uses_index = any(argument.value == index_key for argument in step.uses())
+    def _bind_op(self, step: Step, casts: Casts | None) -> Call:
+        backend, step_id, frees, limit = self._backend, step.id, step.frees, self._plan.growth_limit
+        implementation = partial(IMPLEMENTATIONS[step.op], backend, **step.options)
+        outputs = [
+            (name, f"{step_id}.{name}", spec.dtype is DType.BIGINT)
+            for name, spec in step.outputs.items()
+        ]
+        # An array given twice arrives as one object, which lets a product become a square.
+        firsts = {argument: name for name, argument in reversed(step.arguments.items())}
+        path = step_id[: step_id.rfind("/") + 1]
+        fetchers = {first: fetcher(backend, each, path, casts) for each, first in firsts.items()}
+        fetches = [(name, fetchers.get(name), firsts[a]) for name, a in step.arguments.items()]
+        arranged = grouped({name: name for name in step.arguments})
+        groups = [(name, list(each.items())) for name, each in arranged.items() if each != name]
+        repetitions = self._repetitions if CATALOGUE[step.op].counts_passes else None
+        findings, contiguous = backend.findings, backend.contiguous
 
-    def call(values: Values) -> None:
-        values.update({path + name: fetch(values) for name, fetch in start.items()})
-        stacks = {name: _Stack(backend, step.outputs[name]) for name in loop.collect}
-        passes, has_converged = 0, False
-        while passes < loop.times and not has_converged:
-            if uses_index:
-                values[index_key] = np.array(passes, np.int64)
-            for each in calls:
-                each(values)
-            for name, stack in stacks.items():
-                stack.put(passes, values[loop.collect[name].value])
-            if loop.until:  # This is the one place where a pass waits for the device.
-                has_converged = (
-                    abs(backend.download(values[loop.until.value]).item()) > 0
-                )  # not NaN
-            values.update({key: fetch(values) for key, fetch in after.items()})
-            passes += 1
-            progress(passes / loop.times)
-        if loop.until and not has_converged:
-            backend.findings.step = step.id
-            backend.findings.warn("not_converged", f"until was still false after {passes} passes.")
-        values.update({f"{step.id}.{name}": values.pop(path + name) for name in start})
-        values.update({f"{step.id}.{name}": each.first(passes) for name, each in stacks.items()})
-        values[f"{step.id}.iterations"] = np.array(passes, np.int64)
-        for key in (*results, index_key, *step.frees):
-            values.pop(key, None)
-        casts.clear()
+        def call(values: Values) -> None:
+            findings.step = step_id
+            named: Values = {}
+            try:
+                for name, fetch, first in fetches:
+                    named[name] = fetch(values) if fetch else named[first]
+                for name, members in groups:
+                    named[name] = {key: named.pop(member) for key, member in members}
+                if repetitions is not None:
+                    named["repetition"] = repetitions[step_id] = repetitions.get(step_id, -1) + 1
+                made = implementation(**named)
+            except TeleflopError as error:
+                error.step = error.step or step_id or None
+                raise
+            for name, key, is_bigint in outputs:
+                value = made[name] if type(made) is dict else made
+                values[key] = value if is_bigint else contiguous(value)
+                if is_bigint and limit and value.nbytes > limit:
+                    raise TooLarge(
+                        f"{name} has grown past the limit of {limit} bytes "
+                        "(TELEFLOP_MAX_ARRAY_BYTES).",
+                        step=step_id,
+                    )
+            for key in frees:
+                del values[key]
 
-    return call
-
-
-def _fetcher(
-    backend: Backend, argument: Argument, step_id: str, casts: dict[Argument, Any]
-) -> Callable[[Values], Any]:
-    """The function that gives an argument in its dtype, and where the op wants it."""
-    name, dtype = argument.value, argument.dtype.numpy
-    on_device = backend.xp.ndarray
-    arrays = (on_device, np.ndarray)
-    fitting = arrays if argument.is_scalar else on_device
-    is_invariant = not name.startswith(step_id[: step_id.rfind("/") + 1])
-
-    def fetch(values: Values) -> Any:
-        value = values[name]
-        if not isinstance(value, arrays) or (value.dtype == dtype and isinstance(value, fitting)):
-            return value
-        if not is_invariant:
-            return _cast(backend, value, argument)
-        if argument not in casts:
-            casts[argument] = _cast(backend, value, argument)
-        return casts[argument]
-
-    return fetch
-
-
-def _cast(backend: Backend, value: Any, argument: Argument) -> Any:
-    dtype = argument.dtype
-    if argument.is_scalar and not (dtype.is_inexact or dtype is DType.BIGINT):
-        return Inline(backend.download(value)).as_dtype(dtype)  # which refuses to wrap around
-    if isinstance(value, np.ndarray):
-        if argument.is_scalar and dtype.is_inexact:
-            return Inline(value).as_dtype(dtype)  # or to overflow
-        value = backend.upload(value)
-    if dtype is DType.BIGINT:
-        return backend.bigint.from_integers(value)
-    return value if value.dtype == dtype.numpy else backend.cast(value, dtype)
-
-
-class _Stack:
-    """A step's result in each pass. Big integers, which differ in length, wait on the host."""
-
-    def __init__(self, backend: Backend, spec: Spec) -> None:
-        self._backend = backend
-        self._numbers: list[Any] = []
-        is_bigint = spec.dtype is DType.BIGINT
-        self._rows = None if is_bigint else backend.xp.empty(spec.shape, spec.dtype.numpy)
-
-    def put(self, index: int, value: Any) -> None:
-        if self._rows is None:
-            self._numbers += self._backend.bigint.download(value).numbers()
-        else:
-            self._rows[index, ...] = self._backend.xp.asarray(value)
-
-    def first(self, passes: int) -> Any:
-        if self._rows is None:
-            return self._backend.bigint.upload(BigInts.of(self._numbers, (passes,)))
-        return self._rows if passes == len(self._rows) else self._rows[:passes].copy()
+        return call

@@ -47,7 +47,7 @@ class RandomSource:
 
     def pseudo(self, law: Law, seed: int, offset: int, count: int) -> Any:
         if law.distribution is Distribution.UNIFORM:
-            law = law._replace(parameters=())  # They are applied afterwards.
+            law = Law(*law[:3], ())  # They are applied afterwards.
         first, stop = offset - offset % _ROUND, offset + count
         cursor = self._cursor_near(law, seed, first)
         stream, cursor.stream = cursor.stream, None  # Should this fail, it stands nowhere.

@@ -2,22 +2,26 @@
 
 import logging
 import time
+from collections import OrderedDict
 from collections.abc import Iterable
 from typing import Any
 
+from teleflop.arrays import INLINE_BYTES, BigInts
 from teleflop.errors import OutOfMemory, TeleflopError, Unavailable
 from teleflop.jobs import Device, Timings
 from teleflop.store.blobs import Blobs
 from teleflop.store.records import Output, Report, StoredArray
 from teleflop.store.rq_worker import Claim, Outcome
+from teleflop_worker.arguments import Values
 from teleflop_worker.backend import Backend
-from teleflop_worker.executor import Values, bind, host_values
+from teleflop_worker.executor import BoundPlan
 from teleflop_worker.resident import Resident
 from teleflop_worker.transfer import Transfer, upload
 
 log = logging.getLogger(__name__)
 
 _COUNTS = ("hits", "misses", "loaded_bytes", "stored_bytes")
+_MOST_PLANS, _LONGEST_KEPT_PLAN_BYTES = 256, 16 * 1024
 
 
 class Runner:
@@ -27,6 +31,7 @@ class Runner:
         share = backend.memory_bytes // (2 if backend.device is Device.CUDA else 10)
         self._resident = Resident(share if resident_bytes is None else resident_bytes)
         self._counts = dict.fromkeys(_COUNTS, 0)
+        self._plans: OrderedDict[bytes, BoundPlan] = OrderedDict()
 
     def resident(self) -> list[str]:
         return self._resident.refs()
@@ -73,16 +78,15 @@ class Runner:
         )
 
     def _attempt(self, claim: Claim) -> Outcome:
-        plan, backend = claim.plan, self._backend
-        start = time.perf_counter()
-        run = bind(backend, plan, claim.progress)
-        values = self._load(claim)
-        specs = plan.output_specs()
-        backend.reserve(sum(spec.nbytes for spec in specs.values()))
+        backend, start = self._backend, time.perf_counter()
+        backend.wake()
+        plan = self._bound(claim)
+        values = self._load(claim, plan.host_values)
+        backend.reserve(plan.output_bytes)
         backend.synchronize()
         loaded = time.perf_counter()
         try:
-            run(values)
+            plan.run(values, claim.progress)
             backend.synchronize()
             computed = time.perf_counter()
         finally:  # After a failure too, so that no finding is left for the next job.
@@ -90,36 +94,61 @@ class Runner:
                 warnings = backend.findings.collect()
             finally:
                 backend.bigint.verify()
-        arrays = {
-            name: self._transfer.to_store(values[plan.outputs[name]], spec.dtype, claim.draft)
-            for name, spec in specs.items()
-        }
-        for name, array in arrays.items():
-            if array.parts:
-                self._resident.put(array, values[plan.outputs[name]])
-                self._counts["stored_bytes"] += array.layout.nbytes
+        arrays = self._store(claim, plan, values)
         phases = (loaded - start, computed - loaded, time.perf_counter() - computed)
         report = Report(
             outputs={name: Output(array.ref, array.layout) for name, array in arrays.items()},
             warnings=warnings,
-            timings=Timings(*(round(1000 * seconds, 4) for seconds in phases)),
+            timings=Timings(*[round(1e7 * seconds) / 1e4 for seconds in phases]),
         )
         return report, list(arrays.values())
 
-    def _load(self, claim: Claim) -> Values:
-        transfer, scalars = self._transfer, host_values(claim.plan)
-        packed = claim.constant_parts and transfer.blobs.read(claim.id, claim.constant_parts)
-        values: Values = {
-            name: array if name in scalars else upload(self._backend, array)
-            for name, array in claim.plan.unpack_constants(packed or claim.constants).items()
-        }
+    def _bound(self, claim: Claim) -> BoundPlan:
+        key, plans = claim.plan_key, self._plans
+        if key in plans:
+            plans.move_to_end(key)
+            return plans[key]
+        plan = BoundPlan(self._backend, claim.plan)
+        if len(key) <= _LONGEST_KEPT_PLAN_BYTES:
+            plans[key] = plan
+            if len(plans) > _MOST_PLANS:
+                plans.popitem(last=False)
+        return plan
+
+    def _load(self, claim: Claim, scalars: set[str]) -> Values:
+        backend, blobs = self._backend, self._transfer.blobs
+        packed = claim.constant_parts and blobs.read(claim.id, claim.constant_parts)
+        on_host = claim.plan.unpack_constants(packed or claim.constants)
+        values: Values = {}
         for ref, stored in claim.inputs.items():
-            values[ref] = transfer.blobs.get(stored) if ref in scalars else self._on_device(stored)
+            if stored.parts and ref not in scalars:
+                values[ref] = self._on_device(stored)
+            else:
+                on_host[ref] = blobs.get(stored)
+        small = {}
+        for name, array in on_host.items():
+            if name in scalars:
+                values[name] = array
+            elif isinstance(array, BigInts) or array.nbytes > INLINE_BYTES:
+                values[name] = upload(backend, array)
+            else:
+                small[name] = array
+        if small:
+            values.update(zip(small, backend.upload_all(list(small.values())), strict=True))
         return values
 
+    def _store(self, claim: Claim, plan: BoundPlan, values: Values) -> dict[str, StoredArray]:
+        to_store = self._transfer.to_store
+        arrays = {
+            name: to_store(values[key], dtype, claim.draft) for name, key, dtype in plan.outputs
+        }
+        for name, key, _ in plan.outputs:
+            if (array := arrays[name]).parts:
+                self._resident.put(array, values[key])
+                self._counts["stored_bytes"] += array.layout.nbytes
+        return arrays
+
     def _on_device(self, array: StoredArray) -> Any:
-        if not array.parts:
-            return self._transfer.to_device(array)
         if (value := self._resident.get(array.ref)) is not None:
             self._counts["hits"] += 1
             return value

@@ -56,11 +56,11 @@ class CpuBackend(Backend):
     def download(self, array: Array) -> NDArray[Any]:
         return np.asarray(array)
 
-    def fill(self, raw: Array, read: Callable[[memoryview], object]) -> None:
-        read(raw.data)
+    def fill(self, raw: Array, start: int, stop: int, read: Callable[[memoryview], object]) -> None:
+        read(raw.data[start:stop])
 
-    def drain(self, raw: Array, write: Callable[[memoryview], T]) -> T:
-        return write(raw.data)
+    def drain(self, raw: Array, start: int, stop: int, write: Callable[[memoryview], T]) -> T:
+        return write(raw.data[start:stop])
 
     def address(self, array: Array) -> int:
         return int(array.ctypes.data)
@@ -86,6 +86,9 @@ class CpuBackend(Backend):
         uniforms *= stop - start
         uniforms += start
         np.clip(uniforms, np.nextafter(start, stop), stop, out=uniforms)
+
+    def wake(self) -> None:
+        pass
 
     def reserve(self, nbytes: int) -> None:
         pass

@@ -1,25 +1,29 @@
 """The GPU as a device: the first one that CUDA_VISIBLE_DEVICES leaves to this process."""
 
 import contextlib
-import threading
+import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 import cupy
-import cupyx
 import numpy as np
 from cupy.cuda import runtime
 from numpy.typing import NDArray
 
-from teleflop.arrays import PART_BYTES, DType
+from teleflop.arrays import INLINE_BYTES, DType
 from teleflop.jobs import Device
+from teleflop.ops.random import Distribution, Generator
 from teleflop_worker.backend import Array, Backend
 from teleflop_worker.cuda.arrays.kernels import CudaArrays
 from teleflop_worker.cuda.bigint import CudaIntegers
 from teleflop_worker.cuda.blas import Cublas
 from teleflop_worker.cuda.fft import Cufft
 from teleflop_worker.cuda.lapack import Cusolver
-from teleflop_worker.cuda.modules import c_real, kernel, launch
+from teleflop_worker.cuda.launcher import THREADS, Launcher, parameters
+from teleflop_worker.cuda.modules import address_of, c_real, kernel, launch
+from teleflop_worker.cuda.spinning import spin_until_done
+from teleflop_worker.cuda.staging import Staging
 from teleflop_worker.curand import Curand, Law
 
 T = TypeVar("T")
@@ -30,22 +34,9 @@ _STATES = {
     "mrg32k3a": "curandStateMRG32k3a_t",
 }
 
-
-class _Staging(threading.local):
-    """A thread's pinned buffer and stream. Pinned copies are six times as fast as pageable ones."""
-
-    def __init__(self) -> None:
-        self.stream = cupy.cuda.Stream(non_blocking=True)
-        self._buffer = cupyx.empty_pinned(PART_BYTES, np.uint8)
-
-    def buffer(self, nbytes: int) -> NDArray[np.uint8]:
-        if nbytes > len(self._buffer):
-            self._buffer = cupyx.empty_pinned(nbytes, np.uint8)
-        return self._buffer[:nbytes]  # type: ignore[no-any-return]
-
-    def copy(self, target: int, source: int, nbytes: int) -> None:
-        runtime.memcpyAsync(target, source, nbytes, runtime.memcpyDefault, self.stream.ptr)
-        self.stream.synchronize()
+_NOTHING, _PHILOX = parameters("q"), parameters("3Qq")
+_PHILOX_BLOCK_BYTES = 64 * THREADS
+_CAN_SPARE_A_CORE = len(os.sched_getaffinity(0)) >= 4
 
 
 class CudaBackend(Backend):
@@ -55,14 +46,16 @@ class CudaBackend(Backend):
     def __init__(self) -> None:
         self._stream = cupy.cuda.Stream()
         self._stream.use()
-        self._staging = _Staging()
+        self._launch = Launcher(self._stream.ptr)
+        self._staging = Staging(self._stream, self._launch)
+        self._nothing = address_of("nothing.cu", "nothing")
         self.name = runtime.getDeviceProperties(0)["name"].decode()
         self.memory_bytes = runtime.memGetInfo()[1]
         self.blas = blas = Cublas(self._stream.ptr)
         self.lapack = Cusolver(self._stream.ptr, blas)
         self.fft = self._cufft = Cufft(self._stream.ptr, blas)
         self.bigint = CudaIntegers()
-        self.arrays = CudaArrays(self._stream.ptr)
+        self.arrays = CudaArrays(self._launch)
         is_cuda12 = runtime.runtimeGetVersion() < 13000
         self.curand = Curand(
             "nvidia-curand-cu12" if is_cuda12 else "nvidia-curand", self._stream.ptr
@@ -72,31 +65,30 @@ class CudaBackend(Backend):
         self.synchronize()
 
     def upload(self, array: NDArray[Any]) -> Array:
-        target = cupy.empty(array.shape, array.dtype, "C" if array.flags.c_contiguous else "F")
-        if array.size:
-            target.set(array, self._stream)
-        return target
+        return self._staging.upload(array)
+
+    def upload_all(self, arrays: Sequence[NDArray[Any]]) -> list[Array]:
+        return self._staging.upload_all(arrays)
 
     def download(self, array: Array) -> NDArray[Any]:
-        if isinstance(array, np.ndarray):
-            return array
-        if not (array.flags.c_contiguous and array.size):
-            return np.asarray(array.get(order="A"))
-        # A loop's condition comes this way at every pass, and `get` takes longer than the copy.
-        host = np.empty(array.shape, array.dtype)
-        array.data.copy_to_host_async(host.ctypes.data, host.nbytes, self._stream)
-        self._stream.synchronize()
-        return host
+        return array if isinstance(array, np.ndarray) else self._staging.download(array)
 
-    def fill(self, raw: Array, read: Callable[[memoryview], object]) -> None:
-        buffer = self._staging.buffer(raw.size)
-        read(buffer.data)
-        self._staging.copy(raw.data.ptr, buffer.ctypes.data, raw.size)
+    def download_later(self, scalar: Array) -> Callable[[], NDArray[Any]]:
+        if isinstance(scalar, np.ndarray):
+            return super().download_later(scalar)
+        return self._staging.download_later(scalar)
 
-    def drain(self, raw: Array, write: Callable[[memoryview], T]) -> T:
-        buffer = self._staging.buffer(raw.size)
-        self._staging.copy(buffer.ctypes.data, raw.data.ptr, raw.size)
-        return write(buffer.data)
+    def fill(self, raw: Array, start: int, stop: int, read: Callable[[memoryview], object]) -> None:
+        self._staging.fill(raw.data.ptr + start, stop - start, read)
+
+    def drain(self, raw: Array, start: int, stop: int, write: Callable[[memoryview], T]) -> T:
+        return self._staging.drain(raw.data.ptr + start, stop - start, write)
+
+    def wait_for(self, future: Future[Any]) -> None:
+        if _CAN_SPARE_A_CORE:
+            spin_until_done(future)
+        else:
+            super().wait_for(future)
 
     def address(self, array: Array) -> int:
         return int(array.data.ptr)
@@ -115,6 +107,16 @@ class CudaBackend(Backend):
             flags = np.bool(upper == a.flags.c_contiguous), np.bool(conjugate)
             mirror((tiles, tiles), (32, 8), (a, np.int64(len(a)), *flags))
 
+    def draw(self, law: Law, shape: Sequence[int], seed: int, offset: int) -> Array:
+        is_plain = law.distribution in (Distribution.UNIFORM, Distribution.BITS)
+        if not (is_plain and law.generator is Generator.PHILOX):
+            return super().draw(law, shape, seed, offset)
+        result = cupy.ndarray(shape, law.dtype.numpy)
+        draw = address_of("philox.cu", "draw", VALUE=law.dtype)
+        blocks = (result.nbytes + 16) // _PHILOX_BLOCK_BYTES + 1
+        self._launch(draw, blocks, _PHILOX, result.data.ptr, seed, offset, result.size)
+        return result
+
     def draw_streams(
         self, law: Law, shape: Sequence[int], seed: int, first: int, offset: int
     ) -> Array:
@@ -131,7 +133,12 @@ class CudaBackend(Backend):
         stretch = kernel("stretch.cu", "stretch", REAL=c_real(uniforms.dtype))
         launch(stretch, uniforms.size, uniforms, *np.array([low, high], uniforms.dtype))
 
+    def wake(self) -> None:
+        self._launch(self._nothing, 1, _NOTHING, 0)
+
     def reserve(self, nbytes: int) -> None:
+        if nbytes <= INLINE_BYTES:  # These are not kept, so the last job's memory is there.
+            return
         # Outputs stay resident, so the pool keeps growing. In slabs, that costs next to nothing.
         slab = self.memory_bytes // 128
         is_short = cupy.get_default_memory_pool().free_bytes() < 2 * nbytes + slab // 8

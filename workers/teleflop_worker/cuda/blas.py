@@ -13,6 +13,7 @@ DATA_TYPES = {"e": 2, "f": 0, "d": 1, "F": 4, "D": 5}
 """cudaDataType, by NumPy's letter for the dtype."""
 
 _FULL_PRECISION_REDUCTIONS = 16  # Else partial sums of float16 products may be float16.
+_SCALAR_BYTES = 16
 
 
 class Cublas:
@@ -21,6 +22,8 @@ class Cublas:
         cublas.set_stream(self._handle, stream)
         cublas.set_math_mode(self._handle, _FULL_PRECISION_REDUCTIONS)
         self._scalars_on_device = False
+        scalars = np.zeros(4 * _SCALAR_BYTES, np.uint8)
+        self._scalars, self._scalars_address = scalars.data, int(scalars.ctypes.data)
 
     def call(self, routine: str, dtype: Any, *args: Any) -> None:
         if routine == "trmm":  # cuBLAS's writes to a third matrix, which may be the second.
@@ -58,16 +61,30 @@ class Cublas:
 
     def invoke(self, routine: Any, *args: Any) -> None:
         # cuBLAS wants all the scalars of a call on the host, or all on the device.
-        on_device = False
+        words, on_host, on_device = [self._handle], [], False
         for arg in args:
-            if type(arg) is cupy.ndarray and arg.ndim == 0:
-                on_device = True
-                args = tuple([cupy.asarray(a) if type(a) is np.ndarray else a for a in args])
-                break
+            kind = type(arg)
+            if kind is cupy.ndarray:
+                on_device = on_device or not arg.ndim
+                arg = arg.data.ptr
+            elif kind is Flag:
+                arg = arg.cublas
+            elif kind is np.ndarray:
+                on_host.append(len(words))
+            words.append(arg)
+        copies = [cupy.asarray(words[place]) for place in on_host] if on_device else ()
+        for slot, place in enumerate(on_host):
+            words[place] = copies[slot].data.ptr if on_device else self._hold(slot, words[place])
         if on_device != self._scalars_on_device:
             cublas.set_pointer_mode(self._handle, int(on_device))
             self._scalars_on_device = on_device
-        routine(self._handle, *[a if type(a) is int else as_c_argument(a) for a in args])
+        routine(*words)
+
+    def _hold(self, slot: int, scalar: Scalar) -> int:
+        """The address of a copy, which is quicker to make than NumPy's own is to ask for."""
+        start = slot * _SCALAR_BYTES
+        self._scalars[start : start + scalar.itemsize] = scalar.tobytes()
+        return self._scalars_address + start
 
 
 @cache

@@ -4,11 +4,14 @@ import math
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 import cupy
 import numpy as np
 from nvmath.bindings import cufft
 
+from teleflop.arrays import Shape
 from teleflop_worker.backend import Array
 from teleflop_worker.cuda.blas import Cublas
 from teleflop_worker.cuda.modules import c_real, kernel, launch
@@ -19,6 +22,9 @@ _ALLOCATION_FAILED = 2
 
 # cufftType, by NumPy's letters for the dtypes of the input and the output.
 _TYPES = {"fF": 0x2A, "Ff": 0x2C, "FF": 0x29, "dD": 0x6A, "Dd": 0x6C, "DD": 0x69}
+
+_Key = tuple[int, Shape, int]
+"""A plan's cufftType, lengths and batch."""
 
 
 @dataclass(frozen=True)
@@ -33,26 +39,25 @@ class Cufft:
     def __init__(self, stream: int, blas: Cublas) -> None:
         self._stream = stream
         self._blas = blas
-        self._plans: OrderedDict[tuple[int, tuple[int, ...], int], _Plan] = OrderedDict()
+        self._plans: OrderedDict[_Key, _Plan] = OrderedDict()
 
     @property
     def cached_bytes(self) -> int:
         return sum(plan.table_bytes for plan in self._plans.values())
 
     def transform(self, kind: str, x: Array, lengths: Sequence[int], scale: float) -> Array:
-        batch, source = x.shape[: -len(lengths)], x.dtype.char
-        last = lengths[-1] // 2 + 1 if kind == "rfft" else lengths[-1]
-        target = source.lower() if kind == "irfft" else source.upper()
-        result = cupy.empty((*batch, *lengths[:-1], last), target)
+        shape, dtype, key = _geometry(kind, x.shape, x.dtype, *lengths)
+        result = cupy.ndarray(shape, dtype)
         if kind == "irfft":
             x = _hermitian_copy(x, lengths)
-        elif x.data.ptr % result.itemsize:
+        elif x.data.ptr % dtype.itemsize:
             x = x.copy()  # cuFFT wants real input aligned as complex.
-        plan = self._plan(_TYPES[source + target], tuple(lengths), math.prod(batch))
+        plan = self._plans.get(key) or self._add_plan(key)
         if plan.work_bytes:
             work = cupy.cuda.alloc(plan.work_bytes)
             cufft.set_work_area(plan.handle, work.ptr)
         cufft.xt_exec(plan.handle, x.data.ptr, result.data.ptr, 1 if kind[0] == "i" else -1)
+        self._plans.move_to_end(key)
         if scale != 1:
             self._blas.scale(result, scale)
         return result
@@ -61,14 +66,11 @@ class Cufft:
         while self._plans:
             self._drop_oldest()
 
-    def _plan(self, kind: int, lengths: tuple[int, ...], batch: int) -> _Plan:
-        key = (kind, lengths, batch)
-        if key not in self._plans:
-            self._plans[key] = self._make(kind, lengths, batch)
-            while self.cached_bytes > PLAN_BUDGET_BYTES and len(self._plans) > 1:
-                self._drop_oldest()
-        self._plans.move_to_end(key)
-        return self._plans[key]
+    def _add_plan(self, key: _Key) -> _Plan:
+        self._plans[key] = plan = self._make(*key)
+        while self.cached_bytes > PLAN_BUDGET_BYTES and len(self._plans) > 1:
+            self._drop_oldest()
+        return plan
 
     def _make(self, kind: int, lengths: tuple[int, ...], batch: int) -> _Plan:
         free_before = cupy.cuda.runtime.memGetInfo()[0]
@@ -91,6 +93,18 @@ class Cufft:
     def _drop_oldest(self) -> None:
         cupy.cuda.get_current_stream().synchronize()  # It may still be running.
         cufft.destroy(self._plans.popitem(last=False)[1].handle)
+
+
+@lru_cache(maxsize=1024)
+def _geometry(
+    kind: str, shape: Shape, dtype: np.dtype[Any], *lengths: int
+) -> tuple[Shape, np.dtype[Any], _Key]:
+    """The shape and the dtype of the result, and the plan that makes it."""
+    batch, source = shape[: -len(lengths)], dtype.char
+    last = lengths[-1] // 2 + 1 if kind == "rfft" else lengths[-1]
+    target = source.lower() if kind == "irfft" else source.upper()
+    key = _TYPES[source + target], lengths, math.prod(batch)
+    return (*batch, *lengths[:-1], last), np.dtype(target), key
 
 
 def _hermitian_copy(x: Array, lengths: Sequence[int]) -> Array:

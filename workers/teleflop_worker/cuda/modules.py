@@ -19,6 +19,12 @@ def kernel(source: str, name: str, **defines: int | str) -> Any:
 
 
 @cache
+def address_of(source: str, name: str, **defines: int | str) -> int:
+    """The same kernel, as the driver's launch takes it."""
+    return int(kernel(source, name, **defines).kernel.ptr)
+
+
+@cache
 def _module(source: str, **defines: int | str) -> Any:
     return cupy.RawModule(path=str(cached_cubin(source, _arch(), defines)))
 

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 from scipy.fft import next_fast_len
 
-from teleflop.arrays import DType
+from teleflop.arrays import DType, Shape
 from teleflop_worker.backend import Array, Backend
 from teleflop_worker.ops.arrays.elementwise import evaluate
 
@@ -18,10 +18,8 @@ _MAX_RANK = 3  # cuFFT's
 def transform(
     kind: str, backend: Backend, *, x: Array, axes: list[int], lengths: list[int], norm: str
 ) -> Array:
-    points = math.prod(lengths)
-    divides = norm == ("backward" if kind in ("ifft", "irfft") else "forward")
-    scale = points**-0.5 if norm == "ortho" else 1 / points if divides else 1.0
-    if _is_direct(kind, x, axes, lengths):
+    scale, is_direct = _approach(kind, norm, x.shape, tuple(axes), tuple(lengths))
+    if is_direct and x.flags.c_contiguous:
         return backend.fft.transform(kind, x, lengths, scale)
     sizes = dict(zip(axes, lengths, strict=True))
     real_axis = axes[-1] if kind in ("rfft", "irfft") else None
@@ -48,17 +46,22 @@ def transform(
     return x.real if kind == "irfft" and not has_real_pass else x
 
 
-def _is_direct(kind: str, x: Array, axes: list[int], lengths: list[int]) -> bool:
-    """Whether the backend can take it as it is. Working out passes costs more than a short one."""
-    first = x.ndim - len(axes)
+@lru_cache(maxsize=1024)
+def _approach(
+    kind: str, norm: str, shape: Shape, axes: Shape, lengths: Shape
+) -> tuple[float, bool]:
+    """The scale, and whether the backend can take a C-ordered array of this shape as it is."""
+    points = math.prod(lengths)
+    divides = norm == ("backward" if kind in ("ifft", "irfft") else "forward")
+    scale = points**-0.5 if norm == "ortho" else 1 / points if divides else 1.0
+    first = len(shape) - len(axes)
     last = lengths[-1] // 2 + 1 if kind == "irfft" else lengths[-1]
-    return (
-        axes == list(range(first, x.ndim))
-        and x.shape[first:] == (*lengths[:-1], last)
+    return scale, (
+        axes == tuple(range(first, len(shape)))
+        and shape[first:] == (*lengths[:-1], last)
         and len(axes) <= _MAX_RANK
         and 1 not in lengths
-        and x.size > 0
-        and x.flags.c_contiguous
+        and 0 not in shape
     )
 
 

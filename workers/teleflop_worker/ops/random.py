@@ -1,6 +1,7 @@
 """Random numbers. Seeds, offsets and parameters are needed on the host."""
 
 import math
+from functools import lru_cache
 
 from teleflop.arrays import DType
 from teleflop.ops.random import (
@@ -13,6 +14,8 @@ from teleflop.ops.random import (
 )
 from teleflop_worker.backend import Array, Backend, Scalar
 from teleflop_worker.curand import Law
+
+_NAMES = {distribution.value: list(names) for distribution, names in PARAMETERS.items()}
 
 
 def random(
@@ -33,9 +36,7 @@ def random(
     elif seed is None:
         values = backend.random.quasi(law, start, *shape)
     else:
-        values = backend.random.pseudo(law, int(backend.download(seed)), start, count).reshape(
-            shape
-        )
+        values = backend.draw(law, shape, int(backend.download(seed)), start)
     return _outputs(backend, law, values, seed)
 
 
@@ -57,10 +58,15 @@ def random_streams(
 
 
 def _law(backend: Backend, generator: str, distribution: str, dtype: str, **given: Scalar) -> Law:
-    kind, element = Distribution(distribution), DType(dtype)
-    parameters = {name: float(backend.download(given[name])) for name in PARAMETERS[kind]}
-    check_parameters(parameters, element)
-    return Law(Generator(generator), kind, element, tuple(parameters.values()))
+    # Adding 0 turns -0.0 into 0.0, which the cache could not tell apart.
+    values = [float(backend.download(given[name])) + 0 for name in _NAMES[distribution]]
+    return _checked_law(generator, distribution, dtype, *values)
+
+
+@lru_cache(maxsize=256)
+def _checked_law(generator: str, distribution: str, dtype: str, *values: float) -> Law:
+    check_parameters(dict(zip(_NAMES[distribution], values, strict=True)), DType(dtype))
+    return Law(Generator(generator), Distribution(distribution), DType(dtype), values)
 
 
 def _outputs(backend: Backend, law: Law, values: Array, seed: Scalar | None) -> dict[str, Array]:

@@ -13,8 +13,8 @@ import numpy as np
 from teleflop.arrays import Shape
 from teleflop.ops.arrays.program import CONSTANT_BYTES, input_dtypes, instructions
 from teleflop_worker.backend import Array, Scalar
-from teleflop_worker.cuda.arrays.launcher import FILL_BLOCK, Launcher, parameters
 from teleflop_worker.cuda.arrays.source import Access, kernel_source
+from teleflop_worker.cuda.launcher import FILL_BLOCK, Launcher, parameters
 from teleflop_worker.cuda.modules import GeneratedKernel
 
 MOST_KERNELS = 512

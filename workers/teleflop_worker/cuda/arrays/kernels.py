@@ -10,8 +10,8 @@ from teleflop.arrays import DType
 from teleflop.ops.arrays.reductions import total_dtype
 from teleflop_worker.backend import Array
 from teleflop_worker.cuda.arrays import expressions
-from teleflop_worker.cuda.arrays.launcher import FILL_BLOCK, THREADS, Launcher, parameters
-from teleflop_worker.cuda.modules import kernel
+from teleflop_worker.cuda.launcher import FILL_BLOCK, THREADS, Launcher, parameters
+from teleflop_worker.cuda.modules import address_of
 from teleflop_worker.lines import Lines
 
 _WARP = 32
@@ -50,8 +50,8 @@ class _Reducer(NamedTuple):
 
 
 class CudaArrays:
-    def __init__(self, stream: int) -> None:
-        self._launch = Launcher(stream)
+    def __init__(self, launch: Launcher) -> None:
+        self._launch = launch
         self.evaluate = partial(expressions.evaluate, self._launch)
 
     def reduce(self, kind: str, x: Array, lines: Lines, overflow: Array | None = None) -> Array:
@@ -154,9 +154,8 @@ def _pass(work: str, of: str, reducer: _Reducer) -> int:
     return _kernel(work, f"{work}_{of}", REDUCER=name, DTYPE=takes.name, OUT=gives.name)
 
 
-@cache
 def _kernel(source: str, name: str, **defines: int | str) -> int:
-    return int(kernel(f"arrays/{source}.cu", name, **defines).kernel.ptr)
+    return address_of(f"arrays/{source}.cu", name, **defines)
 
 
 @lru_cache(maxsize=1024)

@@ -4,15 +4,15 @@ Through CuPy's arrays and RawKernel, the five launches of a short product take t
 its kernels. So this goes beneath them: to the memory pool, and to the driver's launch.
 """
 
-import struct
-from array import array as packed
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from teleflop_worker.cuda.parameters import Parameters
 
 Array = Any
 """An array in device memory."""
@@ -26,22 +26,7 @@ NULL = 0
 # Fresh host memory fills ten times slower than pinned memory from CuPy's pool, which keeps it.
 _PINNED_BYTES = (2**20, 2**27)
 
-_BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 0  # The driver's CU_LAUNCH_PARAM_ keys.
-
-
-class Parameters:
-    """A kernel's parameters as the driver takes them. Ours are all made of 64-bit fields."""
-
-    def __init__(self) -> None:
-        self.fields, self._size = packed("q", bytes(256)), packed("q", [0])
-        fields, size = self.fields.buffer_info()[0], self._size.buffer_info()[0]
-        self._extra = packed("q", [_BUFFER_POINTER, fields, _BUFFER_SIZE, size, _END])
-        self.extra = self._extra.buffer_info()[0]
-
-    def holding(self, fields: list[int]) -> Self:
-        self._size[0] = 8 * len(fields)
-        struct.pack_into(f"{len(fields)}q", self.fields, 0, *fields)
-        return self
+_MOST_PARAMETER_BYTES = 256
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,31 +60,31 @@ class Gpu:
         import cupy  # Here, so that the rest of the package can be tested where CuPy is missing.
 
         self.xp: Any = cupy
+        self._launch, self._stream = cupy.cuda.driver.launchKernel, cupy.cuda.get_current_stream
         self.kernel: Callable[..., Kernel] = cache(self.load)
 
     def load(self, source: str, name: str, **defines: int) -> Kernel:
-        from teleflop_worker.cuda.modules import kernel
+        from teleflop_worker.cuda.modules import address_of
 
-        return Kernel(self, kernel(f"bigint/{source}", name, **defines).kernel.ptr)
+        return Kernel(self, address_of(f"bigint/{source}", name, **defines))
 
     def submit(self, function: int, blocks: int, threads: int, fields: list[int]) -> None:
-        self.launch(function, blocks, threads, self._parameters.holding(fields).extra)
+        self._parameters.hold(fields)
+        self.launch(function, blocks, threads, self._parameters.extra)
 
     @cached_property
     def _parameters(self) -> Parameters:
-        return Parameters()
+        return Parameters(_MOST_PARAMETER_BYTES)
 
     def launch(self, function: int, blocks: int, threads: int, extra: int) -> None:
-        cuda = self.xp.cuda
-        stream = cuda.get_current_stream().ptr
-        cuda.driver.launchKernel(function, blocks, 1, 1, threads, 1, 1, 0, stream, NULL, extra)
+        self._launch(function, blocks, 1, 1, threads, 1, 1, 0, self._stream().ptr, NULL, extra)
 
     def allocate(self, nbytes: int) -> Memory:
         return self.xp.cuda.alloc(nbytes)
 
     def zeroed(self, nbytes: int) -> Memory:
         memory = self.allocate(nbytes)
-        memory.memset_async(0, nbytes)
+        self.kernel("clear.cu", "clear").over(nbytes // 4, memory, nbytes // 4)
         return memory
 
     def memory_of(self, array: Array) -> Memory:

@@ -112,9 +112,11 @@ class CudaIntegers:
         b: DeviceBigInts,
         radix: Radix | None = None,
     ) -> DeviceBigInts:
-        radix = radix or _larger(a, b).numbers.radix
-        out = operation(self._operand(radix, a), self._operand(radix, b))
-        return self._result(out, _shape(a, b), a, b)
+        x, y = a.numbers, b.numbers
+        radix = radix or (x.radix if x.radix == y.radix else _larger(a, b).numbers.radix)
+        if not (x.radix == y.radix == radix and x.digits <= _MAX_DIGITS[radix] >= y.digits):
+            x, y = self._operand(radix, a), self._operand(radix, b)
+        return self._result(operation(x, y), _shape(a, b), a, b)
 
     def _operand(self, radix: Radix, x: DeviceBigInts) -> Numbers:
         if x.numbers.digits > _MAX_DIGITS[x.numbers.radix]:

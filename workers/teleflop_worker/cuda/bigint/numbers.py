@@ -40,9 +40,11 @@ class Numbers:
     signed: bool
     fields: tuple[int, int, int, int] = field(init=False)
     """The kernels' `struct Numbers`. With a stride of 0, one number stands for every row."""
+    form: Form = field(init=False)
 
     def __post_init__(self) -> None:
         self.fields = self.memory.ptr, self.count, 0 if self.count == 1 else self.stride, self.size
+        self.form = self.count, self.stride, self.size, self.radix, self.digits, self.signed
 
     @classmethod
     def empty(cls, gpu: Gpu, count: int, radix: Radix, digits: int, signed: bool) -> Self:
@@ -54,10 +56,6 @@ class Numbers:
         """Binary numbers from the rows of a contiguous matrix."""
         count, size = words.shape
         return cls(gpu, gpu.memory_of(words), count, size, size, 2, digits, signed)
-
-    @property
-    def form(self) -> Form:
-        return self.count, self.stride, self.size, self.radix, self.digits, self.signed
 
     @property
     def words(self) -> Array:

@@ -53,8 +53,9 @@ class Multiplier:
         a_slot, b_slot, flag = tape.inputs
         a = Numbers(tape, a_slot, *a_form)
         b = Numbers(tape, b_slot, *b_form) if b_form else a
-        limbs, out = cut(a.radix, a.digits, b.digits), _room_for_product(a, b)
+        limbs = cut(a.radix, a.digits, b.digits)
         coefficients = (_schoolbook if limbs.schoolbook else self._transform.convolve)(a, b, limbs)
+        out = _room_for_product(a, b)
         out.each_run("product.cu", "gather", a, b, coefficients, limbs.length, limbs.width)
         self.check(out, a, b, flag)
         return tape, out

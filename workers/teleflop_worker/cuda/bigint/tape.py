@@ -4,9 +4,10 @@ A short product waits for the host, not for the GPU, and most of all when a job 
 worker and its caches are cold.
 """
 
-from collections.abc import Callable
+from typing import NamedTuple
 
-from teleflop_worker.cuda.bigint.gpu import Gpu, Kernel, Memory, Parameters
+from teleflop_worker.cuda.bigint.gpu import Gpu, Kernel, Memory
+from teleflop_worker.cuda.parameters import Parameters
 
 
 class _Slot(int):
@@ -17,40 +18,52 @@ class _Slot(int):
         return self
 
 
+class _Launch(NamedTuple):
+    allocations: list[int]
+    """The bytes of those made since the last launch. They overlap with its kernel."""
+    function: int
+    blocks: int
+    threads: int
+    parameters: Parameters
+    slots: list[tuple[int, int]]
+    """Which word of the parameters takes the address of which slot."""
+
+
 class Tape(Gpu):
     """Takes the GPU's place for code that only allocates and launches, and reads nothing back."""
 
     def __init__(self, gpu: Gpu, inputs: int) -> None:
         self.inputs: list[Memory] = [_Slot(index) for index in range(inputs)]
         self._gpu = gpu
-        self._allocations: list[tuple[Callable[[int], Memory], int]] = []
-        self._launches: list[tuple[int, int, int, Parameters, list[tuple[int, int]]]] = []
+        self._slots = inputs
+        self._allocations: list[int] = []
+        self._launches: list[_Launch] = []
         self.kernel = self.load
 
     def allocate(self, nbytes: int) -> Memory:
-        return self._reserve(self._gpu.allocate, nbytes)
-
-    def zeroed(self, nbytes: int) -> Memory:
-        return self._reserve(self._gpu.zeroed, nbytes)
-
-    def _reserve(self, allocate: Callable[[int], Memory], nbytes: int) -> Memory:
-        self._allocations.append((allocate, nbytes))
-        return _Slot(len(self.inputs) + len(self._allocations) - 1)
+        self._allocations.append(nbytes)
+        self._slots += 1
+        return _Slot(self._slots - 1)
 
     def load(self, source: str, name: str, **defines: int) -> Kernel:
         return Kernel(self, self._gpu.kernel(source, name, **defines).function)
 
     def submit(self, function: int, blocks: int, threads: int, fields: list[int]) -> None:
-        slots = [(place, int(field)) for place, field in enumerate(fields) if type(field) is _Slot]
-        self._launches.append((function, blocks, threads, Parameters().holding(fields), slots))
+        slots = [(word, int(field)) for word, field in enumerate(fields, 1) if type(field) is _Slot]
+        parameters = Parameters(8 * len(fields))
+        parameters.hold(fields)
+        allocations, self._allocations = self._allocations, []
+        self._launches.append(_Launch(allocations, function, blocks, threads, parameters, slots))
 
     def play(self, *inputs: Memory) -> list[Memory]:
         """Queue the launches, and return the memory that has taken the place of each slot."""
-        memories, launch = list(inputs), self._gpu.launch
-        for allocate, nbytes in self._allocations:
-            memories.append(allocate(nbytes))
-        for function, blocks, threads, parameters, slots in self._launches:
-            for place, slot in slots:
-                parameters.fields[place] = memories[slot].ptr
+        memories, allocate, launch = list(inputs), self._gpu.allocate, self._gpu.launch
+        for allocations, function, blocks, threads, parameters, slots in self._launches:
+            for nbytes in allocations:
+                memories.append(allocate(nbytes))
+            for word, slot in slots:
+                parameters.words[word] = memories[slot].ptr
             launch(function, blocks, threads, parameters.extra)
+        for nbytes in self._allocations:  # An empty batch launches nothing.
+            memories.append(allocate(nbytes))
         return memories

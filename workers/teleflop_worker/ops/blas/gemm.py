@@ -21,15 +21,18 @@ def gemm(
     precision: str,
 ) -> Array:
     xp = backend.xp
-    conj_a, conj_b = (a.dtype.kind == "c" and t == "conjugate" for t in (trans_a, trans_b))
-    wants_fortran = a.ndim == b.ndim == 2 and _is_fortran(a) and _is_fortran(b)
-    a = a if trans_a == "none" else a.swapaxes(-1, -2)
-    b = b if trans_b == "none" else b.swapaxes(-1, -2)
-    (m, k), n = a.shape[-2:], b.shape[-1]
-    batch = np.broadcast_shapes(*(x.shape[:-2] for x in (a, b, c) if x is not None))
+    # Transposes are kept as flags, because a view takes the host longer than a small product.
+    turn_a, turn_b, is_complex = trans_a != "none", trans_b != "none", a.dtype.kind == "c"
+    conj_a, conj_b = is_complex and trans_a == "conjugate", is_complex and trans_b == "conjugate"
+    (m, k), (_, n) = _sides(a, turn_a), _sides(b, turn_b)
+    batch = a.shape[:-2]
+    if c is not None or b.shape[:-2] != batch:
+        batch = np.broadcast_shapes(*(x.shape[:-2] for x in (a, b, c) if x is not None))
     if conj_a or conj_b:
         # BLAS conjugates only what it also transposes, and that settles the result's order.
-        wants_fortran = (a if conj_a else b).flags.c_contiguous
+        wants_fortran = _is_row_major(a if conj_a else b, turned=True)
+    else:
+        wants_fortran = _is_fortran(a) and _is_fortran(b)
     order = "F" if wants_fortran and not batch else "C"
 
     if c is None:
@@ -41,9 +44,10 @@ def gemm(
         return result
     if order == "C":
         # BLAS is column-major, so compute (b' a')' and copy nothing.
-        a, b, conj_a, conj_b, m, n = b.swapaxes(-1, -2), a.swapaxes(-1, -2), conj_b, conj_a, n, m
-    flag_a, stored_a = _as_blas_sees(backend, a, conj_a, batch)
-    flag_b, stored_b = _as_blas_sees(backend, b, conj_b, batch)
+        a, b, conj_a, conj_b, m, n = b, a, conj_b, conj_a, n, m
+        turn_a, turn_b = not turn_b, not turn_a
+    flag_a, stored_a = _as_blas_sees(backend, a, turn_a, conj_a, batch)
+    flag_b, stored_b = _as_blas_sees(backend, b, turn_b, conj_b, batch)
     backend.blas.gemm(
         (flag_a, flag_b),
         (m, n, k),
@@ -62,16 +66,28 @@ def _is_fortran(x: Array) -> bool:
     return bool(x.flags.f_contiguous and not x.flags.c_contiguous)
 
 
-def _as_blas_sees(
-    backend: Backend, x: Array, conjugate: bool, batch: Shape
-) -> tuple[Flag, tuple[Array, int, int]]:
-    """The flag and the storage that make BLAS read the matrices `x`, or their conjugates."""
+def _sides(x: Array, turned: bool) -> tuple[int, int]:
     rows, columns = x.shape[-2:]
+    return (columns, rows) if turned else (rows, columns)
+
+
+def _is_row_major(x: Array, *, turned: bool) -> bool:
+    if turned and x.ndim == 2:
+        return bool(x.flags.f_contiguous)
+    return bool((x.swapaxes(-1, -2) if turned else x).flags.c_contiguous)
+
+
+def _as_blas_sees(
+    backend: Backend, x: Array, turned: bool, conjugate: bool, batch: Shape
+) -> tuple[Flag, tuple[Array, int, int]]:
+    """The flag and the storage that make BLAS read the matrices `x`, turned or conjugated."""
+    rows, columns = _sides(x, turned)
     is_shared = math.prod(x.shape[:-2]) == 1
     if not is_shared:
-        x = backend.xp.broadcast_to(x, (*batch, rows, columns))
+        x = backend.xp.broadcast_to(x, (*batch, *x.shape[-2:]))
     stride = 0 if is_shared else rows * columns
-    if not conjugate and x.swapaxes(-1, -2).flags.c_contiguous:
+    if not conjugate and _is_row_major(x, turned=not turned):
         return Flag.NO_TRANS, (x, max(1, rows), stride)
-    x = backend.xp.ascontiguousarray(x)
+    if not _is_row_major(x, turned=turned):
+        x = backend.xp.ascontiguousarray(x.swapaxes(-1, -2) if turned else x)
     return Flag.CONJ_TRANS if conjugate else Flag.TRANS, (x, max(1, columns), stride)

@@ -4,13 +4,13 @@ from struct import Struct
 from typing import Any
 
 import cupy
-import numpy as np
+
+from teleflop_worker.cuda.parameters import Parameters
 
 THREADS = 256
 FILL_BLOCK = 4 * THREADS
 """The elements that one block of fill.cuh writes."""
 
-_BUFFER_POINTER, _BUFFER_SIZE, _END = 1, 2, 0  # The driver's CU_LAUNCH_PARAM_ keys.
 _MOST_BYTES = 32 * 1024
 
 
@@ -25,15 +25,10 @@ class Launcher:
     def __init__(self, stream: int) -> None:
         self._stream = stream
         self._launch = cupy.cuda.driver.launchKernel
-        buffer = np.zeros(8 + _MOST_BYTES, np.uint8)
-        size = buffer.ctypes.data
-        self._buffer = buffer.data
-        self._extra = np.array([_BUFFER_POINTER, size + 8, _BUFFER_SIZE, size, _END], np.uintp)
-        self._extra_address = self._extra.ctypes.data
+        self._parameters = Parameters(_MOST_BYTES)
 
     def __call__(self, kernel: int, blocks: int, layout: Struct, *values: Any) -> None:
         if blocks:
-            layout.pack_into(self._buffer, 0, layout.size - 8, *values)
-            self._launch(
-                kernel, blocks, 1, 1, THREADS, 1, 1, 0, self._stream, 0, self._extra_address
-            )
+            held = self._parameters
+            layout.pack_into(held.words, 0, layout.size - 8, *values)
+            self._launch(kernel, blocks, 1, 1, THREADS, 1, 1, 0, self._stream, 0, held.extra)
