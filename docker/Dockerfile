@@ -8,10 +8,11 @@ COPY pyproject.toml README.md ./
 COPY requirements requirements
 COPY app app
 COPY workers workers
-RUN if [ "$PLATFORM" = cpu ]; then project=.; else project=".[$PLATFORM]"; fi \
-    && pip install --no-cache-dir --constraint "requirements/$PLATFORM.txt" "$project" \
+RUN if [ "$PLATFORM" = cpu ]; then extras=s3; else extras="s3,$PLATFORM"; fi \
+    && pip install --no-cache-dir --constraint "requirements/$PLATFORM.txt" ".[$extras]" \
     && useradd --create-home --uid 10001 teleflop \
-    && install --directory --owner teleflop /data
+    && install --directory --owner teleflop /data /secrets
+COPY --chown=10001 docker/first-key.sh docker/set_up_s3.py docker/
 
 USER 10001
 WORKDIR /home/teleflop

@@ -1,3 +1,4 @@
+import functools
 import os
 import secrets
 from unittest import mock
@@ -11,7 +12,11 @@ from hosts.servers import S3, Redis, clean_environment
 def s3(tmp_path_factory):
     with mock.patch.dict(os.environ, clean_environment(), clear=True):
         server = S3(tmp_path_factory.mktemp("s3"))
-    with server:
+    import botocore.session
+
+    # Otherwise each Bucket in this process would parse S3's whole description again.
+    loader = functools.cache(botocore.session.create_loader)
+    with server, mock.patch.object(botocore.session, "create_loader", loader):
         yield server
 
 

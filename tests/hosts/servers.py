@@ -8,6 +8,7 @@ import secrets
 import socket
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -70,7 +71,7 @@ class Process:
     def until(self, condition, seconds=60):
         def holds():
             assert self.process.poll() is None, self.log()[-3000:]
-            return condition()
+            return condition() or time.sleep(0.15)  # Asking often would slow its start.
 
         return until(holds, seconds)
 
@@ -186,9 +187,9 @@ class Wire:
     connection is closed once it has carried that many.
     """
 
-    def __init__(self, port, reply_bytes=None):
-        self._target, self._reply_bytes = ("127.0.0.1", port), reply_bytes
-        self._listener = socket.create_server(("127.0.0.1", 0))
+    def __init__(self, target, reply_bytes=None, port=0):
+        self._target, self._reply_bytes = ("127.0.0.1", target), reply_bytes
+        self._listener = socket.create_server(("127.0.0.1", port))
         self.port = self._listener.getsockname()[1]
         self.connected = threading.Event()
         self.connected.set()
