@@ -88,13 +88,18 @@ def test_deleting_spares_names_that_begin_alike_and_can_be_repeated(blobs):
     assert blobs.part_sizes("arr_ab", [parts["arr_ab", 1], parts["arr_ab", 10]]) == [None, 1]
 
 
-def test_more_parts_than_one_listing_holds_are_written_side_by_side_found_and_deleted(blobs):
+def test_more_parts_than_one_listing_holds_are_written_side_by_side_found_and_deleted(
+    blobs, long, monkeypatch
+):
+    count = 1005 if long else 25
+    if not (long or isinstance(blobs, Folder)):
+        monkeypatch.setattr("teleflop.store.s3.MOST_KEYS", 10)
     with ThreadPoolExecutor(8) as threads:
-        parts = list(threads.map(lambda n: blobs.write_part("arr_b", n), range(1005)))
+        parts = list(threads.map(lambda n: blobs.write_part("arr_b", n), range(count)))
     for name in ("arr_a", "job_c"):
         blobs.write_part(name, 0, b"x")
-    assert blobs.part_sizes("arr_b", parts) == [0] * 1005
+    assert blobs.part_sizes("arr_b", parts) == [0] * count
     assert sorted(blobs.names()) == ["arr_a", "arr_b", "job_c"]
     blobs.delete("arr_b")
-    assert blobs.part_sizes("arr_b", parts) == [None] * 1005
+    assert blobs.part_sizes("arr_b", parts) == [None] * count
     assert sorted(blobs.names()) == ["arr_a", "job_c"]

@@ -9,14 +9,18 @@ import redis
 
 from hosts.servers import BUCKET, Wire
 from support import TELEFLOP, npy, until
+from teleflop.cli.commands.move import command
 from teleflop.errors import TeleflopError
+from teleflop.settings import Settings
 from teleflop.store.folder import Folder
 from teleflop.store.moving import Move
+from teleflop.store.site import Site
 
 pytest.importorskip("boto3")
 from teleflop.store.bucket import Bucket
 
 MIB = 2**20
+BLOBS = ["arr_a", "job_b", "svc_c"]
 
 
 def files(folder):
@@ -31,13 +35,8 @@ def objects(s3, prefix):
     }
 
 
-def command(data_dir, prefix, endpoint):
-    flags = f"--data-dir={data_dir}", f"--s3-endpoint={endpoint}"
-    return [*TELEFLOP, "move", f"s3://{BUCKET}/{prefix}", *flags]
-
-
-def run(*words):
-    return subprocess.run(command(*words), capture_output=True, text=True)
+def run(data_dir, prefix, endpoint, **flags):
+    command(f"s3://{BUCKET}/{prefix}", data_dir, endpoint, **flags)
 
 
 def move(folder, bucket, merge=False):
@@ -50,7 +49,7 @@ def move(folder, bucket, merge=False):
 @pytest.fixture
 def folder(tmp_path):
     folder = Folder(tmp_path / "data")
-    for blob in ("arr_a", "job_b", "svc_c"):
+    for blob in BLOBS:
         folder.write_part(blob, 0, blob.encode())
     return folder
 
@@ -60,7 +59,7 @@ def bucket(s3, prefix):
     return Bucket(f"s3://{BUCKET}/{prefix}", s3.endpoint)
 
 
-def test_a_service_goes_on_from_the_bucket_where_it_stopped(start_service, s3, prefix):
+def test_a_service_goes_on_from_the_bucket_where_it_stopped(start_service, s3, prefix, capsys):
     service = start_service()
     values, numbers = np.arange(1_500_000.0), np.arange(200_000)
     array, file = service.api.upload(npy(values)), npy(-values)
@@ -72,9 +71,9 @@ def test_a_service_goes_on_from_the_bucket_where_it_stopped(start_service, s3, p
             assert api.request("PUT", f"/v1/uploads/{upload['id']}/parts/{n}", part).status == 204
 
     send(service.api, [0])
-    refused = run(service.data_dir, prefix, s3.endpoint)
-    assert (refused.returncode, s3.keys(prefix)) == (1, set())
-    assert "`teleflop serve` is using" in refused.stderr
+    with pytest.raises(TeleflopError, match="`teleflop serve` is using"):
+        run(service.data_dir, prefix, s3.endpoint)
+    assert s3.keys(prefix) == set()
     with redis.from_url(service.redis_url) as connection:
         connection.set("rq:suspended", 1)
     job = service.api.submit("sum", {"x": {"dtype": "int64", "data": numbers.tolist()}})
@@ -82,11 +81,13 @@ def test_a_service_goes_on_from_the_bucket_where_it_stopped(start_service, s3, p
     before = files(service.data_dir)
     assert f"arrays/{job['id']}/0" in before
 
-    moved = run(service.data_dir, prefix, s3.endpoint)
-    assert moved.returncode == 0, moved.stderr
-    assert f"TELEFLOP_BUCKET=s3://{BUCKET}/{prefix}" in moved.stdout
+    run(service.data_dir, prefix, s3.endpoint)
+    assert f"TELEFLOP_BUCKET=s3://{BUCKET}/{prefix}" in capsys.readouterr().out
     assert objects(s3, prefix) == before
-    assert service.files() == set()
+    assert any(name.startswith("arrays/svc_") for name in before)
+    assert files(service.data_dir) == {}
+    with pytest.raises(TeleflopError, match=r"were moved to .* Set TELEFLOP_BUCKET"):
+        Site.open(Settings(data_dir=service.data_dir))
 
     service = start_service(
         TELEFLOP_BUCKET=f"s3://{BUCKET}/{prefix}", TELEFLOP_S3_ENDPOINT=s3.endpoint
@@ -113,15 +114,29 @@ def test_a_move_that_is_killed_has_removed_nothing_and_can_be_run_again(folder, 
     before = files(folder.root)
     with Wire(s3.port) as wire:
         wire.cut_after = 20_000
-        with subprocess.Popen(command(folder.root, prefix, f"http://127.0.0.1:{wire.port}")) as cut:
+        flags = f"--data-dir={folder.root}", f"--s3-endpoint=http://127.0.0.1:{wire.port}"
+        with subprocess.Popen([*TELEFLOP, "move", f"s3://{BUCKET}/{prefix}", *flags]) as cut:
             try:
                 until(lambda: not wire.connected.is_set())
             finally:
                 cut.kill()
         assert set() < objects(s3, prefix).keys() < before.keys() - {"arrays/svc_c/0"}
     assert files(folder.root) == before
-    assert run(folder.root, prefix, s3.endpoint).returncode == 0
+    run(folder.root, prefix, s3.endpoint)
     assert (files(folder.root), objects(s3, prefix)) == ({}, before)
+
+
+def test_a_folder_that_a_gateway_or_a_worker_uses_is_refused(folder, s3, prefix):
+    Site.open(Settings(data_dir=folder.root))
+    with pytest.raises(TeleflopError, match="A gateway or a worker is using"):
+        run(folder.root, prefix, s3.endpoint)
+
+
+def test_with_keep_the_folder_stays_fit_to_serve(folder, s3, prefix):
+    before = files(folder.root)
+    run(folder.root, prefix, s3.endpoint, keep=True)
+    assert files(folder.root) == objects(s3, prefix) == before
+    assert sorted(Site.open(Settings(data_dir=folder.root)).blobs.names()) == BLOBS
 
 
 def test_a_copy_of_the_right_length_with_the_wrong_bytes_is_replaced(folder, bucket, s3, prefix):
@@ -162,10 +177,11 @@ def test_the_bucket_of_another_service_is_refused_unless_told_to_merge(folder, b
         move(folder, bucket)
     assert list(bucket.names()) == ["svc_other"]
     move(folder, bucket, merge=True)
-    assert list(bucket.names()) == ["arr_a", "job_b", "svc_c", "svc_other"]
+    assert list(bucket.names()) == [*BLOBS, "svc_other"]
 
 
 def test_a_mistyped_folder_is_refused_and_not_made(folder, s3, prefix):
     shutil.rmtree(folder.root)
-    assert "is not a data folder" in run(folder.root, prefix, s3.endpoint).stderr
+    with pytest.raises(TeleflopError, match="is not a data folder"):
+        run(folder.root, prefix, s3.endpoint)
     assert not folder.root.exists()

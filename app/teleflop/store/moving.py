@@ -17,9 +17,8 @@ import xxhash
 from teleflop.errors import DamagedArray, TeleflopError
 from teleflop.store.blobs import Blobs
 from teleflop.store.folder import Folder
+from teleflop.store.pairing import MARKER_PREFIX
 from teleflop.store.records import Part
-
-MARKER_PREFIX = "svc_"
 
 _THREADS = 8
 
