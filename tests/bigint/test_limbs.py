@@ -68,6 +68,7 @@ def test_passes_cover_every_bit_of_the_index_once():
 
 RADICES = [{"RADIX": 2}, {"RADIX": 10}]
 VARIANTS = {
+    "clear.cu": [{}],
     "inner.cu": [{}],
     "linear.cu": RADICES,
     "ntt_outer.cu": [{"OUTER_BITS": 12}],
