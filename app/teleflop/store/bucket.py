@@ -10,18 +10,23 @@ abandoned upload leaves only objects that a listing finds.
 import contextlib
 import json
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import count, groupby
 
+import numpy as np
 import xxhash
 
+from teleflop.arrays import cut
 from teleflop.errors import TeleflopError, Unavailable
-from teleflop.store.blobs import BLOCK_BYTES, Blobs, Buffer, damaged
+from teleflop.store.blobs import BLOCK_BYTES, Blobs, Buffer, damaged, spans
 from teleflop.store.folder import FORMAT
 from teleflop.store.records import Part
 from teleflop.store.s3 import NoSuchKey, Objects
 
 _MARKER = "teleflop.json"
 _ARRAYS = "arrays/"
+_THREADS = 8
 
 
 class Bucket(Blobs):
@@ -82,6 +87,21 @@ class Bucket(Blobs):
             # With a delimiter, some servers would list folders that have been emptied.
             paths = (key.split("/") for key, _ in self._objects.sizes(_ARRAYS))
             yield from (blob for blob, _ in groupby(path[1] for path in paths if len(path) > 2))
+
+    # One request after another would leave most of the network unused.
+
+    def read(self, blob: str, parts: Sequence[Part]) -> memoryview:
+        whole = np.empty(sum(part.size for part in parts), np.uint8).data
+        stretches = [whole[start:stop] for start, stop in spans(parts)]
+        with ThreadPoolExecutor(_THREADS) as threads:
+            list(threads.map(partial(self.read_part, blob), parts, stretches))
+        return whole
+
+    def write(self, blob: str, pieces: Sequence[Buffer]) -> list[Part]:
+        whole = memoryview(pieces[0] if len(pieces) == 1 else b"".join(pieces))
+        stretches = [whole[start:stop] for start, stop in cut(len(whole))]
+        with ThreadPoolExecutor(_THREADS) as threads:
+            return list(threads.map(partial(self.write_part, blob), count(), stretches))
 
     def _is_ours(self) -> bool:
         """False while the prefix is unused. Another's is refused: collection would empty it."""
