@@ -35,7 +35,7 @@ _BANNER = re.compile(
 )
 _NOTHING = rb"[ \t]*+(?:%[^\n]*+)?+\n"
 _SIZES = re.compile(rb"(?:%b)*+([^\n]*+)\n" % _NOTHING)
-_FILLER = re.compile(rb"[ \t]*+(?:%[^\n]*+)?+\n\s*+(?:%[^\n]*+\s*+)*+")
+_FILLER = re.compile(rb"(?<![ \t])[ \t]*+(?:%[^\n]*+)?+\n\s*+(?:%[^\n]*+\s*+)*+")
 _RESPELLED = bytes.maketrans(b"d\t", b"e ")
 
 

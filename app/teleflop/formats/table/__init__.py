@@ -1,8 +1,8 @@
 """Tables in text, as spreadsheets, R, MATLAB and people save them.
 
-`rows` cuts the text into cells, `frame` finds the numbers among titles and labels, `cells` knows
-how numbers are spelled, and `values` makes the array. Where two readings are likely, none of them
-guesses: the refusal names the option for each.
+`rows` cuts the text into cells, and `cells` knows how numbers are spelled. `finding` tells the
+numbers from titles and labels, and `doubts` refuses a table that has two likely readings, naming
+the option for each. `body` walks the rows, and `values` makes the array.
 """
 
 from teleflop.formats.table.values import read_table

@@ -42,6 +42,7 @@ class _Spelling:
         size = rf"(?:{whole}(?:{fraction})?|[{mark}][0-9]++)"
         real = rf"{size}(?:[eEdD][+-]?[0-9]++)?"
         part = rf"(?:{real}|(?i:inf|nan))"
+        self.usual = re.compile(rf"-?[0-9]++(?:{fraction})?(?:[eE][+-]?[0-9]++)?")
         self.real = re.compile(rf"[+-]?{real}")
         self.percentage = re.compile(rf"([+-]?{size})\s?%")
         self.complex = re.compile(
@@ -61,7 +62,10 @@ def bare(cell: str) -> str:
 
 def numeral(cell: str, mark: DecimalMark) -> str | None:
     """The cell's number as Python's int, float or complex reads it; None if it holds none."""
-    cell, spelling = bare(cell), _SPELLINGS[mark]
+    spelling = _SPELLINGS[mark]
+    if spelling.usual.fullmatch(cell):
+        return cell.replace(",", ".")
+    cell = bare(cell)
     if spelling.real.fullmatch(cell):
         return cell.translate(spelling.plain)
     if cell in _WORDS:

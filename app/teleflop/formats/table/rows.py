@@ -26,7 +26,7 @@ _LINES = re.compile(r"([1-9][0-9]{0,17})(-([1-9][0-9]{0,17})?)?")
 # Excel's #N/A, #DIV/0! and #### are cells, and so is the sign in "12 %".
 _COMMENT = re.compile(
     r"^\s*+(?:#(?!N/[AV]\b|[A-Z/0]{3,8}[!?]|#++[,;\t])|%|//|```)"
-    r"|(?<=[\d.,;ijfnN])\s++(?:#(?= |[a-z]|[A-Z][a-z])|//|%(?= ?[A-Za-z][^,;\t]*$))"
+    r"|(?<=[\d.,;ijfnN])\s++(?:#(?= |[a-z]|[A-Z][a-z])|//|%(?= ?[A-Za-z][^,;\t]{0,200}+$))"
 )
 _QUOTED = re.compile(r'"[^"]*"')
 _WORD = re.compile(r'"[^"]*"(?!\S)|\S+')

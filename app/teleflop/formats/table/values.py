@@ -2,10 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import dropwhile
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,17 +15,16 @@ from teleflop.errors import InvalidRequest, UnreadableFile, UnsupportedDtype, qu
 from teleflop.formats.expansion import check_bytes
 from teleflop.formats.inline import EXACT_INTEGERS, Inline
 from teleflop.formats.options import DecimalMark, Delimiter, Missing, ReadOptions
+from teleflop.formats.table.body import Block, Body
 from teleflop.formats.table.cells import bare, is_gap, is_label, is_number, numeral
-from teleflop.formats.table.frame import find_frame
-from teleflop.formats.table.rows import Row, Text
+from teleflop.formats.table.finding import find_frame
+from teleflop.formats.table.rows import Text
 
 if TYPE_CHECKING:
     from teleflop.settings import Limits
 
-_BLOCK_CELLS = 2**14
 _LONG_DIGITS = 1000
 _FILL = {Missing.NAN: "nan", Missing.ZERO: "0"}
-_SUMMARY = re.compile(r"((grand )?totals?|summ?e?|gesamt|average):?", re.IGNORECASE)
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}\s?%?")
 
 
@@ -54,34 +51,19 @@ class _NotIntegers(Exception):
     pass
 
 
-@dataclass
-class _Block:
-    """The wanted cells of some rows, flat."""
-
-    columns: Sequence[int]
-    lines: list[int]
-    cells: list[str]
-
-    def describe(self, index: int) -> str:
-        row, column = divmod(index, len(self.columns))
-        cell = self.cells[index].strip()
-        found = quoted(cell) if bare(cell) else "empty"
-        return f"Line {self.lines[row]}, column {self.columns[column] + 1} is {found}"
-
-
 class _Table:
     def __init__(self, data: bytes, options: ReadOptions, limits: "Limits") -> None:
         self._options, self._limits = options, limits
         self._text = Text(data, options)
         self.frame = find_frame(self._text, options)
+        self._body = Body(self._text, self.frame, options)
         self.widest = ""
         """Says where the first integer past int64 is."""
-        self._blanks: list[int] = []
         self._remarks: dict[str, str] = {}
 
     def read(self, *, as_integers: bool) -> NDArray[Any]:
         pieces, count = [], 0
-        for block in self._blocks():
+        for block in self._body.blocks():
             values = self._integers(block) if as_integers else self._floats(block)
             pieces.append(self._cast(values, block))
             count += len(values)
@@ -93,7 +75,7 @@ class _Table:
 
     def notes(self) -> list[str]:
         comments = sorted(self._text.comments)
-        blanks = sorted(set(self._blanks).difference(comments))
+        blanks = sorted(set(self._body.blanks).difference(comments))
         return [
             *self.frame.skipped,
             *([f"Comments, on {_some(comments)}"] if comments else []),
@@ -101,89 +83,7 @@ class _Table:
             *self._remarks.values(),
         ]
 
-    def _blocks(self) -> Iterator[_Block]:
-        columns = self.frame.columns
-        is_run = list(columns) == list(range(columns[0], self.frame.width))
-        span = slice(columns[0], None) if is_run else None
-        lines: list[int] = []
-        cells: list[str] = []
-        for line, row in self._rows():
-            lines.append(line)
-            cells += row[span] if span else [row[index] for index in columns]
-            if len(cells) >= _BLOCK_CELLS:
-                yield _Block(columns, lines, cells)
-                lines, cells = [], []
-        if cells:
-            yield _Block(columns, lines, cells)
-
-    def _rows(self) -> Iterator[Row]:
-        """The rows of numbers, all of one width."""
-        start, width, margin = self.frame.start, self.frame.width, self.frame.margin
-        probe, blanks = self.frame.columns[0], []
-        last: Row | None = None
-        waiting: list[tuple[int, int]] = []  # Blank rows count only if numbers follow them.
-        for line, row in dropwhile(lambda row: row[0] < start, self._text.rows()):
-            if len(row) != width or margin or not row[probe].strip():
-                if not "".join(row).strip() and not (width == len(row) == 1 and row[0] == ""):
-                    waiting.append((line, len(row)))
-                    continue
-                row = self._fitted(line, row)
-            if waiting:
-                for number, length in waiting:
-                    if self._options.missing and (length > 1 or self._is_lone_gap(number)):
-                        yield number, [""] * width
-                    else:
-                        blanks.append(number)
-                waiting.clear()
-            yield line, row
-            last = line, row
-        self._blanks = blanks
-        if last and last[0] > start and not self._options.lines:
-            line, labels = last[0], last[1][: self.frame.columns[0]]
-            if total := next(filter(_SUMMARY.fullmatch, map(bare, labels)), None):
-                raise UnreadableFile(
-                    f"Line {line}, the last, is labelled {quoted(total)}. Say "
-                    f"lines={start}-{line - 1} to leave it out, or lines={start}- to read it."
-                )
-
-    def _is_lone_gap(self, line: int) -> bool:
-        """In a table of one column, an empty cell is a blank line."""
-        return self.frame.width == 1 and line not in self._text.comments
-
-    def _fitted(self, line: int, row: list[str]) -> list[str]:
-        """The row at the table's width."""
-        width, options = self.frame.width, self._options
-        can_pad = self._text.delimiter is not Delimiter.SPACE
-        if "".join(row[: self.frame.margin]).strip():
-            raise UnreadableFile(
-                f"Line {line} has a cell in column 1 to {self.frame.margin}, which is empty above. "
-                f"Say missing=nan to read it, or lines={self.frame.start}-{line - 1}."
-            )
-        surplus = [cell for cell in row[width:] if cell.strip()]
-        if len(row) >= width and not (any(map(is_number, surplus)) if options.columns else surplus):
-            return row[:width]
-        if len(row) < width and options.missing and can_pad:
-            return row + [""] * (width - len(row))
-        remedies = [self._lines_without(line)]
-        if len(row) < width and can_pad:
-            remedies.append("missing=nan to fill short rows")
-        if self._text.delimiter is Delimiter.COMMA and min(len(row), width) == 1:
-            remedies.append("delimiter=none if each line is one number")
-        raise UnreadableFile(
-            f"The table is ragged at line {line}, column {min(len(row), width) + 1}: the line has "
-            f"{len(row)} cells, and the others have {width} (delimiter={self._text.delimiter}). "
-            f"Mend it, or say {', or '.join(remedies)}."
-        )
-
-    def _lines_without(self, line: int) -> str:
-        if line == self.frame.start:
-            return f"lines={line + 1}- if the numbers start below it"
-        return (
-            f"lines={self.frame.start}-{line - 1} for the numbers above it, "
-            f"or lines={line + 1}- for those below"
-        )
-
-    def _integers(self, block: _Block) -> NDArray[Any]:
+    def _integers(self, block: Block) -> NDArray[Any]:
         try:
             return np.fromiter(map(int, self._plain(block, int)), np.int64, len(block.cells))
         except (ValueError, OverflowError):
@@ -205,7 +105,7 @@ class _Table:
                 numbers.append(float(text))
         return np.array(numbers, object if self.widest or self._options.dtype else np.int64)
 
-    def _floats(self, block: _Block) -> NDArray[Any]:
+    def _floats(self, block: Block) -> NDArray[Any]:
         values: NDArray[Any]
         try:
             texts = self._plain(block, float)
@@ -227,7 +127,7 @@ class _Table:
                 )
         return values
 
-    def _plain(self, block: _Block, kind: type) -> list[str]:
+    def _plain(self, block: Block, kind: type) -> list[str]:
         """The cells, if Python either reads them right or fails on them. Most blocks are such."""
         joined = "\0".join(block.cells)
         if "_" in joined or not joined.isascii():
@@ -241,9 +141,10 @@ class _Table:
     def _mark_for(self, text: str) -> DecimalMark:
         return self._mark if "." in text or "," in text else DecimalMark.POINT
 
-    def _numerals(self, block: _Block) -> Iterator[str]:
+    def _numerals(self, block: Block) -> Iterator[str]:
+        mark = self._mark_for("".join(block.cells))
         for index, cell in enumerate(block.cells):
-            text = numeral(cell, self._mark_for(cell))
+            text = numeral(cell, mark)
             if text is None:
                 if not (self._options.missing and is_gap(cell)):
                     raise self._no_number(block, index)
@@ -258,7 +159,7 @@ class _Table:
         if self._options.decimal:
             return self._options.decimal
         doubtful, is_lone = {}, self.frame.width == 1 and self._text.is_spaced_by_default
-        for block in self._blocks():
+        for block in self._body.blocks():
             for index, cell in enumerate(block.cells):
                 if "." not in cell and "," not in cell:
                     continue
@@ -284,7 +185,7 @@ class _Table:
             )
         return DecimalMark.COMMA if usual == "," else DecimalMark.POINT
 
-    def _no_number(self, block: _Block, index: int) -> UnreadableFile:
+    def _no_number(self, block: Block, index: int) -> UnreadableFile:
         cell, where, width = block.cells[index], block.describe(index), len(block.columns)
         start = index - index % width
         row, line = block.cells[start : start + width], block.lines[index // width]
@@ -303,12 +204,12 @@ class _Table:
         remedies = [f"columns={_spans(kept)} to leave out the column"] if kept else []
         if not is_label(cell) and len(cell.split()) > 1:
             remedies.append(f"another delimiter than delimiter={self._text.delimiter}")
-        remedies.append(self._lines_without(line))
+        remedies.append(self._body.lines_without(line))
         return UnreadableFile(
             f"{where}, which is not a number. Mend it, or say {', or '.join(remedies)}."
         )
 
-    def _cast(self, values: NDArray[Any], block: _Block) -> NDArray[Any]:
+    def _cast(self, values: NDArray[Any], block: Block) -> NDArray[Any]:
         if (dtype := self._options.dtype) is None:
             return values
         try:
