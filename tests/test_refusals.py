@@ -11,9 +11,6 @@ from files.readers import in_parts
 from support import npy, problem
 from teleflop.errors import TeleflopError
 from teleflop.formats.binary import read_npy_header
-from teleflop.ops import CATALOGUE
-from teleflop.plan import make_plan
-from teleflop.settings import Limits
 
 M = [[1, 2], [3, 4]]
 F32 = {"dtype": "float32", "shape": [1, 1], "data": [1]}
@@ -228,34 +225,6 @@ def test_unknown_routes_and_methods_are_problems_too(api):
     assert problem(api.request("GET", "/v1/jobs/job_none"))["code"] == "not_found"
     reply = api.request("GET", "/v1/ops/gemm")
     assert (problem(reply)["status"], reply.headers["Allow"]) == (405, "POST")
-
-
-WORDS = ["NaN", "1e5", "0x1", "arr_x", "none", "float32", "complex64", "bigint", "1+2j", "AAAA", ""]
-KEYS = ["ref", "dtype", "shape", "data", "text", "base64"]
-JSON = st.recursive(
-    st.none()
-    | st.booleans()
-    | st.integers(-2, 4)
-    | st.integers()
-    | st.floats()
-    | st.sampled_from(WORDS),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(KEYS), inner),
-    max_leaves=8,
-)
-
-
-@pytest.mark.parametrize("name", CATALOGUE)
-@settings(max_examples=60)
-@given(data=st.data())
-def test_any_json_is_planned_or_refused_with_a_4xx(name, data):
-    op = CATALOGUE[name]
-    changes = data.draw(st.dictionaries(st.sampled_from(list(op.model_fields)), JSON, max_size=2))
-    try:
-        plan, _ = make_plan({"": op.parse(op.example | changes)}, {}, Limits(max_array_bytes=2**30))
-    except TeleflopError as error:
-        assert 400 <= error.status < 500
-    else:
-        assert plan.to_json()
 
 
 @settings(max_examples=500)

@@ -226,6 +226,16 @@ def test_24_bit_wav_fills_the_top_of_int32_and_floats_lie_within_one():
     assert_same(read(pcm(1, 1, bytes([0, 128, 192])), "dtype=float32")[0], np.float32([-1, 0, 0.5]))
 
 
+def test_big_endian_and_rf64_wav_read():
+    samples = np.int16([1, -2, 300])
+    form = (16, 1, 1, 8000, 16000, 2, 16)
+    rifx = struct.pack(">4sI8sIHHIIHH4sI3h", b"RIFX", 42, b"WAVEfmt ", *form, b"data", 6, *samples)
+    rf64 = struct.pack("<4si8sIQQQI", b"RF64", -1, b"WAVEds64", 28, 78, 6, 3, 0)
+    rf64 += struct.pack("<4sIHHIIHH4si3h", b"fmt ", *form, b"data", -1, *samples)
+    for file in (rifx, rf64):
+        assert_same(read(file)[0], samples)
+
+
 def test_wav_from_a_pipe_reads_whole_and_a_truncated_one_is_refused():
     samples = np.arange(100, dtype=np.int16)
     file = pcm(2, 1, samples.tobytes())

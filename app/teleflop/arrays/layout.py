@@ -100,9 +100,9 @@ def to_bytes(array: HostArray) -> tuple[Layout, list[memoryview]]:
 
 def from_bytes(layout: Layout, data: bytes | memoryview | NDArray[np.uint8]) -> HostArray:
     """The array that `data` holds, as a view of it."""
-    raw = data if isinstance(data, np.ndarray) else np.frombuffer(data, np.uint8)
     if layout.radix is None:
-        return raw.view(layout.dtype.numpy).reshape(layout.shape, order=layout.order.value)
+        return np.ndarray(layout.shape, layout.dtype.numpy, data, 0, None, layout.order.value)
+    raw = data if isinstance(data, np.ndarray) else np.frombuffer(data, np.uint8)
     split = len(raw) - 8 * math.prod(layout.shape)
     return BigInts(layout.shape, layout.radix, raw[split:].copy().view(np.int64), raw[:split])
 
