@@ -1,17 +1,148 @@
 """The OpenAPI spec describes what the service does, in a form that generators can use."""
 
+import copy
 import json
 import re
+import runpy
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
+from programs import missing
+from support import ROOT
 from teleflop.gateway import schemas
 from teleflop.ops import CATALOGUE
+
+script = SimpleNamespace(**runpy.run_path(ROOT / "scripts/spec.py"))
 
 
 @pytest.fixture(scope="module")
 def spec(api):
     return api.get("/openapi.json")
+
+
+def test_the_committed_spec_is_the_live_one(spec):
+    committed = json.loads(script.SPEC.read_bytes())
+    committed["info"]["version"] = spec["info"]["version"]  # Sources alone have none.
+    is_current = committed == spec and script.outline(spec) == promised()
+    assert is_current, "run: python scripts/spec.py"
+
+
+def test_the_spec_still_offers_all_that_it_ever_did(spec):
+    assert not list(script.broken(promised(), script.outline(spec)))
+
+
+def promised():
+    return json.loads(script.PROMISES.read_bytes())
+
+
+GEMM = ("paths", "/v1/ops/gemm", "post")
+WAIT = ("paths", "/v1/jobs/{id}", "get", "parameters", 1)
+SCHEMAS = ("components", "schemas")
+GONE = object()
+
+
+def changed(spec, path, value):
+    spec = place = copy.deepcopy(spec)
+    for key in path[:-1]:
+        place = place[key]
+    if value is GONE:
+        del place[path[-1]]
+    else:
+        place[path[-1]] = value(place[path[-1]]) if callable(value) else value
+    return spec
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "complaint"),
+    [
+        (GEMM, GONE, "POST /v1/ops/gemm is gone"),
+        ((*GEMM, "operationId"), "matmul", "had id=gemm"),
+        ((*GEMM, "tags"), ["BLAS"], "had tag=BLAS level 3"),
+        ((*GEMM, "responses", "202"), GONE, "reply 202 application/json is gone"),
+        (WAIT, GONE, "query wait is gone"),
+        ((*WAIT, "required"), True, "query wait newly demands required"),
+        ((*WAIT, "schema", "maximum"), 30, "newly demands maximum=30"),
+        ((*WAIT, "schema", "default"), 5, "had default=0"),
+        (WAIT[:-1], lambda old: [*old, old[0] | {"name": "zone"}], "zone is new, and required"),
+        ((*SCHEMAS, "Timings"), GONE, "Timings is gone"),
+        ((*SCHEMAS, "GemmRequest", "properties", "beta"), GONE, "field beta is gone"),
+        ((*SCHEMAS, "GemmRequest", "required"), ["a", "b", "c"], "field c newly demands required"),
+        ((*SCHEMAS, "Array", "properties", "data", "items", "format"), "float", "array of float"),
+        ((*SCHEMAS, "Job", "required"), lambda old: old[1:], "field id had always=True"),
+        ((*SCHEMAS, "Job", "additionalProperties"), False, "newly demands closed"),
+        ((*SCHEMAS, "Trans", "enum"), ["none", "transpose"], "value conjugate is gone"),
+        ((*SCHEMAS, "Status", "enum"), lambda old: [*old, "paused"], "value paused is new"),
+    ],
+)
+def test_a_breaking_change_cannot_be_regenerated_away(spec, tmp_path, path, value, complaint):
+    promises = tmp_path / "promises.json"
+    promises.write_text(json.dumps(script.outline(spec)))
+    with pytest.raises(SystemExit, match=complaint):
+        script.rewrite(changed(spec, path, value), tmp_path / "openapi.json", promises)
+    assert list(tmp_path.iterdir()) == [promises]
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ((*WAIT, "schema", "maximum"), 600),
+        ((*SCHEMAS, "GemmRequest", "properties", "gamma"), {"type": "number", "minimum": 0}),
+        ((*SCHEMAS, "GemmRequest", "required"), ["a"]),
+        ((*SCHEMAS, "Trans", "enum"), lambda old: [*old, "reverse"]),
+    ],
+)
+def test_an_addition_becomes_a_promise(spec, tmp_path, path, value):
+    written, promises = tmp_path / "openapi.json", tmp_path / "promises.json"
+    promises.write_text(json.dumps(script.outline(spec)))
+    wider = changed(spec, path, value)
+    script.rewrite(wider, written, promises)
+    assert json.loads(written.read_bytes()) == wider
+    with pytest.raises(SystemExit):
+        script.rewrite(spec, written, promises)
+
+
+def examples(spec):
+    """Each route that takes JSON, the name of its body's schema, and its example."""
+    for path, operations in spec["paths"].items():
+        content = operations.get("post", {}).get("requestBody", {}).get("content", {})
+        if body := content.get("application/json"):
+            yield path, body["schema"]["$ref"].rpartition("/")[2], body["example"]
+
+
+def test_every_example_fits_its_schema(spec):
+    try:
+        import jsonschema_rs
+    except ImportError:
+        missing("schemathesis is not installed: pip install '.[test]'")
+    bodies = {name: example for _, name, example in examples(spec)}
+    assert len(bodies) > len(CATALOGUE)
+    fields = {name: {"$ref": f"#/components/schemas/{name}"} for name in bodies}
+    jsonschema_rs.validate({"properties": fields, "components": spec["components"]}, bodies)
+
+
+def test_every_ops_example_gives_its_answer_with_the_defaults_that_generators_send(spec, api):
+    bodies = {path: (name, example) for path, name, example in examples(spec)}
+    for name, op in CATALOGUE.items():
+        schema, example = bodies[f"/v1/ops/{name}"]
+        fields = spec["components"]["schemas"][schema]["properties"]
+        defaults = {key: field["default"] for key, field in fields.items() if "default" in field}
+        job = api.submit(name, defaults | example, "wait=60")
+        assert job["status"] == "succeeded", job
+        for output, answer in op.answer.items():
+            array = job["outputs"][output]
+            if "text" in array:
+                assert array["text"] == [str(n) for n in np.array(answer, object).flat], name
+            else:
+                np.testing.assert_allclose(api.load(array), answer, atol=1e-12, err_msg=name)
+
+
+def test_only_the_routes_that_need_a_key_ask_for_one(spec):
+    assert spec["components"]["securitySchemes"]["key"]["scheme"] == "bearer"
+    assert {"key": []} in spec["security"]
+    public = {p for p, each in spec["paths"].items() for o in each.values() if "security" in o}
+    assert public == {"/healthz", "/readyz"}
 
 
 def test_each_op_has_its_own_typed_route_and_a_multipart_twin(spec):

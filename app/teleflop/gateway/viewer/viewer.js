@@ -1,6 +1,15 @@
 // Shows the spec in Swagger UI, set up so that Execute runs an op's example and shows its answer.
 
-const spec = await (await fetch("openapi.json")).json();
+// Swagger UI takes seconds to open each route of a large 3.1 spec, so it is given one in 3.0,
+// where a reference cannot have a description or a default beside it.
+function asVersion30(key, value) {
+  if (key === "openapi") return "3.0.3";
+  if (!value?.$ref || Object.keys(value).length === 1) return value;
+  const { $ref, ...beside } = value;
+  return { allOf: [{ $ref }], ...beside };
+}
+
+const spec = JSON.parse(await (await fetch("openapi.json")).text(), asVersion30);
 
 // Only the browser knows the address, and the path prefix, under which it reaches the service.
 spec.servers = [{ url: new URL(".", location.href).href.slice(0, -1) }];
