@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from teleflop.gateway.app import create_routes
+
 Json = dict[str, Any]
 Outline = dict[str, dict[str, Json]]
 """For each route and schema, its members, and the facts about each that a client relies on."""
@@ -145,6 +147,4 @@ def rewrite(spec: Json, spec_file: Path = SPEC, promises_file: Path = PROMISES) 
 
 
 if __name__ == "__main__":
-    from teleflop.gateway.app import create_app
-
-    rewrite(create_app(None).openapi())  # type: ignore[arg-type]  # The spec needs no service.
+    rewrite(create_routes().openapi())

@@ -49,6 +49,18 @@ def requests(draw, op, generated):
 
 
 @st.composite
+def pipelines(draw):
+    """Two ops, of which the second may read the first, and both may be in a loop."""
+    ops = [CATALOGUE[draw(st.sampled_from(sorted(CATALOGUE)))] for _ in range(2)]
+    first, second = (draw(requests(op, {})) for op in ops)
+    if fed := [name for name in ops[1].operand_fields() if not ops[1].is_group(name)]:
+        second[draw(st.sampled_from(fed))] = {"ref": f"one.{ops[0].outputs[0]}"}
+    steps = [{"id": "one", ops[0].name: first}, {"id": "two", ops[1].name: second}]
+    loop = {"steps": steps, "times": draw(st.integers(0, 3)), "collect": ["two"]}
+    return {"steps": draw(st.sampled_from([steps, [{"id": "loop", "repeat": loop}]]))}
+
+
+@st.composite
 def files(draw):
     """A file of some format, whole or with a few bytes changed."""
     saved = io.BytesIO()
@@ -73,6 +85,8 @@ def flatmap_body(context, body):
         return requests(CATALOGUE[name], body) | st.just(body)
     if (op := CATALOGUE.get(name.removesuffix("_files"))) and isinstance(body, dict):
         return requests(op, body).map(lambda fields: as_form(op, fields)) | st.just(body)
+    if name.endswith("_pipeline"):
+        return pipelines() | st.just(body)
     if name == "upload_array":
         return files() | st.just(body)
     return st.just(body)

@@ -29,6 +29,12 @@ SMALL_LIMITS = {
     "TELEFLOP_MAX_DIGITS": "10000",
     "TELEFLOP_MAX_STEPS": "50",
 }
+# Listing the edge cases of a pipeline, which holds every op, would take minutes for each route.
+CONFIG = """
+[[operations]]
+include-name-regex = "POST /v1/(jobs|plans|ops/.*/files)$"
+phases.coverage.enabled = false
+"""
 
 
 @pytest.mark.timeout(7200)
@@ -53,6 +59,7 @@ def test_no_request_gets_a_500_or_a_reply_outside_the_spec(start_service, tmp_pa
     }
     if not long:  # One handler serves every form, so a few stand for them all.
         options["exclude-path-regex"] = "/(?!gemm|elementwise|random/|pad)[^/]+/files"
+    (tmp_path / "schemathesis.toml").write_text(CONFIG)
     done = subprocess.run(
         [
             sys.executable,

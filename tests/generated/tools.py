@@ -30,7 +30,7 @@ def for_python(folder):
 
 def for_typescript(folder):
     environment = _with_java(program("node", "nodejs"), program("npm", "nodejs"))
-    install = ["npm", "install", "--no-audit", "--no-fund", "--no-package-lock", *_NPM_PINS]
+    install = ["npm", "install", "--no-audit", "--no-package-lock", "--fetch-retries=0", *_NPM_PINS]
     home = _installed("typescript", _NPM_PINS, [[*install, "--prefix", "."]], environment)
     (folder / "node_modules").symlink_to(home / "node_modules")
     (folder / "package.json").write_text('{"type": "module"}')
@@ -63,7 +63,7 @@ def _on_path(*programs):
 
 def _generators():
     """The programs of a virtual environment. It also has what the Python client imports."""
-    pip = [sys.executable, "-m", "pip", "--python", "bin/python", "--disable-pip-version-check"]
+    pip = [sys.executable, "-m", "pip", "--python=bin/python", "--retries=1"]
     commands = [
         [sys.executable, "-m", "venv", "--without-pip", "."],
         [*pip, "install", "--quiet", "--no-deps", "--no-compile", "--requirement", _PINS],
