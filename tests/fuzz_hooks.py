@@ -2,6 +2,7 @@
 these hooks put well-formed arrays, files and ids into some of its requests.
 """
 
+import contextlib
 import io
 import json
 import math
@@ -104,16 +105,16 @@ def flatmap_path_parameters(context, parameters):
 
 @schemathesis.hook
 def before_call(context, case, kwargs):
-    """See each job to its end, and let none run for long."""
+    """See a job to its end, unless `wait` was drawn, and let none run for long."""
     if case.method != "POST" or not case.path.startswith(("/v1/ops/", "/v1/jobs")):
         return
     if case.path.endswith("/cancel") or not isinstance(case.query, dict | None):
         return
     query = case.query = case.query or {}
-    for name, seconds, most in (("timeout", JOB_SECONDS, 315360000), ("wait", 60, 60)):
-        given = query.get(name, 0)
-        if type(given) in (int, float) and 0 <= given <= most:
-            query[name] = seconds
+    query.setdefault("wait", 60)
+    with contextlib.suppress(TypeError, ValueError):
+        if float(query.get("timeout", "inf")) > JOB_SECONDS:
+            query["timeout"] = JOB_SECONDS
 
 
 @schemathesis.check

@@ -29,11 +29,19 @@ SMALL_LIMITS = {
     "TELEFLOP_MAX_DIGITS": "10000",
     "TELEFLOP_MAX_STEPS": "50",
 }
-# Listing the edge cases of a pipeline, which holds every op, would take minutes for each route.
+# Listing the edge cases of a pipeline, which holds every op, would take minutes. One handler serves
+# every form, so the short run takes a few of them, and the long one a few requests for each.
 CONFIG = """
+generation.max-examples = {examples}
+
 [[operations]]
-include-name-regex = "POST /v1/(jobs|plans|ops/.*/files)$"
+include-name-regex = "POST /v1/(jobs|plans)$"
 phases.coverage.enabled = false
+
+[[operations]]
+include-path-regex = "/files$"
+phases.coverage.enabled = false
+generation.max-examples = 5
 """
 
 
@@ -50,16 +58,15 @@ def test_no_request_gets_a_500_or_a_reply_outside_the_spec(start_service, tmp_pa
     options = {
         "checks": ",".join(CHECKS),
         "phases": "examples,coverage,fuzzing,stateful" if long else "fuzzing",
-        "max-examples": 30 if long else 3,
         "seed": os.environ.get("FUZZ_SEED", 1),
         "generation-database": "none",
         "suppress-health-check": "all",
         "request-timeout": 90,
         "warnings": "off",
     }
-    if not long:  # One handler serves every form, so a few stand for them all.
+    if not long:
         options["exclude-path-regex"] = "/(?!gemm|elementwise|random/|pad)[^/]+/files"
-    (tmp_path / "schemathesis.toml").write_text(CONFIG)
+    (tmp_path / "schemathesis.toml").write_text(CONFIG.format(examples=30 if long else 3))
     done = subprocess.run(
         [
             sys.executable,

@@ -14,7 +14,7 @@ from support import ROOT
 from teleflop.gateway import schemas
 from teleflop.ops import CATALOGUE
 
-script = SimpleNamespace(**runpy.run_path(ROOT / "scripts/spec.py"))
+script = SimpleNamespace(**runpy.run_path(str(ROOT / "scripts/spec.py")))
 
 
 @pytest.fixture(scope="module")
@@ -111,15 +111,27 @@ def examples(spec):
             yield path, body["schema"]["$ref"].rpartition("/")[2], body["example"]
 
 
-def test_every_example_fits_its_schema(spec):
+def validate(spec, **values):
+    """Check each value against the schema that it is named for."""
     try:
         import jsonschema_rs
     except ImportError:
         missing("schemathesis is not installed: pip install '.[test]'")
+    fields = {name: {"$ref": f"#/components/schemas/{name}"} for name in values}
+    jsonschema_rs.validate({"properties": fields, "components": spec["components"]}, values)
+
+
+def test_every_example_fits_its_schema(spec):
     bodies = {name: example for _, name, example in examples(spec)}
     assert len(bodies) > len(CATALOGUE)
-    fields = {name: {"$ref": f"#/components/schemas/{name}"} for name in bodies}
-    jsonschema_rs.validate({"properties": fields, "components": spec["components"]}, bodies)
+    validate(spec, **bodies)
+
+
+def test_a_job_that_no_worker_took_fits_its_schema(spec, service, api):
+    with service.suspended():
+        job = api.submit("eye", {"n": 1})
+        validate(spec, Job=job, JobList=api.get("/v1/jobs"), WorkerList=api.get("/v1/workers"))
+        validate(spec, Job=api.request("POST", f"/v1/jobs/{job['id']}/cancel").json())
 
 
 def test_every_ops_example_gives_its_answer_with_the_defaults_that_generators_send(spec, api):

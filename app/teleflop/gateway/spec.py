@@ -35,6 +35,7 @@ Replies will gain fields, so ignore those that you do not know.
 openapi-generator needs `-p enumClassPrefix=true` for Go. For TypeScript, which has an Array of its
 own, it needs `--type-mappings Array=NDArray --model-name-mappings Array=NDArray`.
 """
+_WITHOUT_NULLS = ("Array", "Problem")  # These replies leave out what they lack.
 _INT64_BOUNDS = {"minimum": -(2**63), "exclusiveMaximum": 2**63}
 
 
@@ -52,11 +53,12 @@ def build_spec(app: FastAPI) -> Schema:
     ]
     _, requests = models_json_schema(models, ref_template=_COMPONENTS + "{model}")  # type: ignore[arg-type]
     schemas = spec["components"]["schemas"]
+    replies = schemas.keys() - requests["$defs"].keys()
     schemas |= requests["$defs"]
     for name in ("HTTPValidationError", "ValidationError"):  # FastAPI's, which we never send
         schemas.pop(name, None)
-    for schema in schemas.values():
-        _flatten(schema)
+    for name, schema in schemas.items():
+        _flatten(schema, has_nulls=name in replies and name not in _WITHOUT_NULLS)
 
     queries = {model.__name__: schemas.pop(model.__name__) for model in QUERIES}
     for path, operations in spec["paths"].items():
@@ -125,11 +127,11 @@ def _ref(name: str) -> Schema:
     return {"$ref": _COMPONENTS + name}
 
 
-def _flatten(schema: Schema) -> None:
-    """An optional field is absent rather than null, so its schema needs no union."""
+def _flatten(schema: Schema, *, has_nulls: bool) -> None:
+    """Where an optional field is absent rather than null, its schema needs no union."""
     for name, field in schema.get("properties", {}).items():
         field.pop("title", None)
-        if name not in schema.get("required", ()) and "anyOf" in field:
+        if not has_nulls and name not in schema.get("required", ()) and "anyOf" in field:
             (kept,) = (branch for branch in field.pop("anyOf") if branch != {"type": "null"})
             field |= kept
         if "x-default" in field:
