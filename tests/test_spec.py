@@ -1,6 +1,5 @@
 """The OpenAPI spec describes what the service does, in a form that generators can use."""
 
-import copy
 import json
 import re
 import runpy
@@ -43,15 +42,21 @@ SCHEMAS = ("components", "schemas")
 GONE = object()
 
 
-def changed(spec, path, value):
-    spec = place = copy.deepcopy(spec)
-    for key in path[:-1]:
-        place = place[key]
-    if value is GONE:
-        del place[path[-1]]
+def changed(whole, path, value):
+    """A copy with `value` at `path`, or with what the function `value` makes of the old one."""
+    whole, (key, *rest) = whole.copy(), path
+    if rest:
+        whole[key] = changed(whole[key], rest, value)
+    elif value is GONE:
+        del whole[key]
     else:
-        place[path[-1]] = value(place[path[-1]]) if callable(value) else value
-    return spec
+        whole[key] = value(whole[key]) if callable(value) else value
+    return whole
+
+
+@pytest.fixture(scope="module")
+def outline(spec):
+    return json.dumps(script.outline(spec))
 
 
 @pytest.mark.parametrize(
@@ -76,9 +81,11 @@ def changed(spec, path, value):
         ((*SCHEMAS, "Status", "enum"), lambda old: [*old, "paused"], "value paused is new"),
     ],
 )
-def test_a_breaking_change_cannot_be_regenerated_away(spec, tmp_path, path, value, complaint):
+def test_a_breaking_change_cannot_be_regenerated_away(
+    spec, outline, tmp_path, path, value, complaint
+):
     promises = tmp_path / "promises.json"
-    promises.write_text(json.dumps(script.outline(spec)))
+    promises.write_text(outline)
     with pytest.raises(SystemExit, match=complaint):
         script.rewrite(changed(spec, path, value), tmp_path / "openapi.json", promises)
     assert list(tmp_path.iterdir()) == [promises]
@@ -93,9 +100,9 @@ def test_a_breaking_change_cannot_be_regenerated_away(spec, tmp_path, path, valu
         ((*SCHEMAS, "Trans", "enum"), lambda old: [*old, "reverse"]),
     ],
 )
-def test_an_addition_becomes_a_promise(spec, tmp_path, path, value):
+def test_an_addition_becomes_a_promise(spec, outline, tmp_path, path, value):
     written, promises = tmp_path / "openapi.json", tmp_path / "promises.json"
-    promises.write_text(json.dumps(script.outline(spec)))
+    promises.write_text(outline)
     wider = changed(spec, path, value)
     script.rewrite(wider, written, promises)
     assert json.loads(written.read_bytes()) == wider

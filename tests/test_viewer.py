@@ -41,9 +41,10 @@ def test_the_viewer_runs_examples_offline_and_behind_a_prefix(prefixed, tmp_path
     matrix = tmp_path / "a.json"
     matrix.write_text("[[1, 2], [3, 4]]")
     with chromium() as browser, visit(browser, f"{prefixed}/docs") as page:
-        page.get_by_role("button", name="Authorize").click()
+        page.set_default_timeout(120_000)  # Swagger UI is slow on a machine that is full of tests.
+        page.locator(".auth-wrapper .authorize").click()
         page.locator(".auth-container input").fill("secret")
-        page.get_by_role("button", name="Apply credentials").click()
+        page.locator(".auth-btn-wrapper .authorize").click()
         page.locator(".close-modal").click()
 
         request, job = execute(page, "BLAS level 3", "gemm")

@@ -6,6 +6,7 @@ They are made and run by the very commands of docs/clients.md.
 import json
 import re
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -82,8 +83,9 @@ def test_the_generator_skips_no_route(project, api):
     assert not [line for line in warnings if not HARMLESS.search(line)]
     files = project.folder.glob(f"teleflop*/**/*.{project.suffix}")
     code = "".join(file.read_text() for file in files)
-    paths = set(re.findall(r"""["`](/[\w/{}]*)["`]""", code))
-    assert api.get("/openapi.json")["paths"].keys() <= paths
+    called = Counter(re.findall(r"""["`](/[\w/{}]*)["`]""", code))
+    routes = {path: len(methods) for path, methods in api.get("/openapi.json")["paths"].items()}
+    assert {path: called[path] for path in routes} == routes
 
 
 @in_languages("Python", "TypeScript", "Go", "curl")
