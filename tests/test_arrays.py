@@ -157,12 +157,19 @@ def test_a_damaged_part_is_reported_and_never_computed_on(api, service):
     part = service.data_dir / "arrays" / stored["ref"] / "0"
     part.write_bytes(b"x" + part.read_bytes()[1:])
     assert api.submit("rfft", {"x": stored}, "wait=30")["error"]["code"] == "damaged_array"
-    with pytest.raises(urllib3.exceptions.ProtocolError):  # The reply ends short.
-        api.request("GET", f"/v1/arrays/{stored['ref']}/data", headers={"Range": "bytes=900-999"})
+    path = f"/v1/arrays/{stored['ref']}/data"
+    reply = api.request("GET", path, headers={"Range": "bytes=900-999"})
+    assert problem(reply)["code"] == "damaged_array"
     part.unlink()
-    assert (
-        problem(api.request("GET", f"/v1/arrays/{stored['ref']}/data"))["code"] == "damaged_array"
-    )
+    assert problem(api.request("GET", path))["code"] == "damaged_array"
+
+
+def test_a_download_ends_short_at_a_damaged_part_that_it_meets_on_the_way(api, service):
+    stored = api.upload(npy(counting(2_500_000)))
+    part = service.data_dir / "arrays" / stored["ref"] / "2"
+    part.write_bytes(b"x" + part.read_bytes()[1:])
+    with pytest.raises(urllib3.exceptions.ProtocolError):
+        api.request("GET", f"/v1/arrays/{stored['ref']}/data")
 
 
 def test_arrays_expire_with_their_files_unless_their_ttl_is_zero(api, service):

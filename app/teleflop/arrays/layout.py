@@ -129,7 +129,7 @@ def check_shape(shape: Sequence[int], dtype: DType | None = None) -> Shape:
 
 def part_size(nbytes: int) -> int:
     """A power of two that cuts even a middling array into enough parts to keep threads busy."""
-    return min(PART_BYTES, max(2**20, 1 << (nbytes // 8 - 1).bit_length()))
+    return min(PART_BYTES, max(2**20, 1 << max(0, (nbytes // 8).bit_length() - 1)))
 
 
 def cut(nbytes: int, size: int | None = None) -> list[tuple[int, int]]:
