@@ -6,6 +6,7 @@ With --long they report how long each recovery took.
 
 import contextlib
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -17,8 +18,10 @@ import pytest
 import redis
 import urllib3
 
+from commands import in_process
 from harm import Stall, answer, frozen, half_sent, is_gone, kill_everything, pass_a_day, running
 from support import TELEFLOP, Service, npy, problem, until
+from teleflop import Client
 from teleflop.errors import Cancelled, TimedOut, WorkerCrashed
 from teleflop.jobs import new_id
 
@@ -88,8 +91,8 @@ def test_an_ordinary_error_is_not_retried_and_costs_no_worker(service):
 
 
 def test_a_job_that_runs_out_of_memory_fails_alone(service, device):
-    if device != "cpu":
-        pytest.skip("a limit on the address space does not bound a GPU's memory")
+    if (device, sys.platform) != ("cpu", "linux"):
+        pytest.skip("it limits the address space, which bounds only a CPU's memory, on Linux")
     worker = service.worker()
     unlimited = worker.rlimit(psutil.RLIMIT_AS)
     worker.rlimit(psutil.RLIMIT_AS, (worker.memory_info().vms + 2**28, unlimited[1]))
@@ -97,6 +100,23 @@ def test_a_job_that_runs_out_of_memory_fails_alone(service, device):
     worker.rlimit(psutil.RLIMIT_AS, unlimited)
     assert (job["error"]["code"], job["attempts"]) == ("out_of_memory", 1)
     assert (service.client.gemm(**SMALL), service.worker()) == (6, worker)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it sets the limits of other processes")
+def test_a_write_that_the_system_refuses_is_a_clear_error_and_leaves_nothing(service):
+    """A limit on the size of files stands in for a full disk, which takes root to make."""
+    api, file, before = service.api, npy(np.ones(2**18)), service.files()
+    writers = [service.worker(), *running(service, "gateway")]
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    for process in writers:
+        process.rlimit(resource.RLIMIT_FSIZE, (2**19, usual[1]))
+    reply = api.request("POST", "/v1/arrays", file)
+    job = api.submit("full", {"shape": [2**18], "value": 1.5}, "wait=60")
+    for process in writers:
+        process.rlimit(resource.RLIMIT_FSIZE, usual)
+    assert (problem(reply)["code"], job["error"]["code"]) == ("storage_full", "storage_full")
+    until(lambda: service.files() <= before)
+    assert api.load(api.upload(file)).sum() == 2**18
 
 
 def test_a_job_runs_again_when_its_lease_runs_out(service, timed):
@@ -274,11 +294,16 @@ def test_sigterm_lets_a_running_job_finish_and_keeps_the_queued_ones(service):
 
 
 def test_a_restart_after_kill_9_keeps_everything_and_collects_what_belongs_to_nothing(service):
+    """This comes last, because the service needs a key afterwards."""
     done = service.client.submit("gemm", **SMALL).wait()
     stall = Stall(service)
     started, queued = stall.submit(), service.client.submit("gemm", a=[[2]], b=[[4]])
+    key = in_process("keys", "create", "first", "--data-dir", service.data_dir).out.strip()
     kill_everything(service)
     stall.mend()
+    log = max(service.data_dir.glob("redis/*/*.incr.aof"), key=os.path.getmtime)
+    with log.open("ab") as file:  # as if Redis had died in the middle of a write
+        file.write(b"*1\r\n$5\r\nMULTI\r\n*2\r\n$3\r\nDEL\r\n$20\r\ntf:")
     orphan = service.data_dir / "arrays" / new_id("arr_") / "0"
     orphan.parent.mkdir()
     litter = [orphan, service.data_dir / "scratch" / "left"]
@@ -288,7 +313,8 @@ def test_a_restart_after_kill_9_keeps_everything_and_collects_what_belongs_to_no
             os.utime(each, (time.time() - 2 * 24 * 3600,) * 2)
 
     service.start(TELEFLOP_DURABILITY="power")  # A folder can change its level.
-    client = service.client
+    assert service.api.request("GET", "/v1/jobs").status == 401
+    client = Client(service.url, key)
     assert [answer(client.job(job.id)) for job in (done, started, queued)] == [6, 20_000, 8]
     assert client.array(stall.array.ref).numpy().sum() == 20_000
     with redis.from_url(service.redis_url) as connection:

@@ -9,21 +9,34 @@ import gmpy2
 import numpy as np
 import pytest
 
+from commands import in_process
 from released import make
 from support import Service, problem
+from teleflop import Client
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 
 
 @pytest.fixture(scope="module", params=ARCHIVES, ids=lambda path: path.name.partition(".")[0])
 def opened(request, device, tmp_path_factory):
-    """Today's service on the release's folder, and what the release said of the things in it."""
+    """Today's service on the release's folder."""
     folder = tmp_path_factory.mktemp("released")
     with tarfile.open(request.param) as archive:
         archive.extraction_filter = getattr(tarfile, "data_filter", None)
         archive.extractall(folder)
     with Service(folder, device) as service:
-        yield service.api, json.loads((folder / "replies.json").read_text())
+        yield service
+
+
+@pytest.fixture
+def api(opened):
+    return opened.api
+
+
+@pytest.fixture
+def then(opened):
+    """What the release said of the things in its folder."""
+    return json.loads((opened.data_dir.parent / "replies.json").read_text())
 
 
 def holds(today, then):
@@ -33,8 +46,7 @@ def holds(today, then):
     return today == then
 
 
-def test_arrays_keep_their_descriptions_and_their_values(opened):
-    api, then = opened
+def test_arrays_keep_their_descriptions_and_their_values(api, then):
     arrays = then["arrays"]
     for name, array in arrays.items():
         assert holds(api.get(f"/v1/arrays/{array['ref']}"), array), name
@@ -46,8 +58,7 @@ def test_arrays_keep_their_descriptions_and_their_values(opened):
     assert [ref for ref in listed if ref in then["listed"]] == then["listed"]
 
 
-def test_arrays_can_be_computed_on(opened):
-    api, then = opened
+def test_arrays_can_be_computed_on(api, then):
     arrays = then["arrays"]
     total = make.COMPLEX.sum(dtype=complex)
     assert api.result("sum", {"x": arrays["complex"]})["data"] == [total.real, total.imag]
@@ -56,8 +67,7 @@ def test_arrays_can_be_computed_on(opened):
     assert is_right
 
 
-def test_jobs_that_had_ended_say_what_they_said(opened):
-    api, then = opened
+def test_jobs_that_had_ended_say_what_they_said(api, then):
     jobs = then["jobs"]
     ended = {
         "once": "succeeded",
@@ -71,8 +81,7 @@ def test_jobs_that_had_ended_say_what_they_said(opened):
     assert {job["id"] for job in api.get("/v1/jobs")["items"]} >= {j["id"] for j in jobs.values()}
 
 
-def test_unfinished_jobs_run_in_their_order(opened):
-    api, then = opened
+def test_unfinished_jobs_run_in_their_order(api, then):
     expected = {
         "high": [str(-3 * 2**200 - 3), "21"],
         "running": [20_000],
@@ -93,8 +102,7 @@ def test_unfinished_jobs_run_in_their_order(opened):
     assert starts == sorted(starts)
 
 
-def test_an_idempotency_key_still_names_its_job(opened):
-    api, then = opened
+def test_an_idempotency_key_still_names_its_job(api, then):
     path, fields, headers = make.ONCE
     again = api.request("POST", path, fields, headers=headers).json()
     assert again["id"] == then["jobs"]["once"]["id"]
@@ -102,10 +110,18 @@ def test_an_idempotency_key_still_names_its_job(opened):
     assert problem(other)["code"] == "idempotency_conflict"
 
 
-def test_an_unfinished_upload_can_be_finished(opened):
-    api, then = opened
+def test_an_unfinished_upload_can_be_finished(api, then):
     upload = then["upload"]
     for number in set(range(upload["parts"])) - {1}:
         make.send_part(api, upload, number)
     array = api.request("POST", f"/v1/uploads/{upload['id']}/complete").json()
     assert np.array_equal(api.load(array), np.load(io.BytesIO(make.UNFINISHED)))
+
+
+def test_the_first_key_inherits_it_all(opened, api, then):
+    """This comes last, because the service needs a key afterwards."""
+    key = in_process("keys", "create", "first", "--data-dir", opened.data_dir).out.strip()
+    with Client(opened.url, key) as client:
+        assert np.array_equal(client.array(then["arrays"]["parted"]["ref"]).numpy(), make.PARTED)
+        assert client.job(then["jobs"]["once"]["id"]).outputs["result"].numpy() == 6
+    assert api.request("GET", "/v1/arrays").status == 401
