@@ -62,6 +62,8 @@ class Chaos:
             self._is_up.set()
         else:
             processes = until(lambda: running(self.service, role), _PATIENCE_SECONDS)
+            if role == "worker":
+                processes = self._busy_workers() or processes
             try:
                 processes[int(which * len(processes))].kill()
             except psutil.NoSuchProcess:
@@ -119,6 +121,15 @@ class Chaos:
             self.outcomes.setdefault(job["id"], outcome)
         assert self.outcomes.get(job["id"], outcome) == outcome, job["id"]
         return job["status"] in _FINAL
+
+    def _busy_workers(self):
+        """Jobs are short, so a kill at a blind moment would often find none running."""
+        for _ in range(50):
+            workers = self.json("GET", "/v1/workers")["items"]
+            if pids := {worker["pid"] for worker in workers if worker["state"] == "busy"}:
+                return [each for each in running(self.service, "worker") if each.pid in pids]
+            time.sleep(0.02)
+        return []
 
     def _task(self, number):
         rng = np.random.default_rng([self.seed, number])

@@ -1,9 +1,16 @@
 """Pipelines as JSON: steps, loops and their refusals."""
 
+import json
+
 import numpy as np
 import pytest
 
 from support import problem, until
+from teleflop.errors import TooLarge
+from teleflop.plan import Pipeline, Plan, make_plan
+from teleflop.settings import Limits
+from teleflop_worker.executor import bind
+from teleflop_worker.transfer import upload
 
 
 def calc(id, expr, **args):
@@ -115,12 +122,15 @@ def test_a_big_integer_may_grow_in_a_loop(api):
     assert api.request("POST", "/v1/plans", {"steps": powers}).json()["peak_bytes"] is None
 
 
-def test_a_growing_integer_meets_the_limit_as_it_runs(start_service):
+def test_a_growing_integer_meets_the_limit_as_it_runs(backend):
     steps = [{"id": "square", "bigint_mul": {"a": "n", "b": "n"}}]
     body = {"steps": [loop("l", steps, times=23, state={"n": 3}, next={"n": "square"})]}
-    api = start_service(TELEFLOP_MAX_ARRAY_BYTES="100kB").api
-    error = api.request("POST", "/v1/jobs?wait=60", body).json()["error"]
-    assert (error["code"], error["step"]) == ("too_large", "l/square")
+    plan, packed = make_plan(Pipeline.parse(body, 10).steps, {}, Limits(max_array_bytes="100kB"))
+    values = {name: upload(backend, each) for name, each in plan.unpack_constants(packed).items()}
+    with pytest.raises(TooLarge) as caught:
+        bind(backend, Plan.from_parsed_json(json.loads(plan.to_json())))(values)
+    backend.findings.collect()
+    assert caught.value.step == "l/square"
 
 
 def test_weak_state_takes_the_dtype_that_its_steps_need(api):

@@ -43,8 +43,9 @@ def test_every_kernel_is_listed():
 
 @pytest.mark.parametrize("source", VARIANTS)
 @pytest.mark.parametrize("arch", ARCHES)
-def test_kernel_compiles(source, arch):
-    for defines in VARIANTS[source]:
+def test_kernel_compiles(source, arch, long):
+    """The oldest architecture lacks the most, so every variant is compiled for that one."""
+    for defines in VARIANTS[source][: None if arch == "sm_75" or long else 1]:
         assert compiler.compile_cubin(f"arrays/{source}", arch, defines).startswith(b"\x7fELF")
 
 
