@@ -104,3 +104,10 @@ def test_no_text_of_a_caller_becomes_a_header(service):
         Client(service.url, "key\r\nX: y")
     with pytest.raises(TeleflopError, match="no job 'a HTTP"):
         Client(service.url).job("a HTTP\r\nX: y")
+
+
+def test_the_client_soon_gives_up_on_a_service_that_was_never_there():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        with pytest.raises(Unavailable, match="teleflop serve"):
+            Client(f"127.0.0.1:{unused.getsockname()[1]}").eye(n=1)

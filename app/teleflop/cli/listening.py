@@ -2,7 +2,6 @@
 
 import socket
 import ssl
-import sys
 
 from teleflop.errors import TeleflopError
 from teleflop.processes import is_loopback
@@ -32,22 +31,6 @@ def listen(settings: Settings) -> socket.socket:
             "Choose another with --host or --port."
         ) from None
     return listener
-
-
-def listen_many(settings: Settings, count: int) -> list[socket.socket]:
-    """A socket for each gateway, among which Linux deals out the connections.
-
-    On one shared socket the quickest process would accept nearly all of them.
-    """
-    first = listen(settings)  # A plain one, so that a port in use is refused, not joined.
-    if count == 1 or sys.platform != "linux":
-        return [first, *(first.dup() for _ in range(count - 1))]
-    with first:
-        address, family = first.getsockname(), first.family
-    return [
-        socket.create_server(address, family=family, backlog=2048, reuse_port=True)
-        for _ in range(count)
-    ]
 
 
 def url(listener: socket.socket, settings: Settings) -> str:

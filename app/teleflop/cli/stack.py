@@ -14,9 +14,10 @@ from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any
 
 from teleflop.cli import embedded, listening, valkey
+from teleflop.cli.dealer import Dealer
 from teleflop.errors import TeleflopError, Unavailable
 from teleflop.jobs import Device
-from teleflop.processes import how_it_ended, python_module, spawn
+from teleflop.processes import how_it_ended, is_loopback, python_module, spawn
 from teleflop.settings import Settings
 from teleflop.store.disk import Disk
 from teleflop.store.fleet import Fleet
@@ -94,11 +95,16 @@ class Stack:
         fleet = Fleet(self.redis_url)
         fleet.bury_all()
         count = settings.gateways or max(1, min(8, (os.cpu_count() or 1) // 2))
-        listeners = [exits.enter_context(each) for each in listening.listen_many(settings, count)]
-        self.url = listening.url(listeners[0], settings)
-        for descriptor in (listener.fileno() for listener in listeners):
+        listener = exits.enter_context(listening.listen(settings))
+        self.url = listening.url(listener, settings)
+        exits.enter_context((dealer := Dealer(listener, count)).dealing())
+        reach = "loopback" if is_loopback(listener) else "exposed"
+        for channel in (each.fileno() for each in dealer.channels):
             add(
-                "gateway", "gateway", python_module("teleflop.gateway", str(descriptor)), descriptor
+                "gateway",
+                "gateway",
+                python_module("teleflop.gateway", str(channel), reach),
+                channel,
             )
         add("supervisor", "supervisor", python_module("teleflop", "worker"))
         self._await(partial(self._is_ready, fleet, settings.workers or len(gpus) or 1))

@@ -1,5 +1,6 @@
 """Requests to the service: kept connections, retries, and refusals as exceptions."""
 
+import heapq
 import io
 import os
 import random
@@ -49,7 +50,8 @@ class Http:
         self._prefix = parts.path.rstrip("/")
         self._headers = f"Host: [{host}]:{port}\r\n" if ":" in host else f"Host: {host}:{port}\r\n"
         self._headers += f"Authorization: Bearer {key}\r\n" if key else ""
-        self._idle: list[Wire] = []
+        # A heap. Connections that were opened in a row lead to different gateways.
+        self._idle: list[tuple[int, Wire]] = []
         self._process = os.getpid()
         self._was_reached = False
         self.threads = ThreadPoolExecutor(_STREAMS, "teleflop")
@@ -57,7 +59,7 @@ class Http:
     def close(self) -> None:
         self.threads.shutdown()
         while self._idle:
-            self._idle.pop().close()
+            self._idle.pop()[1].close()
 
     def json(
         self,
@@ -133,10 +135,9 @@ class Http:
     ) -> T:
         first_failure, backoff = None, 0.05
         while True:
-            wire, was_idle = self._take(), True
+            was_idle = (wire := self._take()) is not None
             try:
-                if wire is None:
-                    wire, was_idle = Wire(*self._address, self._tls), False
+                wire = wire or Wire(*self._address, self._tls)
                 wire.ask(head, body or b"")
                 if wire.status < 300:
                     self._was_reached = True
@@ -160,13 +161,13 @@ class Http:
             self._process, self._idle = os.getpid(), []
             self.threads = ThreadPoolExecutor(_STREAMS, "teleflop")
         try:
-            return self._idle.pop()
+            return heapq.heappop(self._idle)[1]
         except IndexError:
             return None
 
     def _give_back(self, wire: Wire | None) -> None:
         if wire and wire.is_reusable and len(self._idle) < 4 * _STREAMS:
-            self._idle.append(wire)
+            heapq.heappush(self._idle, (wire.serial, wire))
         elif wire:
             wire.close()
 
@@ -182,7 +183,10 @@ class Http:
         self._was_reached = True
         if wire.headers.get("content-type") != "application/problem+json":
             return self._foreign(wire), 1 if wire.status in (502, 503) else None
-        error = TeleflopError.from_problem(self._parsed(wire))
+        try:
+            error = TeleflopError.from_problem(self._parsed(wire))
+        except (KeyError, TypeError):
+            return self._foreign(wire), None
         is_passing = wire.status == 503 or error.members.get("quota") == "rate"
         after = wire.headers.get("retry-after", "")
         can_wait = is_passing and after.isdecimal() and not error.members.get("lasting")
@@ -204,4 +208,6 @@ class Http:
 
 @lru_cache(64)
 def _target(path: str, query: tuple[tuple[str, str], ...]) -> str:
-    return quote(path, "/%", errors="replace") + (f"?{urlencode(query)}" if query else "")
+    return quote(path, "/%", errors="replace") + (
+        f"?{urlencode(query, errors='replace')}" if query else ""
+    )

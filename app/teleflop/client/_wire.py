@@ -4,10 +4,12 @@ The general libraries take longer over a request than the service takes over a s
 every byte of a download. This sends a request in one call, and receives straight into an array.
 """
 
+import itertools
 import socket
 import ssl
 from collections.abc import Iterator
 
+_SERIALS = itertools.count()
 _BLOCK_BYTES = 2**20
 _HEAD_BYTES = 2**16
 _JOINED_BYTES = 2**17  # A longer body is not worth copying behind its headers.
@@ -27,6 +29,7 @@ class Wire:
         except BaseException:
             self.close()
             raise
+        self.serial = next(_SERIALS)
         self._waiting = b""
         self.status = 0
         self.headers: dict[str, str] = {}

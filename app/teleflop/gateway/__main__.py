@@ -1,4 +1,7 @@
-"""One gateway process of `teleflop serve`: `python -m teleflop.gateway DESCRIPTOR`."""
+"""One gateway process of `teleflop serve`: `python -m teleflop.gateway CHANNEL REACH`.
+
+Its connections come over the descriptor CHANNEL. REACH is `loopback` or `exposed`.
+"""
 
 import socket
 import sys
@@ -11,4 +14,5 @@ if __name__ == "__main__":
     with starting_up():
         from teleflop.gateway.server import serve
         from teleflop.settings import Settings
-    serve(Settings(), socket.socket(fileno=int(sys.argv[1])))
+    channel = socket.socket(fileno=int(sys.argv[1]))
+    serve(Settings(), channel, is_exposed=sys.argv[2] != "loopback")

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Awaitable, Callable
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -17,8 +18,17 @@ from teleflop.ops import CATALOGUE
 log = logging.getLogger(__name__)
 
 _OP_AT = {f"/v1/ops/{name}": name for name in CATALOGUE}
-_PART = re.compile(r"/v1/uploads/(\w+)/parts/([0-9]{1,9})")
-_DATA = re.compile(r"/v1/arrays/(\w+)/data")
+_SHORT_CUTS: list[tuple[str, re.Pattern[str], Callable[..., Awaitable[Response]]]] = [
+    ("GET", re.compile(r"/v1/arrays/(\w+)/data"), arrays.download_array),
+    ("POST", re.compile(r"/v1/arrays"), arrays.upload_array),
+    ("POST", re.compile(r"/v1/uploads"), uploads.begin_upload),
+    ("POST", re.compile(r"/v1/uploads/(\w+)/complete"), uploads.complete_upload),
+    (
+        "PUT",
+        re.compile(r"/v1/uploads/(\w+)/parts/([0-9]{1,9})"),
+        lambda request, upload, number: uploads.upload_part(request, upload, int(number)),
+    ),
+]
 
 
 class Gate:
@@ -53,8 +63,7 @@ class Gate:
             scope["path_params"] = {"op": op}
             with self._warmth:
                 return await submit.submit_json(request)
-        if scope["method"] == "PUT" and (part := _PART.fullmatch(scope["path"])):
-            return await uploads.upload_part(request, part[1], int(part[2]))
-        if scope["method"] == "GET" and (data := _DATA.fullmatch(scope["path"])):
-            return await arrays.download_array(request, data[1])
+        for method, pattern, route in _SHORT_CUTS:
+            if scope["method"] == method and (match := pattern.fullmatch(scope["path"])):
+                return await route(request, *match.groups())
         return None

@@ -5,95 +5,60 @@ import contextlib
 import resource
 import socket
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import uvicorn
-from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from teleflop.gateway.app import create_app
+from teleflop.gateway.protocol import Protocol
 from teleflop.gateway.service import Service
-from teleflop.processes import is_loopback, keep_freed_memory
+from teleflop.processes import keep_freed_memory
 from teleflop.settings import Settings
-
-_MOST_HEAD_BYTES = 2**20
-
-
-class _Protocol(HttpToolsProtocol):
-    """uvicorn's, which would buffer headers without end, and wait for a stalled peer for ever."""
-
-    def __init__(self, idle_seconds: float, **options: Any) -> None:
-        super().__init__(**options)
-        self._idle_seconds = idle_seconds
-        self._head_bytes: int | None = 0  # None once the headers are complete
-        self._progress = 0
-
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        self._watch(None)
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._alarm.cancel()
-        super().connection_lost(exc)
-
-    def data_received(self, data: bytes) -> None:
-        self._progress += 1
-        if self._head_bytes is not None:
-            self._head_bytes += len(data)
-        super().data_received(data)
-        if (self._head_bytes or 0) > _MOST_HEAD_BYTES and not self.transport.is_closing():
-            self.send_400_response("The request's headers are longer than 1 MiB.")
-
-    def on_headers_complete(self) -> None:
-        self._head_bytes = None
-        super().on_headers_complete()
-
-    def on_body(self, body: bytes) -> None:
-        if len(body) > HIGH_WATER_LIMIT and not (self.cycle.body or self.cycle.response_complete):
-            self.cycle.body = body  # type: ignore[assignment]  # uvicorn would copy it twice.
-            self.flow.pause_reading()
-            self.cycle.message_event.set()
-        else:
-            if not isinstance(self.cycle.body, bytearray):
-                self.cycle.body = bytearray(self.cycle.body)
-            super().on_body(body)
-
-    def on_message_complete(self) -> None:
-        self._head_bytes = 0
-        super().on_message_complete()
-
-    def resume_writing(self) -> None:
-        self._progress += 1
-        super().resume_writing()
-
-    def _watch(self, before: tuple[int, int] | None) -> None:
-        """Drop a peer that we have been waiting on, in vain, since the last look."""
-        is_answering = self.cycle and not self.cycle.response_complete
-        is_ours = is_answering and (self.flow.read_paused or not self.cycle.more_body)
-        state = None
-        if self.flow.write_paused or not is_ours:
-            state = self._progress, self.transport.get_write_buffer_size()
-        if state and state == before:
-            self.transport.abort()
-        self._alarm = self.loop.call_later(self._idle_seconds, self._watch, state)
 
 
 class _Server(uvicorn.Server):
     service: Service
+    channel: socket.socket | None = None
+    """Where `serve` deals us connections that it has accepted."""
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self._adoptions: set[asyncio.Task[None]] = set()
+        if self.channel:
+            self.channel.setblocking(False)
+            asyncio.get_running_loop().add_reader(self.channel.fileno(), self._take, self.channel)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        if self.channel:
+            asyncio.get_running_loop().remove_reader(self.channel.fileno())
         self.service.jobs.stop_waiting()
         await super().shutdown(sockets)
 
+    def _take(self, channel: socket.socket) -> None:
+        with contextlib.suppress(BlockingIOError):
+            token, descriptors, _, _ = socket.recv_fds(channel, 1, 1)
+            self.should_exit |= not token
+            for descriptor in descriptors:
+                self._adoptions.add(task := asyncio.create_task(self._adopt(descriptor)))
+                task.add_done_callback(self._adoptions.discard)
 
-def serve(settings: Settings, listener: socket.socket) -> None:
-    """Answer requests until Ctrl-C or SIGTERM."""
+    async def _adopt(self, descriptor: int) -> None:
+        state = {"server_state": self.server_state, "app_state": self.lifespan.state}
+        protocol = partial(cast(Any, self.config.http_protocol_class), config=self.config, **state)
+        connection, loop = socket.socket(fileno=descriptor), asyncio.get_running_loop()
+        with contextlib.suppress(OSError):  # The peer has gone, or does not speak TLS.
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            await loop.connect_accepted_socket(protocol, connection, ssl=self.config.ssl)
+
+
+def serve(settings: Settings, source: socket.socket, *, is_exposed: bool) -> None:
+    """Answer requests until Ctrl-C or SIGTERM. `source` is a listener, or a dealer's channel."""
     with contextlib.suppress(ValueError, OSError):  # Each slow peer holds a descriptor.
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 2**16), most))
     keep_freed_memory()
-    service = Service.open(settings, is_exposed=not is_loopback(listener))
-    protocol: Any = partial(_Protocol, settings.idle_seconds)
+    service = Service.open(settings, is_exposed=is_exposed)
+    protocol: Any = partial(Protocol, settings.idle_seconds)
     server = _Server(
         uvicorn.Config(
             create_app(service),
@@ -110,4 +75,5 @@ def serve(settings: Settings, listener: socket.socket) -> None:
         )
     )
     server.service = service
-    server.run([listener])
+    server.channel = source if source.family == socket.AF_UNIX else None
+    server.run([] if server.channel else [source])

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from teleflop.errors import StorageFull
+from teleflop.errors import StorageFull, Unavailable
 
 _RESERVE_BYTES = 256 * 2**20
 _BALLAST_BYTES = 16 * 2**20
@@ -55,6 +55,8 @@ def disk_space() -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if error.errno in (errno.EROFS, errno.EACCES, errno.EIO, errno.ESTALE, errno.EMFILE):
+            raise Unavailable(f"The data folder cannot be written: {error.strerror}.") from None
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
         raise _full() from None

@@ -5,13 +5,14 @@ removed without fear that it belongs to the records of another Redis.
 """
 
 import asyncio
+import contextlib
 import logging
 import time
 from itertools import islice
 
 import xxhash
 
-from teleflop.errors import DamagedArray, TeleflopError, Unavailable
+from teleflop.errors import DamagedArray, StorageFull, TeleflopError, Unavailable
 from teleflop.jobs import ARRAY_PREFIX, JOB_PREFIX, new_id
 from teleflop.store.arrays import Arrays
 from teleflop.store.async_scripts import AsyncScripts
@@ -45,12 +46,15 @@ async def pair(run: AsyncScripts, blobs: Blobs, *, adopt: bool) -> str:
 
 
 def await_store(url: str, blobs: Blobs) -> None:
-    """The worker's side. Returns once it sees the gateway's store, and says why until then."""
+    """The worker's side. Returns once it can write to the gateway's store. Until then it says why."""
     run, said, start = Scripts(url), "", time.monotonic()
     while True:
         try:
             if marker := run("paired"):
-                return _check(blobs, marker.decode())
+                _check(blobs, blob := marker.decode())
+                with contextlib.suppress(StorageFull):  # Small jobs can still run.
+                    blobs.delete_part(blob, blobs.write_part(blob, "probe", b"."))
+                return
             if time.monotonic() > start + 10:
                 raise Unavailable("No gateway has started on this Redis yet.")
         except TeleflopError as error:

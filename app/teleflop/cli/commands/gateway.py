@@ -7,6 +7,7 @@ from teleflop.cli.options import (
     RedisUrl,
     read_settings,
 )
+from teleflop.processes import is_loopback
 
 
 def command(
@@ -19,4 +20,4 @@ def command(
     settings = read_settings(redis_url=redis_url, data_dir=data_dir, host=host, port=port)
     with listening.listen(settings) as listener:
         print(f"The gateway is listening at {listening.url(listener, settings)}", flush=True)
-        server.serve(settings, listener)
+        server.serve(settings, listener, is_exposed=not is_loopback(listener))

@@ -12,7 +12,14 @@ import xxhash
 from fastapi import APIRouter, Request, Response
 
 from teleflop import ops
-from teleflop.errors import InvalidRequest, NotFound, ShapeMismatch, TeleflopError, UnsupportedDtype
+from teleflop.errors import (
+    InvalidRequest,
+    NotFound,
+    ShapeMismatch,
+    TeleflopError,
+    UnreadableFile,
+    UnsupportedDtype,
+)
 from teleflop.formats.reading import ReadOptions
 from teleflop.gateway import planning, schemas
 from teleflop.gateway.bodies import Allowance, Form, FormPart, read_json_body
@@ -131,6 +138,8 @@ async def _store_file(service: Service, owner: str, part: FormPart) -> StoredArr
         return await store_upload(service, owner, chunks, ReadOptions(), ttl=ttl, listed=False)
     except TeleflopError as error:
         error.field = part.name
+        if isinstance(error, UnreadableFile) and "=" in error.detail:
+            error.detail += " To give options, upload the file to /v1/arrays first."
         raise
 
 

@@ -1,0 +1,68 @@
+"""What we change in uvicorn's HTTP. It relies on uvicorn's insides, whose version is pinned."""
+
+import asyncio
+from typing import Any
+
+from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+_MOST_HEAD_BYTES = 2**20
+
+
+class Protocol(HttpToolsProtocol):
+    """uvicorn's, which would buffer headers without end, and wait for a stalled peer for ever."""
+
+    def __init__(self, idle_seconds: float, **options: Any) -> None:
+        super().__init__(**options)
+        self._idle_seconds = idle_seconds
+        self._head_bytes: int | None = 0  # None once the headers are complete
+        self._progress = 0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._watch(None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._alarm.cancel()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._progress += 1
+        if self._head_bytes is not None:
+            self._head_bytes += len(data)
+        super().data_received(data)
+        if (self._head_bytes or 0) > _MOST_HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response("The request's headers are longer than 1 MiB.")
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        if len(body) > HIGH_WATER_LIMIT and not (self.cycle.body or self.cycle.response_complete):
+            self.cycle.body = body  # type: ignore[assignment]  # uvicorn would copy it twice.
+            self.flow.pause_reading()
+            self.cycle.message_event.set()
+        else:
+            if not isinstance(self.cycle.body, bytearray):
+                self.cycle.body = bytearray(self.cycle.body)
+            super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        self._head_bytes = 0
+        super().on_message_complete()
+
+    def resume_writing(self) -> None:
+        self._progress += 1
+        super().resume_writing()
+
+    def _watch(self, before: tuple[int, int] | None) -> None:
+        """Drop a peer that we have been waiting on, in vain, since the last look."""
+        is_answering = self.cycle and not self.cycle.response_complete
+        is_ours = is_answering and (self.flow.read_paused or not self.cycle.more_body)
+        state = None
+        if self.flow.write_paused or not is_ours:
+            state = self._progress, self.transport.get_write_buffer_size()
+        if state and state == before:
+            self.transport.abort()
+        self._alarm = self.loop.call_later(self._idle_seconds, self._watch, state)
