@@ -6,11 +6,18 @@ import pytest
 
 # These start first, so that no process is left with a long one while the others have ended.
 LONGEST = [
+    "generated",
+    "test_faults.py",
+    "hosts",
+    "test_ops.py",
     "test_chaos.py",
     "bigint",
-    "test_faults.py",
+    "test_dashboard.py",
+    "test_fuzz.py",
+    "test_access.py",
     "test_cli.py",
     "test_random.py",
+    "test_mishaps.py",
 ]
 
 

@@ -9,7 +9,7 @@ from support import problem, until
 from teleflop.errors import TooLarge
 from teleflop.plan import Pipeline, Plan, make_plan
 from teleflop.settings import Limits
-from teleflop_worker.executor import bind
+from teleflop_worker.executor import BoundPlan
 from teleflop_worker.transfer import upload
 
 
@@ -128,7 +128,7 @@ def test_a_growing_integer_meets_the_limit_as_it_runs(backend):
     plan, packed = make_plan(Pipeline.parse(body, 10).steps, {}, Limits(max_array_bytes="100kB"))
     values = {name: upload(backend, each) for name, each in plan.unpack_constants(packed).items()}
     with pytest.raises(TooLarge) as caught:
-        bind(backend, Plan.from_parsed_json(json.loads(plan.to_json())))(values)
+        BoundPlan(backend, Plan.from_parsed_json(json.loads(plan.to_json()))).run(values)
     backend.findings.collect()
     assert caught.value.step == "l/square"
 
