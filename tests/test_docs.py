@@ -47,7 +47,8 @@ def test_each_pipeline_runs(api, pipeline):
 
 
 def test_every_setting_and_every_error_is_listed():
-    assert not [n for n in Settings.model_fields if f"_{n.upper()}`" not in read("docs/running.md")]
+    tables = "".join(read(f"docs/{page}.md") for page in ("running", "files", "pipelines"))
+    assert not [name for name in Settings.model_fields if f"_{name.upper()}`" not in tables]
     codes = TeleflopError._by_code.items()
     assert not [c for c, kind in codes if f"`{c}` | {kind.status}" not in read("docs/http.md")]
 
@@ -59,4 +60,6 @@ def test_links_lead_somewhere(page):
         assert path.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], anchor
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ], anchor

@@ -1,6 +1,7 @@
 """A gateway's chores. Any number of gateways may do them at once."""
 
 import asyncio
+import contextlib
 import logging
 import math
 import time
@@ -8,7 +9,10 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import redis
+
 from teleflop.errors import DamagedArray, StorageFull, TeleflopError, Unavailable
+from teleflop.settings import Durability
 from teleflop.store import pairing
 from teleflop.store.arrays import Arrays
 from teleflop.store.async_scripts import AsyncScripts
@@ -59,11 +63,25 @@ class House:
                 self.store_fault = Unavailable(error.detail).to_problem() | {"lasting": True}
                 raise
             self.store_fault = None
+            await self._check_redis()
         await self._arrays.collect()
         if time.monotonic() > self._swept + _SWEEP_SECONDS:
             await asyncio.to_thread(self._site.folder.sweep_scratch)
             await pairing.collect_orphans(self._arrays, self._marker)
             self._swept = time.monotonic()
+
+    async def _check_redis(self) -> None:
+        is_strict = self._site.settings.durability is Durability.POWER
+        wanted = {
+            "appendonly": ["yes"],
+            "appendfsync": ["always"] if is_strict else ["no", "always"],
+            "maxmemory-policy": ["noeviction"],
+        }
+        with contextlib.suppress(redis.ResponseError):  # A hosted server may not say.
+            (found,) = await self._run.exchange(("CONFIG", "GET", *wanted))
+            for name, value in pairs([word.decode() for word in found]).items():
+                if value not in wanted[name]:
+                    log.warning("Redis can lose jobs: set its %s to %s.", name, wanted[name][0])
 
 
 async def _every_second(chore: Callable[[], Awaitable[None]]) -> None:

@@ -46,7 +46,7 @@ async def pair(run: AsyncScripts, blobs: Blobs, *, adopt: bool) -> str:
 
 
 def await_store(url: str, blobs: Blobs) -> None:
-    """The worker's side. Returns once it can write to the gateway's store. Until then it says why."""
+    """The worker's side. Returns once it can write to the gateway's store; till then, says why."""
     run, said, start = Scripts(url), "", time.monotonic()
     while True:
         try:
