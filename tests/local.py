@@ -15,6 +15,8 @@ from teleflop.settings import Limits
 from teleflop_worker.executor import BoundPlan
 from teleflop_worker.transfer import download, upload
 
+LIMITS = Limits(max_array_bytes=2**40)
+
 
 @contextlib.contextmanager
 def poisoned(backend, byte):
@@ -74,7 +76,7 @@ def run_steps(backend, steps, stored=None, outputs=None, poison=0xFF):
 def _run_steps(backend, steps, stored, outputs):
     stored = {ref: contiguous(array) for ref, array in (stored or {}).items()}
     specs = {ref: Layout.of(array).spec for ref, array in stored.items()}
-    plan, packed = make_plan(steps, specs, Limits(max_array_bytes=2**40), outputs)
+    plan, packed = make_plan(steps, specs, LIMITS, outputs)
     bound = BoundPlan(backend, plan)
     scalars = bound.host_values
     inputs = {ref: stored[ref].copy("K") for ref in plan.inputs} | plan.unpack_constants(packed)

@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from teleflop.arrays import INLINE_BYTES, BigInts, DType, HostArray, Layout, cut
-from teleflop.arrays.layout import part_size
 from teleflop.jobs import ARRAY_PREFIX, new_id
 from teleflop.store.blobs import Blobs, spans
 from teleflop.store.records import StoredArray
@@ -53,12 +52,10 @@ class Transfer:
         layout = Layout.of(value)
         raw = value.ravel(layout.order.value).view(np.uint8)
         draft(ref)
-        # An array just past a power of two, as a half spectrum is, would get few and large parts.
-        pieces = cut(layout.nbytes, part_size(layout.nbytes * 3 // 4))
         parts = self._side_by_side(
             [
                 partial(backend.drain, raw, *span, partial(self.blobs.write_part, ref, index))
-                for index, span in enumerate(pieces)
+                for index, span in enumerate(cut(layout.nbytes))
             ]
         )
         return StoredArray(ref, layout, parts)
