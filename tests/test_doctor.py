@@ -28,11 +28,13 @@ libcusparse.so.12 libcusolver.so.12 libcurand.so.10""".split()  # noqa: SIM905
 PATHFINDER = """
 import ctypes, pathlib, types
 
+class DynamicLibNotFoundError(RuntimeError): ...
+
 def load_nvidia_dynamic_lib(name):
     for path in pathlib.Path(__file__).parent.glob(f"lib{name}.so.*"):
         ctypes.CDLL(path)
         return types.SimpleNamespace(abs_path=str(path))
-    raise RuntimeError(f'Failure finding "lib{name}.so": No such file: lib{name}.so*')
+    raise DynamicLibNotFoundError(name)
 """
 
 
@@ -145,8 +147,7 @@ def test_missing_and_damaged_libraries_are_named_together(doctor, machine):
     (libraries / "libcufft.so.12").write_bytes(b"\x7fELF")
     code, found = doctor()
     assert (code, found["libraries"]["mend"]) == (1, reinstall(13, "nvidia-cufft"))
-    assert found["libraries"]["detail"].count("cannot be loaded") == 2
-    assert all(name in found["libraries"]["detail"] for name in ("libcublas", "libcufft"))
+    assert "it needs: libcublas. libcufft cannot be loaded: " in found["libraries"]["detail"]
 
 
 def test_with_every_part_in_place_the_last_check_is_to_start_a_worker(doctor, machine):

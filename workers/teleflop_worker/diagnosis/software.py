@@ -89,15 +89,16 @@ def _packages(versions: dict[str, str], cuda: int | None, fitting: int) -> Itera
 
 def _libraries(versions: dict[str, str], cuda: int | None, fitting: int) -> Iterator[Finding]:
     """They are found as CuPy and nvmath find them: in wheels first, then on the system."""
-    from cuda.pathfinder import load_nvidia_dynamic_lib
+    from cuda.pathfinder import DynamicLibNotFoundError, load_nvidia_dynamic_lib
 
-    faults, suspects = [], []
+    absent, faults, suspects = [], [], []
     for name, (wheel, endings) in _LIBRARIES.items():
         try:
             path = load_nvidia_dynamic_lib(name).abs_path or ""
+        except DynamicLibNotFoundError:
+            absent.append(f"lib{name}")
         except (RuntimeError, OSError) as error:
-            reason = str(error).strip().partition("\n")[0]
-            faults.append(f"lib{name} cannot be loaded: {reason.partition(': No such')[0]}.")
+            faults.append(f"lib{name} cannot be loaded: {str(error).rstrip('.')}.")
         else:
             ending = re.search(r"\.so\.(\d+)", Path(path).name)
             if not (ending and cuda in endings and int(ending[1]) != endings[cuda]):
@@ -105,6 +106,8 @@ def _libraries(versions: dict[str, str], cuda: int | None, fitting: int) -> Iter
             faults.append(f"{path} is not for CUDA {cuda}, as CuPy is.")
         # pip would leave a damaged wheel as it is.
         suspects += [each for each in (wheel, f"{wheel}-cu12") if each in versions]
+    if absent:
+        faults.insert(0, f"Missing, or missing one that it needs: {', '.join(absent)}.")
     if not faults:
         yield Finding("libraries", Verdict.OK, ", ".join(_LIBRARIES))
         return
@@ -142,16 +145,18 @@ def _other_wheels(versions: dict[str, str], cuda: int) -> list[str]:
 
 def _install(cuda: int, remove: Iterable[str], *flags: str) -> str:
     """The command that installs a CUDA extra for this Python. Teleflop is not on PyPI."""
-    python = shlex.quote(sys.executable)
+    python, first = shlex.quote(sys.executable), []
     install, uninstall = f"{python} -m pip install", f"{python} -m pip uninstall -y"
-    if not importlib.util.find_spec("pip") and shutil.which("uv"):
-        install, uninstall = (
-            f"uv pip {verb} --python {python}" for verb in ("install", "uninstall")
-        )
+    if not importlib.util.find_spec("pip"):
+        if shutil.which("uv"):
+            install, uninstall = (f"uv pip {un}install --python {python}" for un in ("", "un"))
+        else:
+            first = [f"{python} -m ensurepip"]
     checkout, is_editable = _checkout()
     words = [*flags, "-c", f"requirements/cuda{cuda}.txt", *["-e"] * is_editable, f".[cuda{cuda}]"]
     steps = [
         f"cd {shlex.quote(str(checkout)) if checkout else 'TELEFLOP_CHECKOUT'}",
+        *first,
         *([f"{uninstall} {shlex.join(sorted(remove))}"] if remove else []),
         f"{install} {shlex.join(words)}",
     ]
