@@ -160,6 +160,19 @@ def test_each_file_of_a_run_has_its_own_options_and_none_is_left_behind(cli, tmp
     assert after - before == {output["ref"]}
 
 
+def test_a_doubtful_file_names_its_option_and_what_was_skipped_is_told(cli, tmp_path):
+    import scipy.io
+
+    scipy.io.savemat("model.mat", {"K": 2 * np.eye(2), "M": np.eye(2)})
+    (tmp_path / "loads.csv").write_text("node;force\n1;2,5\n2;0,5\n")
+    refusal = cli("run solve a=model.mat b=loads.csv", code=1).err
+    assert all(words in refusal for words in ("model.mat: ", "name=", "a.OPTION=VALUE"))
+    done = cli("run solve a=model.mat a.name=K b=loads.csv b.columns=force -o x.csv")
+    assert np.loadtxt("x.csv").tolist() == [1.25, 0.25]
+    assert re.search("^loads.csv: skipped.*force", done.err, re.MULTILINE)
+    assert "skipped" in cli("arrays upload model.mat name=M loads.csv").err
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [
@@ -191,7 +204,7 @@ def test_each_file_of_a_run_has_its_own_options_and_none_is_left_behind(cli, tmp
         ("run fft x=[1] -o - --json", "share"),
         ("run fft x=[1] -o x.npy --no-wait", "jobs wait"),
         ("run fft x=[1] --timeout nan", "timeout"),
-        ("run fft x=[1] --url http://[::1", "not a service's URL"),
+        ("run fft x=[1] --url http://[::1", "not a URL"),
         ("jobs show nothing", "no job"),
         ("jobs wait ''", "None of the jobs"),
         ("arrays download arr_1 -o x.npy", "no array"),

@@ -144,6 +144,12 @@ def test_a_file_is_read_as_its_options_say(client, tmp_path):
         client.upload(np.ones(2), dtype="int64")  # That would take the bytes for integers.
 
 
+def test_an_upload_says_what_it_skipped(client, tmp_path):
+    (path := tmp_path / "loads.csv").write_text("time,force\n1,2.5\n2,0.5\n")
+    array = client.upload(path, columns=["force"])
+    assert (array.numpy().tolist(), len(array.skipped) > 0) == ([2.5, 0.5], True)
+
+
 def test_lists_go_on_past_their_first_page(client):
     refs = [client.upload(np.int8(1), ttl=600).ref for _ in range(120)]
     arrays = list(itertools.islice(client.arrays(), 120))
@@ -173,9 +179,9 @@ def test_no_id_leads_to_another_route(client, name):
 
 def test_a_url_or_a_key_that_cannot_be_one_is_refused_at_once(service):
     for url in ("ftp://127.0.0.1", "http://", "127.0.0.1:port", "http://[::1"):
-        with pytest.raises(errors.InvalidRequest, match="not a service's URL"):
+        with pytest.raises(errors.InvalidRequest, match="not a URL"):
             teleflop.Client(url)
-    with pytest.raises(errors.Unauthorized):
+    with pytest.raises(errors.InvalidRequest, match="key"):
         teleflop.Client(service.url, "two\nlines")
 
 

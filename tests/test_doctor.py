@@ -3,10 +3,12 @@
 import os
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 import tomllib
 import venv
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -61,7 +63,7 @@ def doctor(tmp_path, monkeypatch):
         assert done.err == ""
         return done.code, {finding["check"]: finding for finding in done.json()}
 
-    with answering(lambda path: (200, {"status": "alive", "items": [A_WORKER]})) as url:
+    with answering(lambda path: (200, {"items": [A_WORKER]})) as url:
         monkeypatch.setenv("TELEFLOP_URL", url)
         yield run
 
@@ -256,21 +258,21 @@ def test_a_bad_folder_server_or_setting_is_a_problem(doctor, tmp_path, monkeypat
     assert "unset TELEFLOP_PORT" in problem("settings")
 
 
-def test_a_service_that_cannot_be_used_is_explained(doctor):
+def test_a_service_that_cannot_be_used_is_explained(doctor, monkeypatch):
     def problem(server):
         with server as url:
             code, found = doctor("--device=cpu", "--url", url)
         assert (code, found["service"]["verdict"]) == (1, "problem")
         return f"{found['service']['detail']} {found['service']['mend']}"
 
-    def locked(path):
-        refusal = {"code": "unauthorized", "status": 401, "detail": "The key is not known."}
-        return (200, {"status": "alive"}) if path == "/healthz" else (401, refusal)
-
+    refusal = {"code": "unauthorized", "status": 401, "detail": "The key is not known."}
     assert "teleflop serve" in problem(closed_port())
     assert "not as Teleflop" in problem(answering(lambda path: (200, b"<html>")))
-    assert "no worker" in problem(answering(lambda path: (200, {"status": "alive", "items": []})))
-    assert "TELEFLOP_KEY" in problem(answering(locked))
+    assert "no worker" in problem(answering(lambda path: (200, {"items": []})))
+    assert "TELEFLOP_KEY" in problem(answering(lambda path: (401, refusal)))
+    monkeypatch.setattr("teleflop.cli.commands.doctor._PATIENCE_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        assert "did not answer" in problem(nullcontext(f"127.0.0.1:{mute.getsockname()[1]}"))
 
 
 @pytest.mark.gpu

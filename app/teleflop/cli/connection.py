@@ -1,7 +1,6 @@
 """What the commands that call a service share."""
 
 import contextlib
-import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any
 
@@ -9,7 +8,7 @@ import typer
 from typer.core import TyperGroup
 
 from teleflop.cli.output import Row, report
-from teleflop.client._connection import DEFAULT_URL, connect, foreign, having, path_of
+from teleflop.client._connection import DEFAULT_URL, connect, having, path_of
 from teleflop.client._http import Http
 from teleflop.errors import NotFound, Unauthorized
 
@@ -42,10 +41,9 @@ def connected(url: str | None, key: str | None) -> Iterator[Http]:
         try:
             yield http
         except Unauthorized as error:
-            error.detail += " A command takes its key from TELEFLOP_KEY or --key."
+            if "TELEFLOP_KEY" not in error.detail:
+                error.detail += " A command takes its key from TELEFLOP_KEY or --key."
             raise
-        except json.JSONDecodeError:
-            raise foreign(http) from None
 
 
 def fetch_job(http: Http, id: str, wait: float = 0) -> Row:

@@ -35,7 +35,7 @@ class RemoteArray:
 
     def __init__(self, http: Http, fields: Mapping[str, Any]) -> None:
         self._http = http
-        self._fields = dict(having("ref", http, fields))
+        self._fields = having("ref", http, fields)
         self.ref: str = fields["ref"]
         self.dtype: str = fields["dtype"]
         self.shape: tuple[int, ...] = tuple(fields["shape"])

@@ -1,24 +1,24 @@
 """`teleflop doctor`: what keeps this machine from serving, or from reaching a service."""
 
 import os
+import queue
 import re
 import shlex
 import shutil
 import subprocess
 import sys
 import textwrap
+import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import typer
-import urllib3
 
 from teleflop.cli.connection import Key, Url, connected
 from teleflop.cli.options import DataDir, DeviceOption, read_settings
 from teleflop.cli.output import Json, plain, print_json, size
-from teleflop.client._connection import listed
-from teleflop.errors import Forbidden, TeleflopError, Unauthorized
+from teleflop.client._connection import DEFAULT_URL, listed
+from teleflop.errors import TeleflopError, Unauthorized, Unavailable
 from teleflop.jobs import Device
 from teleflop.settings import cache_dir
 from teleflop_worker.diagnosis import Finding, Verdict, examine
@@ -26,7 +26,11 @@ from teleflop_worker.diagnosis import Finding, Verdict, examine
 _COLOURS = {Verdict.OK: "green", Verdict.NOTE: "yellow", Verdict.PROBLEM: "red"}
 _INDENT = 22 * " "
 _LITTLE_ROOM = 2**30
-_PATIENCE_SECONDS = 5
+_PATIENCE_SECONDS = 20  # longer than the client's own retries
+_REMEDIES = {
+    "SSL_CERT_FILE": "export SSL_CERT_FILE=ITS_CERTIFICATE.pem",
+    "teleflop serve": "teleflop serve",
+}
 
 
 def command(
@@ -117,45 +121,33 @@ def _folder(root: Path) -> Finding:
 
 
 def _service(url: str | None, key: str | None) -> Finding:
-    """That none runs is a problem only where one was named."""
+    """The client has no limit on its wait for a reply, so it asks from a thread."""
+    answers: queue.SimpleQueue[Finding] = queue.SimpleQueue()
+    threading.Thread(target=lambda: answers.put(_ask(url, key)), daemon=True).start()
+    try:
+        return answers.get(timeout=_PATIENCE_SECONDS)
+    except queue.Empty:
+        detail = f"{url or DEFAULT_URL} did not answer within {_PATIENCE_SECONDS} s."
+        return Finding("service", Verdict.PROBLEM, detail)
+
+
+def _ask(url: str | None, key: str | None) -> Finding:
     try:
         with connected(url, key) as http:
-            if silence := _silence(http.url):
-                return silence if url else silence._replace(verdict=Verdict.NOTE)
-            workers: list[dict[str, Any]] = list(listed(http, "workers"))
-    except (Unauthorized, Forbidden) as error:
-        mend = 'export TELEFLOP_KEY="$(teleflop keys create NAME)"  # on the service\'s machine'
+            workers = list(listed(http, "workers"))
+    except Unauthorized as error:
+        mend = "teleflop keys create NAME  # on the service's machine"
         return Finding("service", Verdict.PROBLEM, error.detail, mend)
     except TeleflopError as error:
-        return Finding("service", Verdict.PROBLEM, error.detail)
+        remedy = next((mend for word, mend in _REMEDIES.items() if word in error.detail), None)
+        is_expected = url is None and isinstance(error, Unavailable)  # None was said to run.
+        verdict = Verdict.NOTE if is_expected else Verdict.PROBLEM
+        return Finding("service", verdict, error.detail, remedy)
     if not workers:
         detail = f"{http.url} answers, but has no worker, so jobs wait."
         return Finding("service", Verdict.PROBLEM, detail, "teleflop worker --redis-url ITS_URL")
     devices = ", ".join(f"{w['device']}: {w['device_name'] or 'starting'}" for w in workers)
     return Finding("service", Verdict.OK, f"{http.url} answers. Its workers: {devices}")
-
-
-def _silence(url: str) -> Finding | None:
-    """Why no service answers, if none does. The client itself would wait and try again."""
-    mend = None
-    try:
-        health = f"{url.rstrip('/')}/healthz"
-        reply = urllib3.request("GET", health, timeout=_PATIENCE_SECONDS, retries=False)
-    except urllib3.exceptions.NewConnectionError as error:
-        detail, mend = f"Nothing answers at {url}: {error.__cause__}.", "teleflop serve"
-    except urllib3.exceptions.TimeoutError:
-        detail = f"{url} did not answer within {_PATIENCE_SECONDS} s."
-    except urllib3.exceptions.HTTPError as error:
-        detail = f"{url} cannot be used: {error}. Check whether it speaks http or https."
-        if "CERTIFICATE_VERIFY_FAILED" in detail:
-            detail = f"The certificate of {url} is not trusted: {error}."
-            mend = "export SSL_CERT_FILE=ITS_CERTIFICATE.pem"
-    else:
-        is_refusal = reply.headers.get("content-type") == "application/problem+json"
-        if b'"alive"' in reply.data or (is_refusal and reply.status == 403):
-            return None
-        detail = f"{url} answers {reply.status}, and not as Teleflop does."
-    return Finding("service", Verdict.PROBLEM, detail, mend)
 
 
 def _print(finding: Finding) -> None:
