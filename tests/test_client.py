@@ -148,6 +148,9 @@ def test_an_upload_says_what_it_skipped(client, tmp_path):
     (path := tmp_path / "loads.csv").write_text("time,force\n1,2.5\n2,0.5\n")
     array = client.upload(path, columns=["force"])
     assert (array.numpy().tolist(), len(array.skipped) > 0) == ([2.5, 0.5], True)
+    for owner in (client, client.pipeline()):  # A call has no handle to ask.
+        with pytest.warns(teleflop.TeleflopWarning, match="time,force"):
+            owner.sum(x=path)
 
 
 def test_lists_go_on_past_their_first_page(client):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
@@ -17,7 +18,7 @@ from teleflop.client._handles import Job, RemoteArray
 from teleflop.client._http import Http
 from teleflop.client._lazy import Lazy
 from teleflop.client._methods import PipelineOps
-from teleflop.errors import InvalidRequest
+from teleflop.errors import InvalidRequest, TeleflopWarning
 from teleflop.formats.inline import from_nested
 from teleflop.ops import find
 from teleflop.plan import make_plan
@@ -58,7 +59,11 @@ class Pipeline(PipelineOps):
     def array(self, value: Any, dtype: Any = None) -> Lazy:
         """A lazy array of a handle, of NumPy's values or of Python's. `dtype` may be "bigint"."""
         if isinstance(value, os.PathLike):
-            value = _requests.store(self._http, value)
+            path, value = value, _requests.store(self._http, value)
+            for what in value.skipped:
+                warnings.warn(
+                    TeleflopWarning(f"{os.fspath(path)}: {what}", "skipped"), stacklevel=2
+                )
         if isinstance(value, RemoteArray):
             value = Lazy(
                 self, self._blocks[0], _spec(DType(value.dtype), value.shape), source=value.ref

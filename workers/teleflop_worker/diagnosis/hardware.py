@@ -56,7 +56,7 @@ def check(driver: Driver | None) -> Iterator[Finding]:
         yield Finding("driver", Verdict.PROBLEM, detail.strip(), mend)
     elif driver.cuda[0] < 12:
         detail = f"It has {_cuda(driver)}, and Teleflop needs CUDA 12: driver 525 or newer."
-        yield _install_driver(detail)
+        yield install_driver(detail)
     else:
         yield Finding("driver", Verdict.OK, _cuda(driver))
         yield from _gpus(driver)
@@ -74,10 +74,10 @@ def _no_driver() -> Finding:
     if _is_container():
         detail = f"{missing} in this container. Its host must have NVIDIA's Container Toolkit."
         return Finding("driver", Verdict.PROBLEM, detail, "docker run --gpus all ...")
-    return _install_driver(f"{missing}, though this machine has an NVIDIA GPU.")
+    return install_driver(f"{missing}, though this machine has an NVIDIA GPU.")
 
 
-def _install_driver(detail: str) -> Finding:
+def install_driver(detail: str) -> Finding:
     try:
         release = platform.freedesktop_os_release()
     except OSError:

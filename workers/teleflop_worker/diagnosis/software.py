@@ -14,6 +14,7 @@ from urllib.parse import unquote, urlsplit
 from teleflop.jobs import Device
 from teleflop_worker.devices import Driver
 from teleflop_worker.diagnosis import Finding, Verdict
+from teleflop_worker.diagnosis.hardware import install_driver
 
 OLDEST_CUPY = (14, 2)
 
@@ -123,12 +124,16 @@ def _worker(driver: Driver) -> Iterator[Finding]:
 
         backend = open_backend(Device.CUDA)
     except Exception as error:
-        is_busy = re.search("out of memory|busy or unavailable", str(error), re.IGNORECASE)
-        detail = f"It cannot start: {type(error).__name__}: {' '.join(str(error).split())[:600]}"
-        if is_busy:
+        words = " ".join(str(error).split())[:600].rstrip(".")
+        detail = f"It cannot start: {type(error).__name__}: {words}."
+        if re.search("InsufficientDriver|NewerDriver|UnsupportedPtx", words):
+            yield install_driver(f"{detail} The driver is too old for these libraries.")
+        elif re.search("out of memory|busy or unavailable", words, re.IGNORECASE):
             detail += " Another program may have the GPU, or all of its memory."
-        mend = "nvidia-smi" if is_busy else _install(driver.fitting, (), "--force-reinstall")
-        yield Finding("worker", Verdict.PROBLEM, detail, mend)
+            yield Finding("worker", Verdict.PROBLEM, detail, "nvidia-smi")
+        else:
+            mend = _install(driver.fitting, (), "--force-reinstall")
+            yield Finding("worker", Verdict.PROBLEM, detail, mend)
     else:
         yield Finding("worker", Verdict.OK, f"A kernel ran on the {backend.name}.")
 
