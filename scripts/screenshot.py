@@ -63,6 +63,7 @@ def main():
             page.get_by_role("button", name="Run", exact=True).click()
             page.get_by_text("Done in").wait_for()
             page.wait_for_timeout(3000)
+            page.get_by_role("button", name="rfft").click()
             start_long_jobs(service)
             page.locator(".job").get_by_text(re.compile(r"^[4-9]\d%$")).wait_for(timeout=120_000)
             page.mouse.click(640, 10)

@@ -1,25 +1,23 @@
 """The dashboard, in a real browser. Every visit fails on a logged error or a foreign request."""
 
-import contextlib
 import itertools
 import json
 import re
-import subprocess
-import threading
-import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
 
 from browser import chromium, expect, visit
-from support import TELEFLOP, npy, problem
+from proxy import Proxy
+from support import npy, problem
+from teleflop.store.keys import Keys
 
 REFUSED = r"Failed to load resource: the server responded with a status of ({})"
 MARKUP = '<img src=x onerror="document.title=1">'
-PIXELS = (
-    "canvas => [...canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height).data]"
-)
+COUNTS_OF_COLOURS = """canvas => {
+    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    return [...Map.groupBy(new Uint32Array(data.buffer), (c) => c).values()].map((g) => g.length);
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -29,17 +27,24 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def tab(browser, service):
-    """One page for the tests that leave it as it was: a new one costs a second."""
-    # An array may be deleted just as its picture is asked for.
-    tolerate = REFUSED.format("422|404.*/v1/arrays/")
-    with visit(browser, service.url, tolerate=tolerate, reduced_motion="reduce") as page:
+def proxy(api):
+    with Proxy(api) as proxy:
+        yield proxy
+
+
+@pytest.fixture(scope="module")
+def tab(browser, proxy):
+    """One page for most tests, because a new one costs seconds. It is under a path prefix."""
+    # Besides the refusals that tests bring about, an array may go as its picture is asked for.
+    tolerate = REFUSED.format("422|429|502|404.*/lab/v1/arrays/") + "|ERR_EMPTY_RESPONSE"
+    with visit(browser, proxy.url, tolerate=tolerate, reduced_motion="reduce") as page:
         yield page
 
 
 @pytest.fixture
-def page(tab):
+def page(tab, proxy):
     yield tab
+    proxy.refusal = None
     tab.keyboard.press("Escape")
     tab.mouse.click(1, 1)
 
@@ -87,6 +92,8 @@ def test_a_worker_shows_its_device_memory_and_load(page, api):
     expect(card.get_by_role("heading")).to_have_text(worker["device_name"])
     total = f"{worker['memory_bytes'] / 2**30:.3g} GiB"
     expect(card).to_contain_text(re.compile(rf"Memory[\d.]+ [KMG]?i?B of {total}Load\d+%"))
+    with page.route("**/v1/workers", lambda route: route.fulfill(json={"items": []})):
+        expect(page.get_by_text("No worker is running")).to_be_visible()
 
 
 def test_the_form_offers_every_ops_example_exactly(page, api):
@@ -181,13 +188,12 @@ def test_new_arrays_take_neither_the_focus_nor_a_picture_away_and_old_ones_are_p
 
 
 def test_a_spike_a_dip_and_a_nan_each_colour_one_cell_of_a_heat_map(page, api):
-    values = np.full((700, 900), 5, np.float32)
-    values[0, 899], values[350, 450], values[699, 0] = 9, 2, np.nan
+    values = np.full((256, 1000), 5, np.float32)
+    values[0, 999], values[128, 450], values[255, 0] = 9, 2, np.nan
     array = api.upload(npy(values))
     dialog = look_at(page, array)
     for canvas in (tile(page, array).locator("canvas"), dialog.locator("canvas")):
-        pixels = np.reshape(canvas.evaluate(PIXELS), (-1, 4))
-        assert sorted(np.unique(pixels, axis=0, return_counts=True)[1])[:-1] == [1, 1, 1]
+        assert sorted(canvas.evaluate(COUNTS_OF_COLOURS))[:-1] == [1, 1, 1]
         assert canvas.evaluate("c => c.clientWidth >= c.width && c.clientHeight >= c.height")
     expect(dialog).to_contain_text("From 2 to 9.")
     expect(dialog).to_contain_text("1 NaN")
@@ -214,6 +220,7 @@ def test_a_stack_is_shown_by_layer_and_can_be_deleted(page, api):
     array = api.upload(npy(np.arange(24).reshape(2, 3, 4)))
     dialog = look_at(page, array)
     expect(dialog).to_contain_text("From 0 to 23.")
+    expect(dialog.get_by_role("cell")).to_have_text([str(value) for value in range(24)])
     dialog.get_by_label("Layer").fill("1")
     dialog.get_by_label("Layer").press("Enter")
     expect(dialog).to_contain_text("From 12 to 23.")
@@ -221,6 +228,21 @@ def test_a_stack_is_shown_by_layer_and_can_be_deleted(page, api):
     button(dialog, "Delete it for good?").click()
     expect(tile(page, array)).to_have_count(0)
     assert api.request("GET", f"/v1/arrays/{array['ref']}").status == 404
+
+
+def test_scalars_and_arrays_without_a_finite_value_are_shown_too(page, api):
+    words = {
+        npy(np.uint64(2**64 - 1)): "18446744073709551615",
+        npy(np.complex64(complex(np.nan, -0.5))): "NaN - 0.5j",
+        b"25" + b"0" * 999: f"{(25 * 10**999).bit_length():,} bits",
+    }
+    blanks = [api.upload(npy(np.full(shape, np.nan))) for shape in (5, (2, 3))]
+    arrays = [api.upload(body) for body in words]
+    for array, text in zip(arrays, words.values(), strict=True):
+        expect(tile(page, array).locator(".thumbnail")).to_have_text(text)
+    for array, text in zip([*blanks, arrays[-1]], ["5 NaN", "6 NaN", "2.5e1000"], strict=True):
+        expect(look_at(page, array)).to_contain_text(text)
+        page.keyboard.press("Escape")
 
 
 def test_a_sampled_picture_says_so_and_offers_to_read_everything(page, api):
@@ -258,61 +280,8 @@ def test_it_fits_a_narrow_screen_in_either_theme(page):
     assert lightness() > 0.9
 
 
-class Proxy(ThreadingHTTPServer):
-    """Serves a service under /lab/. While `refusal` is set, that is the answer to /v1/."""
-
-    def __init__(self, api):
-        super().__init__(("127.0.0.1", 0), Forwarder)
-        self.api, self.refusal, self.times = api, None, []
-        self.url = f"http://127.0.0.1:{self.server_port}/lab/"
-
-
-class Forwarder(BaseHTTPRequestHandler):
-    def forward(self):
-        proxy = self.server
-        if self.path.startswith("/lab/v1/"):
-            proxy.times.append(time.monotonic())
-        if not self.path.startswith("/lab/"):
-            status, headers, body = 404, {}, b""
-        elif refusal := self.path.startswith("/lab/v1/") and proxy.refusal:
-            status, headers, body = refusal
-        else:
-            sent = self.rfile.read(int(self.headers.get("Content-Length", 0))) or None
-            reply = proxy.api.request(self.command, self.path[4:], sent, headers=dict(self.headers))
-            status, headers, body = reply.status, reply.headers, reply.data
-        if status:  # Else it hangs up.
-            with contextlib.suppress(ConnectionError):
-                self.send_response_only(status)
-                for header in headers.items():
-                    self.send_header(*header)
-                self.end_headers()
-                self.wfile.write(body)
-
-    do_GET = do_POST = forward
-
-
-@pytest.fixture(scope="module")
-def proxied(browser, api):
-    with Proxy(api) as proxy:
-        threading.Thread(target=proxy.serve_forever, daemon=True).start()
-        tolerate = REFUSED.format("429|502") + "|ERR_EMPTY_RESPONSE"
-        try:
-            with visit(browser, proxy.url, tolerate=tolerate, reduced_motion="reduce") as page:
-                yield proxy, page
-        finally:
-            proxy.shutdown()
-
-
-def test_it_works_under_a_path_prefix(proxied):
-    _, page = proxied
-    run(page, "gemm").get_by_role("button", name="result").click()
-    expect(page.get_by_role("dialog").locator("canvas")).to_be_visible()
-    page.keyboard.press("Escape")
-
-
 @pytest.mark.parametrize("refusal", [(0, {}, b""), (502, {}, b"<h1>Bad gateway</h1>")])
-def test_a_service_that_goes_away_is_shown_as_such_and_picked_up_again(proxied, api, refusal):
-    proxy, page = proxied
+def test_a_service_that_goes_away_is_shown_as_such_and_picked_up_again(page, proxy, api, refusal):
     page.get_by_label("Fields, as JSON").fill("half typed")
     proxy.refusal = refusal
     expect(page.locator("#outage")).to_contain_text("may be out of date")
@@ -324,8 +293,7 @@ def test_a_service_that_goes_away_is_shown_as_such_and_picked_up_again(proxied, 
     expect(page.get_by_label("Fields, as JSON")).to_be_focused()
 
 
-def test_nothing_is_asked_while_the_page_is_hidden(proxied, api):
-    _, page = proxied
+def test_nothing_is_asked_while_the_page_is_hidden(page, api):
     # A headless browser never hides a page by itself.
     hide = """value => {
         Object.defineProperty(document, "hidden", { value, configurable: true });
@@ -342,8 +310,7 @@ def test_nothing_is_asked_while_the_page_is_hidden(proxied, api):
     expect(row(page, job)).to_be_visible()
 
 
-def test_it_backs_off_from_a_rate_limit(proxied):
-    proxy, page = proxied
+def test_it_backs_off_from_a_rate_limit(page, proxy):
     expect(page.locator(".thumbnail[aria-busy]")).to_have_count(0)
     proxy.refusal = 429, {"Retry-After": "1"}, b'{"code": "quota_exceeded", "status": 429}'
     expect(page.locator("#connection")).to_have_text("Slowed by the rate limit")
@@ -357,18 +324,15 @@ def test_it_backs_off_from_a_rate_limit(proxied):
 
 def test_a_key_is_asked_for_and_shows_only_its_own_things(browser, start_service):
     service = start_service()
-
-    def keys(*words):
-        command = [*TELEFLOP, "keys", *words, f"--redis-url={service.redis_url}"]
-        return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+    keys = Keys(service.redis_url)
 
     def enter(key):
         page.get_by_label("Key", exact=True).fill(key)
         page.keyboard.press("Enter")
 
-    ada, bob = keys("create", "ada"), keys("create", "bob")
+    ada, bob = keys.create("ada", {}), keys.create("bob", {"max_jobs": 0})
     urls, stored = [], "JSON.stringify([localStorage, sessionStorage, document.cookie])"
-    with visit(browser, service.url, tolerate=REFUSED.format(401)) as page:
+    with visit(browser, service.url, tolerate=REFUSED.format("401|429")) as page:
         page.on("request", lambda request: urls.append(request.url))
         expect(page.get_by_label("Key", exact=True)).to_be_focused()
         enter("not-a-key")
@@ -389,8 +353,9 @@ def test_a_key_is_asked_for_and_shows_only_its_own_things(browser, start_service
         expect(page.get_by_text("No arrays yet")).to_be_visible()
         expect(page.locator(".job, .tile")).to_have_count(0)
         assert bob in page.evaluate("JSON.stringify(localStorage)")
+        expect(run(page, "gemm")).to_contain_text("Quota exceeded")
 
-        keys("revoke", "bob")
+        keys.revoke(keys.find("bob"))
         expect(page.get_by_role("alert")).to_contain_text("revoked")
         assert bob not in page.evaluate(stored)
         assert not [url for url in [*urls, page.url] if ada in url or bob in url]

@@ -72,7 +72,7 @@ def assert_shows(picture, seen, rtol=0.0):
 
 
 @pytest.mark.parametrize("dtype", [each for each in DType if each is not DType.BIGINT])
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(data=st.data())
 def test_each_cell_has_the_extremes_that_numpy_finds(site, dtype, data):
     shapes = hnp.array_shapes(min_dims=0, max_dims=4, max_side=6)

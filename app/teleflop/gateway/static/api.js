@@ -70,14 +70,15 @@ export class Api {
     }
   }
 
-  /** A request that someone asked for. It goes at once, and once more after a short 429. */
+  /** A request that someone asked for. It goes at once, and waits out the rate limit a few times. */
   async ask(path, options = {}) {
-    try {
-      return await this.#send(path, options);
-    } catch (problem) {
-      if (!(problem.retryMs <= PATIENCE_MS)) throw problem;
-      await sleep(problem.retryMs);
-      return this.#send(path, options);
+    for (let retries = 3; ; retries--) {
+      try {
+        return await this.#send(path, options);
+      } catch (problem) {
+        if (!(retries && problem.retryMs <= PATIENCE_MS)) throw problem;
+        await sleep(problem.retryMs);
+      }
     }
   }
 
@@ -105,14 +106,16 @@ export class Api {
     const { status } = reply;
     const ofProxy = { status, title: "No answer", detail: `The reply was HTTP ${status}.` };
     const problem = new Problem(content?.code ? content : ofProxy);
-    if (status === 429) problem.retryMs = this.#backOff(reply.headers.get("Retry-After"), method);
+    // Fewer polls would not mend the quota of jobs.
+    if (status === 429 && problem.quota !== "jobs") {
+      problem.retryMs = this.#backOff(reply.headers.get("Retry-After"));
+    }
     throw problem;
   }
 
-  #backOff(retryAfter, method) {
+  #backOff(retryAfter) {
     const asked = 1000 * (Number(retryAfter) || 1);
-    // A refused submission may be past the quota of jobs, which fewer polls would not mend.
-    if (method === "GET") this.#gap = Math.min(Math.max(2 * this.#gap, 1000), LONGEST_GAP_MS);
+    this.#gap = Math.min(Math.max(2 * this.#gap, 1000), LONGEST_GAP_MS);
     this.#notBefore = Date.now() + asked + this.#gap;
     this.onThrottled();
     return asked;

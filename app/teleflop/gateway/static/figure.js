@@ -7,6 +7,19 @@ import * as plots from "./plot.js";
 const MOVES = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const HINT = "Point at the picture, or use the arrow keys, to read a value.";
 
+/** Cells are square, unless that would leave a sliver. */
+const aspectOf = (rows, columns) => Math.min(Math.max(columns / rows, 0.75), 4);
+
+/** The cells to ask for: fewer than pixels, or the browser would drop some, and a spike with them. */
+export function cellsFor(array, outerWidth) {
+  const room = Math.max(outerWidth - 170, 100); // The rest is padding, labels and the key.
+  const [rows, columns] = array.shape.filter((length) => length !== 1).slice(-2);
+  if (!rows || !columns) return { width: Math.min(room, 1024) };
+  const aspect = aspectOf(rows, columns);
+  const height = Math.min(room / aspect, 0.45 * innerHeight, 384) / 1.5;
+  return { width: Math.ceil(height * aspect), height: Math.ceil(height) };
+}
+
 export function figure(picture) {
   const { width, height, rows, columns } = picture;
   const { element: drawing, range, colours } = plots.plot(picture);
@@ -59,8 +72,7 @@ export function figure(picture) {
     ramp,
     ends("key", values),
   );
-  // Cells are square, unless that would leave a sliver.
-  element.style.setProperty("--aspect", Math.min(Math.max(columns / rows, 0.75), 4));
+  element.style.setProperty("--aspect", aspectOf(rows, columns));
   return element;
 }
 

@@ -2,7 +2,7 @@
 
 import { Problem } from "./api.js";
 import { actionButton, cautiousButton, facts, fill, h, problemBox } from "./dom.js";
-import { figure } from "./figure.js";
+import { cellsFor, figure } from "./figure.js";
 import { bytes, bytesOf, count, moment, percent, plural, shapeOf, sizeOf } from "./format.js";
 import { NOT_FINITE_COLOUR, ZERO_COLOUR, extremes, isLog, spell } from "./plot.js";
 import { runOp } from "./runner.js";
@@ -37,18 +37,7 @@ function show(board, dialog, array) {
     return action().catch((problem) => fill(failure, problemBox(problem)));
   };
 
-  // No more cells than pixels, or the browser would drop some, and a spike with them.
-  const room = Math.max(dialog.clientWidth - 170, 100);
-  const axes = array.shape.filter((length) => length !== 1);
-  const side = Math.min(Math.floor(0.7 * Math.min(room, 0.45 * innerHeight)), 256);
-  const isWide = axes.at(-1) >= 4 * axes.at(-2);
-  const query =
-    axes.length > 1
-      ? {
-          width: isWide ? Math.min(room, 512) : side,
-          height: isWide ? Math.min(room >> 2, side) : side,
-        }
-      : { width: Math.min(room, 1024) };
+  const query = cellsFor(array, dialog.clientWidth);
 
   let turn;
   const draw = guarded(async () => {
