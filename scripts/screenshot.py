@@ -18,7 +18,7 @@ from support import Service  # noqa: E402
 
 LONG_LOOP = {
     "state": {"total": 0.0},
-    "times": 1500,
+    "times": 1000,
     "next": {"total": "more"},
     "steps": [
         {"id": "draws", "random": {"shape": [500_000], "seed": 1}},
@@ -29,7 +29,7 @@ LONG_LOOP = {
 
 
 def furnish(service):
-    """A morning's work of a small lab."""
+    """Jobs and arrays that show each kind of row and picture."""
     gpu, rng = service.client, np.random.default_rng(3)
     y, x = np.mgrid[-1:1:768j, -1:1:1024j]
     waves = sum(np.cos(24 * np.hypot(x - source, y)) for source in (-0.35, 0.35))
@@ -43,7 +43,7 @@ def furnish(service):
         service.api.get(f"/v1/jobs/{job.id}?wait=60")
 
     run("cholesky", a=[[1, 2], [2, 1]])
-    run("cumsum", x=rng.normal(size=10**6))
+    gpu.upload(rng.normal(size=10**6).cumsum())
     run("fft", x=(aperture * (-1.0) ** np.indices(x.shape).sum(0)), axes=[0, 1])
     run("rfft", x=sound)
     gpu.upload(sound)
@@ -56,7 +56,7 @@ def start_long_jobs(service):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as folder, Service(Path(folder), "auto") as service:
+    with tempfile.TemporaryDirectory() as folder, Service(Path(folder), "cpu") as service:
         furnish(service)
         size = {"width": 1280, "height": 600}
         with chromium() as browser, visit(browser, service.url, viewport=size) as page:

@@ -4,7 +4,6 @@ export const count = (value) => value.toLocaleString("en");
 export const plural = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const percent = (share) => `${Math.floor(100 * share + 1e-9)}%`;
 export const shortId = (id) => `…${id.slice(-6)}`;
-export const moment = (iso) => iso && new Date(iso).toLocaleString();
 export const sentence = (code) => code[0].toUpperCase() + code.slice(1).replaceAll("_", " ");
 
 const rounded = (value, digits) => String(Number(value.toPrecision(digits)));
@@ -36,6 +35,14 @@ export function duration(ms) {
   const seconds = Math.round(ms / 1000);
   if (seconds < 3600) return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
   return `${Math.floor(seconds / 3600)} h ${Math.floor(seconds / 60) % 60} min`;
+}
+
+export function moment(iso) {
+  if (!iso) return null;
+  const date = new Date(iso);
+  const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  const day = date.toLocaleDateString([], { year, month: "short", day: "numeric" });
+  return `${day}, ${date.toLocaleTimeString()}`;
 }
 
 export function age(ms) {
