@@ -140,7 +140,7 @@ def test_text_holds_the_numbers_that_it_spells(text, query, expected):
 
 def test_integers_that_overflow_int64_are_big():
     assert read(f"n\n{2**64}\n-1")[0] == [2**64, -1]
-    assert read("1,2", "dtype=bigint")[0] == [1, 2]
+    assert read("1,2", "dtype=bigint&format=csv")[0] == [1, 2]
     assert read("1\n" * 10_000 + "9" * 5000)[0] == [1] * 10_000 + [10**5000 - 1]
     assert read("1\n" * 10_000 + "1\\\n2\n0x10\n1_0")[0].tolist() == [1] * 10_000 + [12, 16, 10]
 

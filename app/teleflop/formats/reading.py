@@ -158,6 +158,8 @@ def _from_text(text: bytes, options: ReadOptions, limits: "Limits") -> tuple[Hos
 
     head = text[:HEAD_BYTES]
     is_table = any(getattr(options, name) for name, uses in _APPLIES_TO.items() if uses is _TABLES)
+    if options.dtype is DType.BIGINT and not (is_table or options.format):
+        return bigint.read_text(text), []  # A space in a number must not make two of it.
     if is_table or head.translate(None, _NUMERAL_BYTES):
         return read_table(text, options, limits)
     are_short = len(head) == HEAD_BYTES and 0 < max(map(len, head.split()), default=0) < 19
