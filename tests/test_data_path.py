@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from support import npy, problem, until
-from teleflop.errors import DamagedArray, NotFound
+from teleflop.errors import DamagedArray, NotFound, TeleflopWarning
 
 ARRAY = np.arange(400_000, dtype=float).reshape(800, 500)
 
@@ -145,3 +145,12 @@ def test_a_deleted_array_gives_its_memory_back(start_service, device):
     held = worker.memory_info().rss
     array.delete()
     until(lambda: worker.memory_info().rss < held - 2**26)
+
+
+def test_a_call_or_a_form_warns_of_what_its_file_held_besides(api, client, tmp_path):
+    (path := tmp_path / "x.csv").write_text("load\n1\n2.5\n")
+    with pytest.warns(TeleflopWarning, match="x: Line 1.*load"):
+        assert client.asum(x=path) == 3.5
+    form = {"x": ("x.csv", path.read_bytes())}
+    job = api.request("POST", "/v1/ops/asum/files?wait=30", fields=form).json()
+    assert [warning["code"] for warning in job["warnings"]] == ["skipped"]

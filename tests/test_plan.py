@@ -5,9 +5,10 @@ import pytest
 
 from local import run_steps
 from teleflop.arrays import DType, Spec
-from teleflop.errors import InvalidRequest, ShapeMismatch
+from teleflop.errors import InvalidRequest, ShapeMismatch, TooLarge
 from teleflop.ops import CATALOGUE
-from teleflop.plan import make_plan
+from teleflop.plan import Pipeline, make_plan
+from teleflop.settings import Limits
 
 
 def steps(**ops):
@@ -47,3 +48,14 @@ def test_a_bad_step_is_refused_by_name():
     assert (caught.value.step, caught.value.field) == ("square", "b")
     with pytest.raises(InvalidRequest, match=r"noise\.result"):
         make_plan(steps(noise=first, f=("fft", {"x": "noise.reslt"})), {})
+
+
+def test_the_limits_of_a_plan_name_their_settings():
+    ones = [{"id": f"s{n}", "full": {"shape": [4, 4], "value": 1}} for n in range(3)]
+    with pytest.raises(TooLarge, match=r"more than 3 steps \(TELEFLOP_MAX_STEPS"):
+        Pipeline.parse({"steps": [{"id": "loop", "repeat": {"times": 1, "steps": ones}}]}, 3)
+    planned = Pipeline.parse({"steps": ones}, 3).steps
+    for setting, limit in (("max_axes", 2), ("max_elements", 16), ("max_array_bytes", 128)):
+        make_plan(planned, {}, Limits(**{setting: limit}))
+        with pytest.raises(TooLarge, match=setting.upper()):
+            make_plan(planned, {}, Limits(**{setting: limit - 1}))
