@@ -343,6 +343,10 @@ def test_a_key_is_asked_for_and_shows_only_its_own_things(browser, start_service
         expect(page.locator(".job")).to_have_count(1)
         expect(page.locator(".tile canvas")).to_have_count(1)
         assert page.evaluate("localStorage.length") == 0
+        picture = next(url for url in urls if "/picture" in url).removeprefix(service.url)
+        for key, status in ((ada, 200), (bob, 404)):
+            headers = {"Authorization": f"Bearer {key}"}
+            assert service.api.request("GET", picture, headers=headers).status == status
 
         button(page, "Forget key").click()
         assert ada not in page.evaluate(stored)
