@@ -5,6 +5,7 @@ import random
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -59,12 +60,12 @@ def test_expired_jobs_leave_the_memory_of_gateway_worker_and_redis_flat(
             sizes[role] = sum(process.memory_info().rss for process in running(service, role))
         return sizes
 
-    warm_up, count = (5000, 50_000) if long else (200, 500)
-    before = memory_after(range(warm_up))
-    after = memory_after(range(warm_up, warm_up + count))
-    for role, size in after.items():
-        figures = f"{before[role] / 2**20:.2f} MiB before, and {size / 2**20:.2f} MiB after"
-        record_property(f"{role} memory over {count} jobs", figures)
+    marks = [0, *range(5000, 55_001, 10_000)] if long else [0, 200, 700]  # The first warms up.
+    series = [memory_after(range(*span)) for span in pairwise(marks)]
+    before, after = series[0], series[-1]
+    for role in after:
+        figures = ", ".join(f"{sizes[role] / 2**20:.2f}" for sizes in series)
+        record_property(f"MiB of the {role} after {marks[1:]} jobs", figures)
     # Over 50,000 jobs, these catch a leak of 21 bytes a job in Redis, and of 168 elsewhere.
     assert after["redis"] - before["redis"] < 2**20
     assert max(after[role] - before[role] for role in after) < 8 * 2**20
