@@ -36,6 +36,9 @@ def pytest_configure():
 
 
 def pytest_collection_modifyitems(config, items):
+    if config.getoption("long"):
+        for item in items:
+            item.add_marker(pytest.mark.timeout(3600))
     if config.getoption("device") != "cuda":
         for item in items:
             if item.get_closest_marker("gpu"):

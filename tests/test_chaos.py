@@ -15,8 +15,6 @@ from chaos import Chaos
 from harm import ids_in_redis, pass_a_day, running
 from support import Service, npy, until
 
-pytestmark = pytest.mark.timeout(3600)
-
 SEED = int(os.environ.get("CHAOS_SEED", "1"))
 SHORT = {"worker": 2, "supervisor": 1, "gateway": 2, "redis": 3}
 LONG = {"worker": 16, "supervisor": 10, "gateway": 16, "redis": 15, "everything": 3}

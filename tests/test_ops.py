@@ -100,7 +100,9 @@ def check(case, outputs, dtype):
             assert is_equal, name  # apart, so that pytest does not print a million digits
             continue
         finite = np.isfinite(expected)
-        np.testing.assert_array_equal(actual[~finite], np.asarray(expected, actual.dtype)[~finite])
+        if not finite.all():  # This assertion takes longer than most cases.
+            special = np.asarray(expected, actual.dtype)[~finite]
+            np.testing.assert_array_equal(actual[~finite], special)
         scale = case.scale or norm(wide(expected)[finite])
         error = norm(wide(actual)[finite] - wide(expected)[finite])
         assert error <= case.epsilons * float(np.finfo(actual.dtype).eps) * scale, name

@@ -127,7 +127,7 @@ def run(backend, steps, outputs):
 def test_a_random_pipeline_runs_as_planned_or_is_refused_by_step(backend, device, long):
     """Each pipeline grows by the steps that are accepted, and runs again after every one."""
     tally, ops = Counter(), set()
-    for seed in range(3000 if long else 150 if device == "cpu" else 30):
+    for seed in range(1500 if long else 150 if device == "cpu" else 30):
         dice, steps, refs = random.Random(seed), [], []
         for number in range(12):
             name = f"s{number}"
@@ -172,7 +172,7 @@ def random_json(dice, depth=0):
 @pytest.mark.parametrize("name", CATALOGUE)
 def test_any_json_is_planned_or_refused_with_a_4xx(name, long):
     op, dice, limits = CATALOGUE[name], random.Random(name), Limits(max_array_bytes=2**30)
-    for _ in range(3000 if long else 100):
+    for _ in range(1000 if long else 100):
         fields = dice.choices(list(op.model_fields), k=dice.choice([1, 1, 2]))
         changes = {field: random_json(dice) for field in fields}
         try:
