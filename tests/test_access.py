@@ -12,7 +12,7 @@ import redis
 
 from support import TELEFLOP, Api, Service, npy, problem, until
 from teleflop import Client
-from teleflop.errors import NotFound, QuotaExceeded, Unauthorized, Unavailable
+from teleflop.errors import InvalidRequest, NotFound, QuotaExceeded, Unauthorized, Unavailable
 from teleflop.store.keys import Keys
 
 GEMM = {"a": [[2]], "b": [[3]]}
@@ -195,6 +195,40 @@ def test_the_quota_of_bytes_counts_uploads_parts_and_outputs(lab, person):
     ada.client.submit("random", shape=[20_000]).wait().delete()
     first.delete()
     assert lab.keys.all()[-1].stored_bytes == 0
+
+
+def test_there_is_no_way_round_the_quota_of_bytes(lab, person):
+    with pytest.raises(QuotaExceeded):
+        person("a", max_bytes=0).client.upload(np.ones(0))
+    bob = person("b", max_bytes=100_000)
+    square = {"id": "y", "bigint_mul": {"a": "x", "b": "x"}}
+    state = {"x": {"dtype": "bigint", "shape": [], "text": ["3"]}}
+    loop = {"state": state, "times": 20, "next": {"x": "y"}, "steps": [square]}
+    job = bob.request("POST", "/v1/jobs?wait=60", {"steps": [{"id": "l", "repeat": loop}]}).json()
+    assert job["error"]["code"] == "quota_exceeded"
+    brief = bob.client.upload(np.ones(10_000), ttl=2)
+    brief.numpy()  # Its files now outlast it, and so does their charge.
+    until(lambda: bob.request("GET", f"/v1/arrays/{brief.ref}").status == 404)
+    time.sleep(1.2)
+    assert lab.keys.all()[-1].stored_bytes == 80_000
+
+
+def test_a_quota_that_just_fits_is_enough_for_an_upload_in_parts_and_for_many_calls(person):
+    ada = person(max_bytes=4_000_000)
+    ada.client.upload(np.ones(500_000)).delete()
+    for _ in range(70):  # Each leaves 64 kB.
+        assert ada.client.full(shape=[8000], value=1.5)[0] == 1.5
+
+
+def test_a_name_never_means_another_key(lab):
+    with pytest.raises(InvalidRequest, match="id of another"):
+        lab.keys.create("default", {})
+    for _ in range(2):
+        lab.keys.create("twice", {})
+        lab.keys.revoke(lab.keys.find("twice"))
+    older = lab.keys.all()[-2]
+    lab.keys.rotate(older)
+    assert lab.keys.find("twice").id == older.id
 
 
 def test_the_quota_of_jobs(lab, person):

@@ -182,3 +182,10 @@ def test_the_service_describes_itself(api, device):
     assert (worker["device"], worker["memory_bytes"] > 2**30) == (device, True)
     gemm = next(op for op in api.get("/v1/ops")["items"] if op["name"] == "gemm")
     assert (gemm["required"], gemm["outputs"]) == (["a", "b"], ["result"])
+
+
+def test_a_worker_shows_its_memory_and_load(api, device):
+    worker = until(lambda: [w for w in api.get("/v1/workers")["items"] if w["pid"]])[0]
+    assert worker["device"] == device
+    assert 2**20 < worker["memory_used_bytes"] < worker["memory_bytes"]
+    assert 0 <= worker["load"] <= 1

@@ -51,8 +51,15 @@ class Stage:
     def finish(self, name, job, seconds=0):
         """Gives the worker's next job."""
         if seconds:
-            self.run.exchange(("HINCRBY", f"rq:job:{job}", "started", -int(seconds * 1e6)))
+            self.age(job, "started", seconds)
         return _id(self.run("finish", name, job, "finished", "{}", ""))
+
+    def age(self, job, field, seconds):
+        self.run.exchange(("HINCRBY", f"rq:job:{job}", field, -int(seconds * 1e6)))
+
+    def outcome(self, job, owner="default"):
+        record = self.loop.run_until_complete(self.jobs.get(owner, job))
+        return record.report.error["code"] if record.report.error else record.status
 
     def rung(self, *names):
         return [name for name in names if self.run.exchange(("DEL", f"tf:doorbell:{name}"))[0]]
@@ -92,15 +99,58 @@ def test_a_job_goes_only_to_a_worker_with_the_memory_and_blocks_no_other(stage):
         stage.submit(peak=81 * GB)
 
 
-def test_a_job_that_fitted_waits_for_its_worker_and_one_that_never_did_is_not_left(stage):
+def test_a_job_that_fits_no_worker_ends_but_first_waits_for_one_that_it_did_fit(stage):
     stage.worker("large", 80 * GB)
-    stage.submit(peak=40 * GB)
+    fitted = stage.submit(peak=40 * GB)
     stage.leases.bury("large", None)
     stage.worker("small")  # It is still starting, so it might have room.
     hopeless = stage.submit(peak=900 * GB)
     stage.worker("small", 8 * GB)
-    assert stage.claim("small") == hopeless
-    assert stage.finish("small", hopeless) is None
+    assert stage.claim("small") is None
+    assert (stage.outcome(fitted), stage.outcome(hopeless)) == ("queued", "out_of_memory")
+    stage.age(fitted, "unfit_since", 601)
+    assert (stage.claim("small"), stage.outcome(fitted)) == (None, "out_of_memory")
+
+
+def test_a_gpu_that_takes_no_jobs_does_not_keep_them_from_the_cpu(stage):
+    stage.worker("gpu")
+    stage.worker("cpu", GB, Device.CPU)
+    first = stage.submit()
+    assert stage.claim("cpu") is None
+    stage.run.exchange(("HINCRBY", "rq:worker:gpu", "enrolled", -61 * 10**6))
+    assert stage.claim("cpu") == first
+    stage.worker("gpu", GB)
+    second = stage.submit()
+    assert stage.finish("cpu", first) is None
+    stage.fleet.drain(["gpu"], is_on=True)
+    assert stage.claim("cpu") == second
+
+
+def test_a_job_that_the_store_keeps_failing_ends_and_lets_others_by(stage):
+    stage.worker("w", GB)
+    unlucky, other = stage.submit(owner="a"), stage.submit(owner="b")
+    assert stage.claim("w") == unlucky
+    stage.run("release", "w", unlucky, "No bucket.")
+    assert stage.finish("w", stage.claim("w")) == unlucky
+    assert stage.outcome(other, "b") == "succeeded"
+    stage.age(unlucky, "released", 61)
+    for _ in range(9):
+        assert stage.claim("w") == unlucky
+        stage.run("release", "w", unlucky, "No bucket.")
+    assert stage.outcome(unlucky, "a") == "unavailable"
+
+
+def test_an_owner_whose_job_cannot_run_gives_no_one_a_head_start(stage):
+    stage.worker("large", 80 * GB)
+    stage.worker("w", GB)
+    stage.submit(owner="stuck", peak=40 * GB)
+    early = [stage.submit(owner="early") for _ in range(60)]
+    order = [stage.claim("w")]
+    for turn in range(50):
+        for _ in range(30 * (turn == 30)):
+            stage.submit(owner="late")
+        order.append(stage.finish("w", order[-1], 1))
+    assert 8 <= np.isin(order[-20:], early).sum() <= 12
 
 
 def test_a_job_waits_a_little_for_the_worker_that_holds_its_input(stage):

@@ -2,6 +2,8 @@
 
 import base64
 import socket
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -111,3 +113,13 @@ def test_the_client_soon_gives_up_on_a_service_that_was_never_there():
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(Unavailable, match="teleflop serve"):
             Client(f"127.0.0.1:{unused.getsockname()[1]}").eye(n=1)
+
+
+def test_a_forked_child_can_use_its_parents_client(service):
+    code = f"""
+import os, numpy, teleflop
+array = teleflop.Client({service.url!r}).upload(numpy.ones(10**6), ttl=60)
+if child := os.fork():
+    assert os.waitpid(child, 0)[1] == 0
+assert array.numpy().sum() == 10**6"""
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=60)

@@ -122,7 +122,8 @@ class _Slot:
         """End the worker, if there is one, and give up its job."""
         if self._process is not None:
             self._process.kill()
-            self._process.wait()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(2)  # One that is stuck in the driver must not cost the leases.
             self._process = None
         if self._name:
             self._leases.bury(self._name, self._cause)

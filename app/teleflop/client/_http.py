@@ -6,6 +6,7 @@ import os
 import random
 import ssl
 import time
+from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
@@ -23,8 +24,32 @@ T = TypeVar("T")
 
 _STREAMS = 16
 _PATIENCE_SECONDS = 15.0
-"""For a service that is restarting, or a quota of requests."""
 _FIRST_CONTACT_SECONDS = 0.4
+_QUOTA_SECONDS = 3600.0
+_LONG_SECONDS = 2.0
+
+
+class _Patience:
+    """How long one request goes on being sent again."""
+
+    def __init__(self) -> None:
+        self._first_failure: float | None = None
+        self._first_delay: float | None = None
+        self._renewals = 10
+
+    def renew(self) -> None:
+        """A long wait that breaks off is a new trouble, and not more of the last."""
+        if self._renewals:
+            self._first_failure, self._renewals = None, self._renewals - 1
+
+    def allows(self, pause: float, failure: TeleflopError, was_reached: bool) -> bool:
+        now = time.monotonic()
+        if failure.status == 429:  # The service is well, and others of our requests get through.
+            self._first_failure, self._first_delay = None, self._first_delay or now
+            return now + pause < self._first_delay + _QUOTA_SECONDS
+        self._first_failure = self._first_failure or now
+        seconds = _PATIENCE_SECONDS if was_reached else _FIRST_CONTACT_SECONDS
+        return now + pause < self._first_failure + seconds
 
 
 class Http:
@@ -54,7 +79,14 @@ class Http:
         self._idle: list[tuple[int, Wire]] = []
         self._process = os.getpid()
         self._was_reached = False
-        self.threads = ThreadPoolExecutor(_STREAMS, "teleflop")
+        self._threads = ThreadPoolExecutor(_STREAMS, "teleflop")
+        self.spent_jobs: deque[str] = deque(maxlen=10_000)
+        """Jobs whose values have been fetched. They are deleted only if their room is needed."""
+
+    @property
+    def threads(self) -> ThreadPoolExecutor:
+        self._leave_the_parent()
+        return self._threads
 
     def close(self) -> None:
         self.threads.shutdown()
@@ -133,9 +165,10 @@ class Http:
     def _request(
         self, head: bytes, body: bytes | memoryview | None, read: Callable[[Wire], T]
     ) -> T:
-        first_failure, backoff = None, 0.05
+        patience, backoff = _Patience(), 0.05
         while True:
             was_idle = (wire := self._take()) is not None
+            began = time.monotonic()
             try:
                 wire = wire or Wire(*self._address, self._tls)
                 wire.ask(head, body or b"")
@@ -147,19 +180,24 @@ class Http:
                 if was_idle:
                     continue  # The other end may have closed it long ago.
                 failure, pause = self._unreachable(error), backoff
+                if wire and time.monotonic() > began + _LONG_SECONDS:
+                    self._was_reached = True
+                    patience.renew()
             finally:
                 self._give_back(wire)
-            first_failure = first_failure or time.monotonic()
-            patience = _PATIENCE_SECONDS if self._was_reached else _FIRST_CONTACT_SECONDS
-            if pause is None or time.monotonic() + pause > first_failure + patience:
+            if pause is None or not patience.allows(pause, failure, self._was_reached):
                 raise failure
             time.sleep(pause * random.uniform(1, 1.25))
             backoff = min(2 * backoff, 1)
 
-    def _take(self) -> Wire | None:
-        if self._process != os.getpid():  # A forked child must not speak on its parent's.
+    def _leave_the_parent(self) -> None:
+        """A forked child must not speak on its parent's connections, and has not its threads."""
+        if self._process != os.getpid():
             self._process, self._idle = os.getpid(), []
-            self.threads = ThreadPoolExecutor(_STREAMS, "teleflop")
+            self._threads = ThreadPoolExecutor(_STREAMS, "teleflop")
+
+    def _take(self) -> Wire | None:
+        self._leave_the_parent()
         try:
             return heapq.heappop(self._idle)[1]
         except IndexError:

@@ -3,8 +3,8 @@
 import contextlib
 import secrets
 import warnings
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import orjson
 
@@ -13,7 +13,9 @@ from teleflop.client._encoding import ToUpload, as_file
 from teleflop.client._handles import LONGEST_WAIT, Job, RemoteArray
 from teleflop.client._http import Http
 from teleflop.client._transfer import upload
-from teleflop.errors import TeleflopError, TeleflopWarning
+from teleflop.errors import NotFound, QuotaExceeded, TeleflopError, TeleflopWarning
+
+T = TypeVar("T")
 
 JOB_OPTIONS = ("device", "priority", "timeout", "ttl")
 
@@ -22,7 +24,7 @@ _CALL_TTL = 3600  # A call needs its job only for as long as the download takes.
 
 def store(http: Http, value: Any, ttl: int | None = None, **options: Any) -> RemoteArray:
     """`options` say how to read a file."""
-    return RemoteArray(http, _stored(http, value, ttl, options))
+    return RemoteArray(http, _making_room(http, lambda: _stored(http, value, ttl, options)))
 
 
 def _stored(http: Http, value: Any, ttl: int | None, options: Mapping[str, Any]) -> Any:
@@ -66,7 +68,8 @@ def submit(http: Http, path: str, body: Any, options: Mapping[str, Any], wait: f
 
 def call(http: Http, path: str, body: Any, options: Mapping[str, Any]) -> dict[str, Any]:
     """Run a job, and give its outputs as NumPy's values, or as Python's integers."""
-    job = submit(http, path, body, {"ttl": _CALL_TTL, **options}, LONGEST_WAIT)
+    request = (http, path, body, {"ttl": _CALL_TTL, **options}, LONGEST_WAIT)
+    job = _making_room(http, lambda: submit(*request))
     try:
         job.wait()
     except KeyboardInterrupt:
@@ -78,4 +81,20 @@ def call(http: Http, path: str, body: Any, options: Mapping[str, Any]) -> dict[s
         values[name] = array.tolist() if output.dtype == DType.BIGINT else array[()]
     if any(getattr(value, "nbytes", 0) > INLINE_BYTES for value in values.values()):
         http.later("DELETE", f"/v1/jobs/{job.id}")
+    elif "ttl" not in options:
+        http.spent_jobs.append(job.id)
     return values
+
+
+def _making_room(http: Http, attempt: Callable[[], T]) -> T:
+    """Deleting each small call's job would double the requests, so that waits for a full quota."""
+    try:
+        return attempt()
+    except QuotaExceeded as error:
+        if error.members.get("quota") != "bytes" or not http.spent_jobs:
+            raise
+    with contextlib.suppress(IndexError):
+        while job_id := http.spent_jobs.popleft():
+            with contextlib.suppress(NotFound):
+                http.json("DELETE", f"/v1/jobs/{job_id}")
+    return attempt()

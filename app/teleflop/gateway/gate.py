@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from teleflop.errors import TeleflopError
 from teleflop.gateway import problems
+from teleflop.gateway.offload import CALLER
 from teleflop.gateway.routes import arrays, submit, uploads
 from teleflop.gateway.service import CONTEXT, Service
 from teleflop.gateway.warmth import Warmth
@@ -54,6 +55,7 @@ class Gate:
         service, scope = self._service, request.scope
         owner = await service.access.owner(scope)
         scope[CONTEXT] = service, owner
+        CALLER.set(owner)
         if (fault := service.house.store_fault) and scope["path"].startswith(("/v1", "/readyz")):
             raise TeleflopError.from_problem(fault)
         if scope["method"] == "POST" and not scope["path"].endswith(("/cancel", "/plans")):

@@ -14,7 +14,9 @@ import os
 import signal
 import socket
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar, TypeVarTuple, get_args, get_origin, get_type_hints
 
@@ -33,6 +35,9 @@ Args = TypeVarTuple("Args")
 QUICK_BYTES = 128 * 1024
 """Work on up to this many bytes takes a few milliseconds, and needs no helper."""
 
+CALLER: ContextVar[str | None] = ContextVar("caller", default=None)
+"""The owner for whom the current request acts."""
+
 _EXACT = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
 _NO_MEMORY = (
     "The gateway could not convert this much data; it may be short of memory. "
@@ -44,7 +49,11 @@ class Offload:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._idle: list[_Helper] = []
-        self._turns = asyncio.Semaphore(min(4, max(2, os.cpu_count() or 1)))
+        share = min(4, max(2, os.cpu_count() or 1))
+        self._turns = asyncio.Semaphore(share + 1)  # No one caller can take them all.
+        self._shares: dict[str | None, asyncio.Semaphore] = defaultdict(
+            lambda: asyncio.Semaphore(share)
+        )
 
     async def run(self, nbytes: int, task: Callable[[Site, *Args], T], *args: *Args) -> T:
         """`nbytes` measures the work."""
@@ -58,7 +67,7 @@ class Offload:
         """Run a task in a helper, however small. `crash` is raised if the task ends the helper."""
         parameters, results, is_tuple = _hints(task)
         request = [f"{task.__module__}:{task.__name__}".encode(), *_encode(parameters, args)]
-        async with self._turns:
+        async with self._shares[CALLER.get()], self._turns:
             self._idle = [helper for helper in self._idle if helper.process.poll() is None]
             helper = self._idle.pop() if self._idle else _Helper(self._site.settings)
             try:

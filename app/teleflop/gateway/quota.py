@@ -1,9 +1,14 @@
 """Stops an upload as soon as it cannot fit its owner's quota. The store has the last word."""
 
+from collections import Counter
+
 from teleflop.errors import over_storage
 from teleflop.formats.binary import HEAD_BYTES
 from teleflop.gateway.bodies import Chunks
 from teleflop.gateway.service import Service
+
+_arriving: Counter[str] = Counter()
+"""The bytes of each owner's unfinished uploads to this process."""
 
 
 async def within_quota(
@@ -15,15 +20,21 @@ async def within_quota(
         return chunks
     limit, used = storage
 
-    def check(nbytes: int) -> None:
-        if used + nbytes - HEAD_BYTES > limit:
-            raise over_storage(limit, used, nbytes)
+    def check(nbytes: int, own: int) -> None:
+        taken = used + _arriving[owner] - own
+        if taken + nbytes - HEAD_BYTES > limit:
+            raise over_storage(limit, taken, nbytes)
 
     async def checked() -> Chunks:
         received = 0
-        async for chunk in chunks:
-            check(received := received + len(chunk))
-            yield chunk
+        try:
+            async for chunk in chunks:
+                check(received + len(chunk), received)
+                received += len(chunk)
+                _arriving[owner] += len(chunk)
+                yield chunk
+        finally:
+            _arriving[owner] -= received
 
-    check(length or 0)
+    check(length or 0, 0)
     return checked()

@@ -33,6 +33,7 @@ async def store_upload(
     ttl: int,
     length: int | None = None,
     listed: bool = True,
+    credit: int = 0,
 ) -> StoredArray:
     """Read a file of `length` bytes, if that is known, into a new array."""
     head = b""
@@ -49,7 +50,7 @@ async def store_upload(
         else:
             rest = None if length is None else length - header.length
             array = await upload.stream(header, _after(head[header.length :], chunks), rest)
-        return await service.arrays.add(owner, array, ttl, listed=listed)
+        return await service.arrays.add(owner, array, ttl, listed=listed, credit=credit)
 
 
 async def _after(head: bytes, chunks: Chunks) -> Chunks:

@@ -39,10 +39,13 @@ class Arrays:
                 await self._remove([blob])
 
     async def add(
-        self, owner: str, array: StoredArray, ttl: int, *, listed: bool = True
+        self, owner: str, array: StoredArray, ttl: int, *, listed: bool = True, credit: int = 0
     ) -> StoredArray:
-        """Record an array, whose parts were written in a draft. A `ttl` of 0 is for ever."""
-        options = (ttl, int(listed), self.default_quota)
+        """Record an array, whose parts were written in a draft. A `ttl` of 0 is for ever.
+
+        `credit` is what its upload in parts is still charged.
+        """
+        options = (ttl, int(listed), self.default_quota, credit)
         outcome, *rest = await self._run("add_array", array.ref, owner, *options, *array.content())
         if outcome == b"aborted":
             raise NotFound("The upload was aborted, or took more than a day.")

@@ -47,9 +47,10 @@ class Keys:
         return [_key(*fields) for fields in self._run("list_keys")]
 
     def find(self, name: str) -> Key:
-        """By id, or the newest with this name."""
+        """By name, the one that works, else the newest; or by id."""
         keys = self.all()
-        known = {key.name: key for key in keys} | {key.id: key for key in keys}
+        working_last = sorted(keys, key=lambda key: key.revoked_at is None)
+        known = {key.id: key for key in keys} | {key.name: key for key in working_last}
         if name not in known:
             advice = nearest(name, {key.name for key in keys}) if keys else "None has been made."
             raise NotFound(f"There is no key {quoted(name)}. {advice}")
@@ -64,6 +65,8 @@ class Keys:
         secret = _new_secret()
         fields = (secrets.token_hex(6), name, digest(secret.encode()), int(only_first))
         outcome = self._change("create_key", *fields, *_flat(quotas))
+        if outcome == b"an_id":
+            raise InvalidRequest(f"{name!r} is the id of another key. Choose another name.")
         if outcome == b"taken":
             raise InvalidRequest(
                 f"There is already a key {name!r}. `teleflop keys rotate` gives it a new secret."

@@ -193,7 +193,7 @@ class LeasedWorker(SimpleWorker):
             report, outputs = self._performer.perform(job.meta["claim"])
         except Unavailable as error:  # Another worker may still reach the store.
             log.warning("%s The job goes back to its queue.", error.detail, extra={"job": job.id})
-            self._persist(self._run, "release", self.name, job.id)
+            self._persist(self._run, "release", self.name, job.id, error.detail)
             time.sleep(1)
             self._await_store()
             self._next_claim = self._persist(self._run, "claim", self.name)

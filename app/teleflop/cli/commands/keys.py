@@ -41,6 +41,11 @@ def create(
     with _keys(data_dir, redis_url) as keys:
         if secret := keys.create(name, quotas, only_first=if_first):
             print(secret, flush=True)
+            if not (data_dir or redis_url or "redis_url" in read_settings().model_fields_set):
+                output.note(
+                    f"This key is for `teleflop serve` on {read_settings().data_dir}. "
+                    "For `teleflop gateway`, give its --redis-url."
+                )
 
 
 @command.command("list")

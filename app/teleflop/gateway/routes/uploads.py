@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Request, Response
 
 from teleflop.arrays import DType
-from teleflop.errors import DamagedArray, InvalidRequest, NotFound, TeleflopError
+from teleflop.errors import DamagedArray, InvalidRequest, NotFound, QuotaExceeded, TeleflopError
 from teleflop.formats.binary import HEAD_BYTES
 from teleflop.formats.json_text import parse_json
 from teleflop.formats.reading import Format, binary_header, detect
@@ -79,7 +79,7 @@ async def complete_upload(request: Request, id: str) -> Response:
             if (ref := (await service.uploads.get(owner, id))[1]) is None:
                 raise
         except TeleflopError as error:
-            if error.status < 500:
+            if error.status < 500 and not isinstance(error, QuotaExceeded):
                 await service.uploads.abort(upload)
             raise
         else:
@@ -130,7 +130,8 @@ async def _assemble(service: Service, owner: str, upload: Upload, parts: list[Pa
             kept = parts.copy()
             if header.length:
                 kept[0] = await service.uploads.write(upload, 0, [first[header.length :]])
-            array = await service.arrays.add(owner, StoredArray(upload.blob, layout, kept), ttl)
+            array = StoredArray(upload.blob, layout, kept)
+            array = await service.arrays.add(owner, array, ttl, credit=upload.size)
             for unused in {*parts[:1], *kept[:1]} - {array.parts[0]}:
                 await service.uploads.end(owner, upload, array.ref)  # before a rival misses it
                 await service.uploads.discard(upload, unused)
@@ -140,4 +141,6 @@ async def _assemble(service: Service, owner: str, upload: Upload, parts: list[Pa
         for part in parts:
             yield bytes(await asyncio.to_thread(blobs.read_part, upload.blob, part))
 
-    return await store_upload(service, owner, chunks(), query, ttl=ttl, length=upload.size)
+    return await store_upload(
+        service, owner, chunks(), query, ttl=ttl, length=upload.size, credit=upload.size
+    )

@@ -35,8 +35,13 @@ end
 local function drop_array(ref)
   local owner, charged, has_parts, read_until = unpack(call(
     'HMGET', array_key(ref), 'owner', 'charged', 'has_parts', 'read_until'))
+  if read_until and tonumber(read_until) > now then  -- It stays, and is charged, until then.
+    call('HSET', array_key(ref), 'deleted', 1)
+    call('ZADD', 'tf:expiring', read_until, ref)
+    return
+  end
   refund(owner, charged)
-  if has_parts then call('ZADD', 'tf:trash', read_until or 0, ref) end
+  if has_parts then call('ZADD', 'tf:trash', 0, ref) end
   call('DEL', array_key(ref))
 end
 
@@ -81,10 +86,12 @@ function commands.removed(...)
   call('ZREM', 'tf:trash', ...)
 end
 
-function commands.add_array(ref, owner, ttl, listed, default_quota, record, has_parts, data)
+-- `credit` is what its upload is still charged.
+function commands.add_array(ref, owner, ttl, listed, default_quota, credit, record, has_parts, data)
   if call('EXISTS', array_key(ref)) == 0 then
     if has_parts == '1' and not is_draft(ref) then return {'aborted'} end
-    local over = over_storage(owner, bytes_in(record), default_quota)
+    local bytes = math.max(bytes_in(record), LEAST_CHARGE) - credit
+    local over = over_storage(owner, bytes, default_quota)
     if over then return over end
     count('bytes uploaded', bytes_in(record))
     add_array(ref, owner, ttl == '0' and 0 or now + ttl * SECOND, record, has_parts, data)

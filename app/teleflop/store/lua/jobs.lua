@@ -20,18 +20,14 @@ local function job_reply(id, with_values)
   return {id, fields, values}
 end
 
-local function failure(code, title, status, detail)
-  return cjson.encode({error = {type = 'urn:teleflop:problem:' .. code, title = title,
-                                status = status, code = code, detail = detail}})
-end
-
 -- The one way into a final state. Gives the time when the job and its outputs expire, its owner,
 -- its op, and the microseconds that it was queued and that it ran.
 local function conclude(id, status, report, outputs)
   local key = job_key(id)
   local was, queue, worker, inputs, ttl, parts, awaited, watched, owner, op, charged, created,
     started = unpack(call('HMGET', key, 'status', 'origin', 'worker_name', 'inputs', 'result_ttl',
-      'constant_parts', 'awaited', 'watched', 'owner', 'description', 'charged', 'created', 'started'))
+      'constant_parts', 'awaited', 'watched', 'owner', 'description', 'charged', 'created',
+      'started'))
   local ran = started and math.max(now - started, 0) or 0
   if was == 'queued' then
     call('LREM', 'rq:queue:' .. queue, 1, id)
@@ -55,6 +51,12 @@ local function conclude(id, status, report, outputs)
     call('EXPIRE', 'tf:done:' .. id, '1')
   end
   return expires, owner, op, math.max((started or now) - created, 0), ran
+end
+
+function commands.fail(id, code, status, detail)
+  local title = code:gsub('_', ' '):gsub('^.', string.upper)
+  conclude(id, 'failed', cjson.encode({error = {type = 'urn:teleflop:problem:' .. code,
+    title = title, status = status, code = code, detail = detail}}))
 end
 
 local function cancel(id)
@@ -91,6 +93,7 @@ function commands.enqueue(id, owner, once, fingerprint, device, priority, inputs
   if call('EXISTS', key) == 1 then return {'job', job_reply(id, true)} end
   local earlier = commands.replay(owner, once, fingerprint)
   if earlier then return earlier end
+  bytes = whole(math.max(bytes, LEAST_CHARGE))
   local heavy, heaviest = '', HEAVY_BYTES
   for ref in words(inputs) do
     if not is_live_array(ref, owner) then return {'missing', ref} end
@@ -107,6 +110,7 @@ function commands.enqueue(id, owner, once, fingerprint, device, priority, inputs
        'priority', priority, 'inputs', inputs, 'attempts', '0', 'created', whole(now),
        'peak_bytes', peak, 'heavy', heavy, 'charged', bytes, ...)
   call('HINCRBY', owner_key(owner), 'bytes', bytes)
+  if peak == '' then call('HSET', key, 'default_bytes', default_bytes) end  -- It may grow.
   if not is_sure then call('HSET', key, 'may_not_fit', '1') end
   for ref in words(inputs) do call('HINCRBY', array_key(ref), 'pins', '1') end
   if once ~= '' then

@@ -3,6 +3,7 @@
 
 local LEASE_TIME = 5 * SECOND
 local MAX_ATTEMPTS = 3
+local MAX_RELEASES, RELEASE_TIME = 10, 60 * SECOND
 local LOAD_TIME = 3 * SECOND
 
 local function holds(name, id)
@@ -25,7 +26,8 @@ end
 -- The supervisor enrols a worker before it starts the process.
 function commands.enrol(name, device, queues, ...)
   local key = worker_key(name)
-  call('HSET', key, 'device', device, 'queues', queues, 'state', 'starting', ...)
+  call('HSET', key, 'device', device, 'queues', queues, 'state', 'starting',
+       'enrolled', whole(now), ...)
   call('ZADD', 'tf:leases:' .. device, now + LEASE_TIME, name)
   call('SADD', 'rq:workers', key)
   for queue in string.gmatch(queues, '[^,]+') do
@@ -101,11 +103,26 @@ local function let_go(name, id)
   call('HSET', key, 'state', 'idle')
 end
 
+-- What a big integer comes to in a loop is known only at the end.
+local function fail_if_overgrown(id, outputs)
+  local default, owner, held = unpack(call(
+    'HMGET', job_key(id), 'default_bytes', 'owner', 'charged'))
+  if not default then return end
+  local bytes = 0
+  for i = 2, #outputs, 4 do bytes = bytes + bytes_in(outputs[i]) end
+  local over = bytes > tonumber(held) and over_storage(owner, bytes - held, default)
+  if over then
+    commands.fail(id, 'quota_exceeded', 413, 'The outputs came to ' .. whole(bytes)
+      .. ' bytes, which is past the quota of ' .. whole(over[2]) .. '. Delete arrays or jobs.')
+  end
+end
+
 -- The arguments after `counts` are the ref, record, has_parts and data of each output. It goes on
 -- to claim.
 function commands.finish(name, id, status, report, counts, ...)
   local outputs, refs, key = {...}, {}, worker_key(name)
   for i = 1, #outputs, 4 do refs[#refs + 1] = outputs[i] end
+  if holds(name, id) then fail_if_overgrown(id, outputs) end
   if holds(name, id) then
     for ref in words(call('HGET', job_key(id), 'inputs')) do
       if is_heavy(ref) then note_holder(ref, name) end
@@ -138,9 +155,20 @@ local function requeue(name, id)
   wake(runs_on(device), peak)
 end
 
--- Gives a job back that this worker cannot run just now.
-function commands.release(name, id)
-  if holds(name, id) then requeue(name, id) end
+-- Gives a job back because the store failed it. A worker claims again only once the store answers,
+-- so a job that keeps coming back has a trouble of its own.
+function commands.release(name, id, cause)
+  if holds(name, id) then
+    call('HSETNX', job_key(id), 'released', whole(now))
+    local owner, started, first = unpack(call('HMGET', job_key(id), 'owner', 'started', 'released'))
+    local releases = call('HINCRBY', job_key(id), 'releases', 1)
+    if releases >= MAX_RELEASES and now - first > RELEASE_TIME then
+      commands.fail(id, 'unavailable', 503, cause)
+    else
+      charge_time(owner, math.max(now - started, SECOND))
+      requeue(name, id)
+    end
+  end
   let_go(name, id)
 end
 
@@ -170,8 +198,8 @@ function commands.renew(name, heartbeat, stopping, memory_used)
     local started, timeout = unpack(call('HMGET', job_key(id), 'started', 'time_limit'))
     running = now - started
     if running > timeout * SECOND then
-      conclude(id, 'failed', failure('timed_out', 'Timed out', 504,
-        'The job ran for more than ' .. timeout .. ' s. Submit it with a larger timeout.'))
+      commands.fail(id, 'timed_out', 504,
+        'The job ran for more than ' .. timeout .. ' s. Submit it with a larger timeout.')
     end
   end
   measure_load(key, running)
@@ -201,9 +229,9 @@ function commands.bury(name, cause)
   if queues and cause ~= '' then count('restarts worker', 1) end
   if id and holds(name, id) then
     if cause ~= '' and call('HINCRBY', job_key(id), 'crashes', 1) >= MAX_ATTEMPTS then
-      conclude(id, 'failed', failure('worker_crashed', 'Worker crashed', 500,
+      commands.fail(id, 'worker_crashed', 500,
         'The worker died on each of ' .. MAX_ATTEMPTS .. ' attempts at this job. The last one '
-        .. cause .. '.'))
+        .. cause .. '.')
     else
       requeue(name, id)
     end
@@ -217,7 +245,9 @@ end
 
 function commands.bury_all()
   for _, device in ipairs(DEVICES) do
-    for _, name in ipairs(call('ZRANGE', 'tf:leases:' .. device, 0, -1)) do commands.bury(name, '') end
+    for _, name in ipairs(call('ZRANGE', 'tf:leases:' .. device, 0, -1)) do
+      commands.bury(name, '')
+    end
   end
 end
 

@@ -1,11 +1,14 @@
 -- Owners, their keys and their quotas. A quota's `default` is the gateway's setting, or ''.
 
+local LEAST_CHARGE = 256  -- Even an empty array has a record.
+
 local function quota(owner, name, default)
   return tonumber(call('HGET', owner_key(owner), name)) or tonumber(default)
 end
 
 -- A record notes what it is charged, so that just that much is given back, and only once.
 local function charge(owner, record_key, bytes)
+  bytes = whole(math.max(bytes, LEAST_CHARGE))
   call('HSET', record_key, 'charged', bytes)
   call('HINCRBY', owner_key(owner), 'bytes', bytes)
 end
@@ -82,6 +85,7 @@ function commands.create_key(owner, name, digest, only_first, ...)
   if #keys == 0 then owner = DEFAULT_OWNER elseif only_first == '1' then return 'not_first' end
   for _, key in ipairs(keys) do
     if key[2] == name and not key[4] then return 'taken' end
+    if key[1] == name then return 'an_id' end
   end
   call('ZADD', 'tf:owners', now, owner)
   call('HSET', owner_key(owner), 'name', name, 'created', whole(now))

@@ -13,6 +13,7 @@
 --   tf:rate:<owner>         the time by which its recent requests are paid for
 --   tf:jobs:<owner>, tf:arrays:<owner>   zset  ids in their own order, for listing
 --   tf:turns                zset  owners with queued jobs, by the running time that they have had
+--   tf:clock                the score in tf:turns at which a newcomer starts
 --   tf:expiring             zset  jobs, arrays and uploads, by the time when they expire
 --   tf:trash                zset  blobs that no record names, by the time when they may be removed
 --   tf:leases:<device>      zset  workers, by the time when their lease runs out
@@ -56,7 +57,8 @@ local function words(text) return string.gmatch(text or '', '%S+') end
 
 -- Newest first: at most `limit` ids of an index that come after `cursor`.
 local function page(index, cursor, limit)
-  return call('ZREVRANGEBYLEX', index, cursor == '' and '+' or '(' .. cursor, '-', 'LIMIT', 0, limit)
+  local from = cursor == '' and '+' or '(' .. cursor
+  return call('ZREVRANGEBYLEX', index, from, '-', 'LIMIT', 0, limit)
 end
 
 local function count(counter, amount)

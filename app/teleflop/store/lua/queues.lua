@@ -5,6 +5,8 @@
 -- large for it, and for a short while one whose largest input another worker already holds.
 
 local MOST_CHARGED = 10 * SECOND  -- One long job must not put its owner last for as long again.
+local STARTING_TIME = 60 * SECOND
+local UNFIT_TIME = 600 * SECOND
 local MOST_PASSED_OVER = 100
 local HEAVY_BYTES = 2 ^ 20
 local LOAD_BYTES_A_MICROSECOND = 2000
@@ -33,38 +35,60 @@ local function live_workers(device)
   return call('ZRANGEBYSCORE', 'tf:leases:' .. device, whole(now), '+inf')
 end
 
--- `auto` means a GPU wherever there is one.
-local function runs_on(device)
-  if device ~= 'auto' then return device end
-  return call('ZCOUNT', 'tf:leases:cuda', whole(now), '+inf') > 0 and 'cuda' or 'cpu'
+-- Whether a worker takes jobs or soon will, and its memory once that is known.
+local function serves(name)
+  local state, draining, enrolled, memory = unpack(call(
+    'HMGET', worker_key(name), 'state', 'draining', 'enrolled', 'memory_bytes'))
+  local is_stuck = state == 'starting' and now - (enrolled or now) > STARTING_TIME
+  return not (draining or is_stuck), tonumber(memory)
 end
 
--- Whether a worker has the memory, and how much it has. One that is starting may have.
+local function any_serves(device)
+  for _, name in ipairs(live_workers(device)) do
+    if serves(name) then return true end
+  end
+end
+
+-- `auto` means a GPU wherever one serves.
+local function runs_on(device)
+  if device ~= 'auto' then return device end
+  return (any_serves('cuda') or #live_workers('cpu') == 0) and 'cuda' or 'cpu'
+end
+
 local function has_room(name, peak)
   local memory = tonumber(call('HGET', worker_key(name), 'memory_bytes'))
-  return not memory or memory >= (tonumber(peak) or 0), memory
+  return not memory or memory >= (tonumber(peak) or 0)
 end
 
 -- Why no live worker can run a job; else false, and whether one surely can. With no worker at all
 -- the job waits: they may be starting, or scaled down.
 local function unfit(device, target, peak)
-  local workers, largest = live_workers(target), 0
+  local workers, largest = live_workers(target), nil
   if #workers == 0 then
     return #live_workers('cuda') + #live_workers('cpu') > 0 and {'no_worker', device}
   end
   for _, name in ipairs(workers) do
-    local fits, memory = has_room(name, peak)
-    if fits then return false, memory end
-    largest = math.max(largest, memory)
+    local is_serving, memory = serves(name)
+    if memory and memory >= (tonumber(peak) or 0) then return false, true end
+    if is_serving and not memory then return false, false end
+    largest = memory and math.max(largest or 0, memory) or largest
   end
-  return {'no_room', tonumber(peak), largest}
+  return largest and {'no_room', tonumber(peak), largest} or false
 end
 
--- A newcomer goes just behind whoever is first, so that newcomers cannot keep that one waiting.
+-- The clock is the highest score at which one of several owners has had a turn. A newcomer goes
+-- just behind that, so that it neither waits for a backlog nor keeps one waiting.
 local function join_turns(owner)
   if call('ZSCORE', 'tf:turns', owner) then return end
-  local first = call('ZRANGE', 'tf:turns', 0, 0, 'WITHSCORES')[2]
-  call('ZADD', 'tf:turns', whole((first or 0) + 1), owner)
+  local first = call('ZRANGE', 'tf:turns', '0', '0', 'WITHSCORES')[2]
+  call('ZADD', 'tf:turns', whole(math.max(first or 0, call('GET', 'tf:clock') or 0) + 1), owner)
+end
+
+-- An owner whose jobs could not run for a while has saved up only so much.
+local function take_turn(owner)
+  local score, clock = tonumber(call('ZSCORE', 'tf:turns', owner)), call('GET', 'tf:clock') or 0
+  call('SET', 'tf:clock', whole(math.max(score, clock)))
+  call('ZADD', 'tf:turns', whole(math.max(score, clock - MOST_CHARGED)), owner)
 end
 
 local function charge_time(owner, microseconds)
@@ -123,19 +147,30 @@ local function reserved_until(name, device, peak, heavy, created)
   return created + math.min(patience, SECOND)
 end
 
+-- A job that fits no live worker waits a while for the one that it did fit, if there was one.
+local function end_if_hopeless(id, device, peak)
+  local key, refusal = job_key(id), unfit(device, device, peak)
+  if not refusal then
+    call('HDEL', key, 'unfit_since')
+    return
+  end
+  call('HSETNX', key, 'unfit_since', whole(now))
+  local since, may_not_fit = unpack(call('HMGET', key, 'unfit_since', 'may_not_fit'))
+  if may_not_fit or now - since > UNFIT_TIME then
+    commands.fail(id, 'out_of_memory', 507, 'The job needs about ' .. peak .. ' bytes of memory, '
+      .. 'and the largest live worker has ' .. whole(refusal[3] or 0) .. '. Split the job.')
+  end
+end
+
 -- The job and its queue; or none, and the time when a job that was passed over can be had.
 local function next_job(name, device, memory)
-  local sources = runs_on('auto') == device and {device, 'auto'} or {device}
+  local sources = (device == 'cuda' or not any_serves('cuda')) and {device, 'auto'} or {device}
   local again
 
   local function is_for_me(id)
-    local peak, heavy, created, may_not_fit = unpack(call(
-      'HMGET', job_key(id), 'peak_bytes', 'heavy', 'created', 'may_not_fit'))
-    if (tonumber(peak) or 0) > memory then
-      -- One that was accepted before any worker could say, and fits none, must still end. The
-      -- worker that gets it fails it at once.
-      return may_not_fit and unfit(device, device, peak)
-    end
+    local peak, heavy, created = unpack(call(
+      'HMGET', job_key(id), 'peak_bytes', 'heavy', 'created'))
+    if (tonumber(peak) or 0) > memory then return end_if_hopeless(id, device, peak) end
     local reserved = reserved_until(name, device, peak, heavy, created)
     if reserved > now then again = math.min(again or reserved, reserved) end
     return reserved <= now
@@ -149,7 +184,8 @@ local function next_job(name, device, memory)
     end
   end
 
-  for _, owner in ipairs(call('ZRANGE', 'tf:turns', '0', '-1')) do
+  local owners = call('ZRANGE', 'tf:turns', '0', '-1')
+  for _, owner in ipairs(owners) do
     if call('EXISTS', unpack(queues_of(owner))) == 0 then
       call('ZREM', 'tf:turns', owner)
     else
@@ -160,6 +196,7 @@ local function next_job(name, device, memory)
           local id = first_in(queue)
           if id and (not oldest or id < oldest) then oldest, its_queue = id, queue end  -- by age
         end
+        if oldest and #owners > 1 then take_turn(owner) end
         if oldest then return oldest, its_queue end
       end
     end

@@ -12,10 +12,10 @@ local function refund_upload(id)
   call('HDEL', upload_key(id), 'charged')
 end
 
--- The file's size counts toward the quota from now until its parts are all there.
+-- The file's size counts toward the quota from now until it is an array.
 function commands.begin_upload(owner, id, blob, record, size, default_quota)
   if call('EXISTS', upload_key(id)) == 1 then return false end
-  local over = over_storage(owner, size, default_quota)
+  local over = over_storage(owner, math.max(size, LEAST_CHARGE), default_quota)
   if over then return over end
   commands.draft(blob)
   call('HSET', upload_key(id), 'owner', owner, 'record', record)
@@ -44,16 +44,14 @@ function commands.seal_upload(owner, id, count)
     parts[number + 1] = call('HGET', upload_key(id), number)
     is_whole = is_whole and parts[number + 1]
   end
-  if is_whole then
-    call('HSET', upload_key(id), 'sealed', 1)
-    refund_upload(id)
-  end
+  if is_whole then call('HSET', upload_key(id), 'sealed', 1) end
   return parts
 end
 
 -- Gives the array that counts: the first to be named.
 function commands.end_upload(owner, id, ref)
   if not is_live_upload(id, owner) then return ref end
+  refund_upload(id)
   call('HSETNX', upload_key(id), 'result', ref)
   return call('HGET', upload_key(id), 'result')
 end
