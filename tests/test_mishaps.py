@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import redis
 import urllib3
 
 from harm import half_sent, ids_in_redis, pass_a_day
@@ -154,3 +155,14 @@ def test_durability_decides_whether_a_part_and_its_name_reach_the_disk_at_once(
         (tmp_path / path).stat().st_ino for path in ("arrays", "arrays/arr_a", "arrays/arr_a/0")
     }
     assert synced == (needed if is_synced else set())
+
+
+def test_a_small_array_that_is_damaged_in_redis_is_reported_too(api, service):
+    job = api.submit("scal", {"x": [1, 2], "alpha": 2}, "wait=30")
+    ref = job["outputs"]["result"]["ref"]
+    with redis.from_url(service.redis_url) as connection:
+        connection.hset(f"tf:array:{ref}", "data", np.array([2.0, 5.0]).tobytes())
+    assert "data" not in api.get(f"/v1/jobs/{job['id']}")["outputs"]["result"]
+    assert api.submit("asum", {"x": ref}, "wait=30")["error"]["code"] == "damaged_array"
+    for path in ("data", "data?format=json", "picture"):
+        assert problem(api.request("GET", f"/v1/arrays/{ref}/{path}"))["code"] == "damaged_array"

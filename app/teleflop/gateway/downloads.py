@@ -95,7 +95,7 @@ async def _segments(
     if not array.parts:
         if prefix is None:
             return [_in_memory(b"".join(writing.convert(blobs.get(array), format, order)))]
-        return [_in_memory(prefix + (array.data or b""))]
+        return [_in_memory(prefix + array.checked_data())]
     if prefix is not None:
         read = partial(blobs.stream_part, array.ref)
         return [_in_memory(prefix), *(_Segment(p.size, partial(read, p), p) for p in array.parts)]

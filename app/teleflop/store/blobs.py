@@ -110,8 +110,8 @@ class Blobs(ABC):
         return StoredArray(ref, layout, self.write(ref, pieces))
 
     def get(self, array: StoredArray) -> HostArray:
-        data = self.read(array.ref, array.parts) if array.parts else array.data
-        return from_bytes(array.layout, data or b"")
+        data = self.read(array.ref, array.parts) if array.parts else array.checked_data()
+        return from_bytes(array.layout, data)
 
 
 def spans(parts: Sequence[Part]) -> list[tuple[int, int]]:

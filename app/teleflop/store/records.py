@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import xxhash
 from pydantic import TypeAdapter
 
 from teleflop.arrays import Layout
+from teleflop.errors import DamagedArray
 from teleflop.jobs import JobWarning, Status, Timings
 
 STATUS_OF_RQ = {
@@ -38,22 +40,33 @@ class StoredArray:
     expires_us: int | None = None
     skipped: list[str] = field(default_factory=list)
     """What the uploaded file had besides the array, such as a header row."""
+    checksum: str | None = None
+    """Of `data`, once it is stored. The first release kept none."""
+
+    @property
+    def is_intact(self) -> bool:
+        return self.checksum in (None, xxhash.xxh3_64_hexdigest(self.data or b""))
+
+    def checked_data(self) -> bytes:
+        if not self.is_intact:
+            raise DamagedArray(
+                f"{self.ref} does not match its checksum. Upload or compute the array again."
+            )
+        return self.data or b""
 
     def content(self) -> tuple[bytes, bytes, bytes]:
         """The record, has_parts and data that `add_array` of the scripts takes."""
-        record = _ARRAY.dump_json(
-            self, include={"ref", "layout", "parts", "skipped"}, exclude_defaults=True
-        )
+        checksum = None if self.parts else xxhash.xxh3_64_hexdigest(self.data or b"")
+        kept = StoredArray(self.ref, self.layout, self.parts, None, None, self.skipped, checksum)
+        record = _ARRAY.dump_json(kept, exclude_defaults=True)
         return record, b"1" if self.parts else b"0", self.data or b""
 
     @staticmethod
     def from_reply(reply: Sequence[Any]) -> "StoredArray":
         """From what `array_reply` of the scripts gives."""
         record, expires_us, data = reply
-        array = _ARRAY.validate_json(record)
-        return StoredArray(
-            array.ref, array.layout, array.parts, data, int(expires_us) or None, array.skipped
-        )
+        a, expires = _ARRAY.validate_json(record), int(expires_us) or None
+        return StoredArray(a.ref, a.layout, a.parts, data, expires, a.skipped, a.checksum)
 
 
 @dataclass(frozen=True)
@@ -96,7 +109,7 @@ class JobRecord:
     notes: list[JobWarning]
     """Warnings from its submission."""
     values: Mapping[str, bytes]
-    """The bytes of the small outputs that still exist, by ref."""
+    """The bytes of the small outputs that still exist undamaged, by ref."""
 
     @staticmethod
     def from_reply(reply: Sequence[Any]) -> "JobRecord":
@@ -121,7 +134,9 @@ class JobRecord:
             expires_us=expires,
             report=_REPORT.validate_json(report) if report else Report(),
             notes=WARNINGS.validate_json(notes) if notes else [],
-            values={ref.decode(): data for ref, data in pairs(values).items()},
+            values={
+                a.ref: a.data or b"" for a in map(StoredArray.from_reply, values) if a.is_intact
+            },
         )
 
 

@@ -24,7 +24,8 @@ def draw(site: Site, array: StoredArray, query: PictureQuery) -> bytes:
         why = "is not complex" if view is View.IMAGINARY else "has numbers past a double's range"
         raise InvalidRequest(f"The array {why}. Its views are: {', '.join(views)}.", field="view")
     axes = [length for length in layout.shape if length != 1]
-    *stack, rows, columns = [1, 1, 1, *axes]
+    padded = [1, 1, 1, *axes]
+    stack, rows, columns = padded[:-2], padded[-2], padded[-1]
     layers, is_empty = math.prod(stack), 0 in axes
     if query.layer is not None and query.layer >= layers:
         detail = f"layer counts from 0, and must be below {layers}: the array has no more."

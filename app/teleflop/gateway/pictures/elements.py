@@ -28,7 +28,7 @@ class _Bytes:
     def __init__(self, blobs: Blobs, array: StoredArray) -> None:
         self._blobs, self._array = blobs, array
         self._starts = [start for start, _ in spans(array.parts)]
-        self._start, self._held = 0, np.frombuffer(array.data or b"", np.uint8)
+        self._start, self._held = 0, np.frombuffer(array.checked_data(), np.uint8)
 
     def read(self, start: int, stop: int) -> NDArray[np.uint8]:
         pieces = []

@@ -11,11 +11,8 @@ local function job_reply(id, with_values)
                       'finished', 'expires', 'report', 'notes', 'outputs')
   local outputs, values = table.remove(fields), {}
   for ref in words(with_values and outputs) do
-    local array = call('HMGET', array_key(ref), 'data', 'deleted')
-    if array[1] and not array[2] then
-      values[#values + 1] = ref
-      values[#values + 1] = array[1]
-    end
+    local array = call('HMGET', array_key(ref), 'record', 'expires', 'data', 'deleted')
+    if not table.remove(array) and array[3] then values[#values + 1] = array end
   end
   return {id, fields, values}
 end
