@@ -30,6 +30,7 @@ _FOREIGN = {
     b"PAR1\x15": "Parquet. Save the table as CSV or .npy",
     b"%PDF-": "a PDF. Save the table as CSV",
 }
+_JSON = re.compile(rb'\{\s*+"|\[\s*+(?:\[|(?:[-\d"][^],]*+|NaN|Infinity|true|false|null),(?!]))')
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x19]")
 
 
@@ -58,6 +59,11 @@ def by_content(head: bytes) -> Format:
             "For bare bytes, say format=raw and dtype."
         )
     return Format.CSV
+
+
+def is_surely_json(head: bytes) -> bool:
+    """A table may start with a bracket too: a unit, a section's name, or R's [1]."""
+    return bool(_JSON.match(utf8(head, partial=True).lstrip()))
 
 
 def _is_mat_version_4(head: bytes) -> bool:

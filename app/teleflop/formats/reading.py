@@ -10,7 +10,7 @@ from teleflop.arrays import BigInts, DType, HostArray, Order, Spec
 from teleflop.errors import InvalidRequest, UnreadableFile, UnsupportedDtype
 from teleflop.formats import array_object, bigint
 from teleflop.formats.binary import HEAD_BYTES, BinaryHeader, read_npy_header
-from teleflop.formats.content import by_content, utf8
+from teleflop.formats.content import by_content, is_surely_json, utf8
 from teleflop.formats.expansion import GZIP_MAGIC, check_array, gunzip, gunzip_head
 from teleflop.formats.inline import Inline, from_nested
 from teleflop.formats.json_text import parse_json
@@ -51,6 +51,9 @@ def detect(head: bytes, options: ReadOptions) -> Format:
     if not head and options.format is not Format.RAW:
         raise UnreadableFile("The file is empty.")
     format = options.format or (None if options.shape or options.order else by_content(head))
+    is_guess = format is Format.JSON and not options.format
+    if is_guess and _has_table_option(options) and not is_surely_json(head):
+        format = Format.CSV
     for name, formats in _APPLIES_TO.items():
         if getattr(options, name) is not None and format not in formats:
             found = f", and this file is {format}" if format else ""
@@ -59,6 +62,10 @@ def detect(head: bytes, options: ReadOptions) -> Format:
             )
     assert format
     return format
+
+
+def _has_table_option(options: ReadOptions) -> bool:
+    return any(getattr(options, name) for name, uses in _APPLIES_TO.items() if uses is _TABLES)
 
 
 def is_gzipped(head: bytes, options: ReadOptions) -> bool:
@@ -157,7 +164,7 @@ def _from_text(text: bytes, options: ReadOptions, limits: "Limits") -> tuple[Hos
     from teleflop.formats.table import read_table
 
     head = text[:HEAD_BYTES]
-    is_table = any(getattr(options, name) for name, uses in _APPLIES_TO.items() if uses is _TABLES)
+    is_table = _has_table_option(options)
     if options.dtype is DType.BIGINT and not (is_table or options.format):
         return bigint.read_text(text), []  # A space in a number must not make two of it.
     if is_table or head.translate(None, _NUMERAL_BYTES):
@@ -166,8 +173,16 @@ def _from_text(text: bytes, options: ReadOptions, limits: "Limits") -> tuple[Hos
     if are_short and not options.dtype and not text.translate(None, _INTEGER_BYTES):
         return read_table(text, options, limits)  # which gives the same, sooner
     with suppress(UnreadableFile):
-        return _narrowed(bigint.read_text(text), options.dtype), []
+        numbers = bigint.read_text(text)
+        return _narrowed(numbers, options.dtype), _blank_lines(text) if numbers.shape else []
     return read_table(text, options, limits)
+
+
+def _blank_lines(text: bytes) -> list[str]:
+    from teleflop.formats.table.values import some_lines
+
+    blanks = [number for number, line in enumerate(text.splitlines(), 1) if not line.strip()]
+    return [f"Blank rows, on {some_lines(blanks)}"] if blanks else []
 
 
 def _from_json(data: bytes, options: ReadOptions, max_depth: int | None) -> HostArray:
@@ -175,7 +190,9 @@ def _from_json(data: bytes, options: ReadOptions, max_depth: int | None) -> Host
         value = parse_json(data, max_depth)
         inline = array_object.read_values(value) if isinstance(value, dict) else from_nested(value)
     except InvalidRequest as error:
-        raise UnreadableFile(error.detail) from None
+        may_be_table = not (options.format or is_surely_json(data[:HEAD_BYTES]))
+        advice = " If the file is a table, say format=csv." if may_be_table else ""
+        raise UnreadableFile(error.detail + advice) from None
     if inline is None:
         raise UnreadableFile("The JSON object has no data, text or base64.")
     if inline.dtype:

@@ -1,5 +1,6 @@
 """The vocabulary of checks that declarations are written in."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -97,7 +98,8 @@ def vector(operand: Operand) -> int:
     """The length of a vector."""
     if len(operand.shape) != 1:
         raise ShapeMismatch(
-            f"{operand.name} must be a vector, but has shape {list(operand.shape)}.",
+            f"{operand.name} must be a vector, but has shape {list(operand.shape)}."
+            + operand.squeeze_advice((math.prod(operand.shape),)),
             field=operand.name,
         )
     return operand.shape[0]
@@ -138,6 +140,6 @@ def require_shape(operand: Operand | None, shape: Shape, because: str) -> None:
     if operand is not None and operand.shape != shape:
         raise ShapeMismatch(
             f"{operand.name} has shape {list(operand.shape)}, but must have {list(shape)}, "
-            f"because {because}.",
+            f"because {because}.{operand.squeeze_advice(shape)}",
             field=operand.name,
         )

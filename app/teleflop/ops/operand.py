@@ -58,8 +58,15 @@ class Operand:
                 raise ShapeMismatch(f"{self.ref} has shape {list(spec.shape)}, not the one given.")
             dtype, shape, bits = spec.dtype, spec.shape, spec.bits
         if self.is_scalar and shape != ():
-            raise ShapeMismatch(f"{name} must be a scalar, but has shape {list(shape)}.")
+            advice = replace(self, shape=shape).squeeze_advice(())
+            raise ShapeMismatch(f"{name} must be a scalar, but has shape {list(shape)}.{advice}")
         return Operand(name, value, self.inline, dtype, shape, bits, self.is_scalar)
+
+    def squeeze_advice(self, wanted: Shape) -> str:
+        """MATLAB and Matrix Market give two axes even to a vector or a scalar."""
+        if self.inline or len(self.shape) < 2 or wanted != tuple(n for n in self.shape if n != 1):
+            return ""
+        return " If it is from a .mat or Matrix Market file, upload that with squeeze=true."
 
     @property
     def is_complex(self) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import dropwhile
+from typing import Literal
 
 from teleflop.errors import UnreadableFile, quoted
 from teleflop.formats.options import Delimiter, ReadOptions
@@ -34,7 +35,9 @@ class Body:
     def __init__(self, text: Text, frame: Frame, options: ReadOptions) -> None:
         self._text, self.frame, self._options = text, frame, options
         self.blanks: list[int] = []
-        """The blank lines between the numbers, once all are read."""
+        """The empty rows that are left out, once all are read."""
+        self.filled: list[int] = []
+        """Those that `missing` fills."""
 
     def blocks(self) -> Iterator[Block]:
         columns = self.frame.columns
@@ -54,25 +57,21 @@ class Body:
     def _rows(self) -> Iterator[Row]:
         """The rows of numbers, all of one width."""
         start, width, margin = self.frame.start, self.frame.width, self.frame.margin
-        probe, blanks = self.frame.columns[0], []
+        probe, self.blanks, self.filled = self.frame.columns[0], [], []
         last: Row | None = None
-        waiting: list[tuple[int, int]] = []  # Blank rows count only if numbers follow them.
-        for line, row in dropwhile(lambda row: row[0] < start, self._text.rows()):
+        waiting: list[tuple[int, int]] = []  # Empty rows, each with its number of cells.
+        for line, row in dropwhile(lambda row: row[0] < self.frame.top, self._text.rows()):
             if len(row) != width or margin or not row[probe].strip():
                 if not "".join(row).strip() and not (width == len(row) == 1 and row[0] == ""):
                     waiting.append((line, len(row)))
                     continue
                 row = self._fitted(line, row)
             if waiting:
-                for number, length in waiting:
-                    if self._options.missing and (length > 1 or self._is_lone_gap(number)):
-                        yield number, [""] * width
-                    else:
-                        blanks.append(number)
+                yield from self._empty_rows(waiting, "between" if last else "above")
                 waiting.clear()
             yield line, row
             last = line, row
-        self.blanks = blanks
+        yield from self._empty_rows(waiting, "below")
         if last and last[0] > start and not self._options.lines:
             line, labels = last[0], last[1][: self.frame.columns[0]]
             if total := next(filter(_SUMMARY.fullmatch, map(bare, labels)), None):
@@ -81,9 +80,23 @@ class Body:
                     f"lines={start}-{line - 1} to leave it out, or lines={start}- to read it."
                 )
 
-    def _is_lone_gap(self, line: int) -> bool:
+    def _empty_rows(
+        self, rows: list[tuple[int, int]], place: Literal["above", "between", "below"]
+    ) -> Iterator[Row]:
         """In a table of one column, an empty cell is a blank line."""
-        return self.frame.width == 1 and line not in self._text.comments
+        width = self.frame.width
+        for line, length in rows:
+            if line in self._text.comments:
+                continue
+            is_row = length > 1 or width == 1
+            is_spacing = (place == "above" and self.frame.is_under_title) or (
+                place == "below" and length <= 1 and not self._text.last  # Editors leave those.
+            )
+            if is_row and self._options.missing and not is_spacing:
+                self.filled.append(line)
+                yield line, [""] * width
+            elif is_row or place == "between":
+                self.blanks.append(line)
 
     def _fitted(self, line: int, row: list[str]) -> list[str]:
         """The row at the table's width."""

@@ -8,6 +8,13 @@ from teleflop.formats.options import DecimalMark
 
 NARROW_SPACES = "\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 
+FAILED_FORMULA = (
+    r"#(?:[¡¿]?[^\W\da-z](?:[^\Wa-z]|[/.]){1,20}+[!?]|[^\W\da-z]/[^\W\da-z]"
+    r"|NV|YOK|BRAK|HIÁNYZIK|NENÍ_K_DISPOZICI|GETTING_DATA)"
+)
+"""Excel's #N/A and #DIV/0!, in any language."""
+COLOUR = r"#(?:[0-9a-fA-F]{8}|[0-9a-fA-F]{6}|[0-9A-F]{3})"
+
 _GROUPING = f" _'\N{RIGHT SINGLE QUOTATION MARK}{NARROW_SPACES}"
 _SIGNS = str.maketrans(
     {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{INFINITY}": "inf"}
@@ -19,6 +26,7 @@ _WORDS = {"NA": "nan"} | {
     for spelling in (str.lower, str.title, str.upper)
 }
 _GAPS = {"", "-", "--", "\N{EM DASH}", ".", "?", "n/a", "<na>", "null", "none", "missing"}
+_GAPS |= {"..", ":", "n.a.", "n.d.", "k.a."}  # as statistical offices and laboratories write them
 _NOT_FINITE = re.compile(
     r"([+-]?)(?:(inf|infinity|\.inf|1\.#inf0*)|[qs]?nan(?:\(\w*\))?|\.nan|1\.#(?:ind|[qs]nan)0*)",
     re.IGNORECASE | re.ASCII,
@@ -30,7 +38,9 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _LIKE_A_NUMBER = re.compile(r"[\W_]*\d")
-_FAILED_FORMULA = re.compile(r"#(?:N/[AV]|[A-Z/0]{3,8}[!?])")  # Excel's #N/A or #DIV/0!
+_NO_VALUE = re.compile(rf"{FAILED_FORMULA}|#{{3,}}|Err:5\d\d")
+_INTERVAL = r"\([^,]++,[^,\]]++\]|\[[^,]++,[^,\])]++[\])]"  # a level of R's or pandas's cut
+_CODE = re.compile(f"{COLOUR}|{_INTERVAL}")
 
 
 class _Spelling:
@@ -87,13 +97,22 @@ def is_number(cell: str) -> bool:
     return any(numeral(cell, mark) for mark in _SPELLINGS)
 
 
+def has_digits(cell: str) -> bool:
+    """Whether it is a number in digits. A header may well say "inf" or "true"."""
+    return is_number(cell) and any(map(str.isdigit, cell))
+
+
+def is_date(cell: str) -> bool:
+    return bool(_DATE.match(bare(cell))) and not is_number(cell)
+
+
 def is_gap(cell: str) -> bool:
     """Whether the cell is empty, or says that it has no value."""
-    return bare(cell).lower() in _GAPS or bool(_FAILED_FORMULA.fullmatch(bare(cell)))
+    return bare(cell).lower() in _GAPS or bool(_NO_VALUE.fullmatch(bare(cell)))
 
 
 def is_label(cell: str) -> bool:
     """Words, dates and times are labels. A price, a measure with its unit or a typo is not."""
     if is_number(cell) or is_gap(cell):
         return False
-    return bool(_DATE.match(bare(cell))) or not _LIKE_A_NUMBER.match(cell)
+    return is_date(cell) or bool(_CODE.fullmatch(bare(cell))) or not _LIKE_A_NUMBER.match(cell)

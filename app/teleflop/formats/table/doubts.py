@@ -5,11 +5,12 @@ from itertools import pairwise
 
 from teleflop.errors import UnreadableFile, quoted
 from teleflop.formats.table.cells import bare, is_gap, is_label, is_number
-from teleflop.formats.table.frame import Frame, counts_up, filled, picked_from
+from teleflop.formats.table.frame import Frame, counts_up, filled, picked_from, spans
 from teleflop.formats.table.rows import Row, Text
 
 _YEARS = range(1800, 2201)
 _SPACED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}( \d{3})*([.,]\d+)?")
+_FRACTION = re.compile(r"[+-]?\d+(,\d+([eE][+-]?\d+)?)?")
 _THOUSANDS = re.compile(
     r"[+-]?[1-9]\d{0,2}(?:(?:,\d{3})+(?:\.\d+)?|(?:\.\d{3})+,\d+)", re.ASCII
 )  # 1,234.5 or 1.234,5
@@ -56,7 +57,7 @@ def _is_sorted(values: list[int]) -> bool:
     return all(a < b for a, b in pairwise(values)) or all(a > b for a, b in pairwise(values))
 
 
-def check_labels(body: list[Row], labels: range) -> None:
+def check_labels(body: list[Row], labels: range, frame: Frame) -> None:
     """A column that is left out may hold nothing that was perhaps meant as a number."""
     for column in labels:
         cells = [(line, row[column]) for line, row in body if column < len(row)]
@@ -65,7 +66,8 @@ def check_labels(body: list[Row], labels: range) -> None:
         if odd := [(line, cell) for line, cell in cells if not (is_number(cell) or is_gap(cell))]:
             raise UnreadableFile(
                 f"Line {odd[0][0]}, column {column + 1} is {quoted(odd[0][1].strip())}, which is "
-                f"not a number. If the column holds labels, say columns={labels.stop + 1}-."
+                "not a number. If the column holds labels, say "
+                f"columns={spans(frame.columns, frame.width)}."
             )
 
 
@@ -81,7 +83,8 @@ def check_commas(header: Row | None, body: list[Row], frame: Frame, text: Text) 
     has_zeros = any(re.search(r",0\d|^-0,", line) for line in lines)
     under_one_name = named == 1 and header is not None and header[0] + 1 == frame.start
     signs = has_zeros or under_one_name
-    if (signs and all(re.fullmatch(r"[+-]?\d+(,\d+([eE][+-]?\d+)?)?", line) for line in lines)) or (
+    may_be_fractions = signs or text.has_row_ends  # A semicolon may trail a column of them.
+    if (may_be_fractions and all(map(_FRACTION.fullmatch, lines))) or (
         all(map(_THOUSANDS.fullmatch, lines)) and (signs or any(len(row[0]) != 3 for row in rows))
     ):
         raise UnreadableFile(

@@ -5,22 +5,22 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
-from teleflop.errors import InvalidRequest, UnreadableFile, nearest, quoted
+from teleflop.errors import UnreadableFile, quoted
 from teleflop.formats.options import Delimiter, ReadOptions
-from teleflop.formats.table.cells import bare, is_gap, is_label, is_number
+from teleflop.formats.table.cells import bare, has_digits, is_date, is_gap, is_label, is_number
 from teleflop.formats.table.doubts import (
     check_commas,
     check_labels,
     check_spaces,
     is_numeric_header,
 )
-from teleflop.formats.table.frame import JUDGED_COLUMNS, Frame, counts_up, filled, picked_from
+from teleflop.formats.table.frame import JUDGED_COLUMNS, Frame, filled, picked_from
+from teleflop.formats.table.header import apply_header, chosen, count_unnamed, header_above
 from teleflop.formats.table.rows import Row, Text
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 300, 10_000
 _JUDGED_HEADERS = 30
-_SPAN = re.compile(r"([0-9]{1,18})(-([0-9]{0,18}))?")
-_UNNAMED = re.compile(r"|Unnamed: [\d.]+")
+_OPENS_MATRIX = re.compile(r"\w++ ?= ?\[ ?[-+.]?\d[^]]*+$")
 
 
 def find_frame(text: Text, options: ReadOptions) -> Frame:
@@ -34,34 +34,44 @@ def find_frame(text: Text, options: ReadOptions) -> Frame:
         raise _no_numbers(rows, options)
     counts = Counter(map(len, numeric))
     length = max(reversed(lengths), key=lambda n: (lengths[n], counts[n]))  # the most numbers
+    if options.missing and text.delimiter is not Delimiter.SPACE:  # Most rows may be short.
+        headers = [cells for _, cells in rows[:_JUDGED_HEADERS] if all(map(is_label, cells))]
+        length = max([length, *(len(cells) for cells in headers if len(cells) in counts)])
     width = max(filled(cells) for cells in numeric if len(cells) == length)
     alike = [cells for cells in numeric if filled(cells) <= width <= len(cells)]
     margin = 0 if options.missing else _margin(rows, alike)
     columns: Sequence[int]
+    named_at = 0
     if options.columns:
-        columns, named_at = _chosen(options.columns, width, rows, text)
+        fitting = [row for row in rows if any(row[1] is cells for cells in alike)]
+        columns, named_at = chosen(options.columns, width, rows, fitting, text)
+        width = max(width, max(columns) + 1)
     else:
         labels = _commonest(_count_labels(cells[margin:]) for cells in alike)
-        columns, named_at = _without_remarks(range(margin + labels, width), rows, alike), None
+        headers = [cells for _, cells in text.rows_above() + rows[:_JUDGED_HEADERS]]
+        columns = _without_remarks(range(margin + labels, width), headers, alike)
     frame = Frame(0, width, columns, margin)
-    first = 0 if options.lines else named_at or _first_of_numbers(rows, frame, text)
+    first = 0
+    if not options.lines:
+        first = sum(line <= named_at for line, _ in rows)
+        first += _first_of_numbers(rows[first:], alike[-1], frame, text, below_header=first > 0)
     if not options.lines and first + 1 < len(rows) and is_numeric_header(rows[first:], frame, text):
         first += 1
     above, body = rows[:first], rows[first:]
     if not body:
         raise _no_numbers(rows, options)
     frame.start = body[0][0]
-    header = text.row_above() if options.lines else above[-1] if above else None
+    frame.top = above[-1][0] + 1 if above else max(text.first, 2 if text.hint else 1)
+    frame.is_under_title = bool(above) and (filled(above[-1][1]) == 1) != (width == 1)
+    header = header_above(text, width) if options.lines else above[-1] if above else None
     if not options.columns:
         if text.delimiter is Delimiter.COMMA and not (options.delimiter or text.hint):
             check_commas(header, body, frame, text)
         if text.is_spaced_by_default:
             check_spaces(header, body, frame)
-        unnamed = _count_unnamed(header[1], width) if header else 0
-        check_labels(body, range(max(margin, unnamed), frame.columns[0]))
-        if header:
-            frame.columns = [c for c in frame.columns if c >= unnamed] or frame.columns
-            _apply_header(header, body, frame, text, options)
+        unnamed = count_unnamed(header[1], width) if header else 0
+        check_labels(body, range(max(margin, unnamed), frame.columns[0]), frame)
+        apply_header(header, body, frame, text)
     frame.skipped = _notes(above, body, frame, text, options)
     return frame
 
@@ -93,128 +103,76 @@ def _count_labels(cells: list[str]) -> int:
     return sum(1 for _ in takewhile(lambda cell: not (is_number(cell) or is_gap(cell)), cells))
 
 
-def _without_remarks(columns: range, rows: list[Row], alike: list[list[str]]) -> Sequence[int]:
+def _without_remarks(
+    columns: range, headers: list[list[str]], alike: list[list[str]]
+) -> Sequence[int]:
     """Under a header, a column of nothing but words is left out wherever it stands."""
-    has_header = any(
-        filled(cells) == columns.stop and all(map(is_label, cells[columns.start :]))
-        for _, cells in rows[:_JUDGED_HEADERS]
-    )
-    if len(alike) < 2 or not has_header:
-        return columns
-    return [
-        column
-        for column in columns
-        if not all(is_label(row[column]) or not row[column].strip() for row in alike)
-        or not any(row[column].strip() for row in alike)
-    ] or columns
+    width = columns.stop
+    for cells in headers:
+        named, unnamed = filled(cells), count_unnamed(cells, width)
+        has_index = unnamed or named + 1 == width > 2  # as R and pandas write them
+        names = cells[max(unnamed, columns.start if named == width else 0) : named]
+        if (has_index or (named == width and len(alike) > 1)) and all(map(is_label, names)):
+            return [c for c in columns if not _are_words([row[c] for row in alike])] or columns
+    return columns
 
 
-def _has_digits(cell: str) -> bool:
-    """A header may well say "inf" or "true"."""
-    return is_number(cell) and any(map(str.isdigit, cell))
+def _are_words(cells: list[str]) -> bool:
+    absent = ("NA", "NaN", "nan")
+    given = (cell for cell in cells if not is_gap(cell) and bare(cell) not in absent)
+    return is_label(next(given, "")) and all(map(is_label, given))
 
 
-def _first_of_numbers(rows: list[Row], frame: Frame, text: Text) -> int:
+def _kind(cell: str) -> str:
+    return "number" if is_number(cell) else "date" if is_date(cell) else "word"
+
+
+def _first_of_numbers(
+    rows: list[Row], model: list[str], frame: Frame, text: Text, *, below_header: bool
+) -> int:
     """The first row that is no title or header. A damaged row counts, so that it gets reported."""
-    first, below_header = None, False
+    first, usual = None, list(map(_kind, model[:JUDGED_COLUMNS]))
     for index, (_, cells) in enumerate(rows):
         picked, fits = picked_from(cells, frame), filled(cells) <= frame.width <= len(cells)
         values = [cell for cell in picked if cell.strip()]
+        kinds = [(_kind(c), kind) for c, kind in zip(cells, usual, strict=False) if not is_gap(c)]
         if values and all(is_number(cell) or is_gap(cell) for cell in values):
             if fits or not any(map(is_label, cells)):
                 return index if first is None else first
             is_suspect = True
-        elif not any(map(_has_digits, cells)) and sum(map(is_label, cells)) > min(
+        elif not values and kinds and all(found == kind for found, kind in kinds):
+            is_suspect = fits or below_header or kinds[0][0] != "word"  # labels, and then gaps
+        elif fits and ("date", "date") in kinds and frame.width > 1:
+            is_suspect = True
+        elif not any(map(has_digits, cells)) and sum(map(is_label, cells)) > min(
             frame.width - 1, 1
         ):
             first, below_header = None, fits  # A header: what is above it describes the table.
             continue
-        elif frame.width == 1 and any(map(_has_digits, cells)):  # "about 1.5", but not "Sample 1"
+        elif frame.width == 1 and any(map(has_digits, cells)):  # "about 1.5", but not "Sample 1"
             is_suspect = below_header or any(is_number(c) and not c.isdigit() for c in cells)
         elif not values:
             is_suspect = fits and below_header
         elif filled(cells) == frame.width:
-            is_suspect = any(map(_has_digits, values)) or not any(map(is_label, cells))
+            is_suspect = any(map(has_digits, values)) or not any(map(is_label, cells))
             is_suspect &= any(map(str.isdigit, "".join(values)))
+            is_suspect |= ("number", "number") in kinds and any(map(has_digits, cells))
         else:
             words = "".join(cell for cell in cells if not is_number(cell))
             is_prose = text.delimiter is Delimiter.SPACE and any(map(str.isalpha, words))
-            is_suspect = _has_digits(cells[0]) and not is_prose
+            is_suspect = has_digits(cells[0]) and not is_prose
+        is_suspect |= bool(_OPENS_MATRIX.match(" ".join(cells[:JUDGED_COLUMNS])))
         if is_suspect and first is None:
             first = index
     numeric = (i for i, row in enumerate(rows) if any(map(is_number, row[1][:JUDGED_COLUMNS])))
-    return next(numeric) if first is None else first
-
-
-def _count_unnamed(names: list[str], width: int) -> int:
-    """pandas and R leave the columns of row labels without a name."""
-    if filled(names) != width:
-        return 0
-    return sum(1 for _ in takewhile(_UNNAMED.fullmatch, map(bare, names[: width - 1])))
-
-
-def _apply_header(
-    header: Row, body: list[Row], frame: Frame, text: Text, options: ReadOptions
-) -> None:
-    """A header can show that a column of numbers is labels, or that an empty column is meant."""
-    (line, names), left = header, frame.margin
-    named, is_spaced = filled(names), text.delimiter is Delimiter.SPACE
-    if not is_spaced and frame.width < named <= min(len(cells) for _, cells in body):
-        frame.width, frame.columns = named, [*frame.columns, *range(frame.width, named)]
-    if frame.columns[0] > left or frame.width - left < 2:
-        return
-    if named + 1 == frame.width == filled(body[0][1]) and not options.lines:
-        row = text.line(frame.start)
-        index = [cells[0] for _, cells in body]
-        if row.startswith('"') and not row.endswith('"') and text.line(line).startswith('"'):
-            frame.columns = frame.columns[1:] or frame.columns  # R's write.table
-        elif (named > 1 and not is_spaced) or (
-            len(index) > 1
-            and line + 1 == frame.start
-            and (counts_up(index, 0) or counts_up(index, 1))
-        ):
-            raise UnreadableFile(
-                f"Line {line} names {named} columns, but line {frame.start} has {frame.width}. Say "
-                f"columns={left + 2}- if column {left + 1} holds row labels, "
-                f"or columns={left + 1}- if it holds values."
-            )
-
-
-def _chosen(choice: str, width: int, rows: list[Row], text: Text) -> tuple[list[int], int | None]:
-    """The columns that were asked for, and the row below the header that names them."""
-    items = [item.strip() for item in choice.split(",")]
-    wanted = [item for item in items if not _SPAN.fullmatch(item)]
-    names: list[str] = []
-    below = None
-    if wanted:
-        above = text.row_above()
-        headers = [[bare(cell) for cell in row[1]] for row in ([above] if above else []) + rows]
-        index = max(range(len(headers)), key=lambda i: sum(name in headers[i] for name in wanted))
-        names, below = headers[index], index + 1
-        names = [""] * (filled(names) == width - 1) + names  # R names no column of labels.
-    columns: list[int] = []
-    for item in items:
-        if span := _SPAN.fullmatch(item):
-            first, last = int(span[1]), int(span[3] or (width if span[2] else span[1]))
-        elif item and item in names:
-            first = last = names.index(item) + 1
-        else:
-            known = nearest(item, [name[:40] for name in names[:JUDGED_COLUMNS] if name])
-            raise InvalidRequest(f"No column is named {quoted(item)}. {known}", field="columns")
-        if not 1 <= first <= last <= width:
-            raise InvalidRequest(
-                f"columns has {quoted(item)}, but the columns are 1 to {width}.", field="columns"
-            )
-        columns += range(first - 1, last)
-        if len(set(columns)) < len(columns):
-            raise InvalidRequest(f"columns names {quoted(item)} twice.", field="columns")
-    return columns, below
+    return next(numeric, len(rows)) if first is None else first
 
 
 def _notes(
     above: list[Row], body: list[Row], frame: Frame, text: Text, options: ReadOptions
 ) -> list[str]:
     notes = [f"Line 1, which names the delimiter: {quoted(text.line(1))}"] if text.hint else []
+    notes += ["Semicolons that end the lines"] if text.has_row_ends else []
     if len(above) > 4:
         notes.append(f"Lines {above[0][0]} to {above[-2][0]}, above the numbers")
         above = above[-1:]

@@ -18,6 +18,7 @@ from teleflop.formats.options import DecimalMark, Delimiter, Missing, ReadOption
 from teleflop.formats.table.body import Block, Body
 from teleflop.formats.table.cells import bare, is_gap, is_label, is_number, numeral
 from teleflop.formats.table.finding import find_frame
+from teleflop.formats.table.frame import spans
 from teleflop.formats.table.rows import Text
 
 if TYPE_CHECKING:
@@ -75,11 +76,12 @@ class _Table:
 
     def notes(self) -> list[str]:
         comments = sorted(self._text.comments)
-        blanks = sorted(set(self._body.blanks).difference(comments))
+        blanks, filled = self._body.blanks, self._body.filled
         return [
             *self.frame.skipped,
-            *([f"Comments, on {_some(comments)}"] if comments else []),
-            *([f"Blank rows between the numbers, on {_some(blanks)}"] if blanks else []),
+            *([f"Comments, on {some_lines(comments)}"] if comments else []),
+            *([f"Blank rows, on {some_lines(blanks)}"] if blanks else []),
+            *([f"Empty rows were filled, on {some_lines(filled)}"] if filled else []),
             *self._remarks.values(),
         ]
 
@@ -190,18 +192,22 @@ class _Table:
         start = index - index % width
         row, line = block.cells[start : start + width], block.lines[index // width]
         if is_gap(cell):
-            corner = line == self.frame.start and index == 0 and width > 1
+            may_be_title = line == self.frame.start and (index == 0 or all(map(is_gap, row)))
             return UnreadableFile(
                 f"{where}. Fill it in, or say missing=nan or missing=zero."
-                + (f" If the line is a header, say lines={line + 1}-." if corner else "")
+                + (
+                    f" If the line is a title or header, say lines={line + 1}-."
+                    if may_be_title
+                    else ""
+                )
             )
         if is_number(cell):
             return UnreadableFile(
                 f"{where}, which is no number with decimal={self._mark}. Write every number with "
                 "the same decimal mark, and name it with decimal=point or decimal=comma."
             )
-        kept = [c + 1 for c, each in zip(block.columns, row, strict=True) if is_number(each)]
-        remedies = [f"columns={_spans(kept)} to leave out the column"] if kept else []
+        kept = [c for c, each in zip(block.columns, row, strict=True) if is_number(each)]
+        remedies = [f"columns={spans(kept)} to leave out the column"] if kept else []
         if not is_label(cell) and len(cell.split()) > 1:
             remedies.append(f"another delimiter than delimiter={self._text.delimiter}")
         remedies.append(self._body.lines_without(line))
@@ -228,19 +234,6 @@ class _Table:
         return Inline(values.real).as_dtype(dtype)
 
 
-def _some(lines: list[int]) -> str:
+def some_lines(lines: list[int]) -> str:
     more = f" and {len(lines) - 5} more" if len(lines) > 5 else ""
     return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:5]))}{more}"
-
-
-def _spans(numbers: list[int]) -> str:
-    """As `columns` takes them: 1-3,5."""
-    spans: list[list[int]] = []
-    for number in numbers:
-        if spans and spans[-1][1] == number - 1:
-            spans[-1][1] = number
-        else:
-            spans.append([number, number])
-    return ",".join(str(a) if a == b else f"{a}-{b}" for a, b in spans[:20]) + "..." * (
-        len(spans) > 20
-    )

@@ -1,0 +1,156 @@
+"""Tables that invite a wrong reading get the right one, or a refusal whose advice works."""
+
+import numpy as np
+import pytest
+
+from files.readers import assert_same, read, refusal, written
+from teleflop.arrays import DType, Spec
+from teleflop.errors import ShapeMismatch
+from teleflop.ops.checks import vector
+from teleflop.ops.operand import Operand
+
+NAN = float("nan")
+RAIN = "date,station,rain\n2024-01-01,Oslo{}\n2024-01-02,Oslo,4.5\n2024-01-03,Oslo,6\n"
+IRIS = '"","a","b","Species"\n"1",5.1,3,"setosa"\n"2",4.9,2,NA\n"3",7,1,"virginica"\n'
+IRIS_TABLE = IRIS[3:].replace(",", " ")
+FLOWERS = [[5.1, 3], [4.9, 2], [7, 1]]
+SAVED = written(np.savetxt, [[1, 2], [3, 4]], header="Run 7\na b", fmt="%d")
+
+
+@pytest.mark.parametrize(
+    ("text", "query", "expected"),
+    [
+        ("t,force,temp,\n1,20,300,\n2,40,301,check\n3,60,302,\n", "columns=force", [20, 40, 60]),
+        ("Force data\nt Force x\n1 20 3\n2 40 4", "columns=Force", [20, 40]),
+        (IRIS_TABLE, "columns=b", [3, 2, 1]),
+        (IRIS, "columns=b", [3, 2, 1]),
+        ("a,b\nm,s\n1,2\n3,4", "columns=b", [2, 4]),
+        ("a,b\nm,s\n1,2\n3,4", "columns=b&lines=3-", [2, 4]),
+        ("a,b\n1,2\n\nb,a\n3,4\n5,6\n7,8", "columns=b&lines=6-", [5, 7]),
+        ("a,b,c\n1,2,\n3,4,", "columns=c&missing=nan", [NAN, NAN]),
+        ("a,b,c\n1,2\n3,4\n5,6,7", "columns=c&missing=zero", [0, 0, 7]),
+        (SAVED, "columns=b", [2, 4]),
+        (SAVED, "columns=b&lines=4-", [4]),
+        ("# a,b\n1 2\n3 4", "columns=b", [2, 4]),
+        ("# b is low\na,b,c\n1,2,3", "columns=b", [2]),
+        ("100 200;\n300 400;\n", "", [[100, 200], [300, 400]]),
+        ("100 200; % a\n300 400", "", [[100, 200], [300, 400]]),
+        ("100 200\t\n300 400\t\n", "", [[100, 200], [300, 400]]),
+        ("\t100 200\n\t300 400\n", "", [[100, 200], [300, 400]]),
+        ("1.5,2.5;\n3.5,4.5;\n", "", [[1.5, 2.5], [3.5, 4.5]]),
+        ("10, 20;\n30, 40;\n", "", [[10, 20], [30, 40]]),
+        ("1,5;2;\n3;4;\n", "", [[1.5, 2], [3, 4]]),
+        ("x,y\n,\n1.0,2.0\n,\n", "missing=nan", [[NAN, NAN], [1, 2], [NAN, NAN]]),
+        ("x\n\n4\n7\n", "missing=nan", [NAN, 4, 7]),
+        ("x\n4\n7\n\n", "missing=nan&lines=2-4", [4, 7, NAN]),
+        ("Title,\n,\n1,2\n3,4", "missing=nan", [[1, 2], [3, 4]]),
+        ("Title,,\n2024-01-01,1,2", "", [1, 2]),
+        ("Title,,\n1,2,3", "columns=2-3", [2, 3]),
+        ("c,n\nred,1\n#FF0000,2\n#000000,3\n#00ff00,4", "", [1, 2, 3, 4]),
+        ("#FF0000 1 2\n#00FF00 3 4", "", [[1, 2], [3, 4]]),
+        ("1,2\n#3,4\n########\n#TODO\n5,6", "", [[1, 2], [5, 6]]),
+        ("######\n# Run 7\n######\n1.5\n2", "", [1.5, 2]),
+        ('"1" 1.5 2\n"2" 3 4\n"3" 5 6\n', "", [[1.5, 2], [3, 4], [5, 6]]),
+        ('"7",1.5\n"2",3\n', "", [1.5, 3]),
+        (IRIS, "", FLOWERS),
+        (IRIS_TABLE, "", FLOWERS),
+        (IRIS, "lines=3-", FLOWERS[1:]),
+        (IRIS_TABLE, "lines=3-", FLOWERS[1:]),
+        ('"","a","Species"\n"1",5.1,"setosa"', "", [5.1]),
+        (",day,x\n0,2024-01-01,1.5\n1,2024-01-02,2", "", [1.5, 2]),
+        (",0,1\n0,1.5,2\n1,3,4\n2,5,6", "lines=3-", [[3, 4], [5, 6]]),
+        ("1,2\n,4\n5,6\n7,8", "lines=3-", [[5, 6], [7, 8]]),
+        ('"","x","g"\n"1",5,"(0,1]"\n"2",6,"(1,2]"', "", [5, 6]),
+        ("A =\n 1 2 3\n 4 5 6", "", [[1, 2, 3], [4, 5, 6]]),
+        ("x =\n\n 1\n 2", "missing=nan", [1, 2]),
+        ("geo,a,b\nAL,:,n.a.\nAT,1,2", "missing=zero", [[0, 0], [1, 2]]),
+        ("1 2\n#### ####\n4 5", "missing=zero", [[1, 2], [0, 0], [4, 5]]),
+        ("[s],[V]\n1,2", "delimiter=comma", [1, 2]),
+        ("[1] 1.5 2", "columns=2-", [1.5, 2]),
+        ("A =\n 1.0e+03 *\n 1.0 2.0\nB =\n 3 4", "lines=5-", [3, 4]),
+    ],
+)
+def test_the_likely_misreading_is_avoided(text, query, expected):
+    assert_same(read(text, query)[0], expected)
+
+
+GAP_FIRST = [[NAN, NAN], [3, 4], [5, 6]]
+ERRORS = ["#NV", "#N/B", "#N/D", "#¡DIV/0!", "#¡VALOR!", "#¿NOMBRE?", "#I/T", "#ЗНАЧ!", "########"]
+
+
+@pytest.mark.parametrize(
+    ("text", "query", "place", "advice", "expected"),
+    [
+        ("x y t\n1 2 2024-01-01 10:00", "columns=y", "Line 1 names 3", "columns=2", [2]),
+        ("Time (s) Force T\n1 20 3\n2 40 4", "columns=Force", "Line 1", "columns=2", [20, 40]),
+        ("a,b\n1,2,3\n4,5,6", "columns=b", "Line 1 names 2", "columns=2", [2, 5]),
+        ("a,b,\n1,2,3,\n4,5,6,", "columns=b", "Line 1 names 2", "columns=2", [2, 5]),
+        ("a,a\n1,2\n3,4", "columns=a", "column 1 and column 2", "columns=2", [2, 4]),
+        ("10,20;\n30,40;\n", "", "Line 1, column 1", "delimiter=comma", [[10, 20], [30, 40]]),
+        ("1,5;\n2,5;\n", "", "Line 1, column 1", "decimal=comma", [1.5, 2.5]),
+        ("1,200,300;\n", "", "Line 1, column 1", "delimiter=comma", [1, 200, 300]),
+        ("100 200; 300 400", "", "Line 1, column 1", "delimiter=semicolon", [100200, 300400]),
+        (RAIN.format(","), "", "Line 2, column 3", "missing=nan", [NAN, 4.5, 6]),
+        (RAIN.format(""), "", "line 2, column 3", "missing=nan", [NAN, 4.5, 6]),
+        (RAIN.format(",trace"), "", "Line 2, column 3", "lines=3-", [4.5, 6]),
+        ("Mon,,\nTue,3,4\nWed,5,6", "", "Line 1, column 2", "missing=nan", GAP_FIRST),
+        ("Days,,\nTue,3,4\nWed,5,6", "", "Line 1, column 2", "lines=2-", GAP_FIRST[1:]),
+        ("1,,\n2,3,4\n3,5,6", "columns=2-3", "Line 1, column 2", "missing=nan", GAP_FIRST),
+        ("a,b\n1,x\n2,3", "columns=b", "Line 2, column 2", "lines=3-", [3]),
+        *[
+            (f"a;b\n1;2\n{error};3", "", "Line 3, column 1", "missing=zero", [[1, 2], [0, 3]])
+            for error in ERRORS
+        ],
+        *[
+            (f"1\n{error}\n3", "", "Line 2, column 1", "missing=zero", [1, 0, 3])
+            for error in ERRORS
+        ],
+        ("mpg cyl\n5 21.5 6\n2 22 4", "", "line 2 has 3", "columns=2-", [[21.5, 6], [22, 4]]),
+        ("a kind\n1 5.1 x\n2 4.9 y", "", "line 2 has 3", "columns=2", [5.1, 4.9]),
+        ("Unnamed: 0,name\n0,x\n1,y", "", "Line 2, column 1", "columns=1", [0, 1]),
+        ("A =\n\n 1.0e+03 *\n\n 1.0 2.0\n 3.0 4.0", "", "Line 3, column 1", "", None),
+        ("A =\n\n 1.0e+03 *\n\n 1.0 2.0\n 3.0 4.0", "lines=4-", "scale factor", "", None),
+        ("A = [1 2;\n3 4;\n5 6;\n];", "", "line 1", "", None),
+        ("1,2\n#Error,3\n4,5", "", "Line 2, column 1", "columns=2", [2, 3, 5]),
+        ("[s],[V]\n1,2", "", "JSON", "format=csv", [1, 2]),
+        ("[Data]\n1.5,2", "", "JSON", "format=csv", [1.5, 2]),
+        ("[[1,2,3],[4,5,6]]", "columns=2", "this file is json", "", None),
+    ],
+)
+def test_a_refusal_gives_advice_that_works(text, query, place, advice, expected):
+    detail = refusal(text, query).detail
+    assert place in detail
+    if advice:
+        assert advice in detail
+        assert_same(read(text, f"{query}&{advice}")[0], expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "query", "note"),
+    [
+        ("x,y\n,\n1,2\n3,4\n,\n", "", "Blank rows, on lines 2, 5"),
+        ("x\n\n4\n7\n", "", "Blank rows, on line 2"),
+        ("\n4\n\n7\n", "", "Blank rows, on lines 1, 3"),
+        ("x\n4\n7\n\n", "missing=nan", "Blank rows, on line 4"),
+        ("x,y\n1,2\n,\n", "missing=zero", "Empty rows were filled, on line 3"),
+    ],
+)
+def test_empty_rows_are_reported_wherever_they_are(text, query, note):
+    assert note in read(text, query)[1]
+
+
+@pytest.mark.parametrize(
+    ("shape", "is_scalar", "is_cured"),
+    [
+        ((2, 1), False, True),
+        ((1, 2), False, True),
+        ((1, 1), True, True),
+        ((2, 2), False, False),
+        ((1, 1), False, False),
+        ((2, 1), True, False),
+    ],
+)
+def test_squeeze_is_advised_just_where_it_gives_the_wanted_shape(shape, is_scalar, is_cured):
+    with pytest.raises(ShapeMismatch) as caught:
+        vector(Operand.parse("arr_1", is_scalar=is_scalar).resolved("x", Spec(DType.INT8, shape)))
+    assert ("squeeze=true" in caught.value.detail) == is_cured
