@@ -31,7 +31,7 @@ from teleflop.ops import CATALOGUE
 from teleflop.plan import make_plan
 from teleflop.processes import spawn
 from teleflop.settings import Durability, Settings
-from teleflop.store.jobs import Once, Submission
+from teleflop.store.jobs import Once, PackedPlan, Submission
 from teleflop.store.records import Output, Report, StoredArray
 from teleflop.store.rq_worker import Claim, LeasedWorker, Leases, Outcome
 
@@ -93,7 +93,11 @@ async def under_load(
     op = CATALOGUE["copy"].parse({"x": {"dtype": "float64", "data": values.tolist()}})
     plan, constants = make_plan({"": op}, {})
     how = Device.AUTO, Priority.NORMAL, 60, TTL_SECONDS, Once(), []
-    submission, done, is_over = Submission("lab", "copy", plan, constants, *how), 0, False
+    submission, done, is_over = (
+        Submission("lab", "copy", PackedPlan.of(plan), constants, *how),
+        0,
+        False,
+    )
 
     async def call() -> None:
         nonlocal done

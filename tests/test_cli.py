@@ -53,7 +53,8 @@ def test_serve_says_how_to_try_it_and_leaves_no_process(start_service, device):
         assert job["outputs"]["result"]["data"] == [19, 22, 43, 50]
     service.api.upload([1] * 100_000)  # which starts a helper process
     processes = service.processes()
-    ports = {c.laddr.ip for p in processes for c in p.net_connections() if c.status == "LISTEN"}
+    everyone = [psutil.Process(service.process.pid), *processes]
+    ports = {c.laddr.ip for p in everyone for c in p.net_connections() if c.status == "LISTEN"}
     assert ports == {"127.0.0.1"}
     assert service.stop(signal.SIGINT) == 0
     assert not [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
