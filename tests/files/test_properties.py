@@ -59,6 +59,9 @@ def test_rows_stay_whole_in_a_large_csv(shape):
     st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
     st.sets(st.sampled_from(["title", "header", "labels", "quotes", "trailing", "blank", "note"])),
 )
+@example(np.zeros((2, 3)), ",.", "\n", "utf-8", {"title"})
+@example(np.full((2, 4), np.nan), ";,", "\n", "utf-8", {"title"})
+@example(np.array([[np.nan, 0], [np.inf, -2]]), " ,", "\n", "utf-8", {"labels", "header"})
 def test_any_mix_of_habits_gives_the_same_array(array, marks, newline, encoding, habits):
     delimiter, decimal = marks
     rows = [[f"{value:.16e}".replace(".", decimal) for value in row] for row in array]

@@ -52,7 +52,9 @@ def apply_header(header: Row | None, body: list[Row], frame: Frame, text: Text) 
         return
     may_be_index = all(bare(cells[left]).isdigit() for _, cells in body if len(cells) > left)
     may_be_index &= not text.line(line).endswith(("=", ":"))  # MATLAB's "A =" names no columns.
-    is_doubtful = (named > 1 and not is_spaced) or (may_be_index and line + 1 == frame.start)
+    is_prose = re.search(r", \w+ \w", text.line(line))
+    is_names = named > 1 and not (is_spaced or is_prose)  # A title may have commas in it.
+    is_doubtful = is_names or (may_be_index and line + 1 == frame.start)
     is_short = len(names) < len(body[0][1]) >= frame.width
     if is_doubtful and is_short and len(frame.columns) > 1:
         raise UnreadableFile(

@@ -27,6 +27,8 @@ _CHARACTERS = {
 _SAMPLE_LINES, _SAMPLE_CHARACTERS, _SAMPLE_ABOVE = 300, 1000, 100
 _EXCEL_HINT = re.compile(rb'"?sep=([\t;|, ])"?[;,]*(?:[\r\n]|$)', re.IGNORECASE)
 _LINES = re.compile(r"([1-9][0-9]{0,17})(-([1-9][0-9]{0,17})?)?")
+_NUMERAL = re.compile(r"\d|\b(?:nan|inf)\b", re.IGNORECASE)
+_LABEL_BEFORE_NAN = re.compile(r"^\S+ (?=-?(?:nan|inf) )", re.IGNORECASE)
 _WORD = re.compile(r'"[^"]*"(?!\S)|\S+')
 _NARROW_GROUPS = re.compile(rf"(?<![\d.,])[1-9]\d{{0,2}}(?:[{NARROW_SPACES}]\d{{3}})++(?!\d)")
 _SPACED_COMPLEX = re.compile(r" ([+-]) ++(?=(?:[\d.,][\d.,eE+-]*+|Inf|NaN)\*?[ij])")
@@ -192,9 +194,9 @@ def _words(line: str) -> list[str]:
 
 
 def _likely_delimiter(sample: dict[int, str], decimal: DecimalMark | None) -> Delimiter:
-    """The first that most lines with digits have, and that leaves no cell of several numbers."""
+    """The first that most lines with numbers have, and that leaves no cell of several numbers."""
     every = [line.strip() for line in sample.values()]
-    sample = {n: line for n, line in sample.items() if re.search(r"\d", line)} or sample
+    sample = {n: line for n, line in sample.items() if _NUMERAL.search(line)} or sample
     has_quotes = any('"' in line for line in sample.values())
     lines = {n: QUOTED.sub("0", line).strip(" \n") for n, line in sample.items()}
     # Titles have digits too. They are at the top, and have words.
@@ -240,8 +242,8 @@ def _likely_delimiter(sample: dict[int, str], decimal: DecimalMark | None) -> De
 
 
 def _crowded(line: str, delimiter: str) -> list[str]:
-    """The cells that hold numbers with blanks between them."""
-    cells = ((cell, cell.split()) for cell in line.split(delimiter))
+    """The cells that hold numbers with blanks between them. No label ends in "NaN 0"."""
+    cells = ((cell, _LABEL_BEFORE_NAN.sub("", cell).split()) for cell in line.split(delimiter))
     return [cell for cell, words in cells if len(words) > 1 and all(map(is_number, words))]
 
 
