@@ -179,6 +179,14 @@ def quoted(value: object, limit: int = 40) -> str:
     return text if len(text) <= limit else f"{text[:limit]}..."
 
 
+def plain(value: object) -> str:
+    """The value as one line, with whatever a terminal would act on spelt out."""
+    text = str(value)
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
 def no_such_array(ref: str, field: str | None = None) -> NotFound:
     detail = f"There is no array {quoted(ref)}. It may have expired or been deleted."
     return NotFound(detail, field=field)

@@ -4,6 +4,8 @@ import json
 import logging
 from datetime import UTC, datetime
 
+from teleflop.errors import plain
+
 _STANDARD = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 
 
@@ -18,9 +20,7 @@ class TextLines(logging.Formatter):
         lines = [f"{head}: {record.getMessage().rstrip()}{facts}"]
         if record.exc_info:
             lines += self.formatException(record.exc_info).split("\n")
-        return "\n    ".join(
-            "".join(c if c.isprintable() else ascii(c)[1:-1] for c in line) for line in lines
-        )
+        return "\n    ".join(map(plain, lines))
 
 
 class JsonLines(logging.Formatter):

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 from rich.cells import cell_len
 
-from teleflop.errors import TeleflopError
+from teleflop.errors import TeleflopError, plain
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 
@@ -74,14 +74,6 @@ def aligned(rows: Iterable[Iterable[object]]) -> list[str]:
     widths = [max(map(cell_len, column)) + 2 for column in zip(*table, strict=True)]
     padded = (zip(row, widths, strict=True) for row in table)
     return ["".join(c + " " * (width - cell_len(c)) for c, width in row).rstrip() for row in padded]
-
-
-def plain(value: object) -> str:
-    """The value as one line, with whatever a terminal would act on spelt out."""
-    text = str(value)
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
 def bold(text: str) -> str:

@@ -10,12 +10,12 @@ import numpy as np
 from teleflop.arrays import DType
 from teleflop.cli.connection import fetch_job
 from teleflop.cli.files import Target
-from teleflop.cli.output import Row, note, plain, print_json
+from teleflop.cli.output import Row, note, print_json
 from teleflop.client._connection import listed
 from teleflop.client._handles import LONGEST_WAIT, RemoteArray
 from teleflop.client._http import Http
 from teleflop.client._progress import progress
-from teleflop.errors import Cancelled, InvalidRequest, TeleflopError
+from teleflop.errors import Cancelled, InvalidRequest, TeleflopError, plain
 from teleflop.jobs import Status
 
 _PRINTED_ELEMENTS = 10_000

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
@@ -18,7 +17,7 @@ from teleflop.client._handles import Job, RemoteArray
 from teleflop.client._http import Http
 from teleflop.client._lazy import Lazy
 from teleflop.client._methods import PipelineOps
-from teleflop.errors import InvalidRequest, TeleflopWarning
+from teleflop.errors import InvalidRequest
 from teleflop.formats.inline import from_nested
 from teleflop.ops import find
 from teleflop.plan import make_plan
@@ -60,10 +59,7 @@ class Pipeline(PipelineOps):
         """A lazy array of a handle, of NumPy's values or of Python's. `dtype` may be "bigint"."""
         if isinstance(value, os.PathLike):
             path, value = value, _requests.store(self._http, value)
-            for what in value.skipped:
-                warnings.warn(
-                    TeleflopWarning(f"{os.fspath(path)}: {what}", "skipped"), stacklevel=2
-                )
+            _requests.warn_of_skipped(value, os.fspath(path))
         if isinstance(value, RemoteArray):
             value = Lazy(
                 self, self._blocks[0], _spec(DType(value.dtype), value.shape), source=value.ref

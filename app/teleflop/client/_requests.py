@@ -24,12 +24,18 @@ _CALL_TTL = 3600  # A call needs its job only for as long as the download takes.
 
 def store(http: Http, value: Any, ttl: int | None = None, **options: Any) -> RemoteArray:
     """`options` say how to read a file."""
-    return RemoteArray(http, _making_room(http, lambda: _stored(http, value, ttl, options)))
+    return _making_room(http, lambda: _stored(http, value, ttl, options))
 
 
-def _stored(http: Http, value: Any, ttl: int | None, options: Mapping[str, Any]) -> Any:
+def _stored(http: Http, value: Any, ttl: int | None, options: Mapping[str, Any]) -> RemoteArray:
     data, query = as_file(value)
-    return upload(http, data, {**query, **options, "ttl": ttl})
+    return RemoteArray(http, upload(http, data, {**query, **options, "ttl": ttl}))
+
+
+def warn_of_skipped(array: RemoteArray, source: str | None) -> None:
+    """For a file that was uploaded on the way, whose handle the caller never sees."""
+    for what in array.skipped:
+        warnings.warn(TeleflopWarning(f"{source}: {what}", "skipped"), stacklevel=3)
 
 
 def submit(http: Http, path: str, body: Any, options: Mapping[str, Any], wait: float = 0) -> Job:
@@ -43,9 +49,8 @@ def submit(http: Http, path: str, body: Any, options: Mapping[str, Any], wait: f
                 except TeleflopError as error:
                     error.field = field
                     raise
-                uploads[id(node.value)] = RemoteArray(http, stored)
-                for what in stored.get("skipped", ()):
-                    warnings.warn(TeleflopWarning(f"{field}: {what}", "skipped"), stacklevel=2)
+                uploads[id(node.value)] = stored
+                warn_of_skipped(stored, field)
             return uploads[id(node.value)].ref
         if isinstance(node, dict):
             return {name: with_refs(member, name) for name, member in node.items()}

@@ -19,17 +19,6 @@ from teleflop.formats.options import Format, ReadOptions
 if TYPE_CHECKING:
     from teleflop.settings import Limits
 
-__all__ = [
-    "Format",
-    "ReadOptions",
-    "binary_header",
-    "detect",
-    "is_gzipped",
-    "parse",
-    "read",
-    "size_limit",
-]
-
 _TABLES = (Format.CSV, Format.TSV)
 _APPLIES_TO = {
     **dict.fromkeys(["shape", "order"], (Format.RAW,)),

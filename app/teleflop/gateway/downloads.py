@@ -17,7 +17,7 @@ from starlette.types import Receive, Scope, Send
 from teleflop.arrays import PART_BYTES, Order, from_bytes
 from teleflop.errors import InvalidRequest, RangeNotSatisfiable
 from teleflop.formats import writing
-from teleflop.formats.reading import Format
+from teleflop.formats.options import Format
 from teleflop.gateway.problems import problem_reply
 from teleflop.gateway.queries import DownloadQuery
 from teleflop.gateway.service import Service

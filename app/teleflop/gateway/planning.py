@@ -11,8 +11,8 @@ from teleflop.gateway.service import Service
 from teleflop.gateway.templates import Sketch
 from teleflop.plan import Pipeline, Plan, make_plan
 from teleflop.settings import Limits
+from teleflop.store.arrays import specs_of
 from teleflop.store.jobs import PackedPlan
-from teleflop.store.records import StoredArray
 from teleflop.store.scripts import Scripts
 from teleflop.store.site import Site
 
@@ -51,6 +51,10 @@ async def check_pipeline(service: Service, owner: str, body: bytes) -> Plan:
     return (await _plan_here(service, owner, PIPELINE, fields, fresh=True))[0]
 
 
+def needs_helper(body: bytes, form: Form | None) -> bool:
+    return _work(body, form) > QUICK_BYTES
+
+
 def _work(body: bytes, form: Form | None) -> int:
     """The bytes of text that would take as long to parse. Base64 is far quicker."""
     if form:
@@ -86,8 +90,7 @@ def _check_in_helper(site: Site, owner: str, body: bytes) -> Plan:
 def _plan_there(site: Site, owner: str, op: str, fields: Any) -> tuple[Plan, bytes]:
     pipeline = _pipeline(site.settings, op, fields)
     replies = _scripts(site.settings.redis_url)("get_arrays", owner, *pipeline.stored_refs())
-    specs = {array.ref: array.layout.spec for array in map(StoredArray.from_reply, replies)}
-    return make_plan(pipeline.steps, specs, site.settings, pipeline.outputs)
+    return make_plan(pipeline.steps, specs_of(replies), site.settings, pipeline.outputs)
 
 
 _scripts = cache(Scripts)

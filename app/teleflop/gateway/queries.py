@@ -10,7 +10,7 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 
 from teleflop.arrays import Order
-from teleflop.formats.reading import Format, ReadOptions
+from teleflop.formats.options import Format, ReadOptions
 from teleflop.jobs import Device, Priority
 from teleflop.ops.refusals import refusal
 

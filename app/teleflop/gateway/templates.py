@@ -6,14 +6,12 @@ is used only once two requests have been planned alike, which rules out a seed d
 """
 
 from dataclasses import dataclass, field
-from itertools import accumulate
 from typing import Any
 
 from teleflop.arrays import DType, Order
 from teleflop.errors import TeleflopError
 from teleflop.formats.array_object import read_values
 from teleflop.plan import Plan
-from teleflop.plan.model import ALIGNMENT
 from teleflop.store.jobs import PackedPlan
 
 _FLOATING = tuple(dtype.value for dtype in DType if dtype.is_inexact)
@@ -72,11 +70,10 @@ class Templates:
 
     def learn(self, sketch: Sketch, plan: Plan, packed: PackedPlan, constants: bytes) -> None:
         names = {each.value: name for name, each in plan.steps[0].arguments.items()}
-        starts = accumulate((c.nbytes + -c.nbytes % ALIGNMENT for c in plan.constants), initial=0)
         pieces: list[bytes | str] = []
         end = 0
-        for index, (layout, start) in enumerate(zip(plan.constants, starts, strict=False)):
-            if (name := names.get(f"#{index}", "")) in sketch.values:
+        for constant, layout, start in plan.placed_constants():
+            if (name := names.get(constant, "")) in sketch.values:
                 if layout.dtype != sketch.dtypes[name] or layout.order is not Order.C:
                     return  # Its values are converted, and may be refused.
                 pieces += [constants[end:start], name]

@@ -82,13 +82,18 @@ class Plan:
         specs = {f"{s.id}.{name}": spec for s in self.steps for name, spec in s.outputs.items()}
         return {name: specs[value] for name, value in self.outputs.items()}
 
-    def unpack_constants(self, packed: bytes | memoryview) -> dict[str, HostArray]:
-        constants, start = {}, 0
+    def placed_constants(self) -> Iterator[tuple[str, Layout, int]]:
+        """Each constant's name, its layout, and where it starts among the packed ones."""
+        start = 0
         for index, layout in enumerate(self.constants):
-            piece = memoryview(packed)[start : start + layout.nbytes]
-            constants[f"#{index}"] = from_bytes(layout, piece)
+            yield f"#{index}", layout, start
             start += layout.nbytes + -layout.nbytes % ALIGNMENT
-        return constants
+
+    def unpack_constants(self, packed: bytes | memoryview) -> dict[str, HostArray]:
+        return {
+            name: from_bytes(layout, memoryview(packed)[start : start + layout.nbytes])
+            for name, layout, start in self.placed_constants()
+        }
 
 
 _PLAN = TypeAdapter(Plan)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 from teleflop.arrays import Spec
 from teleflop.errors import NotFound, Unavailable, no_such_array, over_storage
@@ -13,6 +14,11 @@ from teleflop.store.records import StoredArray
 from teleflop.store.scripts import or_empty
 
 _MOST_SPECS = 4096
+
+
+def specs_of(replies: Sequence[Any]) -> dict[str, Spec]:
+    """From what `get_arrays` of the scripts gives."""
+    return {array.ref: array.layout.spec for array in map(StoredArray.from_reply, replies)}
 
 
 class Arrays:
@@ -65,8 +71,7 @@ class Arrays:
         """
         if not fresh and all((owner, ref) in self._specs for ref in refs):
             return {ref: self._specs[owner, ref] for ref in refs}
-        replies = await self._run("get_arrays", owner, *refs) if refs else []
-        specs = {array.ref: array.layout.spec for array in map(StoredArray.from_reply, replies)}
+        specs = specs_of(await self._run("get_arrays", owner, *refs) if refs else [])
         if len(self._specs) > _MOST_SPECS:
             self._specs.clear()
         self._specs.update({(owner, ref): spec for ref, spec in specs.items()})

@@ -20,11 +20,10 @@ import xxhash
 from teleflop.arrays import cut
 from teleflop.errors import TeleflopError, Unavailable
 from teleflop.store.blobs import BLOCK_BYTES, Blobs, Buffer, damaged, spans
-from teleflop.store.folder import FORMAT
+from teleflop.store.folder import FORMAT, FORMAT_FILE, require_format
 from teleflop.store.records import Part
 from teleflop.store.s3 import NoSuchKey, Objects
 
-_MARKER = "teleflop.json"
 _ARRAYS = "arrays/"
 _THREADS = 8
 
@@ -41,7 +40,7 @@ class Bucket(Blobs):
 
     def write_part(self, blob: str, name: int | str, *pieces: Buffer) -> Part:
         if not self._is_ours():
-            self._objects.put(_MARKER, json.dumps({"format": FORMAT}).encode())
+            self._objects.put(FORMAT_FILE, json.dumps({"format": FORMAT}).encode())
             self._is_marked = True
         content = b"".join(pieces)
         self._objects.put(_key(blob, name), content)
@@ -109,7 +108,7 @@ class Bucket(Blobs):
             is_taken = any(size for _, size in self._objects.sizes(_ARRAYS))
             if is_taken and not self._read_marker():  # Another host may have just begun.
                 raise TeleflopError(
-                    f"{self} has objects under {_ARRAYS} but no {_MARKER}, so it is not "
+                    f"{self} has objects under {_ARRAYS} but no {FORMAT_FILE}, so it is not "
                     "Teleflop's. Choose another prefix."
                 )
         return self._is_marked
@@ -117,23 +116,19 @@ class Bucket(Blobs):
     def _require_marker(self) -> None:
         """A server that is starting may deny having anything. That is no proof of a loss."""
         if not self._read_marker():
-            raise Unavailable(f"{self} no longer shows its {_MARKER}. It may be starting.")
+            raise Unavailable(f"{self} no longer shows its {FORMAT_FILE}. It may be starting.")
 
     def _read_marker(self) -> bool:
         try:
-            with contextlib.closing(self._objects.get(_MARKER, BLOCK_BYTES)) as blocks:
+            with contextlib.closing(self._objects.get(FORMAT_FILE, BLOCK_BYTES)) as blocks:
                 found = json.loads(next(blocks, b""))["format"]
         except NoSuchKey:
             return False
         except (ValueError, LookupError, TypeError):
             raise Unavailable(
-                f"The {_MARKER} of {self} names no format version. Check the endpoint."
+                f"The {FORMAT_FILE} of {self} names no format version. Check the endpoint."
             ) from None
-        if found != FORMAT:
-            raise TeleflopError(
-                f"{self} has format {found}, and this release reads format {FORMAT}. "
-                "Upgrade Teleflop, or choose another prefix."
-            )
+        require_format(found, self, "prefix")
         self._is_marked = True
         return True
 

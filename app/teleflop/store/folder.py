@@ -26,6 +26,7 @@ from teleflop.store.disk import Disk, disk_space
 from teleflop.store.records import Part
 
 FORMAT = 1
+FORMAT_FILE = "teleflop.json"
 
 _WRITE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 _SCRATCH_SECONDS = 24 * 3600
@@ -38,16 +39,18 @@ class Folder(Blobs):
         self.root = root
         self.disk = Disk(root)
         self._sync = sync
-        self._arrays = root / "arrays"
+        self.arrays = root / "arrays"
         self._scratch = root / "scratch"
         self.redis = root / "redis"
+        self.moved_note = root / "moved.txt"
+        """Names the bucket to which `teleflop move` took the arrays."""
         try:
             root.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._check_format()
-            for folder in (self._arrays, self._scratch, self.redis):
+            for folder in (self.arrays, self._scratch, self.redis):
                 folder.mkdir(exist_ok=True)
             if sync:
-                for path in (root / "teleflop.json", root, root.parent):
+                for path in (root / FORMAT_FILE, root, root.parent):
                     _sync(path)
         except OSError as error:
             raise TeleflopError(f"Cannot use {root} as the data folder: {error}.") from None
@@ -58,8 +61,8 @@ class Folder(Blobs):
     def claim_arrays(self) -> None:
         """Keep `teleflop move` away for as long as this process lives."""
         with contextlib.suppress(OSError):  # Some network file systems have no locks.
-            fcntl.flock(os.open(self._arrays, os.O_RDONLY), fcntl.LOCK_SH)
-        if (note := self.root / "moved.txt").exists():
+            fcntl.flock(os.open(self.arrays, os.O_RDONLY), fcntl.LOCK_SH)
+        if (note := self.moved_note).exists():
             raise TeleflopError(
                 f"The arrays of {self.root} were moved to {note.read_text().strip()}. "
                 "Set TELEFLOP_BUCKET, and TELEFLOP_S3_ENDPOINT unless it is AWS's."
@@ -75,7 +78,7 @@ class Folder(Blobs):
             try:
                 file = os.open(path, _WRITE, 0o666)
             except FileNotFoundError:
-                (self._arrays / blob).mkdir(exist_ok=True)
+                (self.arrays / blob).mkdir(exist_ok=True)
                 file = os.open(path, _WRITE, 0o666)
             try:
                 for blocks in _batches(pieces):
@@ -85,7 +88,7 @@ class Folder(Blobs):
             finally:
                 os.close(file)
             if self._sync:
-                for each in (Path(path), self._arrays / blob, self._arrays):
+                for each in (Path(path), self.arrays / blob, self.arrays):
                     _sync(each)
         return Part(str(name), size, digest.hexdigest())
 
@@ -109,19 +112,19 @@ class Folder(Blobs):
     def part_sizes(self, blob: str, parts: Sequence[Part]) -> list[int | None]:
         def size(part: Part) -> int | None:
             with _diagnosed(blob, part), contextlib.suppress(FileNotFoundError):
-                return (self._arrays / blob / part.name).stat().st_size
+                return (self.arrays / blob / part.name).stat().st_size
             return None
 
         return list(map(size, parts))
 
     def delete_part(self, blob: str, part: Part) -> None:
-        (self._arrays / blob / part.name).unlink(missing_ok=True)
+        (self.arrays / blob / part.name).unlink(missing_ok=True)
 
     def delete(self, blob: str) -> None:
-        shutil.rmtree(self._arrays / blob, ignore_errors=True)
+        shutil.rmtree(self.arrays / blob, ignore_errors=True)
 
     def names(self) -> Iterator[str]:
-        with os.scandir(self._arrays) as entries:
+        with os.scandir(self.arrays) as entries:
             yield from (entry.name for entry in entries if entry.is_dir())
 
     @contextlib.contextmanager
@@ -144,7 +147,7 @@ class Folder(Blobs):
                     path.unlink()
 
     def _path(self, blob: str, name: int | str) -> str:
-        return f"{self._arrays}/{blob}/{name}"
+        return f"{self.arrays}/{blob}/{name}"
 
     @contextlib.contextmanager
     def _reading(self, blob: str, part: Part) -> Iterator[int]:
@@ -156,8 +159,8 @@ class Folder(Blobs):
                 os.close(file)
 
     def _check_format(self) -> None:
-        marker = self.root / "teleflop.json"
-        taken = [path.name for path in (self._arrays, self._scratch, self.redis) if path.exists()]
+        marker = self.root / FORMAT_FILE
+        taken = [path.name for path in (self.arrays, self._scratch, self.redis) if path.exists()]
         if not marker.exists():
             if taken:
                 raise TeleflopError(
@@ -172,11 +175,15 @@ class Folder(Blobs):
             found = json.loads(marker.read_text())["format"]
         except (ValueError, LookupError, TypeError):
             raise TeleflopError(f"{marker} is damaged: it names no format version.") from None
-        if found != FORMAT:
-            raise TeleflopError(
-                f"{self.root} has format {found}, and this release reads format {FORMAT}. "
-                "Upgrade Teleflop, or choose another data folder."
-            )
+        require_format(found, self, "data folder")
+
+
+def require_format(found: object, store: Blobs, place: str) -> None:
+    if found != FORMAT:
+        raise TeleflopError(
+            f"{store} has format {found}, and this release reads format {FORMAT}. "
+            f"Upgrade Teleflop, or choose another {place}."
+        )
 
 
 @contextlib.contextmanager

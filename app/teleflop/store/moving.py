@@ -29,8 +29,8 @@ class Move:
     def __init__(self, folder: Folder, bucket: Blobs) -> None:
         self._bucket = bucket
         self._root = folder.root
-        self._arrays = folder.root / "arrays"
-        self._note = folder.root / "moved.txt"
+        self._arrays = folder.arrays
+        self._note = folder.moved_note
         self._blobs = sorted(folder.names())
         self._files = [path for blob in self._blobs for path in (self._arrays / blob).iterdir()]
         self.nbytes = sum(path.stat().st_size for path in self._files)
@@ -104,7 +104,7 @@ class Move:
 @contextlib.contextmanager
 def alone_with(folder: Folder) -> Iterator[None]:
     """Each gateway and worker that keeps arrays in the folder shares this lock."""
-    descriptor = os.open(folder.root / "arrays", os.O_RDONLY)
+    descriptor = os.open(folder.arrays, os.O_RDONLY)
     try:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -21,7 +21,6 @@ from teleflop.cli.output import (
     Json,
     Row,
     note,
-    plain,
     print_facts,
     print_json,
     print_some,
@@ -31,7 +30,7 @@ from teleflop.cli.output import (
 from teleflop.cli.results import print_values
 from teleflop.client._connection import listed, path_of
 from teleflop.client._handles import RemoteArray
-from teleflop.errors import InvalidRequest
+from teleflop.errors import InvalidRequest, plain
 
 command = typer.Typer(cls=ListsByDefault, help="List, show, upload, download and delete arrays.")
 

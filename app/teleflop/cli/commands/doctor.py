@@ -16,9 +16,9 @@ import typer
 
 from teleflop.cli.connection import Key, Url, connected
 from teleflop.cli.options import DataDir, DeviceOption, read_settings
-from teleflop.cli.output import Json, plain, print_json, size
+from teleflop.cli.output import Json, print_json, size
 from teleflop.client._connection import DEFAULT_URL, listed
-from teleflop.errors import TeleflopError, Unauthorized, Unavailable
+from teleflop.errors import TeleflopError, Unauthorized, Unavailable, plain
 from teleflop.jobs import Device
 from teleflop.settings import cache_dir
 from teleflop_worker.diagnosis import Finding, Verdict, examine
@@ -102,14 +102,14 @@ def _server() -> Finding:
 
 def _folder(root: Path) -> Finding:
     """The data folder. It is not made here."""
-    from teleflop.store.folder import Folder
+    from teleflop.store.folder import FORMAT_FILE, Folder
 
     elsewhere = "export TELEFLOP_DATA_DIR=ANOTHER_FOLDER"
     nearest = next(path for path in (root, *root.parents) if os.path.lexists(path))
     try:
         if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
             raise TeleflopError(f"{nearest} is not a folder that you may write in.")
-        if any((root / name).exists() for name in ("teleflop.json", "arrays", "scratch", "redis")):
+        if any((root / name).exists() for name in (FORMAT_FILE, "arrays", "scratch", "redis")):
             Folder(root)  # which refuses a later format, and what is not Teleflop's
     except TeleflopError as error:
         return Finding("data folder", Verdict.PROBLEM, error.detail, elsewhere)

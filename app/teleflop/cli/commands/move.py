@@ -29,13 +29,13 @@ def command(
     """Move a stopped service's arrays into a bucket. If it is interrupted, run it again."""
     from teleflop.cli.embedded import locked
     from teleflop.store.bucket import Bucket
-    from teleflop.store.folder import Folder
+    from teleflop.store.folder import FORMAT_FILE, Folder
     from teleflop.store.moving import Move, alone_with
 
     settings = read_settings(bucket=bucket, data_dir=data_dir, s3_endpoint=s3_endpoint)
     if settings.bucket is None:
         raise TeleflopError("Name the bucket: teleflop move s3://BUCKET/PREFIX.")
-    if not (settings.data_dir / "teleflop.json").exists():
+    if not (settings.data_dir / FORMAT_FILE).exists():
         raise TeleflopError(f"{settings.data_dir} is not a data folder. Name one with --data-dir.")
     folder, target = Folder(settings.data_dir), Bucket(settings.bucket, settings.s3_endpoint)
     try:

@@ -9,12 +9,12 @@ import typer
 from teleflop import ops
 from teleflop.cli.connection import Key, Url, connected, fetch_job
 from teleflop.cli.files import OPTIONS, FormatOption, Output, Source
-from teleflop.cli.output import Json, note, plain, print_json
+from teleflop.cli.output import Json, note, print_json
 from teleflop.cli.results import deliver, follow, target_of
 from teleflop.client import _requests
 from teleflop.client._encoding import as_fields, as_operand
 from teleflop.client._http import Http
-from teleflop.errors import InvalidRequest, TeleflopError, quoted
+from teleflop.errors import InvalidRequest, TeleflopError, plain, quoted
 from teleflop.formats.json_text import parse_form_value
 from teleflop.formats.numerals import read_number
 from teleflop.jobs import ARRAY_PREFIX, Device, Priority

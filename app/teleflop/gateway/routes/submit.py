@@ -20,10 +20,9 @@ from teleflop.errors import (
     UnreadableFile,
     UnsupportedDtype,
 )
-from teleflop.formats.reading import ReadOptions
+from teleflop.formats.options import ReadOptions
 from teleflop.gateway import planning, schemas
 from teleflop.gateway.bodies import Allowance, Form, FormPart, read_json_body
-from teleflop.gateway.offload import QUICK_BYTES
 from teleflop.gateway.planning import PIPELINE, plan_job
 from teleflop.gateway.queries import Query, SubmitQuery, read_query, takes
 from teleflop.gateway.quota import within_quota
@@ -165,7 +164,7 @@ async def _submit(
         try:
             job = await attempt(fresh=False)
         except (NotFound, ShapeMismatch, UnsupportedDtype):
-            if len(content) > 4 * QUICK_BYTES:  # A helper planned it, and knew.
+            if planning.needs_helper(content, form):  # A helper always plans afresh.
                 raise
             job = await attempt(fresh=True)  # It says which operand is gone, if that is the cause.
     except NotFound:

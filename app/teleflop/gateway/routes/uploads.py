@@ -10,7 +10,8 @@ from teleflop.arrays import DType
 from teleflop.errors import DamagedArray, InvalidRequest, NotFound, QuotaExceeded, TeleflopError
 from teleflop.formats.binary import HEAD_BYTES
 from teleflop.formats.json_text import parse_json
-from teleflop.formats.reading import Format, binary_header, detect
+from teleflop.formats.options import Format
+from teleflop.formats.reading import binary_header, detect
 from teleflop.gateway import schemas
 from teleflop.gateway.bodies import Allowance, read_json_body
 from teleflop.gateway.offload import QUICK_BYTES
