@@ -1,25 +1,21 @@
-"""WAV, through libsndfile: the samples as they are stored, or between -1 and 1 as floats."""
+"""WAV, through SciPy: the samples as they are stored, or between -1 and 1 as floats."""
 
 import io
-from typing import IO, Any, Literal
+import struct
+import warnings
+from typing import IO, Any
 
 import numpy as np
-import soundfile
 from numpy.typing import NDArray
+from scipy.io import wavfile
 
 from teleflop.arrays import DType, Spec
 from teleflop.errors import UnreadableFile, UnsupportedDtype
 from teleflop.formats.expansion import damage
 from teleflop.settings import Limits
 
-_DTYPES = {
-    "PCM_U8": DType.UINT8,
-    "PCM_16": DType.INT16,
-    "PCM_24": DType.INT32,
-    "PCM_32": DType.INT32,
-    "FLOAT": DType.FLOAT32,
-    "DOUBLE": DType.FLOAT64,
-}
+_PCM, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
+_MAX_CHUNKS = 1000
 _UNKNOWN_LENGTHS = (0x7FFFF000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF)
 """What programs that write to a pipe give as the length. SoX rounds it down to whole frames."""
 
@@ -28,67 +24,68 @@ def read_wav(
     file: IO[bytes], dtype: DType | None, limits: Limits
 ) -> tuple[NDArray[Any], list[str]]:
     """Shape [frames] for one channel, else [frames, channels]."""
-    with damage("WAV"):
-        try:
-            with soundfile.SoundFile(file) as sound:  # which leaves the file at its first sample
-                start, subtype, channels = file.tell(), sound.subtype, sound.channels
-        except soundfile.LibsndfileError as error:
-            raise ValueError(error.error_string) from None
-        if not (stored := _DTYPES.get(subtype)):
-            raise UnreadableFile(f"The WAV file is compressed ({subtype}). Save it as PCM.")
-        if dtype not in (None, stored, DType.FLOAT32, DType.FLOAT64):
-            raise UnsupportedDtype(
-                f"The file holds {stored}, but dtype says {dtype}. Leave dtype out, or pass "
-                "float32 or float64 for samples between -1 and 1.",
-                field="dtype",
-            )
-        order, frame, length = _checked_length(file, start)
-        shape = (length // frame, channels) if channels > 1 else (length // frame,)
-        limits.check("The sound", Spec(dtype or stored, shape))
-        is_padded = subtype == "PCM_24" and frame == 4 * channels
-        samples, _ = soundfile.read(
-            io.BytesIO(file.read(length)),
-            dtype="int16" if stored is DType.UINT8 else stored,
-            format="RAW",
-            subtype="PCM_32" if is_padded else subtype,
-            endian=order,
-            samplerate=sound.samplerate,
-            channels=channels,
-        )
-        if samples.shape != shape:
-            raise ValueError(f"a frame of {channels} {subtype} samples cannot take {frame} bytes")
-    if is_padded and (samples & 0xFF).any():  # ALSA puts them in the low bytes.
-        samples <<= 8
-    notes = [f"The sample rate, {sound.samplerate} Hz"]
+    with damage("WAV"), warnings.catch_warnings(action="ignore"):
+        checked, bits = _with_true_length(file, dtype, limits)
+        rate, samples = wavfile.read(io.BytesIO(checked))
+    stored, notes = DType.of(samples.dtype), [f"The sample rate, {rate} Hz"]
+    if bits == 24 and (samples & 0xFF).any():  # ALSA puts them in the low bytes of four.
+        samples = samples << 8
     if dtype in (None, stored):
-        if subtype == "PCM_24":
-            notes.append("Each 24-bit sample is in the top bits of its int32")
-        return ((samples >> 8) + 128).astype(np.uint8) if stored is DType.UINT8 else samples, notes
+        if bits < 8 * samples.itemsize:
+            notes.append(f"Each {bits}-bit sample is in the top bits of its {stored}")
+        return np.asarray(samples, stored.numpy), notes
+    if dtype not in (DType.FLOAT32, DType.FLOAT64):
+        raise UnsupportedDtype(
+            f"The file holds {stored}, but dtype says {dtype}. Leave dtype out, or pass "
+            "float32 or float64 for samples between -1 and 1.",
+            field="dtype",
+        )
     with np.errstate(over="ignore", invalid="ignore"):
         floats = samples.astype(dtype.numpy)
     if not stored.is_inexact:
+        floats -= 128 * (stored is DType.UINT8)
         floats /= 2.0 ** (8 * samples.itemsize - 1)
         notes.append(f"The {stored} samples were scaled to lie between -1 and 1")
     return floats, notes
 
 
-def _checked_length(file: IO[bytes], start: int) -> tuple[str, int, int]:
-    """The byte order, and the bytes of a frame and of all samples, which begin at `start`.
+def _with_true_length(file: IO[bytes], dtype: DType | None, limits: Limits) -> tuple[bytes, int]:
+    """The file's format and samples under a header that is right, and the bits of a sample.
 
-    libsndfile reads a file that stops early without complaint, and a length of 0 as no samples.
+    SciPy reads a file that stops early without complaint, and a length of 0 as no samples.
     """
-    size = file.seek(0, io.SEEK_END)
-    file.seek(0)
-    head, left = file.read(start), size - start
-    if head[8:12] != b"WAVE" or head[-8:-4] != b"data":
+    riff, chunks = file.read(12), dict[bytes, bytes]()
+    order = ">" if riff.startswith(b"RIFX") else "<"
+    for _ in range(_MAX_CHUNKS):
+        name, length = struct.unpack(f"{order}4sI", file.read(8))
+        start, chunks[name] = file.tell(), file.read(min(length, 40))
+        if name == b"data":
+            break
+        file.seek(start + length + length % 2)
+    if riff[8:] != b"WAVE" or not {b"fmt ", b"data"} <= chunks.keys():
         raise ValueError("its header or its samples are missing")
-    order: Literal["big", "little"] = "big" if head.startswith(b"RIFX") else "little"
-    frame = int.from_bytes(head[head.index(b"fmt ") + 20 :][:2], order)
-    fields = (head[20:28], head[28:36]) if head[12:16] == b"ds64" else (head[4:8], head[-4:])
-    whole, length = (int.from_bytes(field, order) for field in fields)
+    code, channels, _, _, frame, bits = struct.unpack_from(f"{order}HHIIHH", chunks[b"fmt "])
+    if code not in (_PCM, _FLOAT, _EXTENSIBLE):
+        raise UnreadableFile(f"The WAV file is compressed (format {code}). Save it as PCM.")
+    width, rest = divmod(frame, channels)
+    is_misread = (bits <= 8) != (width == 1) or (code == _FLOAT and bits != 8 * width)
+    if rest or is_misread or not 0 < bits <= 8 * width <= 64:
+        raise ValueError(f"{channels} channels of {bits} bits cannot take {frame} bytes a frame")
+    (whole,), size = struct.unpack_from(f"{order}I", riff, 4), file.seek(0, io.SEEK_END)
+    if b"ds64" in chunks:
+        whole, length = struct.unpack_from("<QQ", chunks[b"ds64"])
+    left = size - file.seek(start)
     is_unknown = length > left and any(0 <= each - length < frame for each in _UNKNOWN_LENGTHS)
     if is_unknown or (not length and whole + 8 != size):
         length = left - (left % frame == 1 and not left % 2)  # An odd length is padded.
     if length > left or length % frame:
         raise EOFError(f"its samples take {length} bytes in frames of {frame}, and {left} follow")
-    return order, frame, length
+    stored = DType(f"int{8 << (width - 1).bit_length()}")
+    limits.check("The sound", Spec(dtype or stored, (length // frame, channels)))
+    form = struct.pack(f"{order}4sI40s", b"fmt ", 40, chunks[b"fmt "])
+    if order == ">":
+        head = struct.pack(">4sI4s48s4sI", b"RIFX", length + 60, b"WAVE", form, b"data", length)
+    else:  # RF64 has room for any length.
+        sizes = struct.pack("<4sIQQ", b"ds64", 16, length + 84, length)
+        head = b"RF64\xff\xff\xff\xffWAVE" + sizes + form + b"data\xff\xff\xff\xff"
+    return head + file.read(length), bits

@@ -9,7 +9,7 @@ from scipy.io import wavfile
 from support.files import assert_same, pcm, read, refusal, written
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "int16", "int32", "float32", "float64"])
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "int32", "int64", "float32", "float64"])
 @pytest.mark.parametrize("shape", [(5,), (5, 2), (0,)])
 def test_wav_gives_its_samples_as_they_are_stored(dtype, shape):
     samples = np.arange(np.prod(shape)).reshape(shape).astype(dtype)
@@ -80,3 +80,13 @@ def test_chunks_around_the_samples_are_passed_over():
     file, chunk = pcm(3, 1, packed(3)), b"LIST\x10\0\0\0INFOISFT\4\0\0\0sox\0"
     body = file[8:36] + chunk + file[36:] + chunk
     assert_same(read(b"RIFF" + struct.pack("<I", len(body)) + body)[0], np.int32(SAMPLES) * 256)
+
+
+@pytest.mark.parametrize("width", [5, 6, 7, 8])
+def test_samples_of_more_than_32_bits_fill_the_top_of_int64(width):
+    form = struct.pack("<IHHIIHH", 16, 1, 1, 8000, 8000 * width, width, 8 * width)
+    body = b"WAVEfmt " + form + b"data" + struct.pack("<I", 4 * width) + packed(width)
+    file = b"RIFF" + struct.pack("<I", len(body)) + body
+    assert_same(read(file)[0], np.int64(SAMPLES) << (64 - 8 * width))
+    assert_same(read(file, "dtype=float64")[0], np.float64(SAMPLES) / 2 ** (8 * width - 1))
+    assert "truncated" in refusal(file[:-width]).detail
