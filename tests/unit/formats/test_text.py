@@ -33,10 +33,20 @@ def test_the_option_names_any_other_encoding(name, encoding):
     assert_same(read(file, f"encoding={encoding}&columns={name}")[0], [2, 4])
 
 
-def test_a_few_bytes_of_utf_16_without_a_byte_order_mark_need_the_option():
-    file = "1,2".encode("utf-16-le")
+@pytest.mark.parametrize("encoding", [*UNICODE, "utf-32-le"])
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [("7\n", [7]), ("-12\n", [-12]), ("1,2", [1, 2]), ("[1]", [1]), ("1.5", [1.5])],
+)
+def test_a_text_of_a_few_bytes_needs_no_option(text, expected, encoding):
+    for query in ("", f"encoding={encoding}"):
+        assert_same(read(text.encode(encoding), query)[0], expected)
+
+
+def test_bare_digits_in_utf_16_without_a_byte_order_mark_need_the_option():
+    file = "7".encode("utf-16-le")
     assert "encoding=" in refusal(file).detail
-    assert_same(read(file, "encoding=utf-16-le")[0], [1, 2])
+    assert_same(read(file, "encoding=utf-16-le")[0], [7])
 
 
 def test_a_byte_that_does_not_decode_is_never_dropped_from_a_number():

@@ -49,8 +49,8 @@ class Layout:
             where = f"lines {options.lines}" if options.lines else "the file"
             cell = "".join(f" Line {r.line}, column 1 is {quoted(r.head[0])}." for r in rows[-1:])
             raise UnreadableFile(
-                f"No number was found in {where}.{cell} For a table, pass its delimiter= and "
-                "lines=. For bare bytes, pass format=raw and dtype."
+                f"No number was found in {where}.{cell} For a table, pass its delimiter=, "
+                "lines= or encoding=. For bare bytes, pass format=raw and dtype."
             )
         lengths = Counter(len(r.cells) for r in numeric for k in r.kinds if k is Kind.NUMBER)
         length = lengths.most_common(1)[0][0]

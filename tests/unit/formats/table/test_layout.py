@@ -58,6 +58,9 @@ SAVED = written(np.savetxt, [[1, 2], [3, 4]], header="Run 7\na b", fmt="%d")
         ("1,2\n,4\n5,6\n7,8", "lines=3-", [[5, 6], [7, 8]]),
         ('"","x","g"\n"1",5,"(0,1]"\n"2",6,"(1,2]"', "", [5, 6]),
         ("A =\n 1 2 3\n 4 5 6", "", [[1, 2, 3], [4, 5, 6]]),
+        ("height\n(cm)\n170\n180", "", [170, 180]),
+        ("Pupils\n\nheight\n170\n180", "", [170, 180]),
+        ("Pupils of May\nheight\n170\n180", "", [170, 180]),
         ("x =\n\n 1\n 2", "missing=nan", [1, 2]),
         ("geo,a,b\nAL,:,n.a.\nAT,1,2", "missing=zero", [[0, 0], [1, 2]]),
         ("1 2\n#### ####\n4 5", "missing=zero", [[1, 2], [0, 0], [4, 5]]),
@@ -92,6 +95,7 @@ ERRORS = ["#NV", "#N/B", "#N/D", "#¡DIV/0!", "#¡VALOR!", "#¿NOMBRE?", "#I/T",
         ("Mon,,\nTue,3,4\nWed,5,6", "", "Line 1, column 2", "missing=nan", GAP_FIRST),
         ("Days,,\nTue,3,4\nWed,5,6", "", "Line 1, column 2", "lines=2-", GAP_FIRST[1:]),
         ("1,,\n2,3,4\n3,5,6", "columns=2-3", "Line 1, column 2", "missing=nan", GAP_FIRST),
+        ("height\ncm\n170\n180", "", "Line 2, column 1", "lines=3-", [170, 180]),
         ("a,b\n1,x\n2,3", "columns=b", "Line 2, column 2", "lines=3-", [3]),
         *[
             (f"a;b\n1;2\n{error};3", "", "Line 3, column 1", "missing=zero", [[1, 2], [0, 3]])
