@@ -17,17 +17,8 @@ from teleflop.errors import InvalidRequest, TeleflopError, UnsupportedDtype, nea
 from teleflop.formats.options import Format, ReadOptions
 from teleflop.formats.writing import DEFAULT_FORMATS, FILES
 
-_SUFFIXES = {
-    ".npy": Format.NPY,
-    ".csv": Format.CSV,
-    ".tsv": Format.TSV,
-    ".mtx": Format.MTX,
-    ".json": Format.JSON,
-    ".txt": Format.DECIMAL,
-    ".hex": Format.HEX,
-    ".raw": Format.RAW,
-    ".bin": Format.RAW,
-}
+_SUFFIXES = {f".{suffix}": format for format, (_, suffix) in FILES.items()}
+_SUFFIXES |= {".txt": Format.DECIMAL, ".hex": Format.HEX, ".raw": Format.RAW}
 _STANDARD = Path("-")
 
 OPTIONS = ", ".join(ReadOptions.model_fields)

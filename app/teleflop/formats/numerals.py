@@ -23,16 +23,10 @@ def read_number(text: str) -> Number | None:
         return value if sign != "-" else -value or -0.0
     if not text.isascii():
         return None
-    number: float | complex
     try:
-        number = float(text)
+        number = complex(f"{text[:-1]}j") if _IMAGINARY.search(text[-5:]) else float(text)
     except ValueError:
-        if not _IMAGINARY.search(text[-5:]):
-            return None
-        try:
-            number = complex(f"{text[:-1]}j")
-        except ValueError:
-            return None
+        return None
     if cmath.isinf(number) and "inf" not in text.lower():
         raise InvalidRequest(f"{quoted(text)} is too large for float64.")
     return number

@@ -113,10 +113,7 @@ def _table(array: NDArray[Any], delimiter: str) -> Iterator[bytes]:
     """A vector is a column. A complex value is one cell, 1.0+2.0i, as R and MATLAB read it."""
     width, written = array.shape[1] if array.ndim == 2 else 1, 0
     for block in _blocks(array):
-        cells = _numerals(block)
-        if array.dtype.kind == "c":
-            pairs = zip(cells[::2], cells[1::2], strict=True)
-            cells = [f"{real}{'' if imag[0] == '-' else '+'}{imag}i" for real, imag in pairs]
+        cells = _numerals(block, "{}+{}i")
         rows = (delimiter.join(cells[at : at + width]) for at in range(0, len(cells), width))
         written += len(cells)
         yield ("\n".join(rows) + (delimiter if written % width else "\n")).encode()
@@ -130,29 +127,23 @@ def _matrix_market(array: NDArray[Any]) -> Iterator[bytes]:
         field = "unsigned-integer"  # SciPy's word
     yield f"%%MatrixMarket matrix array {field} general\n{rows} {columns}\n".encode()
     for block in _blocks(array.T):
-        lines = _numerals(block)
-        if field == "complex":
-            lines = list(map(" ".join, zip(lines[::2], lines[1::2], strict=True)))
-        yield ("\n".join(lines) + "\n").encode()
+        yield ("\n".join(_numerals(block, "{} {}")) + "\n").encode()
 
 
-def _numerals(block: NDArray[Any]) -> list[str]:
-    """The shortest text that reads back as each entry. orjson is ten times as fast as repr."""
+def _numerals(block: NDArray[Any], complex_form: str) -> list[str]:
+    """The shortest text that reads back as each value. orjson is ten times as fast as repr."""
     entries = array_object.flat_entries(block)
     texts = orjson.dumps(entries, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode().split(",")
     for index in np.flatnonzero(~np.isfinite(entries)).tolist():
         texts[index] = _NOT_FINITE[str(entries[index])]
-    return texts
+    if block.dtype.kind != "c":
+        return texts
+    return [text.replace("+-", "-") for text in map(complex_form.format, texts[::2], texts[1::2])]
 
 
 def _blocks(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
     """Views that cover the array in row-major order, none of them empty or large."""
-    if array.size <= _BLOCK_ELEMENTS:
-        yield from [array] if array.size else []
-    elif rows := _BLOCK_ELEMENTS // array[0].size:
-        yield from (array[start : start + rows] for start in range(0, len(array), rows))
-    else:
-        yield from (block for row in array for block in _blocks(row))
+    return iter(np.lib.Arrayterator(np.atleast_1d(array), _BLOCK_ELEMENTS))
 
 
 def _lines(numbers: BigInts, base: int = 10) -> Iterator[bytes]:
