@@ -51,7 +51,7 @@ class Limits(BaseSettings):
     max_elements: int = Field(2**36, gt=0, description="The most elements of an array.")
     max_axes: int = Field(32, gt=0, le=32, description="The most axes of an array.")
     max_digits: int = Field(2**33, gt=0, description="The most decimal digits of a big integer.")
-    max_json_depth: int = Field(100, gt=0, le=500, description="The deepest JSON, up to 200.")
+    max_json_depth: int = Field(100, gt=0, le=500, description="The deepest nesting of JSON.")
     max_steps: int = Field(10_000, gt=0, description="The most steps of a pipeline.")
 
     def check(self, name: str, spec: "Spec") -> None:

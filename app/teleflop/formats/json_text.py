@@ -22,34 +22,34 @@ _MINUS_ZERO = re.compile(rb"-0(?![\w.])")
 _BRACKETS_TO_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")  # 1 and -1
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[{]}"))
 _LONGEST_INTEGER = 4000
-_PARSER_DEPTH = 200  # Past this pydantic-core gives up, whatever the setting.
+_FAST_DEPTH, _MAX_DEPTH = 200, 500  # pydantic-core stops at the first, the setting at the second.
 
 
-def parse_json(data: bytes, max_depth: int | None = None) -> Any:
+def parse_json(data: bytes, max_depth: int = _MAX_DEPTH) -> Any:
     """The value of a JSON text. An integer of thousands of digits comes as a string of them."""
     try:
         text = data.decode(json.detect_encoding(data)).encode()
         unescaped = text.replace(b"\\\\", b"").replace(b'\\"', b"") if b"\\" in text else text
         outside_strings = b"".join(unescaped.split(b'"')[::2])
-        if max_depth:
-            _check_depth(outside_strings, min(max_depth, _PARSER_DEPTH))
+        parse = json.loads if _is_deep(outside_strings, max_depth) else from_json
         zeros = outside_strings.translate(_DIGITS_TO_ZERO, b"+")
         is_extreme = max(zeros.rfind(b"e000"), zeros.rfind(b"0" * 200)) >= 0  # faster than `in`
         if is_extreme or _MINUS_ZERO.search(outside_strings):
             text = _STRING_OR_EXTREME.sub(_respelled, text)
-        return from_json(text)
+        return parse(text)
     except ValueError as error:
         raise InvalidRequest(f"The text is not valid JSON: {error}.") from None
 
 
-def _check_depth(text: bytes, limit: int) -> None:
-    steps = text.translate(_BRACKETS_TO_STEPS, _NOT_BRACKETS)
+def _is_deep(text: bytes, limit: int) -> bool:
+    steps = np.frombuffer(text.translate(_BRACKETS_TO_STEPS, _NOT_BRACKETS), np.int8)
     # A depth overflows int16 only after it has passed any limit.
-    if len(steps) > limit and np.frombuffer(steps, np.int8).cumsum(dtype=np.int16).max() > limit:
+    depth = int(steps.cumsum(dtype=np.int16).max()) if len(steps) > min(limit, _FAST_DEPTH) else 0
+    if depth > limit:
         raise InvalidRequest(
-            f"The JSON is nested too deeply: the limit is {limit} levels "
-            f"(TELEFLOP_MAX_JSON_DEPTH, which cannot raise it past {_PARSER_DEPTH})."
+            f"The JSON is nested too deeply: the limit is {limit} levels (TELEFLOP_MAX_JSON_DEPTH)."
         )
+    return depth > _FAST_DEPTH
 
 
 def _respelled(match: re.Match[bytes]) -> bytes:
@@ -62,7 +62,7 @@ def _respelled(match: re.Match[bytes]) -> bytes:
     return b"-0.0" if number == b"-0" else number
 
 
-def parse_form_value(name: str, text: bytes, max_depth: int | None = None) -> Any:
+def parse_form_value(name: str, text: bytes, max_depth: int = _MAX_DEPTH) -> Any:
     """A value as it is typed into a form or a shell: JSON, or else a bare word."""
     word = text.decode(errors="replace").strip()
     if not (word.startswith(("[", "{", '"')) or word in ("true", "false", "null")):

@@ -32,8 +32,12 @@ def test_what_is_not_json_is_refused(text):
         parse_json(text)
 
 
-def test_a_depth_setting_past_the_parsers_limit_is_accepted_and_the_error_gives_the_true_one():
-    depth = Limits(max_json_depth=500).max_json_depth
-    assert parse_json(b"[" * 200 + b"1" + b"]" * 200, depth)
-    with pytest.raises(InvalidRequest, match=r"limit is 200 levels .* past 200"):
-        parse_json(b"[" * 201 + b"1" + b"]" * 201, depth)
+@pytest.mark.parametrize("depth", [200, 201, 202, 500])
+def test_json_is_read_exactly_as_deep_as_the_setting_allows(depth):
+    limit = Limits(max_json_depth=depth).max_json_depth
+    value = parse_json(b"[" * depth + b"-0, NaN, 9007199254740993" + b"]" * depth, limit)
+    assert repr(value) == "[" * depth + "-0.0, nan, 9007199254740993" + "]" * depth
+    with pytest.raises(InvalidRequest, match=f"limit is {depth} levels"):
+        parse_json(b"[" * (depth + 1) + b"]" * (depth + 1), limit)
+    with pytest.raises(InvalidRequest, match="not valid JSON"):
+        parse_json(b"[" * depth, limit)
