@@ -106,13 +106,6 @@ def configure_logging() -> None:
         logging.getLogger(package).setLevel(logging.INFO if is_json else logging.WARNING)
 
 
-def version() -> str | None:
-    """Teleflop's own. None where it runs from the sources."""
-    from importlib.metadata import distributions  # It is slow to import.
-
-    return next((each.version for each in distributions(name="teleflop")), None)
-
-
 def is_loopback(listener: socket.socket) -> bool:
     return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
 

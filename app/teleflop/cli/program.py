@@ -14,7 +14,8 @@ import typer
 from teleflop.cli import commands
 from teleflop.cli.output import report
 from teleflop.errors import Forbidden, TeleflopError, Unauthorized, Unavailable
-from teleflop.processes import configure_logging, version
+from teleflop.processes import configure_logging
+from teleflop.version import VERSION
 
 _BROKEN_PIPE = 141  # as if SIGPIPE had ended it
 _EXIT_CODES = {Unavailable: 3, Unauthorized: 4, Forbidden: 4}
@@ -45,7 +46,7 @@ def run(args: list[str]) -> int:
 
 def _dispatch(args: list[str]) -> int:
     if args[:1] == ["--version"]:
-        print("teleflop", version() or "(not installed)")
+        print("teleflop", VERSION)
         return 0
     app = typer.Typer(
         help="Lend a GPU to any program that can make an HTTP request.",

@@ -13,7 +13,7 @@ from teleflop.gateway import examples
 from teleflop.gateway.auth import needs_api_key
 from teleflop.graph.pipeline import PipelineFields, RepeatFields
 from teleflop.ops import CATALOGUE, FAMILIES, Op
-from teleflop.processes import version
+from teleflop.version import VERSION
 
 Schema = dict[str, Any]
 
@@ -46,7 +46,7 @@ _INT64_BOUNDS = {"minimum": -(2**63), "exclusiveMaximum": 2**63}
 def build_spec(routes: Sequence[BaseRoute]) -> Schema:
     spec = get_openapi(
         title="Teleflop",
-        version=version() or "0",
+        version=VERSION,
         summary="Lends a GPU to any program that can make an HTTP request.",
         description=_INTRODUCTION,
         routes=routes,
