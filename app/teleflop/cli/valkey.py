@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 from teleflop.cli import conda
+from teleflop.errors import TeleflopError
 from teleflop.settings import Durability
 
 _PACKAGE = "valkey-server >=8,<10"
@@ -31,8 +32,18 @@ def command(folder: Path, socket: Path, durability: Durability) -> list[str]:
 
 def find() -> str:
     """A server on PATH, else conda-forge's, which is installed once into the user's cache."""
-    for found in filter(None, map(shutil.which, ("valkey-server", "redis-server"))):
-        said = subprocess.run([found, "--version"], capture_output=True, text=True).stdout
-        if not re.search(r" v=[1-6]\.", said):  # Those have no functions.
-            return found
-    return str(conda.installed("valkey", _PACKAGE) / "valkey-server")
+    return on_path() or str(conda.installed("valkey", _PACKAGE) / "valkey-server")
+
+
+def on_path() -> str | None:
+    """The first that is new enough: before version 7, Redis has no functions."""
+    found = filter(None, map(shutil.which, ("valkey-server", "redis-server")))
+    return next((path for path in found if not re.match(r"[1-6]\.", version(path))), None)
+
+
+def version(path: str) -> str:
+    try:
+        said = subprocess.check_output([path, "--version"], stderr=subprocess.STDOUT, timeout=20)
+    except (OSError, subprocess.SubprocessError) as error:
+        raise TeleflopError(f"{path} does not run: {error}") from None
+    return said.decode(errors="replace").partition(" v=")[2].partition(" ")[0]

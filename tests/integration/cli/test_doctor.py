@@ -256,6 +256,25 @@ def test_a_bad_folder_server_or_setting_is_a_problem(doctor, tmp_path, monkeypat
     assert "unset TELEFLOP_PORT" in problem("settings")
 
 
+@pytest.mark.parametrize(
+    ("script", "verdict", "words"),
+    [
+        ("echo Redis server v=6.2.14 sha=0", "note", "version 7 or newer"),
+        ("echo Redis server v=7.0.15 sha=0", "ok", "redis-server 7.0.15"),
+        ("exit 127", "problem", "take it off PATH"),
+    ],
+)
+def test_a_server_on_path_is_judged_as_serve_judges_it(
+    doctor, tmp_path, monkeypatch, script, verdict, words
+):
+    (server := tmp_path / "redis-server").write_text(f"#!/bin/sh\n{script}\n")
+    server.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("TELEFLOP_CACHE_DIR", str(tmp_path))
+    found = doctor("--device=cpu")[1]["server"]
+    assert (found["verdict"], words in found["detail"]) == (verdict, True)
+
+
 def test_a_service_that_cannot_be_used_is_explained(doctor, monkeypatch):
     def problem(server):
         with server as url:

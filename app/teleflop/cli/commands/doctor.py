@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 import textwrap
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import typer
 
+from teleflop.cli import valkey
 from teleflop.cli.connection import Key, Url, connected
 from teleflop.cli.options import DataDir, DeviceOption, read_settings
 from teleflop.cli.output import Json, print_json, size
@@ -80,22 +80,20 @@ def _device(device: Device) -> Iterator[Finding]:
 def _server() -> Finding:
     """The embedded server. Nothing is installed here."""
     cached = cache_dir() / "valkey"
-    program = shutil.which("valkey-server") or shutil.which("redis-server")
-    if not (program or (cached / "installed").exists()):
-        detail = (
-            "There is no valkey-server or redis-server on PATH. `teleflop serve` will install one "
-            "from conda-forge, once. Without the internet, install the system's package."
-        )
-        return Finding("server", Verdict.NOTE, detail)
-    path = program or str(cached / "env/bin/valkey-server")
     try:
-        words = subprocess.check_output([path, "--version"], stderr=subprocess.STDOUT, timeout=20)
-    except (OSError, subprocess.SubprocessError) as error:
-        advice = "Reinstall it, or take it off PATH." if program else "It can be installed afresh."
-        fix = None if program else f"rm -r {shlex.quote(str(cached))}"
-        return Finding("server", Verdict.PROBLEM, f"{path} does not run: {error} {advice}", fix)
-    version = re.search(rb"v=(\S+)", words)
-    return Finding("server", Verdict.OK, f"{path} {version[1].decode() if version else ''}".strip())
+        if valkey.on_path() or (cached / "installed").exists():
+            path = valkey.find()
+            return Finding("server", Verdict.OK, f"{path} {valkey.version(path)}".strip())
+    except TeleflopError as error:
+        is_ours = error.detail.startswith(str(cached))
+        advice = "It can be installed afresh." if is_ours else "Reinstall it, or take it off PATH."
+        fix = f"rm -r {shlex.quote(str(cached))}" if is_ours else None
+        return Finding("server", Verdict.PROBLEM, f"{error.detail} {advice}", fix)
+    detail = (
+        "There is no valkey-server or redis-server of version 7 or newer on PATH. `teleflop serve` "
+        "will install one from conda-forge, once. Without the internet, install one yourself."
+    )
+    return Finding("server", Verdict.NOTE, detail)
 
 
 def _folder(root: Path) -> Finding:
