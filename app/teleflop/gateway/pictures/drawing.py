@@ -7,7 +7,7 @@ import orjson
 
 from teleflop.arrays import Layout, Order
 from teleflop.errors import InvalidRequest
-from teleflop.gateway.pictures.elements import READERS
+from teleflop.gateway.pictures.elements import READERS, Chunks
 from teleflop.gateway.pictures.grid import Flag, Grid
 from teleflop.gateway.queries import PictureQuery, View
 from teleflop.storage.context import StorageContext
@@ -31,32 +31,25 @@ def draw(storage: StorageContext, array: StoredArray, query: PictureQuery) -> by
         detail = f"layer counts from 0, and must be below {layers}: the array has no more."
         raise InvalidRequest(detail, field="layer")
 
-    shape = [layers, rows, columns] if not is_empty else [1, 0, 0]
-    most = (1, query.height, query.width)
-    steps = [max(1, -(-length // cells)) for length, cells in zip(shape, most, strict=True)]
-    # The memory of a column-major array is that of its transpose, row by row.
-    is_transposed = layout.order is Order.F
-    turn = slice(None, None, -1 if is_transposed else 1)
-    wanted, only = range(math.prod(shape)), None
-    if query.layer is not None and not is_empty:
-        if is_transposed:
-            place = np.ravel_multi_index(np.unravel_index(query.layer, stack), stack, order="F")
-            only = (2, int(place))
-        else:
-            wanted = range(query.layer * rows * columns, (query.layer + 1) * rows * columns)
-
-    grid = Grid(shape[turn], steps[turn], only)
+    height, width = (0, 0) if is_empty else (rows, columns)
+    down, across = -(-height // query.height) or 1, -(-width // query.width) or 1
+    grid, wanted = Grid((height, width), (down, across)), range(layers * rows * columns)
+    shown = layers if query.layer is None else 1
+    # A column-major array lies as its transpose, with the layers of each element side by side.
+    if is_transposed := layout.order is Order.F and not is_empty:
+        grid = Grid((width, height * shown), (across, down * shown))
+    elif query.layer is not None:
+        wanted = range(query.layer * rows * columns, (query.layer + 1) * rows * columns)
     chunks = READERS[layout.kind](storage.blobs, array, view, wanted, query.max_bytes)
+    if is_transposed and query.layer is not None:
+        chunks = _one_layer(chunks, stack, query.layer)
     with np.errstate(all="ignore"):
         for start, values in chunks:
             grid.add(start, values)
     grid.close_gaps()
 
-    low, high, flags = (
-        cells[..., 0].T if is_transposed else cells[0]
-        for cells in (grid.low, grid.high, grid.flags)
-    )
-    shown = rows * columns * (layers if query.layer is None else 1)
+    low, high, flags = (x.T if is_transposed else x for x in (grid.low, grid.high, grid.flags))
+    down, across = (grid.steps[1] // shown, grid.steps[0]) if is_transposed else grid.steps
     picture = {
         "kind": "empty" if is_empty else _KINDS[min(len(axes), 2)],
         "view": view,
@@ -64,20 +57,29 @@ def draw(storage: StorageContext, array: StoredArray, query: PictureQuery) -> by
         "layers": layers,
         "rows": rows,
         "columns": columns,
-        "cell_rows": grid.steps[turn][1],
-        "cell_columns": grid.steps[turn][2],
+        "cell_rows": down,
+        "cell_columns": across,
         "width": low.shape[1],
         "height": low.shape[0],
         "low": np.nan_to_num(low).ravel(),
         "high": np.nan_to_num(high).ravel(),
         "flags": (flags % Flag.READ + np.isnan(low) * Flag.NOTHING_FINITE).ravel(),
-        "sampled": grid.counts[Flag.READ] < shown,
+        "sampled": grid.counts[Flag.READ] < shown * rows * columns,
         "elements_read": grid.counts[Flag.READ],
         "nans": grid.counts[Flag.NAN],
         "positive_infinities": grid.counts[Flag.POSITIVE_INFINITY],
         "negative_infinities": grid.counts[Flag.NEGATIVE_INFINITY],
     }
     return orjson.dumps(picture, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
+
+
+def _one_layer(chunks: Chunks, stack: list[int], layer: int) -> Chunks:
+    """Of a column-major stack, the chunks that one matrix would have alone."""
+    place = int(np.ravel_multi_index(np.unravel_index(layer, stack), stack, order="F"))
+    layers = math.prod(stack)
+    for start, values in chunks:
+        if (skip := (place - start) % layers) < len(values):
+            yield (start + skip) // layers, values[skip::layers]
 
 
 def _views(layout: Layout) -> list[View]:

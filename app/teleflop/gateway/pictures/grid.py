@@ -1,7 +1,6 @@
-"""Gathers the extremes of a three-axis array into cells, from ranges of its memory."""
+"""Gathers the extremes of a matrix into cells, from ranges of its memory."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any
 
@@ -22,16 +21,10 @@ class Flag(IntEnum):
 
 
 class Grid:
-    """Cells of `steps` elements over a row-major array of `shape`.
+    """Cells of `steps` elements over a row-major matrix of `shape`. A stack is overlaid."""
 
-    With `only`, an axis and an index along it, all other elements are passed over.
-    """
-
-    def __init__(
-        self, shape: Sequence[int], steps: Sequence[int], only: tuple[int, int] | None = None
-    ) -> None:
-        self._shape, self._only = shape, only
-        self.steps = list(steps)
+    def __init__(self, shape: Sequence[int], steps: Sequence[int]) -> None:
+        self._shape, self.steps = shape, list(steps)
         cells = [-(-length // step) for length, step in zip(shape, steps, strict=True)]
         self.low, self.high = np.full(cells, np.nan), np.full(cells, np.nan)
         self.flags = np.zeros(cells, np.uint8)
@@ -39,13 +32,22 @@ class Grid:
 
     def add(self, start: int, values: Floats) -> None:
         """Take in the elements from flat index `start` on."""
-        for corner, box in _boxes(self._shape, start, values):
-            if self._only:
-                axis, index = self._only
-                if not 0 <= index - corner[axis] < box.shape[axis]:
-                    continue
-                box = box.take([index - corner[axis]], axis)
-            self._add_box(corner, box)
+        edges, cells = self._runs(start, start + len(values))
+        flags = self.flags.ravel()
+        flags[cells] |= Flag.READ.value
+        self.counts[Flag.READ] += len(values)
+        if not (finite := np.isfinite(values)).all():
+            for flag, found in (
+                (Flag.NAN, np.isnan(values)),
+                (Flag.POSITIVE_INFINITY, values == np.inf),
+                (Flag.NEGATIVE_INFINITY, values == -np.inf),
+            ):
+                self.counts[flag] += int(np.count_nonzero(found))
+                flags[cells[np.logical_or.reduceat(found, edges)]] |= flag.value
+            values = np.where(finite, values, np.nan)
+        for extreme, kept in ((np.fmin, self.low), (np.fmax, self.high)):
+            of_runs = values if len(edges) == len(values) else extreme.reduceat(values, edges)
+            extreme.at(kept.ravel(), cells, of_runs)
 
     def close_gaps(self) -> None:
         """After sampling, join neighbouring cells until something was read in each."""
@@ -58,58 +60,16 @@ class Grid:
             self.flags = _pairs(np.bitwise_or, self.flags, axis)
             self.steps[axis] *= 2
 
-    def _add_box(self, corner: Sequence[int], box: Floats) -> None:
-        cells = tuple(
-            slice(at // step, (at + length - 1) // step + 1)
-            for at, length, step in zip(corner, box.shape, self.steps, strict=True)
-        )
-        edges = [
-            np.maximum(np.arange(each.start, each.stop) * step - at, 0)
-            for each, at, step in zip(cells, corner, self.steps, strict=True)
-        ]
-        self.flags[cells] |= Flag.READ.value
-        self.counts[Flag.READ] += box.size
-        if not (finite := np.isfinite(box)).all():
-            for flag, found in (
-                (Flag.NAN, np.isnan(box)),
-                (Flag.POSITIVE_INFINITY, box == np.inf),
-                (Flag.NEGATIVE_INFINITY, box == -np.inf),
-            ):
-                if count := int(np.count_nonzero(found)):
-                    self.counts[flag] += count
-                    self.flags[cells] |= _reduce(np.logical_or, found, edges) * np.uint8(flag)
-            box = np.where(finite, box, np.nan)
-        np.fmin(self.low[cells], _reduce(np.fmin, box, edges), out=self.low[cells])
-        np.fmax(self.high[cells], _reduce(np.fmax, box, edges), out=self.high[cells])
-
-
-def _boxes(shape: Sequence[int], start: int, values: Floats) -> Iterator[tuple[list[int], Floats]]:
-    """A stretch of memory as at most five boxes, each with the index of its first element."""
-    _, rows, columns = shape
-    while left := len(values):
-        plane, rest = divmod(start, rows * columns)
-        row, column = divmod(rest, columns)
-        if column or left < columns:
-            lengths = (1, 1, min(columns - column, left))
-        elif row or left < rows * columns:
-            lengths = (1, min(rows - row, left // columns), columns)
-        else:
-            lengths = (left // (rows * columns), rows, columns)
-        size = math.prod(lengths)
-        yield [plane, row, column], values[:size].reshape(lengths)
-        start, values = start + size, values[size:]
-
-
-def _reduce(function: np.ufunc, box: NDArray[Any], edges: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    # The axis that shrinks most goes first, so the others have little left to do.
-    for axis in sorted(range(box.ndim), key=lambda axis: len(edges[axis]) / box.shape[axis]):
-        if len(edges[axis]) == box.shape[axis]:
-            continue
-        if len(edges[axis]) == 1 and box.size > 64 * box.shape[axis]:  # reduceat is slow at this.
-            box = function.reduce(box, axis, keepdims=True)
-        else:
-            box = function.reduceat(box, edges[axis], axis)
-    return box
+    def _runs(self, start: int, stop: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Cuts a range into runs that each lie in one cell: their offsets, and those cells."""
+        (height, length), (down, across) = self._shape, self.steps
+        rows = np.arange(start // length, (stop - 1) // length + 1)[:, None]
+        columns = np.arange(self.flags.shape[1])
+        edges = (rows * length - start + columns * across).ravel()
+        cells = (rows % height // down * len(columns) + columns).ravel()
+        inside = slice(edges.searchsorted(0, "right") - 1, edges.searchsorted(stop - start))
+        edges[inside.start] = 0
+        return edges[inside], cells[inside]
 
 
 def _pairs(function: np.ufunc, cells: NDArray[Any], axis: int) -> NDArray[Any]:
