@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
+from teleflop.cli.flags import passing
 from teleflop.cli.output import Row, report
 from teleflop.client._connection import DEFAULT_URL, connect, path_of, with_member
 from teleflop.client._http import READ_TIMEOUT, Http
@@ -44,6 +45,9 @@ def connected(url: str | None, key: str | None, timeout: float = READ_TIMEOUT) -
             if "TELEFLOP_KEY" not in error.detail:
                 error.detail += " A command takes its API key from TELEFLOP_KEY or --key."
             raise
+
+
+with_service = passing(connected, url=Url, key=Key)
 
 
 def fetch_job(http: Http, id: str, wait: float = 0) -> Row:

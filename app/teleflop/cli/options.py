@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 from pydantic import ValidationError
 
+from teleflop.cli.flags import Command, passing
 from teleflop.errors import TeleflopError
 from teleflop.jobs import Device
 from teleflop.settings import Settings
@@ -22,13 +23,16 @@ def _option(name: str) -> Any:
     return typer.Option(help=field.description, show_default=default is not None and str(default))
 
 
-Host = Annotated[str | None, _option("host")]
-Port = Annotated[int | None, _option("port")]
 DataDir = Annotated[Path | None, _option("data_dir")]
 RedisUrl = Annotated[str | None, _option("redis_url")]
 DeviceOption = Annotated[Device | None, _option("device")]
-Workers = Annotated[int | None, _option("workers")]
-Gateways = Annotated[int | None, _option("gateways")]
+
+
+def with_settings(*names: str) -> Callable[[Command], Command]:
+    """Gives a command a flag for each of these settings, and passes it the Settings."""
+    fields = Settings.model_fields
+    flags = {name: Annotated[fields[name].annotation, _option(name)] for name in names}
+    return passing(lambda **given: contextlib.nullcontext(read_settings(**given)), **flags)
 
 
 def read_settings(spelt: Mapping[str, str] | None = None, /, **flags: Any) -> Settings:

@@ -6,15 +6,7 @@ from typing import Annotated
 import typer
 
 from teleflop.arrays import DType, Spec
-from teleflop.cli.connection import (
-    Key,
-    Limit,
-    ListsByDefault,
-    Url,
-    connected,
-    fetch_array,
-    for_each,
-)
+from teleflop.cli.connection import Limit, ListsByDefault, fetch_array, for_each, with_service
 from teleflop.cli.files import OPTIONS, FormatOption, Output, Source, Target
 from teleflop.cli.output import (
     Columns,
@@ -31,6 +23,7 @@ from teleflop.cli.output import (
 from teleflop.cli.results import print_values
 from teleflop.client._connection import paginate, path_of
 from teleflop.client._handles import RemoteArray
+from teleflop.client._http import Http
 from teleflop.errors import InvalidRequest, plain
 
 command = typer.Typer(cls=ListsByDefault, help="List, show, upload, download and delete arrays.")
@@ -54,31 +47,33 @@ _COLUMNS: Columns = {
 
 
 @command.command("list")
-def list_arrays(limit: Limit = 20, as_json: Json = False, url: Url = None, key: Key = None) -> None:
+@with_service
+def list_arrays(http: Http, limit: Limit = 20, as_json: Json = False) -> None:
     """List uploads and outputs, newest first. This is what `teleflop arrays` does alone."""
-    with connected(url, key) as http:
-        arrays = paginate(http, "arrays")
-        print_rows(arrays, _COLUMNS, as_json=as_json, empty="There are no arrays.", limit=limit)
+    arrays = paginate(http, "arrays")
+    print_rows(arrays, _COLUMNS, as_json=as_json, empty="There are no arrays.", limit=limit)
 
 
 @command.command()
-def show(ref: Ref, as_json: Json = False, url: Url = None, key: Key = None) -> None:
+@with_service
+def show(http: Http, ref: Ref, as_json: Json = False) -> None:
     """Describe an array, and print its values if they are few."""
-    with connected(url, key) as http:
-        array = fetch_array(http, ref)
-        if as_json:
-            print_json(array)
-            return
-        facts = zip(map(str.lower, _COLUMNS), cells(array, _COLUMNS), strict=True)
-        more = [(name, array.get(name)) for name in ("bits", "order")]
-        print_facts([*facts, *more, *(("skipped", what) for what in array.get("skipped") or ())])
-        if _nbytes(array) <= _SHOWN_BYTES:
-            print()
-            print_values(RemoteArray(http, array))
+    array = fetch_array(http, ref)
+    if as_json:
+        print_json(array)
+        return
+    facts = zip(map(str.lower, _COLUMNS), cells(array, _COLUMNS), strict=True)
+    more = [(name, array.get(name)) for name in ("bits", "order")]
+    print_facts([*facts, *more, *(("skipped", what) for what in array.get("skipped") or ())])
+    if _nbytes(array) <= _SHOWN_BYTES:
+        print()
+        print_values(RemoteArray(http, array))
 
 
 @command.command()
+@with_service
 def upload(
+    http: Http,
     words: Annotated[
         list[str],
         typer.Argument(
@@ -90,43 +85,36 @@ def upload(
         int | None, typer.Option(help="Seconds for which they are kept; 0 is until deleted.")
     ] = None,
     as_json: Json = False,
-    url: Url = None,
-    key: Key = None,
 ) -> None:
     """Store files, and print each one's ref: teleflop arrays upload A.npy model.mat name=K"""
     sources, arrays = _sources(words), []
-    with connected(url, key) as http:
-        try:
-            for source in sources:
-                array = source.upload(http, ttl)
-                arrays.append(array._fields)
-                if not as_json:
-                    note(f"{source.path}: {array.dtype} {list(array.shape)}")
-                    print(plain(array.ref), flush=True)
-        finally:  # What is stored by now must not be lost with a later file's failure.
-            if as_json:
-                print_json(arrays)
+    try:
+        for source in sources:
+            array = source.upload(http, ttl)
+            arrays.append(array._fields)
+            if not as_json:
+                note(f"{source.path}: {array.dtype} {list(array.shape)}")
+                print(plain(array.ref), flush=True)
+    finally:  # What is stored by now must not be lost with a later file's failure.
+        if as_json:
+            print_json(arrays)
 
 
 @command.command()
-def download(
-    ref: Ref, output: Output = None, format: FormatOption = None, url: Url = None, key: Key = None
-) -> None:
+@with_service
+def download(http: Http, ref: Ref, output: Output = None, format: FormatOption = None) -> None:
     """Save an array: teleflop arrays download REF -o C.csv. Without -o, to standard output."""
     target = Target.checked(output or Path("-"), format)
-    with connected(url, key) as http:
-        target.save(RemoteArray(http, fetch_array(http, ref)))
+    target.save(RemoteArray(http, fetch_array(http, ref)))
 
 
 @command.command()
+@with_service
 def delete(
-    refs: Annotated[list[str], typer.Argument(metavar="REF...", help="Arrays' refs.")],
-    url: Url = None,
-    key: Key = None,
+    http: Http, refs: Annotated[list[str], typer.Argument(metavar="REF...", help="Arrays' refs.")]
 ) -> None:
     """Delete arrays. Jobs that were already accepted can still read them."""
-    with connected(url, key) as http:
-        for_each(refs, lambda ref: http.json("DELETE", path_of("arrays", ref)))
+    for_each(refs, lambda ref: http.json("DELETE", path_of("arrays", ref)))
 
 
 def _sources(words: list[str]) -> list[Source]:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from teleflop.cli.connection import Key, Limit, ListsByDefault, Url, connected, fetch_job, for_each
+from teleflop.cli.connection import Limit, ListsByDefault, fetch_job, for_each, with_service
 from teleflop.cli.files import FormatOption, Output
 from teleflop.cli.output import (
     Columns,
@@ -19,6 +19,7 @@ from teleflop.cli.output import (
 )
 from teleflop.cli.results import deliver, follow, target_of
 from teleflop.client._connection import paginate, path_of, with_member
+from teleflop.client._http import Http
 from teleflop.jobs import Status
 
 command = typer.Typer(cls=ListsByDefault, help="List, show, wait for, cancel and delete jobs.")
@@ -51,25 +52,24 @@ _COLUMNS: Columns = {
 
 
 @command.command("list")
+@with_service
 def list_jobs(
+    http: Http,
     status: Annotated[Status | None, typer.Option(help="Only jobs with this status.")] = None,
     limit: Limit = 20,
     as_json: Json = False,
-    url: Url = None,
-    key: Key = None,
 ) -> None:
     """List jobs, newest first. This is what `teleflop jobs` does alone."""
-    with connected(url, key) as http:
-        jobs = (job for job in paginate(http, "jobs") if status in (None, job["status"]))
-        empty = f"No job is {status}." if status else "There are no jobs."
-        print_rows(jobs, _COLUMNS, as_json=as_json, empty=empty, limit=limit)
+    jobs = (job for job in paginate(http, "jobs") if status in (None, job["status"]))
+    empty = f"No job is {status}." if status else "There are no jobs."
+    print_rows(jobs, _COLUMNS, as_json=as_json, empty=empty, limit=limit)
 
 
 @command.command()
-def show(id: Id, as_json: Json = False, url: Url = None, key: Key = None) -> None:
+@with_service
+def show(http: Http, id: Id, as_json: Json = False) -> None:
     """Show a job's status, where its time went, and its outputs."""
-    with connected(url, key) as http:
-        job = fetch_job(http, id)
+    job = fetch_job(http, id)
     if as_json:
         return print_json(job)
     times = (
@@ -99,7 +99,9 @@ def show(id: Id, as_json: Json = False, url: Url = None, key: Key = None) -> Non
 
 
 @command.command()
+@with_service
 def wait(
+    http: Http,
     id: Id,
     output: Output = None,
     format: FormatOption = None,
@@ -107,15 +109,12 @@ def wait(
         float | None, typer.Option(min=0, help="Seconds after which to stop waiting.")
     ] = None,
     as_json: Json = False,
-    url: Url = None,
-    key: Key = None,
 ) -> None:
     """Wait for a job, and print or save its outputs as `run` does. Ctrl-C leaves it running."""
     target = target_of(output, format, as_json)
-    with connected(url, key) as http:
-        job = follow(http, id, timeout)
-        if Status(job["status"]).is_final:
-            return deliver(http, job, target, as_json)
+    job = follow(http, id, timeout)
+    if Status(job["status"]).is_final:
+        return deliver(http, job, target, as_json)
     if as_json:
         print_json(job)
     note(f"{id} is still {job['status']} after {timeout:g} s.")
@@ -123,7 +122,8 @@ def wait(
 
 
 @command.command()
-def cancel(ids: Ids, as_json: Json = False, url: Url = None, key: Key = None) -> None:
+@with_service
+def cancel(http: Http, ids: Ids, as_json: Json = False) -> None:
     """Stop queued or running jobs. One that has ended stays as it is."""
     jobs: list[Row] = []
 
@@ -132,15 +132,14 @@ def cancel(ids: Ids, as_json: Json = False, url: Url = None, key: Key = None) ->
             with_member("timings", http, http.json("POST", f"{path_of('jobs', id)}/cancel"))
         )
 
-    with connected(url, key) as http:
-        try:
-            for_each(ids, stop)
-        finally:
-            print_rows(jobs, _COLUMNS, as_json=as_json)
+    try:
+        for_each(ids, stop)
+    finally:
+        print_rows(jobs, _COLUMNS, as_json=as_json)
 
 
 @command.command()
-def delete(ids: Ids, url: Url = None, key: Key = None) -> None:
+@with_service
+def delete(http: Http, ids: Ids) -> None:
     """Forget jobs and delete their outputs. One that has not ended is cancelled first."""
-    with connected(url, key) as http:
-        for_each(ids, lambda id: http.json("DELETE", path_of("jobs", id)))
+    for_each(ids, lambda id: http.json("DELETE", path_of("jobs", id)))

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from teleflop import ops
-from teleflop.cli.connection import Key, Url, connected, fetch_job
+from teleflop.cli.connection import fetch_job, with_service
 from teleflop.cli.files import OPTIONS, FormatOption, Output, Source
 from teleflop.cli.output import Json, note, print_json
 from teleflop.cli.results import deliver, follow, target_of
@@ -22,7 +22,9 @@ from teleflop.jobs import ARRAY_PREFIX, Device, Priority
 _DEEPEST = 100
 
 
+@with_service
 def command(
+    http: Http,
     op: Annotated[str, typer.Argument(help="An op, such as gemm. `teleflop ops` lists them.")],
     fields: Annotated[
         list[str] | None,
@@ -42,8 +44,6 @@ def command(
     ] = Priority.NORMAL,
     timeout: Annotated[float | None, typer.Option(help="Seconds that it may run.")] = None,
     ttl: Annotated[int | None, typer.Option(help="Seconds for which its outputs are kept.")] = None,
-    url: Url = None,
-    key: Key = None,
 ) -> None:
     """Run one op on a service: teleflop run gemm a=A.npy b='[[1, 2], [3, 4]]' -o C.npy"""
     kind = ops.find(op)
@@ -54,22 +54,21 @@ def command(
         raise InvalidRequest("--no-wait has nothing to save. Give -o to `teleflop jobs wait`.")
     target = target_of(output, format, as_json)
     options = {"device": device, "priority": priority, "timeout": timeout, "ttl": ttl}
-    with connected(url, key) as http:
-        with _uploaded(http, op, values) as body:
-            job = _requests.submit(http, f"/v1/ops/{op}", body, options)
-        if not wait:
-            return print_json(fetch_job(http, job.id)) if as_json else print(plain(job.id))
-        try:
-            ended = follow(http, job.id)
-        except KeyboardInterrupt:
-            with contextlib.suppress(TeleflopError):
-                job.cancel()
-                note(f"Cancelled {job.id}.")
-            raise
-        except TeleflopError as error:
-            error.detail += f" To go on waiting: teleflop jobs wait {job.id}"
-            raise
-        return deliver(http, ended, target, as_json)
+    with _uploaded(http, op, values) as body:
+        job = _requests.submit(http, f"/v1/ops/{op}", body, options)
+    if not wait:
+        return print_json(fetch_job(http, job.id)) if as_json else print(plain(job.id))
+    try:
+        ended = follow(http, job.id)
+    except KeyboardInterrupt:
+        with contextlib.suppress(TeleflopError):
+            job.cancel()
+            note(f"Cancelled {job.id}.")
+        raise
+    except TeleflopError as error:
+        error.detail += f" To go on waiting: teleflop jobs wait {job.id}"
+        raise
+    return deliver(http, ended, target, as_json)
 
 
 def _named(kind: type[ops.Op], words: list[str]) -> dict[str, Any]:

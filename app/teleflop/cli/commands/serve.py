@@ -1,15 +1,8 @@
 """`teleflop serve`: the whole service on one machine."""
 
-from teleflop.cli.options import (
-    DataDir,
-    DeviceOption,
-    Gateways,
-    Host,
-    Port,
-    Workers,
-    read_settings,
-)
+from teleflop.cli.options import with_settings
 from teleflop.processes import stop_event
+from teleflop.settings import Settings
 
 _TRY_IT = (
     "curl '{url}/v1/ops/gemm?wait=10' -H 'Content-Type: application/json' \\\n"
@@ -17,20 +10,11 @@ _TRY_IT = (
 )
 
 
-def command(
-    host: Host = None,
-    port: Port = None,
-    data_dir: DataDir = None,
-    device: DeviceOption = None,
-    workers: Workers = None,
-    gateways: Gateways = None,
-) -> None:
+@with_settings("host", "port", "data_dir", "device", "workers", "gateways")
+def command(settings: Settings) -> None:
     """Run the whole service: an embedded Redis server, the gateway and a worker for each GPU."""
     from teleflop.cli.stack import running
 
-    settings = read_settings(
-        host=host, port=port, data_dir=data_dir, device=device, workers=workers, gateways=gateways
-    )
     with running(settings, stop_event()) as stack:
         lines = [
             f"Teleflop is ready at {stack.url}",

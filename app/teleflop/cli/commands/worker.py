@@ -1,21 +1,12 @@
 """`teleflop worker`: the computing side alone."""
 
-from teleflop.cli.options import (
-    DataDir,
-    DeviceOption,
-    RedisUrl,
-    Workers,
-    read_settings,
-)
+from teleflop.cli.options import with_settings
+from teleflop.settings import Settings
 
 
-def command(
-    redis_url: RedisUrl = None,
-    data_dir: DataDir = None,
-    device: DeviceOption = None,
-    workers: Workers = None,
-) -> None:
+@with_settings("redis_url", "data_dir", "device", "workers")
+def command(settings: Settings) -> None:
     """Run workers alone, one for each GPU, under a supervisor that replaces any that dies."""
     from teleflop_worker.runtime.supervisor import supervise
 
-    supervise(read_settings(redis_url=redis_url, data_dir=data_dir, device=device, workers=workers))
+    supervise(settings)
