@@ -6,6 +6,7 @@ import numpy as np
 
 from teleflop.formats.inline import EXACT_INTEGERS
 from teleflop.ops import Op
+from teleflop.ops.manual import flat_example
 
 PIPELINE = {
     "steps": [
@@ -30,16 +31,9 @@ PIPELINE = {
 
 def request(op: type[Op]) -> dict[str, Any]:
     """The op's example, with its short forms written out."""
-    fields = dict(op.example)
-    for name in fields.keys() & op.operand_fields():
-        value = fields[name]
-        if not op.is_group(name):
-            fields[name] = _array(value)
-        elif isinstance(value, dict):
-            fields[name] = {key: _array(member) for key, member in value.items()}
-        else:
-            fields[name] = [_array(member) for member in value]
-    return fields
+    operands = op.operand_fields()
+    named = {n: _array(v) if op.field_of(n) in operands else v for n, v in flat_example(op)}
+    return op.example | op.gathered(named)
 
 
 def _array(operand: Any) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from enum import Enum, StrEnum
 from typing import Any, get_args, get_origin
 
 from teleflop.arrays import DType
-from teleflop.ops.op import Op
+from teleflop.ops import FAMILIES, Op
 from teleflop.ops.operand import Operand, Scalar
 
 
@@ -48,6 +48,28 @@ class Parameter:
 
 def parameters(op: type[Op]) -> list[Parameter]:
     return [_parameter(op, name) for name in op.__pydantic_fields__]
+
+
+def entry(op: type[Op]) -> dict[str, Any]:
+    """What the catalogue says of an op, besides its fields."""
+    return {
+        "name": op.name,
+        "family": next(family for family, ops in FAMILIES.items() if op in ops),
+        "summary": op.summary(),
+        "outputs": op.outputs,
+        "dtypes": op.dtypes,
+        "example": op.example,
+    }
+
+
+def flat_example(op: type[Op]) -> Iterator[tuple[str, Any]]:
+    """The example's fields, with the members of a group named as in `args.x` and `arrays.0`."""
+    for name, value in op.example.items():
+        if name in op.operand_fields() and op.is_group(name):
+            members = value.items() if isinstance(value, dict) else enumerate(value)
+            yield from ((f"{name}.{key}", member) for key, member in members)
+        else:
+            yield name, value
 
 
 def _parameter(op: type[Op], name: str) -> Parameter:

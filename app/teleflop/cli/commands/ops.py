@@ -11,8 +11,8 @@ from typing import Annotated, Any
 import typer
 
 from teleflop.cli.output import Json, aligned, bold, print_json
-from teleflop.ops import FAMILIES, Op, find
-from teleflop.ops.manual import Kind, Parameter, parameters
+from teleflop.ops import CATALOGUE, FAMILIES, Op, find
+from teleflop.ops.manual import Kind, Parameter, entry, flat_example, parameters
 
 
 def command(
@@ -21,8 +21,9 @@ def command(
 ) -> None:
     """List the ops, or show one's formula, fields and example. This needs no service."""
     if as_json:
-        every = [op for ops in FAMILIES.values() for op in ops]
-        print_json(list(map(_described, every)) if name is None else _described(find(name)))
+        print_json(
+            [*map(_described, CATALOGUE.values())] if name is None else _described(find(name))
+        )
     else:
         print(*(_index() if name is None else _page(find(name))), sep="\n")
 
@@ -36,7 +37,7 @@ def _index() -> Iterator[str]:
 
 
 def _page(op: type[Op]) -> Iterator[str]:
-    yield f"{bold(op.name)} ({_family(op)})"
+    yield f"{bold(op.name)} ({entry(op)['family']})"
     for paragraph in (op.__doc__ or "").split("\n\n"):
         yield f"\n{_filled(paragraph, '  ')}"
     yield bold("\nFields")
@@ -47,7 +48,8 @@ def _page(op: type[Op]) -> Iterator[str]:
     yield _filled(", ".join(op.dtypes), "  ")
     yield bold("\nExample")
     # Each on one line, however long, so that it can be pasted.
-    yield f"  teleflop run {op.name} {' '.join(_words(op))}"
+    words = " ".join(f"{name}={shlex.quote(_text(value))}" for name, value in flat_example(op))
+    yield f"  teleflop run {op.name} {words}"
     fields = ", ".join(f"{name}={value!r}" for name, value in op.example.items())
     yield f"  teleflop.Client().{op.name}({fields})"
     yield bold("\nIt gives")
@@ -63,15 +65,6 @@ def _row(field: Parameter) -> list[str]:
     }
     remarks = f"{choices} {field.description} {members.get(field.kind, '')}"
     return [field.name, field.kind, "required" if field.is_required else default, remarks]
-
-
-def _words(op: type[Op]) -> Iterator[str]:
-    for name, value in op.example.items():
-        members = {"": value}
-        if op.is_group(name) and name in op.operand_fields():
-            pairs = value.items() if isinstance(value, dict) else enumerate(value)
-            members = {f".{key}": member for key, member in pairs}
-        yield from (f"{name}{key}={shlex.quote(_text(each))}" for key, each in members.items())
 
 
 def _text(value: Any) -> str:
@@ -92,18 +85,5 @@ def _filled(text: str, start: str) -> str:
     )
 
 
-def _family(op: type[Op]) -> str:
-    return next(family for family, ops in FAMILIES.items() if op in ops)
-
-
 def _described(op: type[Op]) -> dict[str, Any]:
-    return {
-        "name": op.name,
-        "family": _family(op),
-        "summary": op.summary(),
-        "fields": [asdict(field) for field in parameters(op)],
-        "outputs": op.outputs,
-        "dtypes": op.dtypes,
-        "example": op.example,
-        "answer": op.answer,
-    }
+    return entry(op) | {"fields": [asdict(field) for field in parameters(op)], "answer": op.answer}

@@ -6,7 +6,8 @@ from teleflop.errors import NoWorker
 from teleflop.gateway import schemas
 from teleflop.gateway.replies import json_reply, page_reply
 from teleflop.gateway.routing import ApiRequest, Route
-from teleflop.ops import FAMILIES
+from teleflop.ops import CATALOGUE, Op
+from teleflop.ops.manual import entry
 
 router = APIRouter(route_class=Route, tags=["Service"])
 
@@ -14,22 +15,13 @@ router = APIRouter(route_class=Route, tags=["Service"])
 @router.get("/v1/ops", response_model=schemas.OperationList)
 async def list_ops(request: ApiRequest) -> Response:
     """The catalogue."""
-    return page_reply(
-        [
-            {
-                "name": op.name,
-                "family": family,
-                "summary": op.summary(),
-                "fields": list(op.__pydantic_fields__),
-                "required": [n for n, f in op.__pydantic_fields__.items() if f.is_required()],
-                "outputs": op.outputs,
-                "dtypes": op.dtypes,
-                "example": op.example,
-            }
-            for family, ops in FAMILIES.items()
-            for op in ops
-        ]
-    )
+    return page_reply(list(map(_listed, CATALOGUE.values())))
+
+
+def _listed(op: type[Op]) -> dict[str, object]:
+    fields = op.__pydantic_fields__
+    required = [name for name, field in fields.items() if field.is_required()]
+    return entry(op) | {"fields": list(fields), "required": required}
 
 
 @router.get("/v1/workers", response_model=schemas.WorkerList)
