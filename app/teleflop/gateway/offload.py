@@ -3,24 +3,24 @@
 A thread would not do: the parsers and gmpy2 hold the GIL, and would stall every other request.
 
 A task is a module's function whose first parameter is the StorageContext. Its other arguments and
-its result travel as JSON, by their annotations, or raw where one is `bytes`. Nothing is pickled.
+its result travel as MessagePack, and are rebuilt from their annotations. Nothing is pickled.
 """
 
 import asyncio
 import contextlib
-import importlib
 import os
+import pkgutil
 import signal
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from multiprocessing.connection import Connection, Pipe
-from typing import Any, TypeVar, TypeVarTuple, get_args, get_origin, get_type_hints
+from typing import Any, TypeVar, TypeVarTuple, cast, get_type_hints
 
-import orjson
-from pydantic import ConfigDict, TypeAdapter
+import msgpack
+from pydantic import TypeAdapter
 
 from teleflop.errors import OutOfMemory, TeleflopError
 from teleflop.gateway.problems import as_problem
@@ -37,7 +37,8 @@ QUICK_BYTES = 128 * 1024
 CALLER: ContextVar[str | None] = ContextVar("caller", default=None)
 """The owner for whom the current request acts."""
 
-_EXACT = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="constants")
+# Paths, and integers past 64 bits, go as text.
+_pack: Callable[[object], bytes] = partial(msgpack.packb, default=str)
 _NO_MEMORY = (
     "The gateway could not convert this much data; it may be short of memory. "
     "Try again, or use .npy or raw bytes."
@@ -64,13 +65,13 @@ class Offload:
         self, crash: TeleflopError, task: Callable[[StorageContext, *Args], T], *args: *Args
     ) -> T:
         """Run a task in a helper, however small. `crash` is raised if the task ends the helper."""
-        parameters, results, is_tuple = _hints(task)
-        request = [f"{task.__module__}:{task.__name__}".encode(), *_encode(parameters, args)]
+        arguments, result = _adapters(task)
+        request = f"{task.__module__}:{task.__name__}", arguments.dump_python(args)
         async with self._owner_slots[CALLER.get()], self._slots:
             self._idle = [helper for helper in self._idle if helper.process.poll() is None]
             helper = self._idle.pop() if self._idle else _Helper(self._storage.settings)
             try:
-                problem, *frames = await asyncio.to_thread(helper.ask, request, len(results))
+                problem, value = await asyncio.to_thread(helper.ask, request)
             except (EOFError, OSError):
                 with contextlib.closing(helper):
                     status = await asyncio.to_thread(helper.process.wait)
@@ -80,9 +81,8 @@ class Offload:
                 raise
             self._idle.append(helper)
         if problem:
-            raise TeleflopError.from_problem(orjson.loads(problem))
-        values: Any = tuple(_decode(results, frames))
-        return values if is_tuple else values[0]  # type: ignore[no-any-return]
+            raise TeleflopError.from_problem(problem)
+        return cast(T, result.validate_python(value))
 
     async def warm(self, preload: Callable[[StorageContext], None]) -> None:
         """Start a helper once the service is up, so that a large request need not wait for one."""
@@ -101,12 +101,9 @@ class _Helper:
             command = python_module(__name__, str(theirs.fileno()))
             self.process = spawn(command, settings.environment(), pass_fds=[theirs.fileno()])
 
-    def ask(self, frames: Sequence[bytes], results: int) -> list[bytes]:
-        """A problem, or else an empty frame and the results."""
-        for frame in frames:
-            self._pipe.send_bytes(frame)
-        problem = self._pipe.recv_bytes()
-        return [problem, *(self._pipe.recv_bytes() for _ in range(0 if problem else results))]
+    def ask(self, request: object) -> Any:
+        self._pipe.send_bytes(_pack(request))
+        return msgpack.unpackb(self._pipe.recv_bytes())
 
     def close(self) -> None:
         self.process.kill()
@@ -115,42 +112,20 @@ class _Helper:
 
 
 @cache
-def _hints(task: Callable[..., Any]) -> tuple[list[Any], list[Any], bool]:
-    """The types of a task's arguments and of its results, and whether those are a tuple."""
-    hints = get_type_hints(task)
-    result = hints.pop("return")
-    is_tuple = get_origin(result) is tuple
-    return list(hints.values())[1:], list(get_args(result)) if is_tuple else [result], is_tuple
+def _adapters(task: Callable[..., Any]) -> tuple[TypeAdapter[Any], TypeAdapter[Any]]:
+    """For a task's arguments, and for its result."""
+    _, *parameters, result = get_type_hints(task).values()
+    return TypeAdapter(tuple[*parameters]), TypeAdapter(result)  # type: ignore[valid-type]
 
 
-@cache
-def _adapter(hint: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(list[hint], config=_EXACT)  # In a list, a dataclass takes our config.
-
-
-def _encode(hints: Sequence[Any], values: Sequence[Any]) -> list[bytes]:
-    pairs = zip(hints, values, strict=True)
-    return [value if hint is bytes else _adapter(hint).dump_json([value]) for hint, value in pairs]
-
-
-def _decode(hints: Sequence[Any], frames: Sequence[bytes]) -> list[Any]:
-    pairs = zip(hints, frames, strict=True)
-    return [
-        each if hint is bytes else _adapter(hint).validate_json(each)[0] for hint, each in pairs
-    ]
-
-
-def _answer(storage: StorageContext, gateway: Connection) -> list[bytes]:
-    module, _, function = gateway.recv_bytes().decode().partition(":")
-    task = getattr(importlib.import_module(module), function)
-    parameters, results, is_tuple = _hints(task)
-    frames = [gateway.recv_bytes() for _ in parameters]
+def _answer(storage: StorageContext, name: str, args: list[Any]) -> bytes:
+    """A problem or a result, in a pair."""
+    arguments, result = _adapters(task := pkgutil.resolve_name(name))
     try:
-        value = task(storage, *_decode(parameters, frames))
-        return [b"", *_encode(results, value if is_tuple else [value])]
+        return _pack((None, result.dump_python(task(storage, *arguments.validate_python(args)))))
     except Exception as error:
         failure = OutOfMemory(_NO_MEMORY) if isinstance(error, MemoryError) else as_problem(error)
-        return [orjson.dumps(failure.to_problem())]
+        return _pack((failure.to_problem(), None))
 
 
 if __name__ == "__main__":
@@ -159,5 +134,4 @@ if __name__ == "__main__":
     here, gateway = StorageContext.open(Settings()), Connection(int(sys.argv[1]))
     with contextlib.suppress(EOFError, ConnectionError):  # The gateway has gone.
         while True:
-            for frame in _answer(here, gateway):
-                gateway.send_bytes(frame)
+            gateway.send_bytes(_answer(here, *msgpack.unpackb(gateway.recv_bytes())))
