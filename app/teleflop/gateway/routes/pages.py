@@ -28,6 +28,7 @@ _DASHBOARD_POLICY = (
     "require-trusted-types-for 'script'; trusted-types 'none'"
 )
 _VIEWER = {
+    "": _GATEWAY / "viewer" / "index.html",
     "viewer.js": _GATEWAY / "viewer" / "viewer.js",
     "swagger-ui-bundle.js": _SWAGGER_UI / "swagger-ui-bundle.js",
     "swagger-ui.css": _SWAGGER_UI / "swagger-ui.css",
@@ -41,24 +42,16 @@ _read = cache(Path.read_bytes)
 
 
 @router.api_route("/", methods=["GET", "HEAD"])
-async def show_dashboard(request: ApiRequest) -> Response:
-    return _send(request, _DASHBOARD["index.html"], _DASHBOARD_POLICY)
-
-
 @router.api_route("/dashboard/{name}", methods=["GET", "HEAD"])
-async def send_dashboard_file(request: ApiRequest, name: str) -> Response:
+async def send_dashboard_file(request: ApiRequest, name: str = "index.html") -> Response:
     if name not in _DASHBOARD:
         raise NotFound(f"The dashboard has no file {quoted(name)}. Its page is at /.")
     return _send(request, _DASHBOARD[name], _DASHBOARD_POLICY)
 
 
 @router.get("/docs")
-async def show_docs(request: ApiRequest) -> Response:
-    return _send(request, _GATEWAY / "viewer" / "index.html", _VIEWER_POLICY)
-
-
 @router.get("/docs/{name}")
-async def send_docs_file(request: ApiRequest, name: str) -> Response:
+async def send_docs_file(request: ApiRequest, name: str = "") -> Response:
     if name not in _VIEWER:
         raise NotFound(f"The viewer has no file {quoted(name)}. Its page is /docs.")
     return _send(request, _VIEWER[name], _VIEWER_POLICY)
