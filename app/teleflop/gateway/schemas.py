@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from teleflop.jobs import Status
+from teleflop.jobs import JobWarning, Status
 
 # Without a format, generated Go clients use 32 bits. spec.py gives every integer its own.
 Double = Annotated[float, Field(json_schema_extra={"format": "double"})]
@@ -64,13 +64,6 @@ class Problem(Reply):
     """Of quota_exceeded: bytes, jobs or rate."""
     limit: Double | None = None
     """The size of that quota."""
-
-
-class JobWarning(Reply):
-    """Something to know about a result that is still returned."""
-
-    code: str
-    detail: str
 
 
 class Timings(Reply):

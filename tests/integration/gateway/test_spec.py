@@ -23,7 +23,6 @@ def spec(api):
 
 def test_the_committed_spec_is_the_live_one(spec):
     committed = json.loads(script.SPEC.read_bytes())
-    committed["info"]["version"] = spec["info"]["version"]  # Sources alone have none.
     is_current = committed == spec and script.outline(spec) == promised()
     assert is_current, "run: python scripts/spec.py"
 
