@@ -25,40 +25,36 @@ class TwoVectors(OneVector):
         return super().check()
 
 
-class Index(OneVector):
+class Iamax(OneVector):
+    """The first index, from 0, at which |re(x)| + |im(x)| is largest."""
+
+    name = "iamax"
+    example, answer = {"x": [1, -5, 5]}, {"result": 1}
+
     def check(self) -> Signature:
         if vector(self.x) == 0:
             raise ShapeMismatch("x is empty, so no index can be given.", field="x")
         return self.giving((), result=Spec(DType.INT64, ()))
 
 
-class Size(OneVector):
-    def check(self) -> Signature:
-        return self.giving((), result=Spec(super().check().dtype.real, ()))
-
-
-class Iamax(Index):
-    """The first index, from 0, at which |re(x)| + |im(x)| is largest."""
-
-    name = "iamax"
-    example, answer = {"x": [1, -5, 5]}, {"result": 1}
-
-
-class Iamin(Index):
+class Iamin(Iamax):
     """The first index, from 0, at which |re(x)| + |im(x)| is smallest."""
 
     name = "iamin"
     example, answer = {"x": [3, -5, 2]}, {"result": 2}
 
 
-class Asum(Size):
+class Asum(OneVector):
     """The sum of |re(x)| + |im(x)|."""
 
     name = "asum"
     example, answer = {"x": [1, -2, 3]}, {"result": 6}
 
+    def check(self) -> Signature:
+        return self.giving((), result=Spec(super().check().dtype.real, ()))
 
-class Nrm2(Size):
+
+class Nrm2(Asum):
     """The Euclidean norm of x, without overflow or underflow on the way."""
 
     name = "nrm2"

@@ -69,6 +69,7 @@ class Storage(StrEnum):
 class Routine(Op):
     dtypes: ClassVar[tuple[DType, ...]] = FLOATING
     pure = True
+    storage: ClassVar[Storage] = Storage.DENSE
     twin: ClassVar[str] = ""
     """Where cuBLAS has the routine for real numbers only: the one to use for complex ones."""
     real_scalars: ClassVar[tuple[str, ...]] = ()

@@ -1,7 +1,5 @@
 """BLAS level 2: a matrix times a vector, and triangular solves."""
 
-from typing import ClassVar
-
 from teleflop.ops.blas.options import Routine, Storage, Trans, Uplo
 from teleflop.ops.checks import REAL, matrix, require_length, require_shape, vector
 from teleflop.ops.op import Count, Signature
@@ -26,25 +24,23 @@ class Product(Routine):
         return self.giving((rows,))
 
 
-class General(Product):
-    trans: Trans = Trans.NONE
-
-    def general(self, m: int, n: int) -> Signature:
-        rows, columns = self.trans.applied(m, n)
-        return self.times_vector(rows, columns, self.trans.advice("trans", vector(self.x) == rows))
-
-
-class Gemv(General):
+class Gemv(Product):
     """Matrix times vector: alpha * op(a) @ x + beta * y."""
 
     name = "gemv"
     example, answer = {"a": [[1, 2], [3, 4]], "x": [1, 1]}, {"result": [3, 7]}
 
+    trans: Trans = Trans.NONE
+
     def check(self) -> Signature:
-        return self.general(*matrix(self.a))
+        rows, columns = self.trans.applied(*self.sides())
+        return self.times_vector(rows, columns, self.trans.advice("trans", vector(self.x) == rows))
+
+    def sides(self) -> tuple[int, int]:
+        return matrix(self.a)
 
 
-class Gbmv(General):
+class Gbmv(Gemv):
     """gemv for an m by n band matrix A, given as a[ku + i - j, j] = A[i, j]."""
 
     name = "gbmv"
@@ -58,15 +54,17 @@ class Gbmv(General):
     m: Count | None = None
     """The rows of A. The default is n."""
 
-    def check(self) -> Signature:
+    def sides(self) -> tuple[int, int]:
         n = matrix(self.a)[1]
         require_shape(self.a, (self.kl + self.ku + 1, n), "a band has kl + ku + 1 rows")
-        return self.general(n if self.m is None else self.m, n)
+        return n if self.m is None else self.m, n
 
 
-class Symmetric(Product):
-    storage: ClassVar[Storage] = Storage.DENSE
-    answer = {"result": [3, 5]}
+class Symv(Product):
+    """alpha * a @ x + beta * y, for a symmetric matrix."""
+
+    name = "symv"
+    example, answer = {"a": _DENSE, "x": [1, 1]}, {"result": [3, 5]}
 
     uplo: Uplo = Uplo.UPPER
 
@@ -75,28 +73,21 @@ class Symmetric(Product):
         return self.times_vector(n, n)
 
 
-class Symv(Symmetric):
-    """alpha * a @ x + beta * y, for a symmetric matrix."""
-
-    name = "symv"
-    example = {"a": _DENSE, "x": [1, 1]}
-
-
-class Sbmv(Symmetric):
+class Sbmv(Symv):
     """symv for a band of shape [k + 1, n]: a[k + i - j, j] = A[i, j], or a[i - j, j] if lower."""
 
     name, storage, dtypes, twin = "sbmv", Storage.BAND, REAL, "hbmv"
     example = {"a": _BAND, "x": [1, 1]}
 
 
-class Spmv(Symmetric):
+class Spmv(Symv):
     """symv for a packed matrix: its triangle, column by column."""
 
     name, storage, dtypes, twin = "spmv", Storage.PACKED, REAL, "hpmv"
     example = {"a": _PACKED, "x": [1, 1]}
 
 
-class Hemv(Symmetric):
+class Hemv(Symv):
     """alpha * a @ x + beta * y, for a Hermitian matrix. Its diagonal is taken as real."""
 
     name = "hemv"
@@ -104,22 +95,25 @@ class Hemv(Symmetric):
     answer = {"result": [1 + 2j, 3 - 2j]}
 
 
-class Hbmv(Symmetric):
+class Hbmv(Symv):
     """hemv for a band, stored as for sbmv."""
 
     name, storage = "hbmv", Storage.BAND
     example = Sbmv.example
 
 
-class Hpmv(Symmetric):
+class Hpmv(Symv):
     """hemv for a packed matrix, stored as for spmv."""
 
     name, storage = "hpmv", Storage.PACKED
     example = Spmv.example
 
 
-class Triangular(Routine):
-    storage: ClassVar[Storage] = Storage.DENSE
+class Trmv(Routine):
+    """op(a) @ x, for a triangular matrix."""
+
+    name = "trmv"
+    example, answer = {"a": _DENSE, "x": [1, 2]}, {"result": [5, 6]}
 
     a: Operand
     x: Operand
@@ -132,13 +126,6 @@ class Triangular(Routine):
         n = self.storage.order_of(self.a)
         require_length(self.x, n, f"the matrix has {n} columns")
         return self.giving((n,))
-
-
-class Trmv(Triangular):
-    """op(a) @ x, for a triangular matrix."""
-
-    name = "trmv"
-    example, answer = {"a": _DENSE, "x": [1, 2]}, {"result": [5, 6]}
 
 
 class Tbmv(Trmv):
@@ -155,7 +142,7 @@ class Tpmv(Trmv):
     example = {"a": _PACKED, "x": [1, 2]}
 
 
-class Trsv(Triangular):
+class Trsv(Trmv):
     """Solves op(a) @ result = x, for a triangular matrix. A zero on its diagonal fails the job."""
 
     name = "trsv"

@@ -1,7 +1,5 @@
 """BLAS level 2: updates of rank 1 and 2."""
 
-from typing import ClassVar
-
 from teleflop.ops.blas.options import Routine, Storage, Uplo
 from teleflop.ops.checks import REAL, require_length, require_shape, vector
 from teleflop.ops.op import Signature
@@ -27,9 +25,11 @@ class Ger(Routine):
         return self.giving(shape)
 
 
-class RankOne(Routine):
-    storage: ClassVar[Storage] = Storage.DENSE
-    example = {"x": [1, 2]}
+class Syr(Routine):
+    """alpha * outer(x, x) + a, for a symmetric matrix."""
+
+    name = "syr"
+    example, answer = {"x": [1, 2]}, {"result": [[1, 2], [2, 4]]}
 
     x: Operand
     a: Operand | None = None
@@ -44,8 +44,32 @@ class RankOne(Routine):
         return self.giving(shape)
 
 
-class RankTwo(RankOne):
-    example = {"x": [1, 2], "y": [1, 0]}
+class Spr(Syr):
+    """syr for a packed matrix: its triangle, column by column."""
+
+    name, storage, dtypes, twin = "spr", Storage.PACKED, REAL, "hpr"
+    answer = {"result": [1, 2, 4]}
+
+
+class Her(Syr):
+    """alpha * outer(x, conj(x)) + a, for a Hermitian matrix and a real alpha."""
+
+    name, real_scalars = "her", ("alpha",)
+    example, answer = {"x": [1, "2j"]}, {"result": [[1, -2j], [2j, 4]]}
+
+
+class Hpr(Syr):
+    """her for a packed matrix."""
+
+    name, storage, real_scalars = "hpr", Storage.PACKED, ("alpha",)
+    example, answer = Her.example, {"result": [1, -2j, 4]}
+
+
+class Syr2(Syr):
+    """alpha * (outer(x, y) + outer(y, x)) + a, for a symmetric matrix."""
+
+    name = "syr2"
+    example, answer = {"x": [1, 2], "y": [1, 0]}, {"result": [[2, 2], [2, 0]]}
 
     y: Operand
 
@@ -54,56 +78,21 @@ class RankTwo(RankOne):
         return super().check()
 
 
-class Syr(RankOne):
-    """alpha * outer(x, x) + a, for a symmetric matrix."""
-
-    name = "syr"
-    answer = {"result": [[1, 2], [2, 4]]}
-
-
-class Spr(RankOne):
-    """syr for a packed matrix: its triangle, column by column."""
-
-    name, storage, dtypes, twin = "spr", Storage.PACKED, REAL, "hpr"
-    answer = {"result": [1, 2, 4]}
-
-
-class Her(RankOne):
-    """alpha * outer(x, conj(x)) + a, for a Hermitian matrix and a real alpha."""
-
-    name, real_scalars = "her", ("alpha",)
-    example, answer = {"x": [1, "2j"]}, {"result": [[1, -2j], [2j, 4]]}
-
-
-class Hpr(RankOne):
-    """her for a packed matrix."""
-
-    name, storage, real_scalars = "hpr", Storage.PACKED, ("alpha",)
-    example, answer = Her.example, {"result": [1, -2j, 4]}
-
-
-class Syr2(RankTwo):
-    """alpha * (outer(x, y) + outer(y, x)) + a, for a symmetric matrix."""
-
-    name = "syr2"
-    answer = {"result": [[2, 2], [2, 0]]}
-
-
-class Spr2(RankTwo):
+class Spr2(Syr2):
     """syr2 for a packed matrix."""
 
     name, storage, dtypes, twin = "spr2", Storage.PACKED, REAL, "hpr2"
     answer = {"result": [2, 2, 0]}
 
 
-class Her2(RankTwo):
+class Her2(Syr2):
     """alpha * outer(x, conj(y)) + conj(alpha) * outer(y, conj(x)) + a, for a Hermitian matrix."""
 
     name = "her2"
     example, answer = {"x": [1, "2j"], "y": [1, 0]}, {"result": [[2, -2j], [2j, 0]]}
 
 
-class Hpr2(RankTwo):
+class Hpr2(Syr2):
     """her2 for a packed matrix."""
 
     name, storage = "hpr2", Storage.PACKED
