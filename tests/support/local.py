@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import importlib
 from unittest import mock
 
 import numpy as np
@@ -44,8 +45,10 @@ def poisoned(backend, byte):
             stack.enter_context(mock.patch.object(np, name, dirty(getattr(np, name))))
         if backend.device is Device.CUDA:
             stack.enter_context(backend.xp.cuda.using_allocator(allocate))
-            for lane in (backend._small, *backend._idle_slots, *backend._idle):
-                lane.buffer.fill(byte)
+            for pinned in (backend._small, *backend._idle_slots):
+                pinned.buffer.fill(byte)
+            cupyx = importlib.import_module("cupyx")
+            stack.enter_context(mock.patch.object(cupyx, "empty_pinned", dirty(cupyx.empty_pinned)))
         yield
 
 

@@ -1,7 +1,6 @@
 """Copies between host and device through pinned memory, which is six times as fast as pageable."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
@@ -23,17 +22,11 @@ _UP, _DOWN = runtime.memcpyHostToDevice, runtime.memcpyDeviceToHost
 
 
 class _Pinned:
+    """A buffer from CuPy's pool, which keeps it for the next of its size."""
+
     def __init__(self, nbytes: int) -> None:
         self.buffer = cupyx.empty_pinned(nbytes, np.uint8)
         self.address: int = self.buffer.ctypes.data
-
-
-class _Lane(_Pinned):
-    """What one thread needs to move a part."""
-
-    def __init__(self, nbytes: int) -> None:
-        super().__init__(nbytes)
-        self.stream = cupy.cuda.Stream(non_blocking=True)
 
 
 class _Slot(_Pinned):
@@ -50,7 +43,6 @@ class StagedBackend(Backend):
     def __init__(self, stream: Any, loader: Loader) -> None:
         self._stream, self._loader = stream, loader
         self._small = _Pinned(2**20)
-        self._idle: list[_Lane] = []
         self._idle_slots = [_Slot()]
 
     def upload_all(self, arrays: Sequence[NDArray[Any]]) -> list[Array]:
@@ -106,31 +98,20 @@ class StagedBackend(Backend):
         return download
 
     def fill(self, raw: Array, start: int, stop: int, read: Callable[[memoryview], object]) -> None:
-        address, nbytes = raw.data.ptr + start, stop - start
-        with self._lane(nbytes) as lane:
-            read(lane.buffer.data[:nbytes])
-            runtime.memcpyAsync(address, lane.address, nbytes, _UP, lane.stream.ptr)
-            lane.stream.synchronize()
+        staged = _Pinned(max(stop - start, PART_BYTES))
+        read(staged.buffer.data[: stop - start])
+        _copy(raw.data.ptr + start, staged.address, stop - start, _UP)
 
     def drain(self, raw: Array, start: int, stop: int, write: Callable[[memoryview], T]) -> T:
-        address, nbytes = raw.data.ptr + start, stop - start
-        with self._lane(nbytes) as lane:
-            runtime.memcpyAsync(lane.address, address, nbytes, _DOWN, lane.stream.ptr)
-            lane.stream.synchronize()
-            return write(lane.buffer.data[:nbytes])
+        staged = _Pinned(max(stop - start, PART_BYTES))
+        _copy(staged.address, raw.data.ptr + start, stop - start, _DOWN)
+        return write(staged.buffer.data[: stop - start])
 
-    @contextlib.contextmanager
-    def _lane(self, nbytes: int) -> Iterator[_Lane]:
-        try:
-            lane = self._idle.pop()
-        except IndexError:
-            lane = None
-        if lane is None or len(lane.buffer) < nbytes:
-            lane = _Lane(max(nbytes, PART_BYTES))
-        try:
-            yield lane
-        finally:
-            self._idle.append(lane)
+
+def _copy(target: int, source: int, nbytes: int, direction: int) -> None:
+    """On the calling thread's own stream, so that parts move side by side."""
+    runtime.memcpyAsync(target, source, nbytes, direction, cupy.cuda.Stream.ptds.ptr)
+    cupy.cuda.Stream.ptds.synchronize()
 
 
 @cache
