@@ -1,13 +1,11 @@
 """Cholesky, QR, singular values and Hermitian eigenvalues, each of one matrix."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from teleflop.errors import LibraryFailed, NotPositiveDefinite
-from teleflop_worker.backends.interface import Array, Backend, Flag
-from teleflop_worker.ops.blas.gemm import gemm
+from teleflop_worker.backends.interface import Array, Backend
 from teleflop_worker.ops.blas.level3 import triangular
 from teleflop_worker.ops.blas.storage import check_diagonal, uplo_flag
 from teleflop_worker.ops.context import Context
@@ -32,10 +30,8 @@ def cholesky(context: Context, *, a: Array, uplo: str) -> Array:
         return [_triangle(backend, factor, uplo)]
 
     def measure(matrix: Array, factor: Array) -> float:
-        times = partial(backend.arrays.thin_product, factor)
-        turns = Flag.NO_TRANS, Flag.CONJ_TRANS
-        first, last = turns if uplo == "upper" else reversed(turns)
-        return residual(backend, matrix, lambda x: times(times(x, trans=first), trans=last))
+        pair = factor.conj().T, factor
+        return residual(backend, matrix, *(pair if uplo == "upper" else reversed(pair)))
 
     factors = verified(backend, full, factorise, measure)
     factor = factors.restored(factors.arrays[0], 0.5)
@@ -79,8 +75,7 @@ def eigh(backend: Backend, *, a: Array, uplo: str) -> dict[str, Array]:
         return {"values": backend.xp.empty(0, np.finfo(a.dtype).dtype), "vectors": full}
 
     def measure(matrix: Array, values: Array, vectors: Array) -> list[float]:
-        times, scales = partial(backend.arrays.thin_product, vectors), values[:, None]
-        found = residual(backend, matrix, lambda x: times(scales * times(x, trans=Flag.CONJ_TRANS)))
+        found = residual(backend, matrix, vectors, values, vectors.conj().T)
         return [found, orthogonality(backend, vectors)]
 
     factors = verified(backend, full, backend.lapack.eigh, measure, algorithms=2)
@@ -93,15 +88,11 @@ def verified_qr(backend: Backend, a: Array) -> tuple[Array, ...]:
         # The first columns settle Q, and cuSOLVER refuses millions of others.
         q, r = backend.lapack.qr(matrix[:, : len(matrix)])
         if (rest := matrix[:, len(matrix) :]).size:
-            r = backend.xp.hstack([r, _product(backend, q, rest, "conjugate")])
+            r = backend.xp.hstack([r, q.conj().T @ rest])
         return q, r
 
     def measure(matrix: Array, q: Array, r: Array) -> list[float]:
-        is_wide = matrix.shape[0] < matrix.shape[1]  # Probes go on the shorter side.
-        matrix, left, right = (matrix.T, r.T, q.T) if is_wide else (matrix, q, r)
-        times = backend.arrays.thin_product
-        found = residual(backend, matrix, lambda x: times(left, times(right, x)))
-        return [found, orthogonality(backend, q)]
+        return [residual(backend, matrix, q, r), orthogonality(backend, q)]
 
     factors = verified(backend, a, factorise, measure)
     return tuple(map(factors.restored, factors.arrays, (0, 1)))
@@ -120,22 +111,14 @@ def verified_svd(backend: Backend, a: Array) -> tuple[Array, ...]:
         if not backend.xp.isfinite(r).all():  # An SVD may never return from that.
             raise LibraryFailed("The QR factorisation overflowed.")
         u, s, vh = backend.lapack.svd(r, robust=robust)
-        return _product(backend, q, u, "none"), s, vh
+        return q @ u, s, vh
 
     def measure(matrix: Array, u: Array, s: Array, vh: Array) -> list[float]:
-        times = backend.arrays.thin_product
-        found = residual(backend, matrix, lambda x: times(u, s[:, None] * times(vh, x)))
+        found = residual(backend, matrix, u, s, vh)
         return [found, orthogonality(backend, u), orthogonality(backend, vh)]
 
     factors = verified(backend, a, factorise, measure, algorithms=2)
     return tuple(map(factors.restored, factors.arrays, (0, 1, 0)))
-
-
-def _product(backend: Backend, a: Array, b: Array, trans: str) -> Array:
-    one = np.ones((), a.dtype)
-    return gemm(
-        backend, a=a, b=b, alpha=one, beta=one, trans_a=trans, trans_b="none", precision="full"
-    )
 
 
 def _hermitian(backend: Backend, a: Array, uplo: str) -> Array:

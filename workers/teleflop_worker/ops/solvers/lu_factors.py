@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from scipy.linalg.lapack import dlaswp
 
 from teleflop_worker.backends.interface import Array, Backend, Flag, Part
-from teleflop_worker.ops.arrays.elementwise import evaluate
 from teleflop_worker.ops.solvers.verification import probes, relative_errors, verified
 
 Lu = tuple[Array, Array, NDArray[Any]]
@@ -35,9 +34,8 @@ def verified_lu(backend: Backend, stack: Array) -> Lu:
     factors, pivots, zero_pivots = found.arrays
     if found.root is not None:
         is_upper = backend.xp.tri(stack.shape[1], dtype=bool)  # An item is stored as its transpose.
-        upper = found.restored(backend.xp.where(is_upper, factors, 0), 1)
-        lower = found.restored(backend.xp.where(is_upper, 0, factors))
-        factors = evaluate(backend, "where(is_upper, u, l)", is_upper=is_upper, u=upper, l=lower)
+        root = backend.xp.where(is_upper, found.root, 1)  # L does not grow with the matrix.
+        factors = found.restored(factors * root * root)
     return backend.xp.ascontiguousarray(factors), pivots, zero_pivots
 
 

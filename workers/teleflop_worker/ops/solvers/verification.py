@@ -110,10 +110,15 @@ def relative_errors(
         return np.where(np.isfinite(size), np.where(error == 0, 0, error / size), np.inf)
 
 
-def residual(backend: Backend, a: Array, through_factors: Callable[[Array], Array]) -> float:
-    """How far a product with the factors is from that with `a`."""
-    x = probes(backend, a.shape[1], a.dtype)
-    return float(relative_errors(backend, through_factors(x), backend.arrays.thin_product(a, x)))
+def residual(backend: Backend, a: Array, *factors: Array) -> float:
+    """How far `a` is from the product of the factors. A vector among them is a diagonal."""
+    if a.shape[0] < a.shape[1]:  # Probes go on the shorter side.
+        return residual(backend, a.T, *(factor.T for factor in reversed(factors)))
+    times = backend.arrays.thin_product
+    found = x = probes(backend, a.shape[1], a.dtype)
+    for factor in reversed(factors):
+        found = factor[:, None] * found if factor.ndim == 1 else times(factor, found)
+    return float(relative_errors(backend, found, times(a, x)))
 
 
 def orthogonality(backend: Backend, q: Array) -> float:
