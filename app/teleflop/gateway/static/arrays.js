@@ -43,7 +43,7 @@ function tile(board, array) {
   const about = h("span.clipped", `${array.dtype} · ${bytes(bytesOf(array))}`);
   const button = h(
     "button.tile",
-    { type: "button", ariaHasPopup: "dialog", ariaExpanded: "false" },
+    { ariaHasPopup: "dialog", ariaExpanded: "false" },
     thumbnail,
     h("span.caption", h("strong.clipped", shapeOf(array)), " ", badge),
     h("span.caption.muted", about, " ", h("span.mono", shortId(array.ref))),

@@ -45,7 +45,7 @@ export function problemBox({ title, detail, step, field }, tone = "bad") {
 
 /** A button that runs `action` once at a time. It is never disabled, which would drop the focus. */
 export function actionButton(selector, label, action) {
-  const button = h(`button${selector}`, { type: "button" }, label);
+  const button = h(`button${selector}`, label);
   button.onclick = async (event) => {
     if (button.ariaBusy) return;
     button.ariaBusy = "true";

@@ -59,8 +59,8 @@ function queueCard(card) {
 }
 
 function workerCard(board) {
-  const [title, name, state] = [h("h2"), h("span.clipped"), h("span.pill")];
-  const job = h("button.link.mono", { type: "button" });
+  const [title, name, state] = [h("h2.clipped"), h("span.clipped"), h("span.pill")];
+  const job = h("button.link.mono");
   const [memory, load] = [meter("Memory"), meter("Load")];
   const element = h(
     "article.card.worker",

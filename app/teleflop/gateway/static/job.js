@@ -44,13 +44,7 @@ export const warningBoxes = (job) =>
 
 export function outputButton(board, name, array) {
   const about = h("span.muted", `${array.dtype} · ${shapeOf(array)}`);
-  return h(
-    "button.output",
-    { type: "button", onclick: () => board.showArray(array) },
-    name,
-    " ",
-    about,
-  );
+  return h("button.output", { onclick: () => board.showArray(array) }, name, " ", about);
 }
 
 function describe(job) {
@@ -78,7 +72,7 @@ export function jobRow(board, id) {
   const share = h("span.small");
   const bar = h("span.bar");
   const label = h("span.name", op, " ", h("span.mono.muted", shortId(id)));
-  const toggle = h("button.toggle", { type: "button", ariaExpanded: "false" }, label);
+  const toggle = h("button.toggle", { ariaExpanded: "false" }, label);
   const [about, failure] = [h("div.about"), h("div", { role: "alert" })];
 
   async function change(path, method) {

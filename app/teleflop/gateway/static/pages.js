@@ -16,7 +16,7 @@ export function pagedList(board, section, { noun, limit, keyOf, make }) {
   header.append(pager);
 
   function turner(label, turn) {
-    const button = h("button.quiet", { type: "button" }, label);
+    const button = h("button.quiet", label);
     button.onclick = () => {
       if (button.ariaDisabled === "true") return;
       turn();

@@ -31,7 +31,7 @@ function show(board, dialog, array) {
     h("div", { role: "alert" }),
   ];
   const [stage, values] = [h("div.stage"), h("div")];
-  const close = h("button.quiet", { type: "button", onclick: () => dialog.close() }, "Close");
+  const close = h("button.quiet", { onclick: () => dialog.close() }, "Close");
   const guarded = (action) => () => {
     fill(failure);
     return action().catch((problem) => fill(failure, problemBox(problem)));
