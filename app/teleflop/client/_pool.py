@@ -1,7 +1,7 @@
 """Kept connections to one service, directly or through the proxy that the environment names.
 
-They are http.client's. urllib3 takes nearly twice as long over a small request, and copies every
-byte of a download.
+http.client opens them. Its own requests leave in two packets and its replies are parsed as e-mail,
+which a small job feels. urllib3 is slower still, and copies every byte of a download.
 """
 
 import base64
@@ -11,14 +11,16 @@ import socket
 import ssl
 import weakref
 from collections.abc import Mapping
-from http.client import HTTPConnection, HTTPResponse, HTTPSConnection
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
+from teleflop.client._reply import NOT_HTTP, Reply
 from teleflop.errors import InvalidRequest, quoted
 
 _CONNECT_SECONDS = 10
 _MAX_IDLE = 64
+_JOINED_BYTES = 2**17  # A longer body is not worth copying behind its head.
 _PORTS = {"http": 80, "https": 443}
 
 
@@ -39,46 +41,48 @@ class Pool:
             if not self._tls:  # There is no tunnel, so the proxy reads each request.
                 self._headers |= self._proxy_headers
                 self._prefix = f"http://{authority}{self._prefix}"
-        self._idle: list[HTTPConnection] = []
+        self._idle: list[socket.socket] = []
         weakref.finalize(self, _close_all, self._idle)
 
-    def take_idle(self) -> HTTPConnection | None:
+    def take_idle(self) -> socket.socket | None:
         try:
             return self._idle.pop()
         except IndexError:
             return None
 
-    def connect(self) -> HTTPConnection:
+    def connect(self) -> socket.socket:
         address = self.proxy or self._address
         connection = HTTPConnection(*address, _CONNECT_SECONDS)
         if self._tls:
             connection = HTTPSConnection(*address, timeout=_CONNECT_SECONDS, context=self._tls)
             if self.proxy:
                 connection.set_tunnel(*self._address, self._proxy_headers)
-        connection.connect()
+        try:
+            connection.connect()
+        except HTTPException:
+            raise ConnectionError(NOT_HTTP) from None
         connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-        return connection
+        return connection.sock
 
     def send(
         self,
-        connection: HTTPConnection,
+        connection: socket.socket,
         method: str,
         target: str,
         headers: Mapping[str, str],
-        body: bytes | memoryview | None,
-    ) -> HTTPResponse:
-        """The reply, read up to its body."""
-        connection.putrequest(method, self._prefix + target, True, skip_accept_encoding=True)
-        for header in (*self._headers.items(), *headers.items()):
-            connection.putheader(*header)
-        if method != "GET":
-            connection.putheader("Content-Length", str(len(body or b"")))
+        body: bytes | memoryview,
+    ) -> Reply:
+        """`target` must be quoted, and no header may hold a line break."""
+        fields = {**self._headers, **headers, "Content-Length": len(body)}
+        lines = "".join([f"{name}: {value}\r\n" for name, value in fields.items()])
+        head = f"{method} {self._prefix}{target} HTTP/1.1\r\n{lines}\r\n".encode()
         with contextlib.suppress(ConnectionError):  # A refusal may come before the body's end.
-            connection.endheaders(body)
-        return connection.getresponse()
+            for piece in (head + body,) if len(body) <= _JOINED_BYTES else (head, body):
+                connection.sendall(piece)
+        return Reply(connection)
 
-    def release(self, connection: HTTPConnection, *, is_reusable: bool) -> None:
-        if is_reusable and connection.sock and len(self._idle) < _MAX_IDLE:
+    def release(self, connection: socket.socket, reply: Reply | None) -> None:
+        if reply and reply.is_reusable and len(self._idle) < _MAX_IDLE:
             self._idle.append(connection)
         else:
             connection.close()
@@ -87,7 +91,7 @@ class Pool:
         _close_all(self._idle)
 
 
-def _close_all(connections: list[HTTPConnection]) -> None:
+def _close_all(connections: list[socket.socket]) -> None:
     while connections:
         connections.pop().close()
 

@@ -35,7 +35,7 @@ def scripted():
 
     def serve(replies):
         for reply in replies:
-            with listener.accept()[0] as connection:
+            with contextlib.suppress(OSError), listener.accept()[0] as connection:
                 connection.recv(2**16)
                 connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 for start in range(0, len(reply), 3):
@@ -72,6 +72,20 @@ def test_the_client_says_when_something_else_answers(scripted):
         scripted(*[b"SSH-2.0\r\n\r\n"] * 9).json("GET", "/")
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        b"HTTP/1.1 200 OK\r\nX: " + b"x" * 70_000 + b"\r\n\r\n[7]",
+        b"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: x\r\n\r\n",
+        b"HTTP/1.1 200 OK\r\nContent-Length: -3\r\n\r\n[7]",
+    ],
+    ids=["endless head", "another protocol", "negative length"],
+)
+def test_a_head_that_cannot_be_right_is_refused(scripted, reply):
+    with pytest.raises(Unavailable, match="not HTTP"):
+        scripted(*[reply] * 9).json("GET", "/")
+
+
 def test_no_text_of_a_caller_becomes_a_header(service):
     with pytest.raises(TeleflopError, match="characters"):
         Client(service.url, "key\r\nX: y")
@@ -105,6 +119,8 @@ def test_a_proxys_own_failure_is_named(scripted):
 def test_a_download_that_is_cut_short_is_never_taken_for_whole(scripted):
     with pytest.raises(Unavailable, match="broke off"):
         scripted(CUT_SHORT).copy("/", {}, io.BytesIO())
+    with pytest.raises(Unavailable, match="broke off"):
+        scripted(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n[\r\n").read("/", {})
     buffer = np.zeros(3, np.uint8)
     scripted(CUT_SHORT, OK).read_range("/", {}, buffer, 0, 3)
     assert buffer.tobytes() == b"[7]"
