@@ -1,10 +1,13 @@
 """Turns a request's fields into a plan: on the spot where it is small, else in a helper."""
 
 import asyncio
+import contextlib
 from functools import cache
 
 from teleflop import ops
+from teleflop.arrays import Spec
 from teleflop.db.client import RedisClient
+from teleflop.errors import TeleflopError
 from teleflop.formats.json_text import parse_form_value, parse_json
 from teleflop.gateway.offload import QUICK_BYTES
 from teleflop.gateway.service import Service
@@ -23,16 +26,28 @@ Form = tuple[dict[str, bytes], dict[str, str]]
 
 
 async def plan_job(
-    service: Service, owner: str, op: str, body: bytes, form: Form | None
+    service: Service, owner: str, op: str, body: bytes, form: Form | None, *, cached: bool = False
 ) -> tuple[PackedPlan, bytes]:
-    """The plan and its constants. `op` is an op's name, or PIPELINE."""
+    """The plan and its constants. `op` is an op's name, or PIPELINE.
+
+    With `cached`, it is left to the queue to find that one of the plan's inputs is gone.
+    """
     if (work := _work(body, form)) > QUICK_BYTES:
         return await service.offload.run(work, _plan_in_helper, owner, op, body, form)
     pipeline = _parse(service.settings, op, body, form)
-    specs = await service.arrays.specs(owner, pipeline.stored_refs())
+    refs = pipeline.stored_refs()
+    if cached and (specs := service.arrays.cached_specs(owner, refs)):
+        with contextlib.suppress(TeleflopError):  # The true cause may be that an array is gone.
+            planned = await _plan(service, pipeline, specs)
+            if len(planned.refs) == len(refs):  # The queue looks only at the arrays that it reads.
+                return packed(planned)
+    return packed(await _plan(service, pipeline, await service.arrays.specs(owner, refs)))
+
+
+async def _plan(service: Service, pipeline: Pipeline, specs: dict[str, Spec]) -> Planned:
     if len(pipeline.steps) < _QUICK_STEPS:
-        return packed(service.plans.plan(pipeline, specs))
-    return packed(await asyncio.to_thread(service.plans.plan, pipeline, specs))
+        return service.plans.plan(pipeline, specs)
+    return await asyncio.to_thread(service.plans.plan, pipeline, specs)
 
 
 def packed(planned: Planned) -> tuple[PackedPlan, bytes]:

@@ -6,12 +6,16 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from cachetools import LRUCache
+
 from teleflop.arrays import Spec
 from teleflop.db.client import AsyncRedisClient, RedisClient
 from teleflop.db.errors import TRANSIENT
 from teleflop.errors import NotFound, no_such_array, over_storage
 from teleflop.storage.blobs import Blobs
 from teleflop.storage.records import StoredArray
+
+_MAX_SPECS = 4096
 
 
 def read_specs(redis: RedisClient, owner: str, refs: Sequence[str]) -> dict[str, Spec]:
@@ -28,6 +32,7 @@ class Arrays:
         self._call = redis.call
         self.blobs = blobs
         self.default_quota = quota_bytes
+        self._specs = LRUCache[tuple[str, str], Spec](_MAX_SPECS)
 
     @contextlib.asynccontextmanager
     async def draft(self, blob: str) -> AsyncIterator[None]:
@@ -72,7 +77,17 @@ class Arrays:
 
     async def specs(self, owner: str, refs: Sequence[str]) -> dict[str, Spec]:
         """Of those of `refs` that exist."""
-        return _specs(await self._call("get_arrays", owner=owner, refs=refs)) if refs else {}
+        specs = _specs(await self._call("get_arrays", owner=owner, refs=refs)) if refs else {}
+        for ref, spec in specs.items():
+            self._specs[owner, ref] = spec
+        return specs
+
+    def cached_specs(self, owner: str, refs: Sequence[str]) -> dict[str, Spec]:
+        """Of all of `refs`, or of none. An array never changes, but it may be gone by now."""
+        try:
+            return {ref: self._specs[owner, ref] for ref in refs}
+        except KeyError:
+            return {}
 
     async def get(self, owner: str, ref: str) -> StoredArray:
         """An array without its data."""

@@ -152,12 +152,13 @@ async def _submit(
     options = (query.device, query.priority, query.timeout, query.ttl or service.settings.ttl, key)
     try:
         with service.polling.submission():
-            plan, constants = await plan_job(service, owner, name, content, form)
+            plan, constants = await plan_job(service, owner, name, content, form, cached=True)
             submission = Submission(owner, name, plan, constants, *options, list(notes))
             job = await service.jobs.submit(submission, query.wait)
     except NotFound:
         # The first request with this Idempotency-Key may have come while its inputs existed.
         if not (key.digest and (earlier := await service.jobs.replay(owner, key, query.wait))):
+            await plan_job(service, owner, name, content, form)  # which names the field
             raise
         job = earlier
     status = 200 if job.status.is_final else 202
