@@ -10,7 +10,8 @@ import os
 import time
 from collections.abc import Iterator
 
-_SHORT_SECONDS = 0.004
+_SHORT_SECONDS = 0.008  # A job is slower without polling, and must count as short even then.
+_GAP_SECONDS = 0.002
 _HAS_CORES = (os.cpu_count() or 1) >= 8
 
 
@@ -29,7 +30,7 @@ class BusyPolling:
         finally:
             self._open -= 1
             self._is_worth_it = _HAS_CORES and time.monotonic() < deadline and not self._open
-            self._poll_for(_SHORT_SECONDS / 2)
+            self._poll_for(_GAP_SECONDS)
 
     def _poll_for(self, seconds: float) -> None:
         self._until = time.monotonic() + seconds if self._is_worth_it else 0
