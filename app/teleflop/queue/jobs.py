@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, product
 from typing import Any
@@ -82,21 +82,19 @@ class Jobs:
     async def submit(self, submission: Submission, wait: float) -> JobRecord:
         """Queue a job, or find the one that its Idempotency-Key made, and wait for its end."""
         job_id = new_id(JOB_PREFIX)
-        with self._watch(job_id) as ended:
-            if len(constants := submission.constants) <= _CONSTANTS_IN_REDIS:
-                job = await self._enqueue(job_id, submission, wait, constants=constants)
-            else:
-                async with self._arrays.draft(job_id):
-                    parts = await asyncio.to_thread(self._arrays.blobs.write, job_id, [constants])
-                    listed = PARTS.dump_json(parts)
-                    job = await self._enqueue(job_id, submission, wait, constant_parts=listed)
-            if job.id != job_id:
-                return await self.get(submission.owner, job.id, wait)
+        if len(constants := submission.constants) <= _CONSTANTS_IN_REDIS:
+            job = await self._enqueue(job_id, submission, wait, constants=constants)
+        else:
+            async with self._arrays.draft(job_id):
+                parts = await asyncio.to_thread(self._arrays.blobs.write, job_id, [constants])
+                listed = PARTS.dump_json(parts)
+                job = await self._enqueue(job_id, submission, wait, constant_parts=listed)
+        if job.id == job_id:
             log.info("The job was accepted.", extra={"job": job_id, "op": submission.description})
-            # The job is accepted, so from here on its submitter must learn its id.
-            with contextlib.suppress(*TRANSIENT):
-                return await self._wait(submission.owner, job, ended, wait)
-            return job
+        if wait and not job.status.is_final:
+            with contextlib.suppress(*TRANSIENT):  # Its submitter must learn the job's id.
+                return await self.get(submission.owner, job.id, wait)
+        return job
 
     async def replay(self, owner: str, key: IdempotencyKey, wait: float) -> JobRecord | None:
         """The job that this Idempotency-Key has already made."""
@@ -104,9 +102,23 @@ class Jobs:
         return reply and await self.get(owner, _accepted(reply).id, wait)
 
     async def get(self, owner: str, job_id: str, wait: float = 0) -> JobRecord:
-        with self._watch(job_id) as ended:
-            job = await self._read("get_job", owner, job_id, watch=wait > 0)
-            return await self._wait(owner, job, ended, wait)
+        """The job as it stands, or as it ends if that is within `wait` seconds."""
+        loop, ended = asyncio.get_running_loop(), asyncio.Event()
+        deadline = loop.time() + wait
+        (waiters := self._waiters.setdefault(job_id, set())).add(ended)
+        try:
+            while True:
+                job = await self._read("get_job", owner, job_id, watch=wait > 0)
+                if job.status.is_final or self._closing or (left := deadline - loop.time()) <= 0:
+                    return job
+                alarm = loop.call_later(min(left, self._recheck_seconds), ended.set)
+                await ended.wait()
+                alarm.cancel()
+                ended.clear()
+        finally:
+            waiters.remove(ended)
+            if not waiters:
+                del self._waiters[job_id]
 
     async def page(
         self, owner: str, cursor: str | None, limit: int
@@ -174,7 +186,7 @@ class Jobs:
             "peak_bytes": job.plan.peak_bytes or None,
             "time_limit": f"{job.timeout:g}",
             "notes": WARNINGS.dump_json(job.notes) if job.notes else None,
-            "awaited" if is_quick else "watched": "1" if wait else None,
+            "awaited": "1" if is_quick else None,
         }
         enqueue = fcall(
             "enqueue",
@@ -191,7 +203,7 @@ class Jobs:
             reply, _, later = await self._redis.pipeline(
                 enqueue,
                 ("BLPOP", f"tf:done:{job_id}", 0.05),
-                fcall("get_job", owner=job.owner, id=job_id, watch=True),
+                fcall("get_job", owner=job.owner, id=job_id),
                 optional=2,  # By then the job is accepted.
             )
         return JobRecord.from_reply(later) if later else _accepted(reply)
@@ -200,30 +212,6 @@ class Jobs:
         if reply := await self._call(command, owner=owner, id=job_id, watch=watch):
             return JobRecord.from_reply(reply)
         raise _no_such_job(job_id)
-
-    async def _wait(
-        self, owner: str, job: JobRecord, ended: asyncio.Event, seconds: float
-    ) -> JobRecord:
-        clock = asyncio.get_running_loop()
-        deadline = clock.time() + seconds
-        while not (job.status.is_final or self._closing) and (left := deadline - clock.time()) > 0:
-            alarm = clock.call_later(min(left, self._recheck_seconds), ended.set)
-            await ended.wait()
-            alarm.cancel()
-            ended.clear()
-            job = await self._read("get_job", owner, job.id)
-        return job
-
-    @contextlib.contextmanager
-    def _watch(self, job_id: str) -> Iterator[asyncio.Event]:
-        ended = asyncio.Event()
-        self._waiters.setdefault(job_id, set()).add(ended)
-        try:
-            yield ended
-        finally:
-            self._waiters[job_id].remove(ended)
-            if not self._waiters[job_id]:
-                del self._waiters[job_id]
 
 
 def _accepted(reply: Sequence[Any]) -> JobRecord:

@@ -71,7 +71,7 @@ end
 -- With `watch`, the end of the job will be published.
 function commands.get_job(args)
   local job = live_job(args.id, args.owner)
-  if job and args.watch and not job.finished then call('HSET', job_key(args.id), 'watched', 1) end
+  if job and args.watch and not job.finished then call('HSETNX', job_key(args.id), 'watched', 1) end
   return job and job_reply(args.id, true)
 end
 
