@@ -2,9 +2,14 @@
 -- before an error, such as a command that the ACL denies or a damaged record. So `call` keeps an
 -- undo log. Redis checks memory, its disk and its replicas only as a script starts.
 
-local undo_log, undo_length, deferred, can_undo  -- set as each script starts
-local UNDO_COMMANDS = {'DEL', 'HDEL', 'HINCRBY', 'HSET', 'LINSERT', 'LPOP', 'LPUSH', 'RPOP', 'SADD',
-                       'SET', 'SREM', 'ZADD', 'ZREM'}
+local undo_log, undo_length, deferred, allowed  -- set as each script starts
+
+-- Each write, and the commands that must be allowed before it starts, so that it can be undone.
+local WRITES = {
+  DEL = {'DEL', 'HSET', 'SET'}, HDEL = {'HDEL', 'HSET'}, HINCRBY = {}, HSET = {'HDEL', 'HSET'},
+  HSETNX = {'HDEL'}, LPUSH = {'LPOP'}, LREM = {'LINSERT', 'LPUSH'}, RPUSH = {'RPOP'},
+  SADD = {'SREM'}, SET = {'DEL', 'SET'}, SREM = {'SADD'}, ZADD = {'ZADD', 'ZREM'}, ZREM = {'ZADD'},
+}
 
 -- Logs the command that undoes a write. The log is flat, with five slots to a command.
 local function on_undo(command, key, a, b, c)
@@ -27,9 +32,8 @@ local function undo_back_to(length)
 end
 
 local function save_fields(key, ...)
-  for i, value in ipairs(redis.call('HMGET', key, ...)) do
-    on_undo(value and 'HSET' or 'HDEL', key, (select(i, ...)), value)
-  end
+  local names, values = {...}, redis.call('HMGET', key, ...)
+  for i = 1, #names do on_undo(values[i] and 'HSET' or 'HDEL', key, names[i], values[i]) end
 end
 
 local function save_string(key)
@@ -42,7 +46,7 @@ local function every_other(first, _, ...)
 end
 
 -- Each write has a function in one of these: to run before it, or after it and with its reply.
-local BEFORE, AFTER = {HDEL = save_fields, SET = save_string, SETNX = save_string}, {}
+local BEFORE, AFTER = {HDEL = save_fields, SET = save_string}, {}
 
 function BEFORE.HSET(key, ...) save_fields(key, every_other(...)) end
 
@@ -89,15 +93,15 @@ function AFTER.LREM(removed, key, _, element)
   elseif removed == 1 then on_undo('LPUSH', key, element) end
 end
 
-local function require_undo(key)
-  for _, needed in ipairs(UNDO_COMMANDS) do assert(is_allowed(needed, key)) end
-  can_undo = true
+local function require_undo(command, key)
+  if not allowed[command] then allowed[command] = assert(is_allowed(command, key)) end
 end
 
 local function call(command, ...)
+  local undoing = WRITES[command]
+  if not undoing then return redis.call(command, ...) end
+  for i = 1, #undoing do require_undo(undoing[i], (...)) end
   local before, after = BEFORE[command], AFTER[command]
-  if not (before or after) then return redis.call(command, ...) end
-  if not can_undo then require_undo(...) end
   if before then before(...) end
   local reply = redis.call(command, ...)
   if after then after(reply, ...) end
@@ -106,8 +110,10 @@ end
 
 -- Some fields of a hash, by name.
 local function read(key, ...)
-  local names, record = {...}, {}
-  for i, value in ipairs(redis.call('HMGET', key, ...)) do record[names[i]] = value or nil end
+  local names, values, record = {...}, redis.call('HMGET', key, ...), {}
+  for i = 1, #names do
+    if values[i] then record[names[i]] = values[i] end
+  end
   return record
 end
 
@@ -123,7 +129,7 @@ end
 
 -- Makes a hash that does not exist, so that there is nothing to save for the undo log.
 local function create(key, record)
-  if not can_undo then require_undo(key) end
+  require_undo('DEL', key)
   redis.call('HSET', key, flat(record))
   on_undo('DEL', key)
 end
@@ -162,7 +168,7 @@ local function run(name, packed)
 end
 
 local function dispatch(_, arguments)
-  undo_log, undo_length, deferred, can_undo = {}, 0, {}, false
+  undo_log, undo_length, deferred, allowed = {}, 0, {}, {}
   local succeeded, result = atomically(run, unpack(arguments))
   for _, command in ipairs(deferred) do redis.pcall(unpack(command)) end
   undo_log, deferred = nil, nil

@@ -148,7 +148,8 @@ local function next_job(name, device, memory)
   local owners = call('ZRANGE', 'tf:turns', '0', '-1')
   for _, owner in ipairs(owners) do
     if call('EXISTS', unpack(queue_keys(owner))) == 0 then
-      call('ZREM', 'tf:turns', owner)
+      -- A lone owner stays, or it would leave and join again between any two of its jobs.
+      if #owners > 1 then call('ZREM', 'tf:turns', owner) end
     else
       for _, priority in ipairs(PRIORITIES) do
         local oldest, its_queue

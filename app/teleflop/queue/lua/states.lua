@@ -27,9 +27,8 @@ local function end_job(id, status, report, outputs)
   call('HSET', key, 'status', status, 'outcome', status, 'report', report, 'finished', whole(now),
        'expires', whole(job.expires), 'outputs', outputs or '')
   if status == 'failed' then call('HSET', key, 'exc_info', report) end
-  call('HDEL', key, 'constant_parts', 'inputs', 'charged')
   call('HDEL', 'tf:backups', id)
-  defer('HDEL', key, 'constants')  -- The undo log would have to copy them.
+  defer('HDEL', key, 'constants', 'constant_parts', 'inputs', 'charged')  -- None is read again.
   refund(job.owner, job.charged)
   call('ZADD', 'rq:' .. status .. ':' .. job.origin, 'NX', whole(job.expires / SECOND), id)
   call('ZADD', 'tf:expiring', 'NX', whole(job.expires), id)

@@ -35,7 +35,7 @@ function commands.get_marker() return call('GET', 'tf:store') end
 
 -- Gives the marker that counts: the first to be set.
 function commands.set_marker(args)
-  call('SETNX', 'tf:store', args.blob)
+  call('SET', 'tf:store', args.blob, 'NX')
   local marker = commands.get_marker()
   if marker == args.blob then commands.collected{blobs = {marker}} else commands.abandon(args) end
   return marker
