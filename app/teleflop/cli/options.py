@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -25,6 +26,7 @@ def _option(name: str) -> Any:
 
 DataDir = Annotated[Path | None, _option("data_dir")]
 RedisUrl = Annotated[str | None, _option("redis_url")]
+S3Endpoint = Annotated[str | None, _option("s3_endpoint")]
 DeviceOption = Annotated[Device | None, _option("device")]
 
 
@@ -46,6 +48,10 @@ def read_settings(spelt: Mapping[str, str] | None = None, /, **flags: Any) -> Se
         source = f"--{flag}" if flags.get(name) is not None else f"TELEFLOP_{name.upper()}"
         raise TeleflopError(f"{source} cannot be {first['input']!r}: {first['msg']}.") from None
     return settings.model_copy(update={"data_dir": settings.data_dir.expanduser().absolute()})
+
+
+def with_records(kind: Callable[[str], object]) -> Callable[[Command], Command]:
+    return passing(partial(records, kind), data_dir=DataDir, redis_url=RedisUrl)
 
 
 @contextlib.contextmanager

@@ -92,12 +92,7 @@ class Stack:
         self._await(partial(embedded.answers, self.redis_url))
         folder.disk.preallocate_log(folder.redis)
         fleet = Fleet(self.redis_url)
-
-        def is_cleared() -> bool:
-            fleet.deregister_all()
-            return True
-
-        self._await(is_cleared)
+        self._await(fleet.deregister_all)
         count = settings.gateways or max(1, min(8, (os.cpu_count() or 1) // 2))
         # They stay open here too, so that connections wait for a gateway that restarts.
         listeners = exits.enter_context(listening.listen(settings, count))
@@ -107,11 +102,12 @@ class Stack:
         add("supervisor", "supervisor", python_module("teleflop", "worker"))
         self._await(partial(self._is_ready, fleet, settings.workers or len(gpus) or 1))
 
-    def _await(self, is_ready: Callable[[], bool]) -> None:
+    def _await(self, attempt: Callable[[], object]) -> None:
+        """Try again while Redis is out, or the attempt gives False."""
         outage = Outage(log)
         while True:
             with outage:
-                if is_ready():
+                if attempt() is not False:
                     return
             if self._stop.wait(0.1):
                 raise KeyboardInterrupt

@@ -128,9 +128,8 @@ def cancel(http: Http, ids: Ids, as_json: Json = False) -> None:
     jobs: list[Row] = []
 
     def stop(id: str) -> None:
-        jobs.append(
-            with_member("timings", http, http.json("POST", f"{path_of('jobs', id)}/cancel"))
-        )
+        job = http.json("POST", f"{path_of('jobs', id)}/cancel")
+        jobs.append(with_member("timings", http, job))
 
     try:
         for_each(ids, stop)

@@ -1,12 +1,14 @@
 """`teleflop keys`: making, listing and revoking API keys. It works on Redis directly."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
 from teleflop.cli import output
-from teleflop.cli.options import DataDir, RedisUrl, read_settings, records
+from teleflop.cli.flags import passing
+from teleflop.cli.options import DataDir, RedisUrl, read_settings, records, with_records
 from teleflop.db.api_keys import ApiKeys, Quotas
 from teleflop.errors import InvalidRequest
 
@@ -21,20 +23,32 @@ MaxJobs = Annotated[str | None, typer.Option(help=f"Queued jobs that it may have
 MaxRate = Annotated[str | None, typer.Option(help=f"Its requests a second.{_DEFAULT}")]
 
 
+def _quotas(**flags: str | None) -> AbstractContextManager[Quotas]:
+    """The flags are read as the settings that they override."""
+    quotas = {}
+    for name, text in flags.items():
+        if text is not None:
+            setting, flag = name.replace("max", "quota"), name.replace("_", "-")
+            read = text != "default" and read_settings({setting: flag}, **{setting: text})
+            quotas[name] = getattr(read, setting, None)
+    return nullcontext(quotas)
+
+
+_with_quotas = passing(_quotas, max_bytes=MaxBytes, max_jobs=MaxJobs, max_rate=MaxRate)
+
+
 @command.command()
+@_with_quotas
 def create(
+    quotas: Quotas,
     name: Annotated[str, typer.Argument(help="Whose it is.")],
     data_dir: DataDir = None,
     redis_url: RedisUrl = None,
-    max_bytes: MaxBytes = None,
-    max_jobs: MaxJobs = None,
-    max_rate: MaxRate = None,
     if_first: Annotated[
         bool, typer.Option("--if-first", help="Do nothing if an API key was ever made.")
     ] = False,
 ) -> None:
     """Print a new API key. It is shown only now. From then on, every call needs one."""
-    quotas = _quotas(bytes=max_bytes, jobs=max_jobs, rate=max_rate)
     with records(ApiKeys, data_dir, redis_url) as keys:
         if secret := keys.create(name, quotas, only_first=if_first):
             print(secret, flush=True)
@@ -46,12 +60,10 @@ def create(
 
 
 @command.command("list")
-def list_keys(
-    data_dir: DataDir = None, redis_url: RedisUrl = None, as_json: output.Json = False
-) -> None:
+@with_records(ApiKeys)
+def list_keys(keys: ApiKeys, as_json: output.Json = False) -> None:
     """List the API keys, with what they store and their own quotas."""
-    with records(ApiKeys, data_dir, redis_url) as keys:
-        rows = [asdict(key) for key in keys.all()]
+    rows = map(asdict, keys.all())
     columns: output.Columns = {
         "Name": "name",
         "Id": "id",
@@ -66,41 +78,24 @@ def list_keys(
 
 
 @command.command()
-def revoke(name: Name, data_dir: DataDir = None, redis_url: RedisUrl = None) -> None:
+@with_records(ApiKeys)
+def revoke(keys: ApiKeys, name: Name) -> None:
     """Make an API key stop working. What it stored stays until it expires."""
-    with records(ApiKeys, data_dir, redis_url) as keys:
-        keys.revoke(keys.find(name))
+    keys.revoke(keys.find(name))
 
 
 @command.command()
-def rotate(name: Name, data_dir: DataDir = None, redis_url: RedisUrl = None) -> None:
+@with_records(ApiKeys)
+def rotate(keys: ApiKeys, name: Name) -> None:
     """Print a new API key in place of a lost, leaked or revoked one. It keeps what was stored."""
-    with records(ApiKeys, data_dir, redis_url) as keys:
-        print(keys.rotate(keys.find(name)), flush=True)
+    print(keys.rotate(keys.find(name)), flush=True)
 
 
 @command.command()
-def limit(
-    name: Name,
-    data_dir: DataDir = None,
-    redis_url: RedisUrl = None,
-    max_bytes: MaxBytes = None,
-    max_jobs: MaxJobs = None,
-    max_rate: MaxRate = None,
-) -> None:
+@_with_quotas
+def limit(quotas: Quotas, name: Name, data_dir: DataDir = None, redis_url: RedisUrl = None) -> None:
     """Change an API key's quotas."""
-    if not (quotas := _quotas(bytes=max_bytes, jobs=max_jobs, rate=max_rate)):
+    if not quotas:
         raise InvalidRequest("Give --max-bytes, --max-jobs or --max-rate.")
     with records(ApiKeys, data_dir, redis_url) as keys:
         keys.set_quotas(keys.find(name), quotas)
-
-
-def _quotas(**flags: str | None) -> Quotas:
-    """The flags are read as the settings that they override."""
-    quotas = {}
-    for name, text in flags.items():
-        if text is not None:
-            setting = f"quota_{name}"
-            read = text != "default" and read_settings({setting: f"max-{name}"}, **{setting: text})
-            quotas[f"max_{name}"] = getattr(read, setting, None)
-    return quotas

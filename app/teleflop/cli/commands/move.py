@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from teleflop.cli import output
-from teleflop.cli.options import DataDir, read_settings
+from teleflop.cli.options import DataDir, S3Endpoint, read_settings
 from teleflop.errors import TeleflopError
 
 
@@ -16,9 +16,7 @@ def command(
         typer.Argument(help="s3://BUCKET/PREFIX.", show_default="TELEFLOP_BUCKET"),
     ] = None,
     data_dir: DataDir = None,
-    s3_endpoint: Annotated[
-        str | None, typer.Option(help="The bucket's server, unless it is AWS's.")
-    ] = None,
+    s3_endpoint: S3Endpoint = None,
     keep: Annotated[
         bool, typer.Option("--keep", help="Copy and verify, but leave the folder as it is.")
     ] = False,

@@ -21,9 +21,8 @@ def command(
 ) -> None:
     """List the ops, or show one's formula, fields and example. This needs no service."""
     if as_json:
-        print_json(
-            [*map(_described, CATALOGUE.values())] if name is None else _described(find(name))
-        )
+        every = map(_described, CATALOGUE.values())
+        print_json(list(every) if name is None else _described(find(name)))
     else:
         print(*(_index() if name is None else _page(find(name))), sep="\n")
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from teleflop.cli import output
-from teleflop.cli.options import DataDir, RedisUrl, records
+from teleflop.cli.options import with_records
 from teleflop.errors import NotFound, nearest, quoted
 from teleflop.queue.fleet import Fleet
 from teleflop.queue.records import WorkerRecord
@@ -15,15 +15,13 @@ from teleflop.queue.records import WorkerRecord
 command = typer.Typer(help="List the workers, drain them and resume them.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(help="A worker's name, or a host's for all of its workers.")]
+Wait = Annotated[bool, typer.Option(help="Return only once its job has ended.")]
 
 
 @command.command("list")
-def list_workers(
-    data_dir: DataDir = None, redis_url: RedisUrl = None, as_json: output.Json = False
-) -> None:
+@with_records(Fleet)
+def list_workers(fleet: Fleet, as_json: output.Json = False) -> None:
     """List the live workers."""
-    with records(Fleet, data_dir, redis_url) as fleet:
-        rows = [asdict(worker) for worker in fleet.workers()]
     columns: output.Columns = {
         "Name": "name",
         "Host": "hostname",
@@ -34,29 +32,25 @@ def list_workers(
         "Of": lambda w: output.size(w["memory_bytes"]),
         "Job": "job",
     }
+    rows = map(asdict, fleet.workers())
     output.print_rows(rows, columns, as_json=as_json, empty="No worker is alive.")
 
 
 @command.command()
-def drain(
-    name: Name,
-    data_dir: DataDir = None,
-    redis_url: RedisUrl = None,
-    wait: Annotated[bool, typer.Option(help="Return only once its job has ended.")] = True,
-) -> None:
+@with_records(Fleet)
+def drain(fleet: Fleet, name: Name, wait: Wait = True) -> None:
     """Let a worker finish its job and take no other, so that it can be stopped with no loss."""
-    with records(Fleet, data_dir, redis_url) as fleet:
-        names = {worker.name for worker in _named(fleet, name)}
-        fleet.drain(names, is_on=True)
-        while wait and any(w.job for w in fleet.workers() if w.name in names):
-            time.sleep(0.2)
+    names = {worker.name for worker in _named(fleet, name)}
+    fleet.drain(names, is_on=True)
+    while wait and any(w.job for w in fleet.workers() if w.name in names):
+        time.sleep(0.2)
 
 
 @command.command()
-def resume(name: Name, data_dir: DataDir = None, redis_url: RedisUrl = None) -> None:
+@with_records(Fleet)
+def resume(fleet: Fleet, name: Name) -> None:
     """Let a drained worker take jobs again."""
-    with records(Fleet, data_dir, redis_url) as fleet:
-        fleet.drain([worker.name for worker in _named(fleet, name)], is_on=False)
+    fleet.drain([worker.name for worker in _named(fleet, name)], is_on=False)
 
 
 def _named(fleet: Fleet, name: str) -> list[WorkerRecord]:
