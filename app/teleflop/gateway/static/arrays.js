@@ -62,10 +62,8 @@ function tile(board, array) {
       fill(badge, words);
     } catch (problem) {
       if ([0, 502, 503, 504].includes(problem.status)) return false;
-      fill(
-        thumbnail,
-        h("span.muted.small", { title: problem.message }, problem.title ?? "No picture"),
-      );
+      const words = problem.title ?? "No picture";
+      fill(thumbnail, h("span.muted.small", { title: problem.message }, words));
     }
     thumbnail.ariaBusy = null;
     return true;

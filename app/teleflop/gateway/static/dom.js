@@ -31,11 +31,8 @@ export function setText(element, text) {
 
 /** A description list of [term, description] pairs, without those that have no description. */
 export function facts(pairs) {
-  const known = pairs.filter(([, description]) => description);
-  return h(
-    "dl.facts",
-    known.map(([term, value]) => h("div", h("dt", term), h("dd", value))),
-  );
+  const known = pairs.map(([term, value]) => value && h("div", h("dt", term), h("dd", value)));
+  return h("dl.facts", known);
 }
 
 export function problemBox({ title, detail, step, field }, tone = "bad") {

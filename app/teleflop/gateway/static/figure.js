@@ -24,7 +24,8 @@ export function figure(picture) {
   const { width, height, rows, columns } = picture;
   const { element: drawing, range, colours } = plots.plot(picture);
   const isMap = picture.kind === "heat_map";
-  const cursor = h("i.cursor", { hidden: true });
+  const cell = `width: ${100 / width}%; height: ${100 / height}%`;
+  const cursor = h("i.cursor", { hidden: true, style: cell });
   const readout = h("figcaption.mono.muted", { ariaLive: "polite" }, HINT);
   const ariaLabel = `${isMap ? "Heat map" : "Line"} of the array`;
   const area = h("div.area", { tabIndex: 0, role: "img", ariaLabel }, drawing, cursor);
@@ -33,13 +34,8 @@ export function figure(picture) {
   function point(x, y) {
     const within = (value, length) => Math.min(Math.max(Math.floor(value), 0), length - 1);
     at = [within(x, width), within(y, height)];
-    const shares = {
-      left: at[0] / width,
-      top: at[1] / height,
-      width: 1 / width,
-      height: 1 / height,
-    };
-    for (const [side, share] of Object.entries(shares)) cursor.style[side] = `${100 * share}%`;
+    cursor.style.left = `${(100 * at[0]) / width}%`;
+    cursor.style.top = `${(100 * at[1]) / height}%`;
     cursor.hidden = false;
     setText(readout, readCell(picture, ...at));
   }
@@ -59,17 +55,9 @@ export function figure(picture) {
   const values = levels.map((level) => plots.spell(picture, level, 3));
   const parts = [area, ends("across", ["0", count(columns - 1)]), readout];
   if (!isMap) return h("figure.figure", ends("down", values), parts);
-  const ramp = h("i.ramp", { hidden: !range });
-  ramp.style.background = `linear-gradient(to top, ${colours})`;
-  const element = h(
-    "figure.figure.map",
-    ends("down", ["0", count(rows - 1)]),
-    parts,
-    ramp,
-    ends("key", values),
-  );
-  element.style.setProperty("--aspect", aspectOf(rows, columns));
-  return element;
+  const style = `--aspect: ${aspectOf(rows, columns)}; --ramp: ${colours}`;
+  const key = [h("i.ramp", { hidden: !range }), ends("key", values)];
+  return h("figure.figure.map", { style }, ends("down", ["0", count(rows - 1)]), parts, key);
 }
 
 function readCell(picture, x, y) {

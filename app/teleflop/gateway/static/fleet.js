@@ -9,11 +9,7 @@ const HISTORY_MS = 120_000;
 export function fleetSection(board, section) {
   const [queue, list, nobody] = section.children;
   const showDepth = queueCard(queue);
-  const cards = keyedList(
-    list,
-    (worker) => worker.name,
-    () => workerCard(board),
-  );
+  const cards = keyedList(list, { keyOf: (worker) => worker.name, make: () => workerCard(board) });
 
   return {
     async refresh() {
@@ -47,10 +43,7 @@ function queueCard(card) {
     const most = Math.max(...history.map(([, queued]) => queued));
     // A short history is stretched to fill the card.
     const span = now - history[0][0] || 1;
-    const points = history.map(([then, queued]) => [
-      1 - (now - then) / span,
-      1 - queued / (most || 1),
-    ]);
+    const points = history.map(([then, n]) => [1 - (now - then) / span, 1 - n / (most || 1)]);
     points.unshift([0, points[0][1]]);
     line.setAttribute("points", points.join(" "));
     area.setAttribute("points", `0,1 ${points.join(" ")} 1,1`);

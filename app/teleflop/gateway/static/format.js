@@ -46,14 +46,9 @@ export function moment(iso) {
 }
 
 export function age(ms) {
-  for (const [unit, length] of [
-    ["d", 864e5],
-    ["h", 36e5],
-    ["min", 6e4],
-  ]) {
-    if (ms >= length) return `${Math.floor(ms / length)} ${unit} ago`;
-  }
-  return "just now";
+  if (ms >= 864e5) return `${Math.floor(ms / 864e5)} d ago`;
+  if (ms >= 36e5) return `${Math.floor(ms / 36e5)} h ago`;
+  return ms >= 6e4 ? `${Math.floor(ms / 6e4)} min ago` : "just now";
 }
 
 export const sizeOf = ({ shape }) => shape.reduce((product, length) => product * length, 1);

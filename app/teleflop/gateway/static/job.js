@@ -31,12 +31,8 @@ export const totalOf = (job) => phasesOf(job).reduce((sum, [, ms]) => sum + ms, 
 function phaseBar(job) {
   const [phases, total] = [phasesOf(job).filter(([, ms]) => ms > 0), totalOf(job)];
   const words = phases.map(([phase, ms]) => `${phase} ${duration(ms)}`).join(", ");
-  const parts = phases.map(([phase, ms]) => {
-    const part = h(`i.${phase}`);
-    part.style.flexGrow = (100 * ms) / total;
-    return part;
-  });
-  return h("span.phases", { role: "img", ariaLabel: words, title: words }, parts);
+  const part = ([phase, ms]) => h(`i.${phase}`, { style: `flex-grow: ${(100 * ms) / total}` });
+  return h("span.phases", { role: "img", ariaLabel: words, title: words }, phases.map(part));
 }
 
 export const warningBoxes = (job) =>
@@ -69,8 +65,7 @@ export function jobRow(board, id) {
   const [op, status, device] = [h("strong.clipped"), h("span.status"), h("span.device.muted")];
   const [time, when, note] = [h("span.time"), h("span.when.muted"), h("span.note.clipped")];
   const progress = h("span.track", { role: "progressbar", ariaLabel: "Progress" }, h("i"));
-  const share = h("span.small");
-  const bar = h("span.bar");
+  const [share, bar, outputs] = [h("span.small"), h("span.bar"), h("div.outputs")];
   const label = h("span.name", op, " ", h("span.mono.muted", shortId(id)));
   const toggle = h("button.toggle", { ariaExpanded: "false" }, label);
   const [about, failure] = [h("div.about"), h("div", { role: "alert" })];
@@ -85,7 +80,6 @@ export function jobRow(board, id) {
   const remove = confirmButton("Delete job", "Delete it and its outputs?", () =>
     change(`v1/jobs/${id}`, "DELETE"),
   );
-  const outputs = h("div.outputs");
   const details = h("div.details", { hidden: true }, about, h("div.buttons", outputs, remove));
   const summary = h("div.summary", status, toggle, device, bar, time, when, cancel, note);
   const element = h("li.job", summary, failure, details);
@@ -124,10 +118,7 @@ export function jobRow(board, id) {
     cancel.hidden = isFinished(job);
     when.hidden = remove.hidden = !cancel.hidden;
     fill(about, describe(job));
-    fill(
-      outputs,
-      Object.entries(job.outputs).map((output) => outputButton(board, ...output)),
-    );
+    fill(outputs, ...Object.entries(job.outputs).map((output) => outputButton(board, ...output)));
   }
 
   function reveal() {

@@ -6,7 +6,7 @@ import { isPointedAt } from "./pointer.js";
  * Keeps a child of `parent` for each item, in order. `make(item)` gives `{ element, update }`.
  * An element that stays is never rebuilt, so it keeps its focus and does not flicker.
  */
-export function keyedList(parent, keyOf, make) {
+export function keyedList(parent, { keyOf, make }) {
   const rows = new Map();
   parent.dataset.list = "";
 

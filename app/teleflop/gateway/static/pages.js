@@ -6,7 +6,7 @@ import { isPointedAt } from "./pointer.js";
 
 export function pagedList(board, section, { noun, limit, keyOf, make }) {
   const [header, list, empty] = section.children;
-  const shown = keyedList(list, keyOf, make);
+  const shown = keyedList(list, { keyOf, make });
   const cursors = [];
   let next = null;
   const position = h("span.muted.small");

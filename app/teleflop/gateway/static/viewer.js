@@ -25,12 +25,8 @@ export function openViewer(board, array) {
 function show(board, dialog, array) {
   const { api } = board;
   const path = `v1/arrays/${array.ref}`;
-  const [controls, notes, failure] = [
-    h("div.buttons"),
-    h("div.notes"),
-    h("div", { role: "alert" }),
-  ];
-  const [stage, values] = [h("div.stage"), h("div")];
+  const [controls, notes, stage] = [h("div.buttons"), h("div.notes"), h("div.stage")];
+  const [values, failure] = [h("div"), h("div", { role: "alert" })];
   const close = h("button.quiet", { onclick: () => dialog.close() }, "Close");
   const guarded = (action) => () => {
     fill(failure);
@@ -123,18 +119,9 @@ function show(board, dialog, array) {
 function choices(array, picture, change) {
   if (sizeOf(array) < 2) return [];
   const views = picture.views.map((view) => {
-    const checked = view === picture.view;
-    const input = h("input.unseen", {
-      type: "radio",
-      name: "view",
-      checked,
-      onchange: () => change({ view }),
-    });
-    return h(
-      "label",
-      input,
-      view === "real" && !picture.views.includes("imaginary") ? "Values" : VIEWS[view],
-    );
+    const [checked, onchange] = [view === picture.view, () => change({ view })];
+    const label = view === "real" && !picture.views.includes("imaginary") ? "Values" : VIEWS[view];
+    return h("label", h("input.unseen", { type: "radio", name: "view", checked, onchange }), label);
   });
   const layer = h("input", { type: "number", min: 0, max: picture.layers - 1, placeholder: "all" });
   layer.onchange = () => layer.reportValidity() && change({ layer: layer.value });
@@ -150,11 +137,8 @@ function remarks(picture, query, readAll) {
   const layers = "layer" in query ? 1 : picture.layers;
   const isMap = picture.kind === "heat_map";
   const range = extremes(picture)?.map((end) => spell(picture, end, 6));
-  const tally = (many, words, colour) => {
-    const swatch = h("span.swatch", `${count(many)} ${words}`);
-    swatch.style.setProperty("--colour", colour);
-    return many > 0 && swatch;
-  };
+  const tally = (many, words, colour = NOT_FINITE_COLOUR) =>
+    many > 0 && h("span.swatch", { style: `--colour: ${colour}` }, `${count(many)} ${words}`);
   const cell = isMap ? `${count(cell_rows)} × ${count(cell_columns)}` : count(cell_columns);
   const how = isMap
     ? `A cell shows the ${isLog(picture) ? "largest" : "most extreme"}`
@@ -166,12 +150,8 @@ function remarks(picture, query, readAll) {
       range && h("span", `${isLog(picture) ? "Magnitudes from" : "From"} ${range.join(" to ")}.`),
       cell_rows * cell_columns > 1 && h("span", `${how} of ${cell} elements.`),
       layers > 1 && h("span", `${count(layers)} layers are overlaid.`),
-      tally(picture.nans, "NaN", NOT_FINITE_COLOUR),
-      tally(
-        picture.positive_infinities + (isLog(picture) ? 0 : below),
-        "infinite",
-        NOT_FINITE_COLOUR,
-      ),
+      tally(picture.nans, "NaN"),
+      tally(picture.positive_infinities + (isLog(picture) ? 0 : below), "infinite"),
       tally(isLog(picture) ? below : 0, "zero", isMap ? ZERO_COLOUR : "var(--muted)"),
     ),
     picture.sampled &&
