@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from fastapi.openapi.utils import get_openapi
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 from starlette.routing import BaseRoute
 
@@ -51,10 +52,9 @@ def build_spec(routes: Sequence[BaseRoute]) -> Schema:
         description=_INTRODUCTION,
         routes=routes,
     )
-    models = [
-        (model, "validation") for model in (*CATALOGUE.values(), PipelineFields, RepeatFields)
-    ]
-    _, requests = models_json_schema(models, ref_template=_COMPONENTS + "{model}")  # type: ignore[arg-type]
+    models: tuple[type[BaseModel], ...] = (*CATALOGUE.values(), PipelineFields, RepeatFields)
+    template = _COMPONENTS + "{model}"
+    _, requests = models_json_schema([(m, "validation") for m in models], ref_template=template)
     schemas = spec["components"]["schemas"]
     replies = schemas.keys() - requests["$defs"].keys()
     schemas |= requests["$defs"]
@@ -67,16 +67,12 @@ def build_spec(routes: Sequence[BaseRoute]) -> Schema:
         for operation in operations.values():
             _complete(path, operation)
 
-    as_json, as_form = (spec["paths"].pop(_ONE_OP + end)["post"] for end in ("", "/files"))
+    templates = {end: spec["paths"].pop(_ONE_OP + end)["post"] for end in ("", "/files")}
     for family, ops in FAMILIES.items():
         for op in ops:
-            fields = schemas.pop(op.__name__)
-            path = _ONE_OP.format(op=op.name)
-            for end, template, body in (
-                ("", as_json, _json_body(op, fields, schemas)),
-                ("/files", as_form, _form_body(op, fields, schemas)),
-            ):
-                spec["paths"][path + end] = {"post": _operation(op, family, end, template, body)}
+            for end, body in _bodies(op, schemas).items():
+                operation = _operation(op, family, end, templates[end], body)
+                spec["paths"][_ONE_OP.format(op=op.name) + end] = {"post": operation}
     _add_pipelines(spec)
     spec["components"]["securitySchemes"] = {"key": _KEY}
     spec["security"] = [{"key": []}, {}]
@@ -147,23 +143,18 @@ def _size_integers(schema: Schema) -> None:
         _size_integers(inner)
 
 
-def _json_body(op: type[Op], fields: Schema, schemas: Schema) -> Schema:
-    name = f"{op.__name__}Request"
-    schemas[name] = _with_operands(fields, name, _ref("Array"))
-    return {"application/json": {"schema": _ref(name), "example": examples.request(op)}}
-
-
-def _form_body(op: type[Op], fields: Schema, schemas: Schema) -> Schema:
-    name = f"{op.__name__}Form"
-    schemas[name] = _with_operands(fields, name, {"type": "string", "format": "binary"})
-    for field_name, field in schemas[name]["properties"].items():
-        if field.get("type") in ("array", "object") or fields["properties"][field_name].get(
-            "x-scalar"
-        ):
-            description = field.get("description", "")
-            field.clear()
-            field |= {"type": "string", "description": description}
-    return {"multipart/form-data": {"schema": _ref(name)}}
+def _bodies(op: type[Op], schemas: Schema) -> dict[str, Schema]:
+    """The content that each of an op's routes takes, by the end of its path."""
+    fields, request, form = schemas.pop(op.__name__), f"{op.__name__}Request", f"{op.__name__}Form"
+    schemas[request] = _with_operands(fields, request, _ref("Array"))
+    schemas[form] = _with_operands(fields, form, {"type": "string", "format": "binary"})
+    for name, field in (parts := schemas[form]["properties"]).items():
+        if field.get("type") in ("array", "object") or fields["properties"][name].get("x-scalar"):
+            parts[name] = {"type": "string", "description": field.get("description", "")}
+    return {
+        "": {"application/json": {"schema": _ref(request), "example": examples.request(op)}},
+        "/files": {"multipart/form-data": {"schema": _ref(form)}},
+    }
 
 
 def _with_operands(fields: Schema, title: str, operand: Schema) -> Schema:

@@ -110,10 +110,8 @@ def _big_integers(blobs: Blobs, array: StoredArray, view: View, *_: object) -> C
         leading = np.zeros(present.shape, np.uint8)
         leading[present] = magnitudes.pick((last[:, None] - back)[present])
         if radix == 2:
-            lead, power = (
-                leading.view(np.uint64) @ [2.0**-64, 1.0],
-                8.0 * np.maximum(lengths - 8, 0),
-            )
+            lead = leading.view(np.uint64) @ [2.0**-64, 1.0]
+            power = 8.0 * np.maximum(lengths - 8, 0)
         else:
             lead, power = (leading & 15) @ 10 ** (back - 1), (lengths - kept).astype(np.float64)
         if view is View.LOG_MAGNITUDE:
