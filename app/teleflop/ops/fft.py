@@ -27,9 +27,13 @@ class Norm(StrEnum):
     FORWARD = "forward"
 
 
-class Transform(Op):
+class Fft(Op):
+    """The forward transform: result[k] = sum over j of x[j] * exp(-2 pi i j k / n)."""
+
+    name = "fft"
     dtypes = COMPLEX
     pure = True
+    example, answer = {"x": [1, 2, 3, 4]}, {"result": [10, -2 + 2j, -2, -2 - 2j]}
     real_input: ClassVar[bool] = False
     real_output: ClassVar[bool] = False
 
@@ -90,15 +94,7 @@ class Transform(Op):
         return axes, lengths
 
 
-class Fft(Transform):
-    """The forward transform: result[k] = sum over j of x[j] * exp(-2 pi i j k / n)."""
-
-    name = "fft"
-    example = {"x": [1, 2, 3, 4]}
-    answer = {"result": [10, -2 + 2j, -2, -2 - 2j]}
-
-
-class Ifft(Transform):
+class Ifft(Fft):
     """The inverse transform: result[j] = sum over k of x[k] * exp(2 pi i j k / n) / n."""
 
     name = "ifft"
@@ -106,17 +102,16 @@ class Ifft(Transform):
     answer = {"result": [1 + 1j, 2]}
 
 
-class Rfft(Transform):
+class Rfft(Fft):
     """The forward transform of real input. The last of the axes keeps n // 2 + 1 values."""
 
     name = "rfft"
     dtypes = REAL
     real_input = True
-    example = {"x": [1, 2, 3, 4]}
     answer = {"result": [10, -2 + 2j, -2]}
 
 
-class Irfft(Transform):
+class Irfft(Fft):
     """The inverse of rfft. From m values on the last of the axes it makes 2 * (m - 1), by default.
 
     As in NumPy, the part of x that no real signal could have is ignored.
@@ -142,8 +137,7 @@ class Convolve(Op):
     name = "convolve"
     dtypes = FLOATING
     pure = True
-    example = {"x": [1, 2, 3], "kernel": [1, 1]}
-    answer = {"result": [1, 3, 5, 3]}
+    example, answer = {"x": [1, 2, 3], "kernel": [1, 1]}, {"result": [1, 3, 5, 3]}
 
     x: Operand
     kernel: Operand
