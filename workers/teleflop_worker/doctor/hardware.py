@@ -55,15 +55,11 @@ def check(driver: Driver | None) -> Iterator[Finding]:
         detail = f"It fails with error {driver.status}: {driver.message}. {cause}"
         yield Finding("driver", Verdict.PROBLEM, detail.strip(), command)
     elif driver.cuda[0] < 12:
-        detail = f"It has {_cuda(driver)}, and Teleflop needs CUDA 12: driver 525 or newer."
-        yield install_driver(detail)
+        detail = "It has CUDA {}.{}, and Teleflop needs CUDA 12: driver 525 or newer."
+        yield install_driver(detail.format(*driver.cuda))
     else:
-        yield Finding("driver", Verdict.OK, _cuda(driver))
+        yield Finding("driver", Verdict.OK, "CUDA {}.{}".format(*driver.cuda))
         yield from _gpus(driver)
-
-
-def _cuda(driver: Driver) -> str:
-    return "CUDA {}.{}".format(*driver.cuda)
 
 
 def _no_driver() -> Finding:
@@ -90,27 +86,21 @@ def install_driver(detail: str) -> Finding:
 
 
 def _gpus(driver: Driver) -> Iterator[Finding]:
-    visible = os.environ.get(_VISIBLE)
     for gpu in driver.gpus:
-        yield Finding(
-            "gpu", Verdict.OK, "{}, compute capability {}.{}".format(gpu.name, *gpu.capability)
-        )
-    if visible is None:
-        if not driver.gpus:
-            verdict = Verdict.PROBLEM if _has_card() else Verdict.NOTE
-            detail = (
-                "The driver finds no GPU. Its module may not be loaded, or /dev/nvidia* be shut."
-            )
-            yield Finding("gpu", verdict, detail, "nvidia-smi")
-        return
-    setting, count = f"{_VISIBLE} is {visible!r}", len(driver.gpus)
-    if not count:
+        detail = "{}, compute capability {}.{}".format(gpu.name, *gpu.capability)
+        yield Finding("gpu", Verdict.OK, detail)
+    visible, count = os.environ.get(_VISIBLE), len(driver.gpus)
+    setting = f"{_VISIBLE} is {visible!r}"
+    if visible is None and not count:
+        detail = "The driver finds no GPU. Its module may not be loaded, or /dev/nvidia* be shut."
+        yield Finding("gpu", Verdict.PROBLEM if _has_card() else Verdict.NOTE, detail, "nvidia-smi")
+    elif not count:
         detail = f"{setting}, which leaves no GPU. `nvidia-smi -L` lists what it can name."
         yield Finding("gpu", Verdict.PROBLEM, detail, f"unset {_VISIBLE}")
-    elif count < len(names := visible.rstrip(",").split(",")):
+    elif visible and count < len(names := visible.rstrip(",").split(",")):
         detail = f"{setting}, but {names[count]!r} is no GPU, so it and all after it are left out."
         yield Finding("gpu", Verdict.NOTE, detail, f"unset {_VISIBLE}")
-    else:
+    elif visible is not None:
         yield Finding("gpu", Verdict.OK, f"{setting}, so any others are left alone.")
 
 

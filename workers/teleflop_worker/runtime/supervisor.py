@@ -39,10 +39,7 @@ def supervise(settings: Settings) -> None:
     StorageContext.open(settings)  # A mistake is better reported once, here, than by each worker.
     require_permissions(settings.redis_url)
     fleet = Fleet(settings.redis_url)
-    slots = [
-        _Slot(fleet, settings, gpus, index % len(gpus) if gpus else None)
-        for index in range(settings.workers or len(gpus) or 1)
-    ]
+    slots = [_Slot(fleet, settings, gpus, n) for n in range(settings.workers or len(gpus) or 1)]
     try:
         outage = Outage(log)
         while not stop.is_set():
@@ -72,17 +69,15 @@ def _drain(slots: list["_Slot"]) -> None:
 class _Slot:
     """One worker after another on the same device. Each has a name of its own."""
 
-    def __init__(
-        self, fleet: Fleet, settings: Settings, gpus: list[str], ordinal: int | None
-    ) -> None:
-        gpu = None if ordinal is None else gpus[ordinal]
+    def __init__(self, fleet: Fleet, settings: Settings, gpus: list[str], index: int) -> None:
+        ordinal = index % len(gpus) if gpus else None
         self._memory = MemoryMonitor(ordinal)
         self._lease = Lease("starting", None, draining=False)
         self._fleet = fleet
-        self._device = Device.CPU if gpu is None else Device.CUDA
+        self._device = Device.CPU if ordinal is None else Device.CUDA
         self._environment = settings.model_copy(update={"device": self._device}).environment()
-        if gpu is not None:
-            self._environment["CUDA_VISIBLE_DEVICES"] = gpu
+        if ordinal is not None:
+            self._environment["CUDA_VISIBLE_DEVICES"] = gpus[ordinal]
         self._name = ""
         self._process: subprocess.Popen[bytes] | None = None
         self._cause: str | None = None

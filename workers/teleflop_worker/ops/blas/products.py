@@ -7,7 +7,6 @@ import numpy as np
 
 from teleflop_worker.backends.interface import Array, Backend, Flag, Scalar
 from teleflop_worker.ops.blas.storage import (
-    TRANS,
     addend,
     conjugated,
     is_complex,
@@ -62,7 +61,7 @@ def gbmv(
     m = n if m is None else m
     stored = (backend.xp.asfortranarray(a), len(a))  # No flag turns a band over.
     rows = m if trans == "none" else n
-    return _product(backend, "gbmv", (TRANS[trans], m, n, kl, ku), stored, rows, **rest)
+    return _product(backend, "gbmv", (trans_flag(trans), m, n, kl, ku), stored, rows, **rest)
 
 
 def _square(backend: Backend, routine: str, a: Array) -> tuple[bool, tuple[int, ...], Any]:

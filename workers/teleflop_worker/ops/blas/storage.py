@@ -14,7 +14,7 @@ from teleflop.errors import SingularMatrix
 from teleflop_worker.backends.interface import Array, Backend, Flag, Scalar
 from teleflop_worker.ops.context import Context
 
-TRANS = {"none": Flag.NO_TRANS, "transpose": Flag.TRANS, "conjugate": Flag.CONJ_TRANS}
+_TRANS = {"none": Flag.NO_TRANS, "transpose": Flag.TRANS, "conjugate": Flag.CONJ_TRANS}
 
 
 def is_row_major(a: Array) -> bool:
@@ -29,11 +29,11 @@ def uplo_flag(uplo: str, *, turned: bool = False) -> Flag:
     return Flag.UPPER if (uplo == "upper") != turned else Flag.LOWER
 
 
-def trans_flag(trans: str, *, turned: bool) -> Flag:
+def trans_flag(trans: str, *, turned: bool = False) -> Flag:
     """Turned over, a conjugate transpose is left owing a conjugation."""
     if turned:
         return Flag.TRANS if trans == "none" else Flag.NO_TRANS
-    return TRANS[trans]
+    return _TRANS[trans]
 
 
 def leading(a: Array) -> int:

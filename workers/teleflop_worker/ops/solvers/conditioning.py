@@ -61,8 +61,7 @@ def inverse_norms(backend: Backend, solve: Solver, like: Array) -> NDArray[np.fl
         return backend.download(on_device).reshape(count, n)
 
     def norms(vectors: NDArray[Any]) -> NDArray[np.float64]:
-        sums: NDArray[np.float64] = np.abs(vectors).sum(axis=1, dtype=np.float64)
-        return sums
+        return np.asarray(np.abs(vectors).sum(axis=1, dtype=np.float64))
 
     y = solved(np.full((count, n), 1 / n))
     best, tried = norms(y), np.full(count, -1)
