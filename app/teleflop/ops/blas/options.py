@@ -2,13 +2,15 @@
 
 import math
 from enum import StrEnum
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from teleflop.arrays import DType, Shape, Spec
 from teleflop.errors import InvalidRequest, ShapeMismatch
-from teleflop.ops.checks import FLOATING, floating_dtype, matrix, require_real, square, vector
+from teleflop.ops.checks import FLOATING, REAL, floating_dtype, matrix, require_real, square, vector
 from teleflop.ops.op import Op, Signature
 from teleflop.ops.operand import Operand
+
+PACKING = "a packed matrix: its triangle, column by column"
 
 
 class Trans(StrEnum):
@@ -65,6 +67,15 @@ class Storage(StrEnum):
             )
         return n
 
+    def holding(self, example: dict[str, Any]) -> dict[str, Any]:
+        """An example with the upper triangle of its 2 by 2 matrix in a band, or packed."""
+        for name, value in example.items():
+            match value:
+                case [[first, corner], [_, last]]:
+                    band, packed = [[0, corner], [first, last]], [first, corner, last]
+                    return example | {name: band if self is Storage.BAND else packed}
+        return example
+
 
 class Routine(Op):
     dtypes: ClassVar[tuple[DType, ...]] = FLOATING
@@ -76,6 +87,14 @@ class Routine(Op):
     """The scalars that stay real when the other operands are complex..."""
     why_real: ClassVar[str] = "the result would not be Hermitian"
     """...and the end of the refusal of a complex one."""
+
+    @classmethod
+    def stored(cls, storage: Storage, name: str, doc: str, twin: str = "") -> type["Routine"]:
+        """The routine that does the same to a band, or to a packed matrix."""
+        example, answer = storage.holding(cls.example), storage.holding(cls.answer)
+        traits = {"name": name, "storage": storage, "example": example, "answer": answer}
+        traits |= {"twin": twin, "dtypes": REAL} if twin else {}
+        return type(name.title(), (cls,), traits | {"__doc__": doc, "__module__": cls.__module__})
 
     def giving(self, shape: Shape, /, **others: Spec) -> Signature:
         """Every output has this shape and the common dtype, except the `others`."""

@@ -1,12 +1,12 @@
 """BLAS level 2: a matrix times a vector, and triangular solves."""
 
-from teleflop.ops.blas.options import Routine, Storage, Trans, Uplo
-from teleflop.ops.checks import REAL, matrix, require_length, require_shape, vector
+from teleflop.ops.blas.options import PACKING, Routine, Storage, Trans, Uplo
+from teleflop.ops.checks import matrix, require_length, require_shape, vector
 from teleflop.ops.op import Count, Signature
 from teleflop.ops.operand import Operand, Scalar, default
 
-# The same symmetric or triangular matrix, [[1, 2], [., 3]], in each storage.
-_DENSE, _BAND, _PACKED = [[1, 2], [0, 3]], [[0, 2], [1, 3]], [1, 2, 3]
+BAND, PACKED = Storage.BAND, Storage.PACKED
+_A = [[1, 2], [0, 3]]
 
 
 class Product(Routine):
@@ -44,8 +44,7 @@ class Gbmv(Gemv):
     """gemv for an m by n band matrix A, given as a[ku + i - j, j] = A[i, j]."""
 
     name = "gbmv"
-    example = {"a": _BAND, "x": [1, 1], "kl": 0, "ku": 1}
-    answer = {"result": [3, 3]}
+    example, answer = {"a": [[0, 2], [1, 3]], "x": [1, 1], "kl": 0, "ku": 1}, {"result": [3, 3]}
 
     kl: Count
     """The diagonals below the main one."""
@@ -64,7 +63,7 @@ class Symv(Product):
     """alpha * a @ x + beta * y, for a symmetric matrix."""
 
     name = "symv"
-    example, answer = {"a": _DENSE, "x": [1, 1]}, {"result": [3, 5]}
+    example, answer = {"a": _A, "x": [1, 1]}, {"result": [3, 5]}
 
     uplo: Uplo = Uplo.UPPER
 
@@ -73,18 +72,9 @@ class Symv(Product):
         return self.times_vector(n, n)
 
 
-class Sbmv(Symv):
-    """symv for a band of shape [k + 1, n]: a[k + i - j, j] = A[i, j], or a[i - j, j] if lower."""
-
-    name, storage, dtypes, twin = "sbmv", Storage.BAND, REAL, "hbmv"
-    example = {"a": _BAND, "x": [1, 1]}
-
-
-class Spmv(Symv):
-    """symv for a packed matrix: its triangle, column by column."""
-
-    name, storage, dtypes, twin = "spmv", Storage.PACKED, REAL, "hpmv"
-    example = {"a": _PACKED, "x": [1, 1]}
+_IN_BAND = "a band of shape [k + 1, n]: a[k + i - j, j] = A[i, j], or a[i - j, j] if lower"
+Sbmv = Symv.stored(BAND, "sbmv", f"symv for {_IN_BAND}.", twin="hbmv")
+Spmv = Symv.stored(PACKED, "spmv", f"symv for {PACKING}.", twin="hpmv")
 
 
 class Hemv(Symv):
@@ -95,25 +85,15 @@ class Hemv(Symv):
     answer = {"result": [1 + 2j, 3 - 2j]}
 
 
-class Hbmv(Symv):
-    """hemv for a band, stored as for sbmv."""
-
-    name, storage = "hbmv", Storage.BAND
-    example = Sbmv.example
-
-
-class Hpmv(Symv):
-    """hemv for a packed matrix, stored as for spmv."""
-
-    name, storage = "hpmv", Storage.PACKED
-    example = Spmv.example
+Hbmv = Hemv.stored(BAND, "hbmv", "hemv for a band, stored as for sbmv.")
+Hpmv = Hemv.stored(PACKED, "hpmv", "hemv for a packed matrix, stored as for spmv.")
 
 
 class Trmv(Routine):
     """op(a) @ x, for a triangular matrix."""
 
     name = "trmv"
-    example, answer = {"a": _DENSE, "x": [1, 2]}, {"result": [5, 6]}
+    example, answer = {"a": _A, "x": [1, 2]}, {"result": [5, 6]}
 
     a: Operand
     x: Operand
@@ -128,18 +108,8 @@ class Trmv(Routine):
         return self.giving((n,))
 
 
-class Tbmv(Trmv):
-    """trmv for a band, stored as for sbmv."""
-
-    name, storage = "tbmv", Storage.BAND
-    example = {"a": _BAND, "x": [1, 2]}
-
-
-class Tpmv(Trmv):
-    """trmv for a packed matrix, stored as for spmv."""
-
-    name, storage = "tpmv", Storage.PACKED
-    example = {"a": _PACKED, "x": [1, 2]}
+Tbmv = Trmv.stored(BAND, "tbmv", "trmv for a band, stored as for sbmv.")
+Tpmv = Trmv.stored(PACKED, "tpmv", "trmv for a packed matrix, stored as for spmv.")
 
 
 class Trsv(Trmv):
@@ -147,18 +117,8 @@ class Trsv(Trmv):
 
     name = "trsv"
     pure = False
-    example, answer = {"a": _DENSE, "x": [5, 6]}, {"result": [1, 2]}
+    example, answer = {"a": _A, "x": [5, 6]}, {"result": [1, 2]}
 
 
-class Tbsv(Trsv):
-    """trsv for a band, stored as for sbmv."""
-
-    name, storage = "tbsv", Storage.BAND
-    example = {"a": _BAND, "x": [5, 6]}
-
-
-class Tpsv(Trsv):
-    """trsv for a packed matrix, stored as for spmv."""
-
-    name, storage = "tpsv", Storage.PACKED
-    example = {"a": _PACKED, "x": [5, 6]}
+Tbsv = Trsv.stored(BAND, "tbsv", "trsv for a band, stored as for sbmv.")
+Tpsv = Trsv.stored(PACKED, "tpsv", "trsv for a packed matrix, stored as for spmv.")

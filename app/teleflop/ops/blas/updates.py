@@ -1,7 +1,7 @@
 """BLAS level 2: updates of rank 1 and 2."""
 
-from teleflop.ops.blas.options import Routine, Storage, Uplo
-from teleflop.ops.checks import REAL, require_length, require_shape, vector
+from teleflop.ops.blas.options import PACKING, Routine, Storage, Uplo
+from teleflop.ops.checks import require_length, require_shape, vector
 from teleflop.ops.op import Signature
 from teleflop.ops.operand import Operand, Scalar, default
 
@@ -44,11 +44,7 @@ class Syr(Routine):
         return self.giving(shape)
 
 
-class Spr(Syr):
-    """syr for a packed matrix: its triangle, column by column."""
-
-    name, storage, dtypes, twin = "spr", Storage.PACKED, REAL, "hpr"
-    answer = {"result": [1, 2, 4]}
+Spr = Syr.stored(Storage.PACKED, "spr", f"syr for {PACKING}.", twin="hpr")
 
 
 class Her(Syr):
@@ -58,11 +54,7 @@ class Her(Syr):
     example, answer = {"x": [1, "2j"]}, {"result": [[1, -2j], [2j, 4]]}
 
 
-class Hpr(Syr):
-    """her for a packed matrix."""
-
-    name, storage, real_scalars = "hpr", Storage.PACKED, ("alpha",)
-    example, answer = Her.example, {"result": [1, -2j, 4]}
+Hpr = Her.stored(Storage.PACKED, "hpr", "her for a packed matrix.")
 
 
 class Syr2(Syr):
@@ -78,11 +70,7 @@ class Syr2(Syr):
         return super().check()
 
 
-class Spr2(Syr2):
-    """syr2 for a packed matrix."""
-
-    name, storage, dtypes, twin = "spr2", Storage.PACKED, REAL, "hpr2"
-    answer = {"result": [2, 2, 0]}
+Spr2 = Syr2.stored(Storage.PACKED, "spr2", "syr2 for a packed matrix.", twin="hpr2")
 
 
 class Her2(Syr2):
@@ -92,8 +80,4 @@ class Her2(Syr2):
     example, answer = {"x": [1, "2j"], "y": [1, 0]}, {"result": [[2, -2j], [2j, 0]]}
 
 
-class Hpr2(Syr2):
-    """her2 for a packed matrix."""
-
-    name, storage = "hpr2", Storage.PACKED
-    example, answer = Her2.example, {"result": [2, -2j, 0]}
+Hpr2 = Her2.stored(Storage.PACKED, "hpr2", "her2 for a packed matrix.")
