@@ -15,7 +15,7 @@ from teleflop_worker.ops.blas.storage import (
     leading,
     real_counterpart,
     require_no_zero,
-    trans_flag,
+    triangle_flags,
     uplo_flag,
 )
 from teleflop_worker.ops.context import Context
@@ -53,36 +53,22 @@ def _symmetric(
 
 
 def triangular(
-    routine: str,
-    backend: Backend,
-    *,
-    a: Array,
-    b: Array,
-    alpha: Scalar,
-    side: str,
-    uplo: str,
-    trans: str,
-    unit_diagonal: bool,
+    routine: str, backend: Backend, *, a: Array, b: Array, alpha: Scalar, side: str, **triangle: Any
 ) -> Array:
     # b is copied anyway. BLAS cannot conjugate without transposing, so then it takes a's order.
-    turned = is_row_major(a if trans == "conjugate" and is_complex(a) else b)
+    turned = is_row_major(a if triangle["trans"] == "conjugate" and is_complex(a) else b)
     result = b.copy(order="C" if turned else "F")
     if result.size:
-        flags = (
-            _side_flag(side, turned),
-            uplo_flag(uplo, turned=is_row_major(a)),
-            trans_flag(trans, turned=turned != is_row_major(a)),
-            Flag.UNIT if unit_diagonal else Flag.NON_UNIT,
-        )
-        m, n = b.shape[::-1] if turned else b.shape
+        own = triangle_flags(is_row_major(a), turned != is_row_major(a), **triangle)
+        flags, (m, n) = (_side_flag(side, turned), *own), b.shape[::-1] if turned else b.shape
         backend.blas.call(routine, a.dtype, *flags, m, n, alpha, a, len(a), result, m)
     return result
 
 
-def trsm(context: Context, *, a: Array, unit_diagonal: bool, **rest: Any) -> Array:
-    if not unit_diagonal:
+def trsm(context: Context, *, a: Array, **rest: Any) -> Array:
+    if not rest["unit_diagonal"]:
         require_no_zero(context, a.diagonal(), "a")
-    return triangular("trsm", context.backend, a=a, unit_diagonal=unit_diagonal, **rest)
+    return triangular("trsm", context.backend, a=a, **rest)
 
 
 def _rank_k(

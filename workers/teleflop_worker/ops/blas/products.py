@@ -15,6 +15,7 @@ from teleflop_worker.ops.blas.storage import (
     real_counterpart,
     require_no_zero,
     trans_flag,
+    triangle_flags,
     uplo_flag,
 )
 from teleflop_worker.ops.context import Context
@@ -82,24 +83,14 @@ def _symmetric(routine: str, backend: Backend, *, a: Array, uplo: str, **rest: A
     )
 
 
-def _triangular(
-    routine: str,
-    backend: Backend,
-    *,
-    a: Array,
-    x: Array,
-    uplo: str,
-    trans: str,
-    unit_diagonal: bool,
-) -> Array:
+def _triangular(routine: str, backend: Backend, *, a: Array, x: Array, **triangle: Any) -> Array:
     if x.size == 0:
         return x.copy()
     turned, sizes, stored = _square(backend, routine, a)
-    conjugate = turned and trans == "conjugate" and is_complex(a)
+    conjugate = turned and triangle["trans"] == "conjugate" and is_complex(a)
     x = conjugated(backend, x) if conjugate else x.copy()
-    flags = uplo_flag(uplo, turned=turned), trans_flag(trans, turned=turned)
-    diagonal = Flag.UNIT if unit_diagonal else Flag.NON_UNIT
-    backend.blas.call(routine, a.dtype, *flags, diagonal, x.size, *sizes, *stored, x, 1)
+    flags = triangle_flags(turned, turned, **triangle)
+    backend.blas.call(routine, a.dtype, *flags, x.size, *sizes, *stored, x, 1)
     return conjugated(backend, x) if conjugate else x
 
 

@@ -36,6 +36,14 @@ def trans_flag(trans: str, *, turned: bool = False) -> Flag:
     return _TRANS[trans]
 
 
+def triangle_flags(
+    turned: bool, across: bool, *, uplo: str, trans: str, unit_diagonal: bool
+) -> tuple[Flag, ...]:
+    """For a triangle that is `turned` over, and lies `across` the order of what it multiplies."""
+    diagonal = Flag.UNIT if unit_diagonal else Flag.NON_UNIT
+    return uplo_flag(uplo, turned=turned), trans_flag(trans, turned=across), diagonal
+
+
 def leading(a: Array) -> int:
     """The leading dimension of a contiguous matrix."""
     return max(1, int(a.shape[1 if is_row_major(a) else 0]))
