@@ -43,12 +43,11 @@ class BinaryHeader:
 
     def layout(self, received: int) -> Layout:
         """The array's layout, if `received` bytes of values are just what it needs."""
-        if self.shape is None:
+        if self.shape is None or (needed := self.nbytes) is None:
             count, rest = divmod(received, self.dtype.numpy.itemsize)
             if rest:
                 raise UnreadableFile(f"{received} bytes are no whole number of {self.dtype}.")
             return Layout(self.dtype, (count,), received)
-        needed = math.prod(self.shape) * self.dtype.numpy.itemsize
         if received != needed:
             found = f"only {received} follow" if received < needed else "more follow"
             cause = "truncated" if received < needed else "too long"

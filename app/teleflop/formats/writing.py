@@ -19,7 +19,7 @@ from teleflop.arrays import (
     Order,
     host_kind,
 )
-from teleflop.errors import InvalidRequest, UnsupportedDtype
+from teleflop.errors import InvalidRequest, UnsupportedDtype, about
 from teleflop.formats import array_object, bigint
 from teleflop.formats.binary import npy_header
 from teleflop.formats.options import Format
@@ -41,33 +41,24 @@ FILES = {
 DEFAULT_FORMATS = {DENSE: Format.NPY, BIG_INTEGERS: Format.DECIMAL}
 
 
+@about("format")
 def check_writable(layout: Layout, format: Format) -> None:
     """Refuse a format that cannot hold the array."""
+    kind, default, shape = layout.kind, DEFAULT_FORMATS[layout.kind], list(layout.shape)
     if format not in FILES:
-        raise InvalidRequest(
-            f"{format} is only read. A download is one of: {', '.join(FILES)}.", field="format"
-        )
-    if format in (Format.CSV, Format.TSV, Format.MTX) and len(layout.shape) > 2:
+        raise InvalidRequest(f"{format} is only read. A download is one of: {', '.join(FILES)}.")
+    if format in (Format.CSV, Format.TSV, Format.MTX) and len(shape) > 2:
         raise UnsupportedDtype(
-            f"{format} holds at most two axes, but the shape is {list(layout.shape)}. "
-            "Use format=npy or format=json, or reshape the array.",
-            field="format",
+            f"{format} holds at most two axes, but the shape is {shape}. "
+            "Use format=npy or format=json, or reshape the array."
         )
-    kind, default = layout.kind, DEFAULT_FORMATS[layout.kind]
     if format is not default and format not in _CONVERTERS[kind]:
         others = ", ".join(other for other in _CONVERTERS[kind] if other is not default)
-        raise UnsupportedDtype(
-            f"{format} cannot hold {kind.name}. Use format={default}, or one of: {others}.",
-            field="format",
-        )
-    if format in (Format.DECIMAL, Format.HEX) and (
-        layout.dtype.is_inexact or len(layout.shape) > 1
-    ):
-        raise UnsupportedDtype(
-            f"{format} holds a list of integers, but this is {layout.dtype} of shape "
-            f"{list(layout.shape)}. Use format=json.",
-            field="format",
-        )
+        advice = f"Use format={default}, or one of: {others}."
+        raise UnsupportedDtype(f"{format} cannot hold {kind.name}. {advice}")
+    if format in (Format.DECIMAL, Format.HEX) and (layout.dtype.is_inexact or len(shape) > 1):
+        found = f"this is {layout.dtype} of shape {shape}"
+        raise UnsupportedDtype(f"{format} holds a list of integers, but {found}. Use format=json.")
 
 
 def prefix_of_stored_bytes(layout: Layout, format: Format, order: Order) -> bytes | None:
@@ -143,7 +134,7 @@ def _numerals(block: NDArray[Any], complex_form: str) -> list[str]:
 
 def _blocks(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
     """Views that cover the array in row-major order, none of them empty or large."""
-    return iter(np.lib.Arrayterator(np.atleast_1d(array), _BLOCK_ELEMENTS))
+    yield from np.lib.Arrayterator(np.atleast_1d(array), _BLOCK_ELEMENTS)
 
 
 def _lines(numbers: BigInts, base: int = 10) -> Iterator[bytes]:
