@@ -15,6 +15,8 @@ FORMULA_ERROR = (  # Excel's #N/A and #DIV/0!, in any language
     r"#(?:[¡¿]?[^\W\da-z](?:[^\Wa-z]|[/.]){1,20}+[!?]|[^\W\da-z]/[^\W\da-z]"
     r"|NV|YOK|BRAK|HIÁNYZIK|NENÍ_K_DISPOZICI|GETTING_DATA)"
 )
+_UNIT = r"(?:[pnµμumcdhkMG]?(?:[mgsLlVAWJK]|Pa|Hz|mol|bar|Wh|eV|B)|°[CF]?|min|h|in|ft|lb|ppm|%)"
+UNIT = re.compile(rf"{_UNIT}(?:[/·*]{_UNIT}|\^?-?[1-3²³]){{0,4}}")
 
 _GROUPING = f" _'\N{RIGHT SINGLE QUOTATION MARK}{NARROW_SPACES}"
 _DASHES = "\N{MINUS SIGN}|\N{EN DASH}"
@@ -37,7 +39,8 @@ _DATE = re.compile(
     r"|\d{1,4}[-/. ]+(?:jan|feb|m[aä]r|apr|ma[iy]|ju[nl]|aug|sep|o[ck]t|nov|de[cz])"
 )
 _INTERVAL = r"\([^,]++,[^,\]]++\]|\[[^,]++,[^,\])]++[\])]"  # a level of R's or pandas's cut
-_MALFORMED = re.compile(rf"(?!(?:{COLOUR}|{_INTERVAL})$)[\W_]*\d")  # $5, 5 kg, 1.5x
+_MIXED = re.compile(rf"(?!(?:{COLOUR}|{_INTERVAL})$)[\W_]*\d")  # $5, 5 kg, 1.5x
+_KINDS = {Kind.MISSING: _MISSING.fullmatch, Kind.DATE: _DATE.match, Kind.MALFORMED: _MIXED.match}
 
 
 class _Spelling:
@@ -49,8 +52,7 @@ class _Spelling:
         size = rf"(?:{whole}(?:{fraction})?|[{mark}][0-9]++)"
         real = rf"{size}(?:[eEdD][+-]?[0-9]++)?"
         part = rf"(?:{real}|(?i:inf|nan))"
-        self.real = re.compile(rf"[+-]?{real}")
-        self.percentage = re.compile(rf"([+-]?{size})\s?%")
+        self.real = re.compile(rf"[+-]?{real}|([+-]?{size})\s?%")
         self.complex = re.compile(
             rf"\(?(?:([+-]?{part})\s*(\+-|[+-])\s*({part})?|([+-]?{real}))\*?(?:[ij]|im)\)?"
         )
@@ -69,12 +71,10 @@ def bare(cell: str) -> str:
 def numeral(cell: str, mark: DecimalMark) -> str | None:
     """The cell's number as Python's int, float or complex reads it; None if it holds none."""
     cell, spelling = bare(cell), _SPELLINGS[mark]
-    if spelling.real.fullmatch(cell):
-        return cell.translate(spelling.plain)
+    if match := spelling.real.fullmatch(cell):
+        return (f"{match[1]}e-2" if match[1] else cell).translate(spelling.plain)
     if match := _NOT_FINITE.fullmatch(cell):
         return f"{match[1]}inf" if match[2] else "nan"
-    if match := spelling.percentage.fullmatch(cell):
-        return f"{match[1].translate(spelling.plain)}e-2"
     if match := spelling.complex.fullmatch(cell):
         real, sign, imaginary, alone = match.groups()
         return f"{alone or real + sign[-1] + (imaginary or '1')}j".translate(spelling.plain)
@@ -90,8 +90,4 @@ def is_number(cell: str) -> bool:
 def kind_of(cell: str) -> Kind:
     if is_number(cell):
         return Kind.NUMBER
-    if _MISSING.fullmatch(cell := bare(cell)):
-        return Kind.MISSING
-    return (
-        Kind.DATE if _DATE.match(cell) else Kind.MALFORMED if _MALFORMED.match(cell) else Kind.WORD
-    )
+    return next((kind for kind, matches in _KINDS.items() if matches(bare(cell))), Kind.WORD)

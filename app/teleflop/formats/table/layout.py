@@ -1,18 +1,18 @@
 """Finds a table's numbers among its titles, header and labels, from its first rows."""
 
 import re
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby, islice, takewhile, zip_longest
+from statistics import mode
 
 from teleflop.errors import InvalidRequest, UnreadableFile, nearest, quoted
-from teleflop.formats.options import Delimiter, ReadOptions
-from teleflop.formats.table.cells import Kind, bare, kind_of
+from teleflop.formats.table.cells import UNIT, Kind, bare, kind_of
 from teleflop.formats.table.rows import QUOTED, SAMPLE_ROWS, Text
 
 _SAMPLE_CELLS = 10_000
-_LABELS = (Kind.WORD, Kind.DATE)
+_LABELS, _EMPTY = {Kind.WORD, Kind.DATE}, {Kind.MISSING, None}
 _SPAN = re.compile(r"([0-9]{1,18})(-([0-9]{0,18}))?")
 _OPENS_MATRIX = re.compile(r"\w++ ?= ?\[ ?[-+.]?\d[^]]*+$")
 
@@ -25,13 +25,9 @@ class SampleRow:
         self.head = [bare(cell) for cell in cells[: min(self.width, _SAMPLE_CELLS)]]
         self.kinds = list(map(kind_of, self.head))
         self.words = sum(kind in _LABELS for kind in self.kinds)
-        self.has_units = any(cell.startswith(("(", "[")) for cell in self.head)
         pairs = zip(self.head, self.kinds, strict=True)
         self.has_digits = any(k is Kind.NUMBER and re.search(r"\d", c) for c, k in pairs)
         """Whether it has a number in digits. A header may well say "inf" or "true"."""
-
-    def kind(self, column: int) -> Kind:
-        return self.kinds[column] if column < len(self.kinds) else Kind.MISSING
 
     def fits(self, width: int) -> bool:
         return self.width <= width <= len(self.cells)
@@ -40,44 +36,42 @@ class SampleRow:
 class Layout:
     """The numbers are in `columns`, from 0, of rows of `width` cells from line `start` on."""
 
-    def __init__(self, text: Text, options: ReadOptions) -> None:
-        self.text, self.options = text, options
+    def __init__(self, text: Text) -> None:
+        self.text, self.options = text, (options := text.options)
         rows = list(_sample(text))
         # In a tie the last row wins, because titles come first.
-        numeric = [row for row in reversed(rows) if Kind.NUMBER in row.kinds]
-        if not numeric:
+        if not (numeric := [row for row in reversed(rows) if Kind.NUMBER in row.kinds]):
             where = f"lines {options.lines}" if options.lines else "the file"
             cell = "".join(f" Line {r.line}, column 1 is {quoted(r.head[0])}." for r in rows[-1:])
             raise UnreadableFile(
                 f"No number was found in {where}.{cell} For a table, pass its delimiter=, "
                 "lines= or encoding=. For bare bytes, pass format=raw and dtype."
             )
-        lengths = Counter(len(r.cells) for r in numeric for k in r.kinds if k is Kind.NUMBER)
-        length = lengths.most_common(1)[0][0]
+        length = mode(len(row.cells) for row in numeric for k in row.kinds if k is Kind.NUMBER)
         self.width = max(row.width for row in numeric if len(row.cells) == length)
-        typical = [row for row in numeric if row.fits(self.width)]
-        self._kinds = [_usual_kind(typical, c) for c in range(min(self.width, _SAMPLE_CELLS))]
+        columns = zip_longest(*(row.kinds for row in numeric if row.fits(self.width)))
+        given = ([kind for kind in kinds if kind not in _EMPTY] for kinds in columns)
+        self._usual = [mode(kinds or [Kind.NUMBER]) for kinds in given]
         first = 0 if options.lines else self._first_row(rows)
-        if not options.lines and rows[first + 1 :] and self._is_header(*rows[first:]):
-            first += 1
-        self._above, self.rows, self.start = rows[:first], rows[first:], rows[first].line
-        self._headers = self._headers_above() if options.lines else self._above[::-1]
-        self.header = header = next(iter(self._headers), None)
+        first += bool(not options.lines and rows[first + 1 :] and self._is_header(*rows[first:]))
+        self.above, self.rows, self.start = rows[:first], rows[first:], rows[first].line
+        self.header = header = next(iter(self._headers()), None)
         longest = max(len(row.cells) for row in self.rows)
-        if header and self.width < header.width <= longest and text.delimiter != Delimiter.SPACE:
+        if header and self.width < header.width <= longest and not self.text.is_spaced:
             self.width = header.width  # The last columns are empty so far.
-        self.top = rows[first - 1].line + 1 if first else 1 + bool(text.hint)
+        is_title = first and (rows[first - 1].width == 1) != (self.width == 1)
+        self.top = self.start if is_title else rows[first - 1].line + 1 if first else 1
         """The first line that may be a row of empty cells. Below a title, those are spacing."""
-        if first and (rows[first - 1].width == 1) != (self.width == 1):
-            self.top = self.start
+        self.mark = options.decimal
+        """The decimal mark, once a cell has needed it."""
         self.labels: list[int] = []
         """The columns that are left out because they hold no number."""
         self.columns = self._chosen(options.columns) if options.columns else self._unlabelled()
 
     def notes(self) -> Iterator[str]:
-        if len(self._above) > 4:
-            yield f"Lines {self._above[0].line} to {self._above[-2].line}, above the numbers"
-        for row in self._above[-1:] if len(self._above) > 4 else self._above:
+        if len(self.above) > 4:
+            yield f"Lines {self.above[0].line} to {self.above[-2].line}, above the numbers"
+        for row in self.above[-1:] if len(self.above) > 4 else self.above:
             yield f"Line {row.line}, a title or header: {quoted(self.text.line(row.line), 80)}"
         left = 0 if self.options.columns else self.columns[0]
         left_out = sorted({*range(left), *self.labels})
@@ -86,6 +80,15 @@ class Layout:
             cell = next(filter(None, ("".join(r.head[column:][:1]) for r in self.rows)), "")
             yield f"Column {column + 1}, " + (f"{kind} such as {quoted(cell)}" if cell else "empty")
         yield from [f"More columns without numbers: {len(left_out) - 10}"] * (len(left_out) > 10)
+
+    def spans(self, columns: Sequence[int]) -> str:
+        """As the option takes them: 1-3,5,7-."""
+        spans = []
+        for _, run in groupby(enumerate(columns), lambda each: each[1] - each[0]):
+            first, *rest = ends = [column + 1 for _, column in run]
+            last = "-" if ends[-1] == self.width else f"-{rest[-1]}" if rest else ""
+            spans.append(f"{first}{last}")
+        return ",".join(spans[:20]) + "..." * (len(spans) > 20)
 
     def _first_row(self, rows: list[SampleRow]) -> int:
         """The first that is no title or header. A damaged one counts, so that it gets reported."""
@@ -98,57 +101,60 @@ class Layout:
             elif not row.has_digits and row.words >= min(2, self.width - (not row.head[0])):
                 damaged = []  # What is above a header describes the table.
                 is_title = re.match(r"\w+, \w+ \w", self.text.line(row.line))
-                fits = row.fits(self.width) or (self.width == 1 and row.has_units)
+                fits = row.fits(self.width) or (self.width == 1 and self._has_units(row))
                 header = row if fits and not is_title else None
         return min(damaged or [i for i, row in enumerate(rows) if Kind.NUMBER in row.kinds])
 
-    def _value_kinds(self, row: SampleRow) -> set[Kind]:
-        usual = self._kinds if row.fits(self.width) else []
-        return {k for k, u in zip_longest(row.kinds, usual) if k and u not in _LABELS} - {
-            Kind.MISSING
-        }
+    def _value_kinds(self, row: SampleRow) -> set[Kind | None]:
+        pairs = zip_longest(row.kinds, self._usual if row.fits(self.width) else ())
+        return {kind for kind, usual in pairs if usual not in _LABELS} - _EMPTY
+
+    def _has_units(self, row: SampleRow) -> bool:
+        pairs = zip(row.head, self._usual if row.fits(self.width) else (), strict=False)
+        has_symbol = any(usual is Kind.NUMBER and UNIT.fullmatch(cell) for cell, usual in pairs)
+        return has_symbol or any(cell.startswith(("(", "[")) for cell in row.head)
 
     def _is_damaged(self, row: SampleRow, header: SampleRow | None) -> bool:
         """Whether a row that is not all numbers is one of the table's, and no title or header."""
-        fits, is_spaced = row.fits(self.width), self.text.delimiter is Delimiter.SPACE
-        alike = {kind for kind, usual in zip(row.kinds, self._kinds, strict=False) if kind is usual}
-        labels = [row.kind(c) is kind for c, kind in enumerate(self._kinds) if kind in _LABELS]
-        is_labelled = bool(labels) and all(labels)
-        if header and (is_labelled or self.width == 1):  # Its words may be units only in brackets.
-            is_header = row.words >= self.width and (row.has_units or row.line > header.line + 1)
-            return not is_header or Kind.DATE in alike
-        if header and Kind.NUMBER in alike and row.words < 2 and (fits or not is_spaced):
-            return True
-        return (
+        fits, is_spaced = row.fits(self.width), self.text.is_spaced
+        alike = [kind for kind, usual in zip(row.kinds, self._usual, strict=False) if kind is usual]
+        is_labelled = 0 < sum(k in _LABELS for k in self._usual) == sum(k in _LABELS for k in alike)
+        if header and (is_labelled or self.width == 1):  # A word there is a bad cell, or a unit.
+            is_header = self._has_units(row) or row.line > header.line + 1
+            is_filled = row.words >= self.width - (not row.head[0])
+            return not (is_filled and is_header) or Kind.DATE in alike
+        is_below_header = header and row.words < 2 and (fits or not is_spaced)
+        is_full = row.has_digits and row.width == self.width
+        return bool(
             (fits and (not row.words or (is_labelled and not self._value_kinds(row))))
             or (is_labelled and Kind.DATE in alike)
-            or (row.has_digits and row.width == self.width and Kind.NUMBER in alike)
-            or (row.has_digits and row.kind(0) is Kind.NUMBER and not is_spaced)
-            or bool(_OPENS_MATRIX.match(" ".join(row.head)))
+            or (Kind.NUMBER in alike and (is_below_header or is_full))
+            or (row.has_digits and row.kinds[0] is Kind.NUMBER and not is_spaced)
+            or _OPENS_MATRIX.match(" ".join(row.head))
         )
 
     def _is_header(self, row: SampleRow, *below: SampleRow) -> bool:
         """Whether a first row with numbers is a header, as R and pandas write them."""
         chosen = {name.strip() for name in (self.options.columns or "").split(",")}
-        kinds = zip(row.head, row.kinds, self._kinds, strict=False)
+        kinds = zip(row.head, row.kinds, self._usual, strict=False)
         if any(c in chosen and (k, usual) == (Kind.WORD, Kind.NUMBER) for c, k, usual in kinds):
             return True
         names, line = list(filter(None, row.head)), self.text.line(row.line)
         if line.endswith('"') and line.count('"') >= min(2 * len(names), 100) > 2:
             return all(map(str.isdigit, names)) and not self.text.line(below[0].line).endswith('"')
         is_counted = counts_up(names, 0) and counts_up([each.head[0] for each in below], 0)
-        has_index = is_counted or (self._kinds[0] in _LABELS and row.kind(-1) is Kind.NUMBER)
+        has_index = is_counted or (self._usual[0] in _LABELS and row.kinds[-1] is Kind.NUMBER)
         return not row.head[0] and row.width == self.width and has_index
 
-    def _headers_above(self) -> list[SampleRow]:
-        """For `lines`, the nearest rows of words above them, or else the first row of the file."""
+    def _headers(self) -> list[SampleRow]:
+        """Nearest first. For `lines`, the rows of words above them, or else the file's first."""
         lines, rows = enumerate(self.text.lines(1, self.text.first - 1), 1), []
-        for number, line in [*islice(lines, 100), *deque(lines, 100)]:
+        for number, line in [*islice(lines, 100), *deque(lines, 100)] if self.options.lines else []:
             with suppress(UnreadableFile):
                 if not self.text.comment.match(line):
                     rows.append(SampleRow(number, self.text.split(line)))
         rows = [row for row in rows if row.width >= max(self.width - 1, 1)]
-        return [row for row in reversed(rows) if not row.has_digits] or rows[:1]
+        return self.above[::-1] or [row for row in rows[::-1] if not row.has_digits] or rows[:1]
 
     def _has_r_row_names(self, header: SampleRow | None) -> bool:
         """write.table quotes row names and no number, and gives the row names no header."""
@@ -164,16 +170,17 @@ class Layout:
     def _unlabelled(self) -> Sequence[int]:
         """All columns but an index, those of labels, and empty ones at the left."""
         header, left = self.header, int(self._has_r_row_names(self.header))
-        is_named = header and header.width >= self.width - 1
         if header and header.width == self.width:
             left = _count_leading(r"|Unnamed: [\d.]+", header.head[:-1])
-        rows = self.rows + [row for row in self._above if sum(map(bool, row.head)) > 1]
+        rows = self.rows + [row for row in self.above if sum(map(bool, row.head)) > 1]
         if not self.options.missing:
             self.labels += range(min(_count_leading("", row.head) for row in rows))
         left = max(left, len(self.labels))
-        may_be_anywhere = is_named and (left or len(self.rows) > 1)
-        for column in range(left, len(self._kinds)):
-            if (column == left or may_be_anywhere) and _are_labels(self.rows, column):
+        may_be_anywhere = header and header.width >= self.width - 1 and (left or self.rows[1:])
+        by_column = zip_longest(*(zip(row.head, row.kinds, strict=True) for row in self.rows))
+        for column, cells in islice(enumerate(by_column), left, self.width):
+            kinds = {kind for cell, kind in filter(None, cells) if cell not in ("NA", "NaN", "nan")}
+            if (column == left or may_be_anywhere) and set() < kinds - {Kind.MISSING} <= _LABELS:
                 self.labels.append(column)
                 left += column == left
         if left >= self.width:
@@ -201,13 +208,12 @@ class Layout:
 
     def _column_named(self, name: str) -> int:
         """From 1. numpy.savetxt writes its header as a comment, with any delimiter."""
-        headers, lines = self._headers.copy(), enumerate(self.text.lines(1, self.start - 1), 1)
+        headers, lines = self._headers(), enumerate(self.text.lines(1, self.start - 1), 1)
         for number, line in reversed(deque((e for e in lines if self.text.comment.match(e[1])), 2)):
             cells = self.text.split(line := line.strip().lstrip("#%/ "))
             cells = cells if len(cells) == self.width else re.split(r"[,;\s]+", line)
             headers.append(SampleRow(number, cells))
-        header = next((row for row in headers if name and name in map(bare, row.cells)), None)
-        if not header:
+        if not (header := next((r for r in headers if name and name in map(bare, r.cells)), None)):
             known = [each[:40] for row in headers[:2] for each in row.head[:200] if each]
             advice = nearest(name, known) if known else "The table has no header: pass numbers."
             raise InvalidRequest(f"No column is named {quoted(name)}. {advice}", field="columns")
@@ -231,31 +237,9 @@ def _sample(text: Text) -> Iterator[SampleRow]:
             return
 
 
-def _usual_kind(rows: list[SampleRow], column: int) -> Kind:
-    counts = Counter(kind for row in rows if (kind := row.kind(column)) is not Kind.MISSING)
-    return max(counts, key=counts.__getitem__, default=Kind.NUMBER)
-
-
-def _are_labels(rows: list[SampleRow], column: int) -> bool:
-    given = (row for row in rows if row.kind(column) is not Kind.MISSING)
-    kinds = {row.kind(column) for row in given if row.head[column] not in ("NA", "NaN", "nan")}
-    return bool(kinds) and kinds <= {*_LABELS}
-
-
 def _count_leading(pattern: str, cells: Iterable[str]) -> int:
     return sum(1 for _ in takewhile(re.compile(pattern).fullmatch, cells))
 
 
 def counts_up(cells: list[str], start: int) -> bool:
     return all(cell == str(number) for number, cell in enumerate(cells, start))
-
-
-def as_spans(columns: Sequence[int], width: int) -> str:
-    """As the option takes them: 1-3,5,7-."""
-    runs = [
-        [c + 1 for _, c in run] for _, run in groupby(enumerate(columns), lambda e: e[1] - e[0])
-    ]
-    spans = [
-        f"{r[0]}-" if r[-1] == width else f"{r[0]}-{r[-1]}" if r[1:] else f"{r[0]}" for r in runs
-    ]
-    return ",".join(spans[:20]) + "..." * (len(spans) > 20)

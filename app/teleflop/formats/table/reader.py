@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -16,40 +17,45 @@ from teleflop.errors import InvalidRequest, UnreadableFile, UnsupportedDtype
 from teleflop.formats.expansion import check_bytes
 from teleflop.formats.inline import EXACT_INTEGERS, Inline
 from teleflop.formats.options import DecimalMark, Delimiter, Missing, ReadOptions
-from teleflop.formats.table.ambiguity import check_layout, check_text
+from teleflop.formats.table.ambiguity import ambiguities, lookalikes
 from teleflop.formats.table.body import Block, blocks, lines_without
 from teleflop.formats.table.cells import Kind, bare, is_number, kind_of, numeral
-from teleflop.formats.table.layout import Layout, as_spans
+from teleflop.formats.table.layout import Layout
 from teleflop.formats.table.rows import Text
 from teleflop.settings import Limits
 
 _LONG_DIGITS = 1000
+_ASK = "Pass decimal=point or decimal=comma for the decimal mark."
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}\s?%?")
+
+
+class _NotIntegers(Exception):
+    pass
 
 
 def read_table(data: bytes, options: ReadOptions, limits: Limits) -> tuple[HostArray, list[str]]:
     """The array in a UTF-8 text, and what was skipped."""
-    text = Text(data, options)
-    check_text(text, options)
-    layout = Layout(text, options)
-    check_layout(layout)
+    for problem in lookalikes(text := Text(data, options)):
+        raise UnreadableFile(problem)
+    for problem in ambiguities(layout := Layout(text)):
+        raise UnreadableFile(problem)
     notes, width = list(layout.notes()), len(layout.columns)
     layout.rows.clear()  # They may be very wide.
-    reader, values = _Reader(layout, limits), None
-    if not (options.dtype and options.dtype.is_inexact):
-        with suppress(_NotIntegers):
-            values = reader.read(as_integers=True)
-    values = reader.read(as_integers=False) if values is None else values
+    values = _values(layout, limits)
     notes += [note_lines(what, sorted(lines)) for what, lines in text.skipped.items() if lines]
     is_vector = width in (1, len(values))
     if values.dtype.kind != "O":
         return values if is_vector else values.reshape(-1, width), notes
-    if not is_vector:
-        raise UnreadableFile(
-            f"{reader.overflow or 'The table has several columns'}, and big integers can only be "
-            "one row or column. Pass columns= for one, dtype=uint64, or dtype=float64 to round."
-        )
-    return BigInts.of(values.tolist(), () if len(values) == 1 else values.shape), notes
+    if is_vector:
+        return BigInts.of(values.tolist(), () if len(values) == 1 else values.shape), notes
+    cause, rest = "The table has several columns", iter(values)
+    places = ((block, index) for block in blocks(layout) for index in range(len(block.cells)))
+    if big := next((place for place in places if not -(2**63) <= next(rest) < 2**63), None):
+        cause = f"{Block.describe(*big)}, which overflows int64"
+    raise UnreadableFile(
+        f"{cause}, and big integers can only be one row or column. "
+        "Pass columns= for one, dtype=uint64, or dtype=float64 to round."
+    )
 
 
 def note_lines(what: str, lines: list[int]) -> str:
@@ -57,112 +63,112 @@ def note_lines(what: str, lines: list[int]) -> str:
     return f"{what}, on line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:5]))}{more}"
 
 
-class _NotIntegers(Exception):
-    pass
+def _values(layout: Layout, limits: Limits) -> NDArray[Any]:
+    """Integers, unless a cell holds another number: then it starts again with floats."""
+    if not ((dtype := layout.options.dtype) and dtype.is_inexact):
+        with suppress(_NotIntegers):
+            return _joined(partial(_integers, limits=limits), layout, limits)
+    return _joined(_floats, layout, limits)
 
 
-class _Reader:
-    def __init__(self, layout: Layout, limits: Limits) -> None:
-        self._layout, self._options, self._limits = layout, layout.options, limits
-        self._mark = layout.options.decimal
-        self.overflow = ""
-        """Says where the first integer past int64 is."""
+def _joined(convert: Callable[..., NDArray[Any]], layout: Layout, limits: Limits) -> NDArray[Any]:
+    pieces, count = [], 0
+    for block in blocks(layout):
+        pieces.append(values := _cast(convert(block, layout), layout.options.dtype, block))
+        dtype = DType.INT64 if values.dtype.kind == "O" else DType.of(values.dtype)
+        limits.check("The table so far", spec := Spec(dtype, (count := count + len(values),)))
+        if layout.options.missing:  # Short rows that are filled make it a sparse file.
+            check_bytes(spec.nbytes, limits)
+    return np.concatenate(pieces)
 
-    def read(self, *, as_integers: bool) -> NDArray[Any]:
-        pieces, count = [], 0
-        for block in blocks(self._layout):
-            values = self._integers(block) if as_integers else self._floats(block)
-            pieces.append(values := _cast(values, self._options.dtype, block))
-            count += len(values)
-            dtype = DType.INT64 if values.dtype.kind == "O" else DType.of(values.dtype)
-            self._limits.check("The table so far", spec := Spec(dtype, (count,)))
-            if self._options.missing:  # Short rows that are filled make it a sparse file.
-                check_bytes(spec.nbytes, self._limits)
-        return np.concatenate(pieces)
 
-    def _integers(self, block: Block) -> NDArray[Any]:
-        with suppress(ValueError, OverflowError):
-            return np.fromiter(map(int, self._plain(block)), np.int64)
-        numbers: list[int | float] = []
-        for index, text in enumerate(self._numerals(block)):
-            if text.lstrip("+-").isdigit():
-                if len(text) > _LONG_DIGITS:  # Checked before the conversion, which is slow.
-                    bits = int((len(text.lstrip("+-0")) - 1) * math.log2(10))
-                    self._limits.check("A number", Spec(DType.BIGINT, (), bits))
-                numbers.append(number := int(mpz(text.removeprefix("+"))))
-                if not self.overflow and not -(2**63) <= number < 2**63:
-                    self.overflow = f"{block.describe(index)}, which overflows int64"
-            elif self._options.dtype is None:
-                raise _NotIntegers
-            elif text.endswith("j"):
-                raise UnreadableFile(f"{block.describe(index)}, which is not an integer.")
-            else:
-                numbers.append(float(text))
-        return np.array(numbers, object if self.overflow or self._options.dtype else np.int64)
+def _integers(block: Block, layout: Layout, limits: Limits) -> NDArray[Any]:
+    with suppress(ValueError, OverflowError):
+        return np.fromiter(map(int, _plain(block, layout)), np.int64)
+    numbers: list[int | float] = []
+    for index, text in enumerate(_numerals(block, layout)):
+        if text.lstrip("+-").isdigit():
+            if len(text) > _LONG_DIGITS:  # Checked before the conversion, which is slow.
+                bits = int((len(text.lstrip("+-0")) - 1) * math.log2(10))
+                limits.check("A number", Spec(DType.BIGINT, (), bits))
+            numbers.append(int(mpz(text.removeprefix("+"))))
+        elif layout.options.dtype is None:
+            raise _NotIntegers
+        elif text.endswith("j"):
+            raise UnreadableFile(f"{block.describe(index)}, which is not an integer.")
+        else:
+            numbers.append(float(text))
+    is_narrow = not layout.options.dtype and -(2**63) <= min(numbers) <= max(numbers) < 2**63
+    return np.array(numbers, np.int64 if is_narrow else object)
 
-    def _floats(self, block: Block) -> NDArray[Any]:
-        try:
-            values = np.fromiter(map(float, texts := self._plain(block)), np.float64)
-        except ValueError:
-            texts = list(self._numerals(block))
-            kind = complex if any(text[-1] == "j" for text in texts) else float
-            values = np.fromiter(map(kind, texts), kind)
-        for index in np.flatnonzero((abs(values.real) >= EXACT_INTEGERS) | np.isinf(values)):
-            text, value = texts[index].strip().lstrip("+-"), values[index]
-            if np.isinf(value) and "inf" not in text.lower():
-                raise UnreadableFile(f"{block.describe(int(index))}, too large for float64.")
-            if not self._options.dtype and text.isdigit() and mpz(text) != abs(int(value.real)):
-                raise UnreadableFile(
-                    f"{block.describe(int(index))}, an integer that would be rounded to join the "
-                    "table's floats. Pass dtype=float64 to round it, or leave it out with columns=."
-                )
-        return values
 
-    def _plain(self, block: Block) -> list[str]:
-        """The cells, if Python either reads them right or fails on them. Most blocks are such."""
-        joined = "".join(block.cells)
-        if not self._mark and ("." in joined or "," in joined):
-            self._mark = _decimal_mark(block, self._layout)
-        is_comma = self._mark is DecimalMark.COMMA
-        if "_" in joined or not joined.isascii() or (is_comma and "." in joined):
-            raise ValueError
-        return [cell.replace(",", ".") for cell in block.cells] if is_comma else block.cells
+def _floats(block: Block, layout: Layout) -> NDArray[Any]:
+    try:
+        values = np.fromiter(map(float, texts := _plain(block, layout)), np.float64)
+    except ValueError:
+        texts = list(_numerals(block, layout))
+        kind = complex if any(text[-1] == "j" for text in texts) else float
+        values = np.fromiter(map(kind, texts), kind)
+    for index in np.flatnonzero((abs(values.real) >= EXACT_INTEGERS) | np.isinf(values)).tolist():
+        text, value = texts[index].strip().lstrip("+-"), values[index]
+        if np.isinf(value) and "inf" not in text.lower():
+            raise UnreadableFile(f"{block.describe(index)}, too large for float64.")
+        if not layout.options.dtype and text.isdigit() and mpz(text) != abs(int(value.real)):
+            raise UnreadableFile(
+                f"{block.describe(index)}, an integer that would be rounded to join the table's "
+                "floats. Pass dtype=float64 to round it, or leave it out with columns=."
+            )
+    return values
 
-    def _numerals(self, block: Block) -> Iterator[str]:
-        for index, cell in enumerate(block.cells):
-            if (text := numeral(cell, self._mark or DecimalMark.POINT)) is None:
-                if not (self._options.missing and kind_of(cell) is Kind.MISSING):
-                    raise UnreadableFile(block.describe(index) + self._advice(block, index))
-                text = "nan" if self._options.missing is Missing.NAN else "0"
-            elif "%" in cell:
-                line = block.lines[index // len(block.columns)]
-                self._layout.text.skipped["Percent signs, as hundredths"].add(line)
-            yield text
 
-    def _advice(self, block: Block, index: int) -> str:
-        kind, width = kind_of(block.cells[index]), len(block.columns)
-        lines = lines_without(block.lines[index // width], self._layout)
-        if kind is Kind.MISSING:
-            return f". Fill it in, or pass missing=nan or missing=zero, or {lines}."
-        if kind is Kind.NUMBER:
-            advice = "Use one decimal mark, and pass decimal=point or decimal=comma."
-            return f", which is no number with decimal={self._mark}. {advice}"
-        row = zip(block.columns, block.cells[index - index % width :], strict=False)
-        if kept := as_spans([c for c, cell in row if is_number(cell)], self._layout.width):
-            lines = f"columns={kept} to leave out the column, or {lines}"
-        return f", which is not a number. Fix the cell, or pass {lines}."
+def _plain(block: Block, layout: Layout) -> list[str]:
+    """The cells, if Python either reads them right or fails on them. Most blocks are such."""
+    joined = "".join(block.cells)
+    if not layout.mark and ("." in joined or "," in joined):
+        layout.mark = _decimal_mark(block, layout)
+    is_comma = layout.mark is DecimalMark.COMMA
+    if "_" in joined or not joined.isascii() or (is_comma and "." in joined):
+        raise ValueError
+    return [cell.replace(",", ".") for cell in block.cells] if is_comma else block.cells
+
+
+def _numerals(block: Block, layout: Layout) -> Iterator[str]:
+    for index, cell in enumerate(block.cells):
+        if (text := numeral(cell, layout.mark or DecimalMark.POINT)) is None:
+            if not (layout.options.missing and kind_of(cell) is Kind.MISSING):
+                raise UnreadableFile(block.describe(index) + _advice(block, index, layout))
+            text = "nan" if layout.options.missing is Missing.NAN else "0"
+        elif "%" in cell:
+            line = block.lines[index // len(block.columns)]
+            layout.text.skipped["Percent signs, as hundredths"].add(line)
+        yield text
+
+
+def _advice(block: Block, index: int, layout: Layout) -> str:
+    kind, width = kind_of(block.cells[index]), len(block.columns)
+    lines = lines_without(block.lines[index // width], layout)
+    if kind is Kind.MISSING:
+        return f". Fill it in, or pass missing=nan or missing=zero, or {lines}."
+    if kind is Kind.NUMBER:
+        return f", which is no number with decimal={layout.mark}. Use only one mark. {_ASK}"
+    row = zip(block.columns, block.cells[index - index % width :], strict=False)
+    if kept := layout.spans([c for c, cell in row if is_number(cell)]):
+        lines = f"columns={kept} to leave out the column, or {lines}"
+    return f", which is not a number. Fix the cell, or pass {lines}."
 
 
 def _decimal_mark(first: Block, layout: Layout) -> DecimalMark:
     """That of the first cell that shows it. 1,234 and 1.234 show nothing."""
     text, ambiguous = layout.text, dict[str, str]()
-    is_lone = layout.width == 1 and text.is_detected and text.delimiter is Delimiter.SPACE
-    for block in chain([first], blocks(layout)):
+    is_lone = layout.width == 1 and text.is_spaced and not text.named
+    for block in chain([first], blocks(layout)):  # The first mostly spares a second reading.
         for index, cell in enumerate(block.cells):
             if not (sign := "," if "," in cell else "." if "." in cell else ""):
                 continue
             if is_lone and sign == "," and '"' not in cell:
-                raise _ambiguous_mark(f"{block.describe(index)}, but most lines have no comma")
+                raise UnreadableFile(
+                    f"{block.describe(index)}, but most lines have no comma. {_ASK}"
+                )
             if _EITHER_MARK.fullmatch(bare(cell)):
                 ambiguous[sign] = ambiguous.get(sign) or block.describe(index)
             elif numeral(cell, DecimalMark.POINT):
@@ -171,12 +177,8 @@ def _decimal_mark(first: Block, layout: Layout) -> DecimalMark:
                 return DecimalMark.COMMA
     is_comma = text.delimiter is Delimiter.SEMICOLON  # which is why it is the delimiter
     if where := ambiguous.get("." if is_comma else ","):
-        raise _ambiguous_mark(f"{where}, whose mark may start a fraction or group thousands")
+        raise UnreadableFile(f"{where}, whose mark may start a fraction or group thousands. {_ASK}")
     return DecimalMark.COMMA if is_comma else DecimalMark.POINT
-
-
-def _ambiguous_mark(cause: str) -> UnreadableFile:
-    return UnreadableFile(f"{cause}. Pass decimal=point or decimal=comma for the decimal mark.")
 
 
 def _cast(values: NDArray[Any], dtype: DType | None, block: Block, at: int = 0) -> NDArray[Any]:
