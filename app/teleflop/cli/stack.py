@@ -1,6 +1,5 @@
 """The whole service on one machine: the embedded server, the gateways and the workers."""
 
-import contextlib
 import json
 import logging
 import os
@@ -8,10 +7,10 @@ import ssl
 import subprocess
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from typing import Any
 
 from teleflop.cli import embedded, listening, valkey
 from teleflop.db.errors import Outage
@@ -46,38 +45,15 @@ class _Child:
 class Stack:
     """Use it through `running`."""
 
-    def __init__(self, settings: Settings, stop: threading.Event) -> None:
-        self._settings = settings
-        self._stop = stop
-        self._children: list[_Child] = []
-        self.url = ""
-        self.redis_url = ""
-        self.workers: list[dict[str, Any]] = []
-
-    def watch(self) -> None:
-        """Start again whatever dies, until asked to stop."""
-        uncounted, folder = [], Folder(self._settings.data_dir)
-        while not self._stop.wait(0.25):
-            folder.disk.preallocate_log(folder.redis)
-            for child in self._children:
-                if (status := child.process.poll()) is not None:
-                    log.warning("The %s %s. Starting it again.", child.name, how_it_ended(status))
-                    child.process = child.start()
-                    uncounted.append(child.role)
-                    self._stop.wait(0.25)  # One that dies at once must not spin.
-            with contextlib.suppress(TeleflopError):
-                while uncounted:
-                    Fleet(self.redis_url).count_restart(uncounted[-1])
-                    uncounted.pop()
-
-    def _start(self, exits: contextlib.ExitStack) -> None:
-        gpus = devices.choose(self._settings.device)
-        folder = Folder(self._settings.data_dir)
+    def __init__(self, settings: Settings, stop: threading.Event, exits: ExitStack) -> None:
+        self._stop, self._children = stop, list[_Child]()
+        gpus = devices.choose(settings.device)
+        self._folder = folder = Folder(settings.data_dir)
         lock = exits.enter_context(embedded.locked(folder))
         socket = exits.enter_context(embedded.private_socket(folder))
         self.redis_url = f"unix://{socket}"
         chosen = {"redis_url": self.redis_url, "device": Device.CUDA if gpus else Device.CPU}
-        settings = self._settings.model_copy(update=chosen)
+        settings = settings.model_copy(update=chosen)
         environment = settings.environment()
 
         def add(role: str, name: str, command: list[str], *descriptors: int) -> None:
@@ -102,6 +78,22 @@ class Stack:
         add("supervisor", "supervisor", python_module("teleflop", "worker"))
         self._await(partial(self._is_ready, fleet, settings.workers or len(gpus) or 1))
 
+    def watch(self) -> None:
+        """Start again whatever dies, until asked to stop."""
+        uncounted, folder = [], self._folder
+        while not self._stop.wait(0.25):
+            folder.disk.preallocate_log(folder.redis)
+            for child in self._children:
+                if (status := child.process.poll()) is not None:
+                    log.warning("The %s %s. Starting it again.", child.name, how_it_ended(status))
+                    child.process = child.start()
+                    uncounted.append(child.role)
+                    self._stop.wait(0.25)  # One that dies at once must not spin.
+            with suppress(TeleflopError):
+                while uncounted:
+                    Fleet(self.redis_url).count_restart(uncounted[-1])
+                    uncounted.pop()
+
     def _await(self, attempt: Callable[[], object]) -> None:
         """Try again while Redis is out, or the attempt gives False."""
         outage = Outage(log)
@@ -121,7 +113,7 @@ class Stack:
             own.check_hostname, own.verify_mode = False, ssl.CERT_NONE
             scheme, _, address = self.url.partition("://")
             kind = partial(HTTPSConnection, context=own) if scheme == "https" else HTTPConnection
-            with contextlib.closing(kind(address, timeout=1)) as connection:
+            with closing(kind(address, timeout=1)) as connection:
                 connection.request("GET", "/readyz")
                 answer = json.load(connection.getresponse())
             self.workers = [vars(each) for each in fleet.workers() if each.state != "starting"]
@@ -132,10 +124,8 @@ class Stack:
         return answer["status"] == "ready" and len(self.workers) >= count
 
 
-@contextlib.contextmanager
+@contextmanager
 def running(settings: Settings, stop: threading.Event) -> Iterator[Stack]:
     """Start everything, and wait until a job can run. No process is left afterwards."""
-    stack = Stack(settings, stop)
-    with contextlib.ExitStack() as exits:
-        stack._start(exits)
-        yield stack
+    with ExitStack() as exits:
+        yield Stack(settings, stop, exits)
