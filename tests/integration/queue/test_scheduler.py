@@ -8,7 +8,7 @@ import pytest
 from support.stage import Stage
 from teleflop.cli import embedded
 from teleflop.db.client import RedisClient
-from teleflop.errors import OutOfMemory
+from teleflop.errors import NotFound, OutOfMemory
 from teleflop.jobs import Device, Priority
 from teleflop.settings import Settings
 
@@ -160,3 +160,13 @@ def test_a_full_redis_refuses_jobs_but_lets_them_end_and_go(stage):
         assert stage.call("delete_job", owner="default", id=job) == 1
     finally:
         stage.redis.pipeline(("CONFIG", "SET", "maxmemory", 0))
+
+
+def test_a_refusal_does_not_wait_for_the_job_that_it_did_not_make(stage):
+    stage.worker("w", GB)
+    for request, error in (({"peak": 2 * GB}, OutOfMemory), ({"inputs": "arr_0"}, NotFound)):
+        stage.redis.pipeline(("CONFIG", "RESETSTAT"))
+        with pytest.raises(error):
+            stage.submit(**request, wait=10)
+        assert "cmdstat_rpush" in stage.redis.redis.info("commandstats")
+        assert stage.redis.pipeline(("KEYS", "tf:done:*")) == [[]]  # The wait took its token.

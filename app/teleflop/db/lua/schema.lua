@@ -27,7 +27,7 @@
 --   tf:store                [marker] the blob that marks the store to which these records belong
 --   tf:reaped               the time of the last look at the leases
 --   tf:ended                channel  the ids of watched jobs as they end
---   tf:done:<id>            list  a token, for a second, that tells its submitter a job has ended
+--   tf:done:<id>            list  a token, for a second, that ends its submitter's wait for a job
 --
 -- Python calls the functions of `commands`, each with one table of named arguments. It may call
 -- again when a reply is lost, so every one is safe to repeat. Times are microseconds by this

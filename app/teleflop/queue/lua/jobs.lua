@@ -32,11 +32,15 @@ end
 function commands.enqueue(args)
   local id, owner, job = args.id, args.owner, args.job
   if reconciled(id).owner then return {'job', job_reply(id, true)} end
+  local function without_job(reply)  -- Its submitter's wait for the job has been sent already.
+    if job.awaited then wake_submitter(id) end
+    return reply
+  end
   local earlier = commands.replay(args)
-  if earlier then return earlier end
+  if earlier then return without_job(earlier) end
   local target, largest = runs_on(job.device), LARGE_BYTES
   for ref in words(job.inputs) do
-    if not is_live_array(ref, owner) then return {'missing', ref} end
+    if not is_live_array(ref, owner) then return without_job{'missing', ref} end
     local bytes = array_bytes(ref)
     if bytes >= largest then job.heavy, largest = ref, bytes end
   end
@@ -44,7 +48,7 @@ function commands.enqueue(args)
   local refusal, is_sure = unschedulable(job.device, target, job.peak_bytes)
   refusal = refusal or over_storage(owner, math.max(args.bytes, MIN_CHARGE), args.default_bytes)
     or (max_jobs and queued_jobs(owner) >= max_jobs and {'over_jobs', max_jobs})
-  if refusal then return refusal end
+  if refusal then return without_job(refusal) end
 
   job.owner, job.origin = owner, queue_name(job.device, job.priority, owner)
   job.status, job.attempts, job.created = 'queued', '0', whole(now)

@@ -16,6 +16,11 @@ end
 
 local function has_backup(id) return call('HEXISTS', 'tf:backups', id) == 1 end
 
+local function wake_submitter(id)
+  defer('RPUSH', 'tf:done:' .. id, '1')
+  defer('EXPIRE', 'tf:done:' .. id, '1')
+end
+
 -- The one way into a final state. Gives the job, with when it `expires` and how long it `ran`.
 local function end_job(id, status, report, outputs)
   local key = job_key(id)
@@ -36,10 +41,7 @@ local function end_job(id, status, report, outputs)
   if job.constant_parts then call('ZADD', 'tf:trash', 0, id) end
   for ref in words(job.inputs) do unpin(ref) end
   if job.watched then defer('PUBLISH', 'tf:ended', id) end
-  if job.awaited then
-    defer('RPUSH', 'tf:done:' .. id, '1')
-    defer('EXPIRE', 'tf:done:' .. id, '1')
-  end
+  if job.awaited then wake_submitter(id) end
   return job
 end
 
