@@ -36,10 +36,18 @@ def _solution_shape(a: Operand, b: Operand) -> Shape:
 class Solver(Op):
     dtypes = FLOATING
 
-    def giving(self, dtype: DType, a: Operand, specs: dict[str, Spec], **casts: DType) -> Signature:
-        """A solver works on a copy of its matrix, and takes the magnitudes of another."""
-        outputs = {name: specs[name] for name in self.outputs}
-        return Signature(outputs, dtype, casts, scratch=2 * Spec(dtype, a.shape).nbytes)
+    def giving(self, a: Operand, b: Operand | None = None, **casts: DType) -> Signature:
+        """An output's name settles its dtype and its shape."""
+        dtype, batch, (m, n) = floating_dtype([a, b]), a.shape[:-2], a.shape[-2:]
+        result, k = a.shape if b is None else _solution_shape(a, b), min(m, n)
+        like_a = {"result": result, "lu": a.shape, "vectors": a.shape, "sign": batch}
+        like_a |= {"q": (m, k), "r": (k, n), "u": (m, k), "vh": (k, n)}
+        real = {"residual": batch, "rcond": batch, "logabsdet": batch, "values": (k,), "s": (k,)}
+        specs = {name: Spec(dtype, shape) for name, shape in like_a.items()}
+        specs |= {name: Spec(dtype.real, shape) for name, shape in real.items()}
+        specs["pivots"] = Spec(DType.INT32, a.shape[:-1])
+        scratch = 2 * Spec(dtype, a.shape).nbytes  # a copy of a, and the magnitudes of another
+        return Signature({o: specs[o] for o in self.outputs}, dtype, casts, scratch=scratch)
 
 
 class Solve(Solver):
@@ -62,10 +70,7 @@ class Solve(Solver):
 
     def check(self) -> Signature:
         square(self.a, batched=True)
-        dtype = floating_dtype([self.a, self.b])
-        result = Spec(dtype, _solution_shape(self.a, self.b))
-        each = Spec(dtype.real, self.a.shape[:-2])
-        return self.giving(dtype, self.a, {"result": result, "residual": each, "rcond": each})
+        return self.giving(self.a, self.b)
 
 
 class OfSquare(Solver):
@@ -74,11 +79,7 @@ class OfSquare(Solver):
 
     def check(self) -> Signature:
         square(self.a, batched=True)
-        dtype, shape = floating_dtype([self.a]), self.a.shape
-        whole, each = Spec(dtype, shape), Spec(dtype.real, shape[:-2])
-        specs = {"lu": whole, "result": whole, "rcond": each, "logabsdet": each}
-        specs |= {"pivots": Spec(DType.INT32, shape[:-1]), "sign": Spec(dtype, shape[:-2])}
-        return self.giving(dtype, self.a, specs)
+        return self.giving(self.a)
 
 
 class Lu(OfSquare):
@@ -109,9 +110,7 @@ class LuSolve(Solver):
         square(self.lu, batched=True)
         require_integer(self.pivots)
         require_shape(self.pivots, self.lu.shape[:-1], "lu has one for each row")
-        dtype = floating_dtype([self.lu, self.b])
-        result = Spec(dtype, _solution_shape(self.lu, self.b))
-        return self.giving(dtype, self.lu, {"result": result}, pivots=DType.INT64)
+        return self.giving(self.lu, self.b, pivots=DType.INT64)
 
 
 class Inv(OfSquare):
@@ -135,10 +134,8 @@ class OfHermitian(Solver):
     uplo: Uplo = Uplo.UPPER
 
     def check(self) -> Signature:
-        n, dtype = square(self.a), floating_dtype([self.a])
-        whole = Spec(dtype, (n, n))
-        specs = {"result": whole, "values": Spec(dtype.real, (n,)), "vectors": whole}
-        return self.giving(dtype, self.a, specs)
+        square(self.a)
+        return self.giving(self.a)
 
 
 class Cholesky(OfHermitian):
@@ -162,9 +159,7 @@ class CholeskySolve(Solver):
 
     def check(self) -> Signature:
         square(self.factor)
-        dtype = floating_dtype([self.factor, self.b])
-        result = Spec(dtype, _solution_shape(self.factor, self.b))
-        return self.giving(dtype, self.factor, {"result": result})
+        return self.giving(self.factor, self.b)
 
 
 class Lstsq(Solver):
@@ -205,11 +200,8 @@ class Reduced(Solver):
     a: Operand
 
     def check(self) -> Signature:
-        (m, n), dtype = matrix(self.a), floating_dtype([self.a])
-        k = min(m, n)
-        left, right = Spec(dtype, (m, k)), Spec(dtype, (k, n))
-        specs = {"q": left, "r": right, "u": left, "s": Spec(dtype.real, (k,)), "vh": right}
-        return self.giving(dtype, self.a, specs)
+        matrix(self.a)
+        return self.giving(self.a)
 
 
 class Qr(Reduced):
