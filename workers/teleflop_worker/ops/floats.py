@@ -5,6 +5,7 @@ import numpy as np
 from teleflop.arrays import DType
 from teleflop.ops.floats import check_tolerance
 from teleflop_worker.backends.interface import Array, Backend, Scalar
+from teleflop_worker.backends.lines import lines_of
 
 _COMPARED_AT_ONCE = 2**24
 
@@ -69,19 +70,11 @@ def compare(
         mismatches += (~is_close).sum()
         nans += (xp.isnan(a) | xp.isnan(e)).sum()
         largest = xp.fmax(largest, errors.max())
-        of_errors = xp.hypot(of_errors, _norm(backend, errors))
-        of_expected = xp.hypot(of_expected, _norm(backend, sizes))
+        of_errors = xp.hypot(of_errors, backend.arrays.reduce("norm", *lines_of(errors, [0])))
+        of_expected = xp.hypot(of_expected, backend.arrays.reduce("norm", *lines_of(sizes, [0])))
     ratio = xp.where(xp.isinf(largest) | (largest == 0), largest, of_errors / of_expected)
     return {
         "mismatches": mismatches.astype(np.int64).reshape(()),
         "max_abs_error": xp.where(nans > 0, np.nan, largest).reshape(()),
         "relative_l2_error": xp.where(nans > 0, np.nan, ratio).reshape(()),
     }
-
-
-def _norm(backend: Backend, sizes: Array) -> Array:
-    """Scaled by the largest. cuBLAS's nrm2 loses the smallest numbers."""
-    largest = sizes.max()
-    return largest * backend.xp.sqrt(
-        ((sizes / backend.xp.where(largest == 0, 1, largest)) ** 2).sum()
-    )
