@@ -56,7 +56,7 @@ class Distribution(StrEnum):
     BITS = "bits"
 
 
-PARAMETERS = {
+PARAMETERS: dict[str, tuple[str, ...]] = {
     Distribution.UNIFORM: ("low", "high"),
     Distribution.NORMAL: ("mean", "stddev"),
     Distribution.LOGNORMAL: ("mean", "stddev"),

@@ -17,8 +17,6 @@ from teleflop_worker.backends.interface import Array, Backend, Scalar
 from teleflop_worker.ops.context import Context
 from teleflop_worker.ops.draws import Block
 
-_NAMES = {distribution.value: list(names) for distribution, names in PARAMETERS.items()}
-
 
 def random(
     context: Context,
@@ -62,9 +60,8 @@ def random_streams(
     sampler = _sampler(backend, **fields)
     host_seed, first, start = (int(backend.download(each)) for each in (seed, subsequence, offset))
     check_subsequence(sampler.generator, first, shape)
-    if history.add(
-        host_seed, Block(first, first + shape[0], start, start + shape[1] * _words(sampler))
-    ):
+    block = Block(first, first + shape[0], start, start + shape[1] * _words(sampler))
+    if history.add(host_seed, block):
         context.diagnostics.warn(
             "repeated_draws",
             "This pass drew values that an earlier one had drawn. For new ones, compute "
@@ -72,10 +69,10 @@ def random_streams(
             "passes of them all. Or use the op random, which goes on along its stream.",
         )
     if math.prod(shape) == 0:
-        return _outputs(backend, sampler, backend.xp.empty(shape, sampler.dtype.numpy), seed)
-    return _outputs(
-        backend, sampler, backend.draw_streams(sampler, shape, host_seed, first, start), seed
-    )
+        values = backend.xp.empty(shape, sampler.dtype.numpy)
+    else:
+        values = backend.draw_streams(sampler, shape, host_seed, first, start)
+    return _outputs(backend, sampler, values, seed)
 
 
 def _words(sampler: Sampler) -> int:
@@ -92,13 +89,13 @@ def _sampler(
     backend: Backend, generator: str, distribution: str, dtype: str, **given: Scalar
 ) -> Sampler:
     # Adding 0 turns -0.0 into 0.0, which the cache could not tell apart.
-    values = [float(backend.download(given[name])) + 0 for name in _NAMES[distribution]]
+    values = [float(backend.download(given[name])) + 0 for name in PARAMETERS[distribution]]
     return _checked_sampler(generator, distribution, dtype, *values)
 
 
 @lru_cache(maxsize=256)
 def _checked_sampler(generator: str, distribution: str, dtype: str, *values: float) -> Sampler:
-    check_parameters(dict(zip(_NAMES[distribution], values, strict=True)), DType(dtype))
+    check_parameters(dict(zip(PARAMETERS[distribution], values, strict=True)), DType(dtype))
     return Sampler(Generator(generator), Distribution(distribution), DType(dtype), values)
 
 
