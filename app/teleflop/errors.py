@@ -1,6 +1,6 @@
 """Every way a request or a job can fail: one exception class for each stable `code`."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any, ClassVar
@@ -200,6 +200,11 @@ def quoted(value: object, limit: int = 40) -> str:
     """A user's value for a message, cut so that a huge one is not echoed back."""
     text = repr(value[: limit + 1] if isinstance(value, str | bytes | list) else value)
     return text if len(text) <= limit else f"{text[:limit]}..."
+
+
+def listed(values: Sequence[object], most: int) -> str:
+    more = f" and {len(values) - most} more" if len(values) > most else ""
+    return ", ".join(map(quoted, values[:most])) + more
 
 
 def plain(value: object) -> str:

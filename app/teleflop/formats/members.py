@@ -1,8 +1,8 @@
 """Picks one array from a file that names several."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
-from teleflop.errors import UnreadableFile, nearest, quoted
+from teleflop.errors import UnreadableFile, listed, nearest, quoted
 
 _LISTED = 12
 
@@ -15,7 +15,7 @@ def pick(name: str | None, objections: Mapping[str, str | None]) -> tuple[str, l
     if name is None:
         if len(numeric) > 1:
             raise UnreadableFile(
-                f"The file holds several arrays: {_listed(numeric)}. "
+                f"The file holds several arrays: {listed(numeric, _LISTED)}. "
                 f"Pick one, as in name={numeric[0][:40]}.",
                 field="name",
             )
@@ -26,10 +26,4 @@ def pick(name: str | None, objections: Mapping[str, str | None]) -> tuple[str, l
     if objection := objections[name]:
         raise UnreadableFile(f"{quoted(name)} is no numeric array. {objection}")
     others = [each for each in objections if each != name]
-    return name, [f"All but {quoted(name)}: {_listed(others)}"] if others else []
-
-
-def _listed(names: Iterable[str]) -> str:
-    shown = [quoted(name) for name in names]
-    more = f" and {len(shown) - _LISTED} more" if len(shown) > _LISTED else ""
-    return ", ".join(shown[:_LISTED]) + more
+    return name, [f"All but {quoted(name)}: {listed(others, _LISTED)}"] if others else []

@@ -2,9 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -13,7 +12,7 @@ from gmpy2 import mpz
 from numpy.typing import NDArray
 
 from teleflop.arrays import BigInts, DType, HostArray, Spec
-from teleflop.errors import InvalidRequest, UnreadableFile, UnsupportedDtype
+from teleflop.errors import InvalidRequest, UnreadableFile, UnsupportedDtype, listed
 from teleflop.formats.expansion import check_bytes
 from teleflop.formats.inline import EXACT_INTEGERS, Inline
 from teleflop.formats.options import DecimalMark, Delimiter, Missing, ReadOptions
@@ -29,10 +28,6 @@ _ASK = "Pass decimal=point or decimal=comma for the decimal mark."
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}\s?%?")
 
 
-class _NotIntegers(Exception):
-    pass
-
-
 def read_table(data: bytes, options: ReadOptions, limits: Limits) -> tuple[HostArray, list[str]]:
     """The array in a UTF-8 text, and what was skipped."""
     for problem in lookalikes(text := Text(data, options)):
@@ -41,7 +36,7 @@ def read_table(data: bytes, options: ReadOptions, limits: Limits) -> tuple[HostA
         raise UnreadableFile(problem)
     notes, width = list(layout.notes()), len(layout.columns)
     layout.rows.clear()  # They may be very wide.
-    values = _values(layout, limits)
+    values = _values(layout, limits, as_floats=bool(options.dtype and options.dtype.is_inexact))
     notes += [note_lines(what, sorted(lines)) for what, lines in text.skipped.items() if lines]
     is_vector = width in (1, len(values))
     if values.dtype.kind != "O":
@@ -59,30 +54,26 @@ def read_table(data: bytes, options: ReadOptions, limits: Limits) -> tuple[HostA
 
 
 def note_lines(what: str, lines: list[int]) -> str:
-    more = f" and {len(lines) - 5} more" if len(lines) > 5 else ""
-    return f"{what}, on line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:5]))}{more}"
+    return f"{what}, on line{'s' * (len(lines) > 1)} {listed(lines, 5)}"
 
 
-def _values(layout: Layout, limits: Limits) -> NDArray[Any]:
+def _values(layout: Layout, limits: Limits, *, as_floats: bool) -> NDArray[Any]:
     """Integers, unless a cell holds another number: then it starts again with floats."""
-    if not ((dtype := layout.options.dtype) and dtype.is_inexact):
-        with suppress(_NotIntegers):
-            return _joined(partial(_integers, limits=limits), layout, limits)
-    return _joined(_floats, layout, limits)
-
-
-def _joined(convert: Callable[..., NDArray[Any]], layout: Layout, limits: Limits) -> NDArray[Any]:
-    pieces, count = [], 0
+    pieces, count = list[NDArray[Any]](), 0
     for block in blocks(layout):
-        pieces.append(values := _cast(convert(block, layout), layout.options.dtype, block))
+        values = _floats(block, layout) if as_floats else _integers(block, layout, limits)
+        if values is None:
+            pieces.clear()
+            break  # which lets go of the row before it is read again
+        pieces.append(values := _cast(values, layout.options.dtype, block))
         dtype = DType.INT64 if values.dtype.kind == "O" else DType.of(values.dtype)
         limits.check("The table so far", spec := Spec(dtype, (count := count + len(values),)))
         if layout.options.missing:  # Short rows that are filled make it a sparse file.
             check_bytes(spec.nbytes, limits)
-    return np.concatenate(pieces)
+    return np.concatenate(pieces) if pieces else _values(layout, limits, as_floats=True)
 
 
-def _integers(block: Block, layout: Layout, limits: Limits) -> NDArray[Any]:
+def _integers(block: Block, layout: Layout, limits: Limits) -> NDArray[Any] | None:
     with suppress(ValueError, OverflowError):
         return np.fromiter(map(int, _plain(block, layout)), np.int64)
     numbers: list[int | float] = []
@@ -93,7 +84,7 @@ def _integers(block: Block, layout: Layout, limits: Limits) -> NDArray[Any]:
                 limits.check("A number", Spec(DType.BIGINT, (), bits))
             numbers.append(int(mpz(text.removeprefix("+"))))
         elif layout.options.dtype is None:
-            raise _NotIntegers
+            return None
         elif text.endswith("j"):
             raise UnreadableFile(f"{block.describe(index)}, which is not an integer.")
         else:
