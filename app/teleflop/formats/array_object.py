@@ -15,18 +15,9 @@ from teleflop.formats import bigint
 from teleflop.formats.inline import EXACT_INTEGERS, Inline, from_items
 
 _VALUE_FIELDS = ("data", "text", "base64")
-_FIELDS = (
-    "ref",
-    "dtype",
-    "shape",
-    *_VALUE_FIELDS,
-    "bits",
-    "order",
-    "expires_at",
-    "skipped",
-    "checked",
-)
-_TAKEN = {*_FIELDS, "expiresAt"}  # Generated TypeScript clients send an output back with it.
+_FIELDS = ("ref", "dtype", "shape", *_VALUE_FIELDS, "order", "checked")
+# An output may be sent back with the fields that only describe it. TypeScript clients respell one.
+_TAKEN = {*_FIELDS, "bits", "skipped", "expires_at", "expiresAt"}
 _DTYPES = {dtype.value: dtype for dtype in DType}
 _SPECIAL_FLOATS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 
