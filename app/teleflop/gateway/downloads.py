@@ -3,11 +3,11 @@
 import asyncio
 import os
 import re
+import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
 
 import numpy as np
 from starlette.datastructures import Headers
@@ -64,16 +64,11 @@ async def download(
         headers["Content-Range"] = f"bytes {start}-{stop - 1}/{size}"
     status = 206 if wanted else 200
     service.maintenance.counts["bytes downloaded"] += stop - start
-    ranges = list(_within(segments, start, stop))
-    if not array.parts:
-        whole = (block for each, first, last in ranges for block in each.read(first, last))
-        return Response(b"".join(whole), status, headers, media_type)
-    headers["Content-Length"] = str(stop - start)
-    parts = [each.part for each, _, _ in ranges if each.part]
-    blocks = _blocks(service.storage.blobs, array.ref, parts, ranges)
-    first = await asyncio.to_thread(_next_batch, blocks)
+    blocks = _blocks(service.storage.blobs, array.ref, list(_within(segments, start, stop)))
+    first = await asyncio.to_thread(_next_batch, blocks) if array.parts else list(blocks)
     if sum(map(len, first)) == stop - start:
         return Response(b"".join(first), status, headers, media_type)
+    headers["Content-Length"] = str(stop - start)
     return StreamingResponse(_stream(first, blocks), status, headers, media_type)
 
 
@@ -104,8 +99,7 @@ async def _segments(
     with service.storage.folder.scratch_file() as path:
         work = array.layout.nbytes // (16 if writing.is_a_copy(array.layout, format) else 1)
         await service.offload.run(work, _convert, array, format, order, path)
-        file = _OpenFile(path.open("rb"))
-    return [_Segment(file.size, file.read)]
+        return [_of_file(path)]
 
 
 async def _stored_digits(blobs: Blobs, array: StoredArray) -> list[_Segment]:
@@ -129,9 +123,8 @@ def _within(segments: list[_Segment], start: int, stop: int) -> Iterator[tuple[_
             yield segment, first, last
 
 
-def _blocks(
-    blobs: Blobs, ref: str, parts: list[Part], ranges: list[tuple[_Segment, int, int]]
-) -> Iterator[Buffer]:
+def _blocks(blobs: Blobs, ref: str, ranges: list[tuple[_Segment, int, int]]) -> Iterator[Buffer]:
+    parts = [segment.part for segment, _, _ in ranges if segment.part]
     if len(parts) > 1:  # A refusal can say more than a reply that breaks off.
         blobs.check_parts(ref, parts)
     for segment, first, last in ranges:
@@ -159,19 +152,16 @@ def _in_memory(data: bytes) -> _Segment:
     return _Segment(len(data), lambda start, stop: iter([data[start:stop]]))
 
 
-class _OpenFile:
-    """A file that has no name any more, and is closed with the segment that reads it."""
+def _of_file(path: Path) -> _Segment:
+    """The file may lose its name at once. It is closed with the last use of its segment."""
+    descriptor = os.open(path, os.O_RDONLY)
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self.size = os.fstat(file.fileno()).st_size
-
-    def read(self, start: int, stop: int) -> Iterator[bytes]:
+    def read(start: int, stop: int) -> Iterator[bytes]:
         for at in range(start, stop, _CHUNK_BYTES):
-            yield os.pread(self._file.fileno(), min(_CHUNK_BYTES, stop - at), at)
+            yield os.pread(descriptor, min(_CHUNK_BYTES, stop - at), at)
 
-    def __del__(self) -> None:
-        self._file.close()
+    weakref.finalize(segment := _Segment(os.fstat(descriptor).st_size, read), os.close, descriptor)
+    return segment
 
 
 def _convert(
