@@ -2,7 +2,7 @@
 
 import asyncio
 import zlib
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 
 from starlette.datastructures import Headers
 from starlette.requests import Request
@@ -53,50 +53,37 @@ def _unsupported(header: str, codings: list[str], remedy: str) -> UnsupportedEnc
 
 
 async def _gunzip(chunks: Chunks, limits: Limits) -> AsyncIterator[Message]:
-    """The body ends only once its last checksum has matched."""
+    """Member after member, ending only once the last checksum has matched.
+
+    `gzip` itself can only pull from a file. What zlib holds back at the end of a piece comes with
+    the next, since a trailer must follow.
+    """
     content = ByteLimit("The decoded body", "max_expanded_bytes", limits.max_expanded_bytes)
-    inflater, received = _Inflater(), 0
+    member, received = zlib.decompressobj(wbits=31), 0
     async for chunk in chunks:
         for start in range(0, len(chunk), _INPUT_BYTES):
             received += len(piece := chunk[start : start + _INPUT_BYTES])
-            for body in inflater.feed(piece):
-                content.spend(len(body))
-                yield {"type": "http.request", "body": body, "more_body": True}
-                await asyncio.sleep(0)
+            while piece:
+                if member.eof:
+                    if not GZIP_MAGIC.startswith(piece[:2]):
+                        raise _damaged("has other bytes after its end")
+                    member = zlib.decompressobj(wbits=31)
+                try:
+                    body = member.decompress(piece, _OUTPUT_BYTES)
+                except zlib.error as error:
+                    raise _damaged(f"is damaged, or is not gzip ({error})") from None
+                piece = member.unused_data if member.eof else member.unconsumed_tail
+                if body:
+                    content.spend(len(body))
+                    yield {"type": "http.request", "body": body, "more_body": True}
+                    await asyncio.sleep(0)
             if received > 2 * content.used + _SPARE_BYTES:  # Empty blocks reach no other limit.
                 raise TooLarge(
                     "The gzip body is over 1 MiB longer than twice its content. Send it as it is."
                 )
-    inflater.finish()
+    if received and not member.eof:
+        raise _damaged("is truncated")
     yield {"type": "http.request", "body": b"", "more_body": False}
-
-
-class _Inflater:
-    """A gzip stream, which is one or more members. `gzip` itself can only pull from a file."""
-
-    def __init__(self) -> None:
-        self._member = zlib.decompressobj(wbits=31)
-        self._is_whole = True
-
-    def feed(self, data: bytes) -> Iterator[bytes]:
-        """What zlib holds back at the end of `data` comes with the next: a trailer must follow."""
-        while data:
-            if self._member.eof:
-                if not GZIP_MAGIC.startswith(data[:2]):
-                    raise _damaged("has other bytes after its end")
-                self._member = zlib.decompressobj(wbits=31)
-            try:
-                content = self._member.decompress(data, _OUTPUT_BYTES)
-            except zlib.error as error:
-                raise _damaged(f"is damaged, or is not gzip ({error})") from None
-            self._is_whole = self._member.eof
-            data = self._member.unused_data if self._is_whole else self._member.unconsumed_tail
-            if content:
-                yield content
-
-    def finish(self) -> None:
-        if not self._is_whole:
-            raise _damaged("is truncated")
 
 
 def _damaged(cause: str) -> InvalidRequest:
