@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from teleflop.db.client import AsyncRedisClient, RedisClient
+from teleflop.db.client import RedisClient
 from teleflop.errors import InvalidRequest, NotFound, nearest, quoted
 
 CACHE_SECONDS = 0.25
@@ -36,17 +36,6 @@ class ApiKey:
 def digest(secret: bytes) -> str:
     """An API key has 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(secret).hexdigest()
-
-
-async def admit(
-    redis: AsyncRedisClient, secret: bytes, *, needs_key: bool, default_rate: float | None
-) -> tuple[int, bytes | None, bytes | None, int]:
-    """Whether API keys exist, the secret's owner, its rate quota, and microseconds to wait."""
-    return tuple(
-        await redis.call(
-            "admit", digest=digest(secret), needs_key=needs_key, default_rate=default_rate
-        )
-    )
 
 
 class ApiKeys:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import urlsplit
 
+from cachetools import FIFOCache
 from starlette.types import Scope
 
 from teleflop.db import api_keys
@@ -36,7 +37,7 @@ class Authenticator:
         self._settings = settings
         self._is_exposed = is_exposed
         self._origins = settings.origins()
-        self._cache: dict[bytes, _KeyLookup] = {}
+        self._cache = FIFOCache[bytes, _KeyLookup](_CACHE_SIZE)
 
     async def owner(self, scope: Scope) -> str | None:
         """Whom the request acts for; None on a public route. Raises if it is not allowed."""
@@ -62,9 +63,9 @@ class Authenticator:
 
     async def _look_up(self, secret: bytes) -> _KeyLookup:
         until = time.monotonic() + api_keys.CACHE_SECONDS
-        has_keys, owner, rate, early = await api_keys.admit(
-            self._redis, secret, needs_key=self._is_exposed, default_rate=self._settings.quota_rate
-        )
+        rules = {"needs_key": self._is_exposed, "default_rate": self._settings.quota_rate}
+        reply = await self._redis.call("admit", digest=api_keys.digest(secret), **rules)
+        has_keys, owner, rate, early = reply
         if early:
             limit = float(rate or 0)
             error = over_quota("rate", limit, f"The quota is {limit:g} requests a second.")
@@ -72,8 +73,6 @@ class Authenticator:
             raise error
         lookup = _KeyLookup(bool(has_keys), owner.decode() if owner else None, until)
         if owner and not rate:  # Under a quota of requests, each must be counted.
-            if len(self._cache) >= _CACHE_SIZE:
-                self._cache.clear()
             self._cache[secret] = lookup
         return lookup
 
