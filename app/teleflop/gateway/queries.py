@@ -10,7 +10,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.datastructures import QueryParams
 
 from teleflop.arrays import Order
-from teleflop.errors import InvalidRequest, quoted
 from teleflop.formats.options import Format, ReadOptions
 from teleflop.jobs import Device, Priority
 from teleflop.ops.refusals import refusal
@@ -116,8 +115,5 @@ def validated(model: type[Model], parameters: Mapping[str, Any]) -> Model:
     try:
         return model.model_validate(parameters)
     except ValidationError as error:
-        if not (known := model.__pydantic_fields__):
-            name = next(iter(parameters))[:100]
-            detail = f"There is no query parameter {quoted(name)}. This route takes none."
-            raise InvalidRequest(detail, field=name) from None
+        known = model.__pydantic_fields__
         raise refusal(error.errors(), known, "There is no query parameter") from None

@@ -16,7 +16,8 @@ def refusal(
     name = str(error["loc"][0])[:100] if error["loc"] else "The request"
     name = name.encode(errors="replace").decode()
     if error["type"] == "extra_forbidden":
-        return InvalidRequest(f"{unknown} {quoted(name)}. {nearest(name, known)}", field=name)
+        advice = nearest(name, known) if known else "This route takes none."
+        return InvalidRequest(f"{unknown} {quoted(name)}. {advice}", field=name)
     if error["type"] == "missing":
         return InvalidRequest(f"{name} is required.", field=name)
     if error["type"] == "enum" and isinstance(error["input"], str):

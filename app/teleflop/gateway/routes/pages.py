@@ -44,20 +44,18 @@ _read = cache(Path.read_bytes)
 @router.api_route("/", methods=["GET", "HEAD"])
 @router.api_route("/dashboard/{name}", methods=["GET", "HEAD"])
 async def send_dashboard_file(request: ApiRequest, name: str = "index.html") -> Response:
-    if name not in _DASHBOARD:
-        raise NotFound(f"The dashboard has no file {quoted(name)}. Its page is at /.")
-    return _send(request, _DASHBOARD[name], _DASHBOARD_POLICY)
+    return _send(request, _DASHBOARD, name, _DASHBOARD_POLICY)
 
 
 @router.get("/docs")
 @router.get("/docs/{name}")
 async def send_docs_file(request: ApiRequest, name: str = "") -> Response:
-    if name not in _VIEWER:
-        raise NotFound(f"The viewer has no file {quoted(name)}. Its page is /docs.")
-    return _send(request, _VIEWER[name], _VIEWER_POLICY)
+    return _send(request, _VIEWER, name, _VIEWER_POLICY)
 
 
-def _send(request: ApiRequest, file: Path, policy: str) -> Response:
+def _send(request: ApiRequest, files: dict[str, Path], name: str, policy: str) -> Response:
+    if not (file := files.get(name)):
+        raise NotFound(f"There is no file {quoted(name)}. The dashboard is /, and the API /docs.")
     headers = {
         "Content-Security-Policy": policy,
         "X-Content-Type-Options": "nosniff",
