@@ -13,8 +13,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 
-import xxhash
-
 from teleflop.errors import TeleflopError, Unavailable
 from teleflop.storage.blobs import BLOCK_BYTES, Blobs, Buffer, T, damaged
 from teleflop.storage.folder import FORMAT, FORMAT_FILE, require_format
@@ -41,7 +39,7 @@ class Bucket(Blobs):
             self._has_format_file = True
         content = b"".join(pieces)
         self._objects.put(_key(blob, name), content)
-        return Part(str(name), len(content), xxhash.xxh3_64_hexdigest(content))
+        return Part.of(str(name), content)
 
     def blocks(self, blob: str, part: Part) -> Iterator[Buffer]:
         key, left = _key(blob, part.name), part.size

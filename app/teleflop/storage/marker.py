@@ -10,8 +10,6 @@ import logging
 import time
 from itertools import islice
 
-import xxhash
-
 from teleflop.db.client import AsyncRedisClient, RedisClient
 from teleflop.errors import DamagedArray, StorageFull, TeleflopError, Unavailable
 from teleflop.jobs import ARRAY_PREFIX, JOB_PREFIX, new_id
@@ -24,7 +22,7 @@ log = logging.getLogger(__name__)
 MARKER_PREFIX = "svc_"
 
 _CONTENT = b"These arrays belong to the Teleflop whose Redis names this blob in tf:store.\n"
-_PART = Part("0", len(_CONTENT), xxhash.xxh3_64_hexdigest(_CONTENT))
+_PART = Part.of("0", _CONTENT)
 
 
 async def ensure_marker(redis: AsyncRedisClient, blobs: Blobs, *, adopt: bool) -> str:

@@ -12,8 +12,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import xxhash
-
 from teleflop.errors import DamagedArray, TeleflopError
 from teleflop.storage.blobs import Blobs
 from teleflop.storage.disk import opened
@@ -85,7 +83,7 @@ class Migration:
 
     def _copy(self, path: Path) -> int:
         blob, content = path.parent.name, path.read_bytes()
-        part = Part(path.name, len(content), xxhash.xxh3_64_hexdigest(content))
+        part = Part.of(path.name, content)
         if self._bucket.part_sizes(blob, [part]) != [part.size] or not self._has(blob, part):
             self._bucket.write_part(blob, part.name, content)
             if not self._has(blob, part):

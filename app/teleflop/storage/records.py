@@ -19,6 +19,10 @@ class Part:
     size: int
     checksum: str
 
+    @staticmethod
+    def of(name: str, content: bytes) -> "Part":
+        return Part(name, len(content), xxhash.xxh3_64_hexdigest(content))
+
 
 @dataclass(frozen=True)
 class StoredArray:
