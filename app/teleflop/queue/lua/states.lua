@@ -60,10 +60,8 @@ end
 local function repair(id, job)
   local key = job_key(id)
   if not job.owner then
-    for name, value in pairs(cjson.decode(call('HGET', 'tf:backups', id))) do
-      call('HSET', key, name, value)
-    end
-    call('HSET', key, 'attempts', '0', 'data', '')
+    local backup = cjson.decode(call('HGET', 'tf:backups', id))
+    call('HSET', key, 'attempts', '0', 'data', '', flat(backup))
     end_job(id, 'canceled', '{}')
   elseif job.finished then  -- A final state never changes.
     local origin, status = job.origin, true_status(job)
