@@ -20,27 +20,3 @@ from teleflop.arrays.kinds import (
     to_bytes,
 )
 from teleflop.arrays.parts import INLINE_BYTES, PART_BYTES, cut, part_size
-
-__all__ = [
-    "BIG_INTEGERS",
-    "DENSE",
-    "INLINE_BYTES",
-    "KINDS",
-    "MAX_AXES",
-    "PART_BYTES",
-    "BigInts",
-    "DType",
-    "HostArray",
-    "Kind",
-    "Layout",
-    "Order",
-    "Shape",
-    "Spec",
-    "check_shape",
-    "cut",
-    "from_bytes",
-    "host_kind",
-    "kind_of",
-    "part_size",
-    "to_bytes",
-]
