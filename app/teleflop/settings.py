@@ -109,16 +109,16 @@ class Settings(Limits):
         False, description="Go on with this store, though the records are of one that was lost."
     )
     tls_certificate: Path | None = Field(None, description="A PEM chain. It turns on HTTPS.")
-    tls_key: Path | None = Field(None, description="Its key, unless the same file has it.")
+    tls_key: Path | None = Field(None, description="Its private key, unless the chain has it.")
     cors_origins: str = Field(
         "", description="The origins, between commas, whose web pages may call the service."
     )
     idle_seconds: float = Field(
         120, gt=0, description="How long a request may send nothing before it is dropped."
     )
-    quota_bytes: ByteSize | None = Field(None, ge=0, description="What each key may store.")
-    quota_jobs: int | None = Field(None, ge=0, description="Queued jobs that a key may have.")
-    quota_rate: float | None = Field(None, gt=0, description="Requests a second for each key.")
+    quota_bytes: ByteSize | None = Field(None, ge=0, description="What each API key may store.")
+    quota_jobs: int | None = Field(None, ge=0, description="Queued jobs for each API key.")
+    quota_rate: float | None = Field(None, gt=0, description="Requests a second, per API key.")
     log_format: LogFormat = Field(LogFormat.TEXT, description="`json` also logs every job.")
 
     def origins(self) -> list[str]:

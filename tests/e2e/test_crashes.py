@@ -77,7 +77,7 @@ def test_a_worker_killed_mid_job_is_replaced_and_its_job_runs_again(service, tim
     job = stall.submit()
     with timed("from a worker's death to its job's answer (promised: 10 s)"):
         first.kill()
-        stall.mend()
+        stall.repair()
         assert (answer(job), job.attempts) == (20_000, 2)
     assert service.worker().pid != first.pid
 
@@ -134,7 +134,7 @@ def test_a_job_runs_again_when_its_lease_runs_out(service, timed):
     with timed("from a supervisor's death to its job's answer (promised: 10 s)"):
         worker.parent().kill()  # No one is left to say that the worker died.
         until(lambda: is_gone(worker))
-        stall.mend()
+        stall.repair()
         assert (answer(job), job.attempts) == (20_000, 2)
 
 
@@ -154,7 +154,7 @@ def test_a_lost_hosts_job_runs_on_another_and_its_return_changes_nothing(service
         until(lambda: "idle" in [each["state"] for each in api.get("/v1/workers")["items"]], 60)
         with frozen(supervisor):
             with frozen(worker), timed("from a host's loss to its job's answer (promised: 10 s)"):
-                stall.mend()
+                stall.repair()
                 assert (answer(job), job.attempts) == (20_000, 2)
                 outcome, arrays = api.get(f"/v1/jobs/{job.id}"), api.get("/v1/arrays")
             time.sleep(1)  # The lost worker finishes too, and tries to say so.
@@ -282,7 +282,7 @@ def test_a_job_that_outlasts_the_drain_goes_back_to_its_queue(service):
     job = stall.submit()
     supervisor.terminate()
     until(lambda: is_gone(supervisor))
-    stall.mend()
+    stall.repair()
     assert (answer(job), job.attempts) == (20_000, 2)
 
 
@@ -309,7 +309,7 @@ def test_a_restart_after_kill_9_keeps_everything_and_collects_what_belongs_to_no
     started, queued = stall.submit(), service.client.submit("gemm", a=[[2]], b=[[4]])
     key = in_process("keys", "create", "first", "--data-dir", service.data_dir).out.strip()
     kill_everything(service)
-    stall.mend()
+    stall.repair()
     log = max(service.data_dir.glob("redis/*/*.incr.aof"), key=os.path.getmtime)
     with log.open("ab") as file:  # as if Redis had died in the middle of a write
         file.write(b"*1\r\n$5\r\nMULTI\r\n*2\r\n$3\r\nDEL\r\n$20\r\ntf:")

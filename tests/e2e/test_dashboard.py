@@ -452,14 +452,14 @@ def test_a_key_is_asked_for_and_shows_only_its_own_things(browser, start_service
     keys = ApiKeys(service.redis_url)
 
     def enter(key):
-        page.get_by_label("Key", exact=True).fill(key)
+        page.get_by_label("API key", exact=True).fill(key)
         page.keyboard.press("Enter")
 
     ada, bob = keys.create("ada", {}), keys.create("bob", {"max_jobs": 0})
     urls, stored = [], "JSON.stringify([localStorage, sessionStorage, document.cookie])"
     with visit(browser, service.url, tolerate=REFUSED.format("401|429")) as page:
         page.on("request", lambda request: urls.append(request.url))
-        expect(page.get_by_label("Key", exact=True)).to_be_focused()
+        expect(page.get_by_label("API key", exact=True)).to_be_focused()
         enter("not-a-key")
         expect(page.get_by_role("alert")).to_contain_text("unknown")
         enter(f" {ada} ")
@@ -473,7 +473,7 @@ def test_a_key_is_asked_for_and_shows_only_its_own_things(browser, start_service
             headers = {"Authorization": f"Bearer {key}"}
             assert service.api.request("GET", picture, headers=headers).status == status
 
-        button(page, "Forget key").click()
+        button(page, "Forget API key").click()
         assert ada not in page.evaluate(stored)
         assert not re.search("gemm|job_|arr_", page.content())
         page.get_by_label("Remember it").check()

@@ -38,7 +38,7 @@ class Stall:
         until(lambda: job.refresh().status != "queued")
         return job
 
-    def mend(self):
+    def repair(self):
         """Later attempts will succeed. One that is already stalled stays so."""
         self._part.unlink()
         self._part.write_bytes(self._content)

@@ -106,7 +106,7 @@ export class Api {
     const { status } = reply;
     const ofProxy = { status, title: "No answer", detail: `The reply was HTTP ${status}.` };
     const problem = new Problem(content?.code ? content : ofProxy);
-    // Fewer polls would not mend the quota of jobs.
+    // Fewer polls would not help with the quota of jobs.
     if (status === 429 && problem.quota !== "jobs") {
       problem.retryMs = this.#backOff(reply.headers.get("Retry-After"));
     }

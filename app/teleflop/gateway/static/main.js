@@ -33,7 +33,7 @@ function open(key) {
     if (recall("key") === key) remember("key", null);
     askForKey(why);
   };
-  api.onUnauthorized = () => leave(key ? "That key is unknown, or has been revoked." : "");
+  api.onUnauthorized = () => leave(key ? "That API key is unknown, or has been revoked." : "");
   api.onThrottled = () => report("throttled");
   byId("forget").hidden = !key;
   byId("forget").onclick = () => {
@@ -49,11 +49,11 @@ function open(key) {
 function askForKey(why) {
   report("locked");
   byId("forget").hidden = true;
-  mount("gate").firstElementChild.onsubmit = (event) => {
+  mount("sign-in").firstElementChild.onsubmit = (event) => {
     event.preventDefault();
     const key = byId("key").value.trim();
     if (!/^[!-~]+$/.test(key)) {
-      setText(byId("refusal"), "A key has no spaces, and only ASCII. Paste the key alone.");
+      setText(byId("refusal"), "An API key has no spaces, and only ASCII. Paste it alone.");
       return;
     }
     remember("key", key, { lasting: byId("remember").checked });
