@@ -96,7 +96,7 @@ class Layout:
         for index, row in enumerate(rows):
             if self._value_kinds(row) == {Kind.NUMBER}:
                 return min([*damaged, index])
-            if self._is_damaged(row, header):
+            if self._is_damaged(row, header, rows[index - 1].line):
                 damaged.append(index)
             elif not row.has_digits and row.words >= min(2, self.width - (not row.head[0])):
                 damaged = []  # What is above a header describes the table.
@@ -114,13 +114,13 @@ class Layout:
         has_symbol = any(usual is Kind.NUMBER and UNIT.fullmatch(cell) for cell, usual in pairs)
         return has_symbol or any(cell.startswith(("(", "[")) for cell in row.head)
 
-    def _is_damaged(self, row: SampleRow, header: SampleRow | None) -> bool:
+    def _is_damaged(self, row: SampleRow, header: SampleRow | None, last_line: int) -> bool:
         """Whether a row that is not all numbers is one of the table's, and no title or header."""
         fits, is_spaced = row.fits(self.width), self.text.is_spaced
         alike = [kind for kind, usual in zip(row.kinds, self._usual, strict=False) if kind is usual]
         is_labelled = 0 < sum(k in _LABELS for k in self._usual) == sum(k in _LABELS for k in alike)
         if header and (is_labelled or self.width == 1):  # A word there is a bad cell, or a unit.
-            is_header = self._has_units(row) or row.line > header.line + 1
+            is_header = self._has_units(row) or row.line > last_line + 1
             is_filled = row.words >= self.width - (not row.head[0])
             return not (is_filled and is_header) or Kind.DATE in alike
         is_below_header = header and row.words < 2 and (fits or not is_spaced)
@@ -214,7 +214,7 @@ class Layout:
             cells = cells if len(cells) == self.width else re.split(r"[,;\s]+", line)
             headers.append(SampleRow(number, cells))
         if not (header := next((r for r in headers if name and name in map(bare, r.cells)), None)):
-            known = [each[:40] for row in headers[:2] for each in row.head[:200] if each]
+            known = [c[:40] for r in headers[:2] if not r.has_digits for c in r.head[:200] if c]
             advice = nearest(name, known) if known else "The table has no header: pass numbers."
             raise InvalidRequest(f"No column is named {quoted(name)}. {advice}", field="columns")
         shift = int(header.width == self.width - 1 and self._has_r_row_names(header))

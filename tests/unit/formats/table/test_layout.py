@@ -101,6 +101,8 @@ ERRORS = ["#NV", "#N/B", "#N/D", "#¡DIV/0!", "#¡VALOR!", "#¿NOMBRE?", "#I/T",
         ("Days,,\nTue,3,4\nWed,5,6", "", "Line 1, column 2", "lines=2-", GAP_FIRST[1:]),
         ("1,,\n2,3,4\n3,5,6", "columns=2-3", "Line 1, column 2", "missing=nan", GAP_FIRST),
         ("Pupils\nheight\n170\n180", "", "Line 2, column 1", "lines=3-", [170, 180]),
+        ("lead\nBDL\nBDL\n0.5\n2", "", "Line 2, column 1", "", None),
+        ("sample,lead\nA,BDL\nB,BDL\nC,0.5", "", "Line 2, column 2", "", None),
         ("a,b\n1,x\n2,3", "columns=b", "Line 2, column 2", "lines=3-", [3]),
         *[
             (f"a;b\n1;2\n{error};3", "", "Line 3, column 1", "missing=zero", [[1, 2], [0, 3]])
@@ -260,6 +262,8 @@ def test_only_a_header_names_columns(name):
     rows, query = "Oslo,1\nRome,2\n", f"columns={name}"
     assert refusal("city,rain\n" + rows, query).detail.endswith("Known names: city, rain.")
     assert refusal(rows, query).detail.endswith("The table has no header: pass numbers.")
+    for text, more in (("Bern,0\n" + rows, "&lines=2-"), ("# 7,8\n" + rows, "")):
+        assert refusal(text, query + more).detail.endswith("no header: pass numbers.")
 
 
 def test_a_header_with_numbers_is_known_by_a_name_in_columns():
