@@ -76,17 +76,17 @@ def run_locally(backend, name, fields, poison=0xFF):
     return run_steps(backend, {"": op.parse(request)}, stored, poison=poison)
 
 
-def run_steps(backend, steps, stored=None, outputs=None, poison=0xFF):
+def run_steps(backend, steps, stored=None, outputs=None, poison=0xFF, *, optimize=True):
     """The poison that they run on by default reads as NaN."""
     with poisoned(backend, poison):
-        return _run_steps(backend, steps, stored, outputs)
+        return _run_steps(backend, steps, stored, outputs, optimize)
 
 
-def _run_steps(backend, steps, stored, outputs):
+def _run_steps(backend, steps, stored, outputs, optimize):
     context = Context(backend)
     stored = {ref: contiguous(array) for ref, array in (stored or {}).items()}
     specs = {ref: Layout.of(array).spec for ref, array in stored.items()}
-    plan, refs, packed = make_plan(Pipeline(steps, outputs), specs, LIMITS)
+    plan, refs, packed = make_plan(Pipeline(steps, outputs), specs, LIMITS, optimize=optimize)
     stored = {name: stored[ref] for name, ref in zip(plan.inputs, refs, strict=True)}
     bound = BoundPlan(backend, plan)
     scalars = bound.host_values

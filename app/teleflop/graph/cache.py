@@ -37,8 +37,10 @@ class PlanCache:
         self._limits, self._lock = limits, threading.Lock()
         self._entries = LRUCache[bytes, _Entry](_BUDGET_BYTES, lambda entry: entry.nbytes)
 
-    def plan(self, pipeline: Pipeline, stored: Mapping[str, Spec]) -> Planned:
-        structure = _Structure(pipeline, stored)
+    def plan(
+        self, pipeline: Pipeline, stored: Mapping[str, Spec], *, optimize: bool = True
+    ) -> Planned:
+        structure = _Structure(pipeline, stored, optimize)
         with self._lock:
             entry = self._entries.get(structure.key)
         if entry:
@@ -46,7 +48,7 @@ class PlanCache:
             pieces = [[given[c].tobytes() if isinstance(c, int) else c] for c in entry.constants]
             return Planned.of(plan, list(stored), pieces)
         graph, constants = infer(pipeline, stored, self._limits)
-        plan = lower(graph, constants, self._limits)
+        plan = lower(graph, constants, self._limits, optimize=optimize)
         self._keep(structure, plan, constants)
         return Planned.of(plan, list(stored), [constant.pieces for constant in constants])
 
@@ -68,12 +70,14 @@ class PlanCache:
 
 
 class _Structure:
-    def __init__(self, pipeline: Pipeline, stored: Mapping[str, Spec]) -> None:
+    def __init__(self, pipeline: Pipeline, stored: Mapping[str, Spec], optimize: bool) -> None:
         self.parameters: list[Any] = []
         self._positions = {ref: index for index, ref in enumerate(stored)}
         specs = [(spec.dtype.value, spec.shape, spec.bits) for spec in stored.values()]
         # Unlike a tuple, these bytes tell 1 from 1.0 and True, and 0.0 from -0.0.
-        self.key = marshal.dumps((self._steps(pipeline.steps), pipeline.outputs, specs), 2)
+        self.key = marshal.dumps(
+            (self._steps(pipeline.steps), pipeline.outputs, specs, optimize), 2
+        )
 
     def _steps(self, steps: Steps) -> list[Any]:
         described = []

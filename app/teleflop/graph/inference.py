@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from teleflop.arrays import DType, Layout, Spec, check_shape, to_bytes
+from teleflop.arrays import DENSE, DType, Layout, Spec, check_shape, to_bytes
 from teleflop.errors import (
     InvalidRequest,
     ShapeMismatch,
@@ -54,7 +54,12 @@ def infer(
         raise TooLarge(f"A job has at most {MAX_ARRAYS} outputs. Name them.", field="outputs")
     given = [*names.values(), *(f"#{index}" for index in range(len(builder.constants)))]
     inputs = {name: builder.specs[name] for name in given}
-    graph = Graph(nodes, inputs, outputs, frozenset(builder.untyped), builder.may_grow)
+    scalars = {
+        f"#{index}": b"".join(pieces)
+        for index, (layout, pieces, source) in enumerate(builder.constants)
+        if layout.kind is DENSE and not layout.shape and not source.values.shape
+    }
+    graph = Graph(nodes, inputs, outputs, frozenset(builder.untyped), builder.may_grow, scalars)
     return graph, builder.constants
 
 

@@ -1,6 +1,6 @@
 """A finished graph as a worker gets it. Queued jobs hold plans, so a new field needs a default."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -25,6 +25,8 @@ class Plan:
     """None where a value may grow in a loop."""
     growth_limit: int | None = None
     """Then, the most bytes that it may come to."""
+    is_optimised: bool = False
+    """Only then may a worker record its work and replay it."""
 
     @cached_property
     def json(self) -> bytes:
@@ -45,9 +47,26 @@ class Plan:
     def unpack_constants(self, packed: bytes | memoryview) -> dict[str, HostArray]:
         constants, rest = {}, memoryview(packed)
         for index, layout in enumerate(self.constants):
-            constants[f"#{index}"] = from_bytes(layout, rest[: layout.nbytes])
+            if (name := f"#{index}") in self._read:
+                constants[name] = from_bytes(layout, rest[: layout.nbytes])
             rest = rest[layout.nbytes + -layout.nbytes % _ALIGNMENT :]
         return constants
+
+    @cached_property
+    def _read(self) -> set[str]:
+        return {argument.value for node in self.nodes for argument in node.uses()}
+
+    def schedule(self) -> list[dict[str, object]]:
+        """What runs, in order: each kernel or library call, and the loop that repeats it."""
+
+        def calls(nodes: Nodes, loop: str | None) -> Iterator[dict[str, object]]:
+            for node in nodes:
+                if node.loop:
+                    yield from calls(node.loop.nodes, node.id)
+                else:
+                    yield {"op": node.op, "steps": node.steps, "loop": loop}
+
+        return list(calls(self.nodes, None))
 
 
 class Planned(NamedTuple):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from teleflop.arrays import Spec
 from teleflop.graph.inference import Constant, infer
 from teleflop.graph.nodes import Graph
-from teleflop.graph.passes import PASSES
+from teleflop.graph.passes import passes
 from teleflop.graph.passes.memory import peak_bytes
 from teleflop.graph.pipeline import Pipeline
 from teleflop.graph.plan import Plan, Planned
@@ -16,19 +16,26 @@ if TYPE_CHECKING:  # The client plans too, and has no settings.
 
 
 def make_plan(
-    pipeline: Pipeline, stored: Mapping[str, Spec], limits: "Limits | None" = None
+    pipeline: Pipeline,
+    stored: Mapping[str, Spec],
+    limits: "Limits | None" = None,
+    *,
+    optimize: bool = True,
 ) -> Planned:
     graph, constants = infer(pipeline, stored, limits)
-    plan = lower(graph, constants, limits)
+    plan = lower(graph, constants, limits, optimize=optimize)
     return Planned.of(plan, list(stored), [constant.pieces for constant in constants])
 
 
-def lower(graph: Graph, constants: Sequence[Constant], limits: "Limits | None") -> Plan:
+def lower(
+    graph: Graph, constants: Sequence[Constant], limits: "Limits | None", *, optimize: bool
+) -> Plan:
     """Run the passes, and keep what a worker needs."""
-    for each in PASSES:
+    optimize = optimize and (len(graph.nodes) > 1 or bool(graph.nodes[0].loop))
+    for each in passes(optimize=optimize):
         graph = each(graph)
     inputs = [name for name in graph.inputs if name.startswith("$")]
     layouts = [constant.layout for constant in constants]
     peak = None if graph.may_grow else peak_bytes(graph)
     limit = int(limits.max_array_bytes) if limits and graph.may_grow else None
-    return Plan(graph.nodes, inputs, layouts, graph.outputs, peak, limit)
+    return Plan(graph.nodes, inputs, layouts, graph.outputs, peak, limit, optimize)

@@ -138,6 +138,10 @@ class Op(Fields):
     pure: ClassVar[bool] = False
     """Whether running it leaves nothing behind but its outputs: no warning, no deferred check and
     no place in a random stream. A pure step can be run speculatively, and its outputs dropped."""
+    can_fail: ClassVar[bool] = False
+    """Whether even a pure step may fail on its values, and so runs if nothing reads it."""
+    draws: ClassVar[bool] = False
+    """Whether it draws random numbers, and so must run in every pass of a loop."""
     example: ClassVar[dict[str, Any]]
     """A request..."""
     answer: ClassVar[dict[str, Any]]

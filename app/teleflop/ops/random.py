@@ -73,6 +73,7 @@ def new_seed() -> int:
 
 class Draw(Op):
     outputs = ("result", "seed")
+    draws = True
 
     shape: Ints
     distribution: Distribution = Distribution.UNIFORM

@@ -35,6 +35,7 @@ def _solution_shape(a: Operand, b: Operand) -> Shape:
 
 class Solver(Op):
     dtypes = FLOATING
+    can_fail = True
 
     def giving(self, a: Operand, b: Operand | None = None, **casts: DType) -> Signature:
         """An output's name settles its dtype and its shape."""

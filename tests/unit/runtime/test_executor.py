@@ -88,7 +88,7 @@ def test_a_deferred_check_fails_only_the_job_that_made_it(job):
     assert job(1, 0, failing) == alone
     with pytest.raises(InvalidRequest, match="out of range"):
         job(1, 2, lambda _: seen.append(job(1, 0)))
-    assert seen == [alone] * 5
+    assert seen == [alone] * 6
 
 
 @pytest.mark.parametrize("name", CATALOGUE)
@@ -106,9 +106,9 @@ def test_a_pure_step_of_an_impure_op_uses_only_the_backend(backend, monkeypatch,
     def spy(context, **fields):
         return IMPLEMENTATIONS[name](BackendOnly(context) if purities[-1] else context, **fields)
 
-    def bind(plan, step, casts):
+    def bind(plan, step, scope):
         purities.append(CATALOGUE[name].is_pure_for(step.options, step.outputs))
-        return bind_op(plan, step, casts)
+        return bind_op(plan, step, scope)
 
     purities, bind_op = [], BoundPlan._bind_op
     monkeypatch.setattr(BoundPlan, "_bind_op", bind)

@@ -11,11 +11,13 @@ from typing import Any, Protocol, TypeVar
 
 from numpy.typing import NDArray
 
-from teleflop.arrays import BigInts, DType, Shape
+from teleflop.arrays import BigInts, DType
+from teleflop.graph.fusion import Fusion
 from teleflop.jobs import Device
 from teleflop_worker.backends.curand import Curand, Sampler
 from teleflop_worker.backends.lines import Lines
 from teleflop_worker.backends.random_source import RandomSource
+from teleflop_worker.backends.recorder import Recorder
 
 T = TypeVar("T")
 
@@ -133,18 +135,18 @@ class Integers(Protocol):
         """Raise what the device's checks have found in the work done through this object."""
 
 
+class Fused(Protocol):
+    """The kernel of a Fusion. Its outputs are new and contiguous, whatever the inputs' strides."""
+
+    def __call__(
+        self, inputs: Sequence[Scalar], constants: str, flag: Array | None = None
+    ) -> list[Array]: ...
+
+
 class Arrays(Protocol):
     """The kernels of the array operations. They keep subnormals, and set a `flag` on a fault."""
 
-    def evaluate(
-        self,
-        code: str,
-        constants: str,
-        inputs: Sequence[Scalar],
-        shape: Shape | None = None,
-        overflow: Array | None = None,
-    ) -> Array:
-        """Run a Program. The result is new, of `shape` or else that which the inputs make."""
+    def compile(self, fusion: Fusion) -> Fused: ...
 
     def reduce(self, kind: str, x: Array, lines: Lines, overflow: Array | None = None) -> Array:
         """`kind` is "sum", "mean", "norm", "min", "max", "argmin" or "argmax"."""
@@ -179,6 +181,7 @@ class Backend(ABC):
     fft: Fourier
     arrays: Arrays
     curand: Curand
+    recorder: Recorder | None = None
 
     @cached_property
     def random(self) -> RandomSource:

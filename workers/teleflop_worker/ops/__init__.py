@@ -9,6 +9,7 @@ view of an operand.
 from collections.abc import Callable
 from typing import Any
 
+from teleflop.graph import Node
 from teleflop.ops import CATALOGUE
 from teleflop_worker.ops import bigint, fft, floats, random
 from teleflop_worker.ops.arrays import casts, creation, elementwise, reductions, shaping
@@ -28,3 +29,13 @@ IMPLEMENTATIONS: dict[str, Callable[..., Any]] = {
     for name, function in vars(module).items()
     if name in CATALOGUE and callable(function)
 }
+
+_WAITING = {"sort", "rotg", "rotmg"}
+
+
+def waits(node: Node) -> bool:
+    """Whether a library waits for the device within this step, which then cannot be recorded."""
+    if node.op not in CATALOGUE:
+        return False
+    is_sorted = node.options.get("method") == "sorted"
+    return CATALOGUE[node.op].can_fail or node.op in _WAITING or is_sorted

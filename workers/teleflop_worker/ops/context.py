@@ -1,8 +1,9 @@
 """All the state of one run of a job. Backends and bound plans hold none, so jobs can share them."""
 
+import copy
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +11,20 @@ from numpy.typing import NDArray
 from teleflop.errors import TeleflopError
 from teleflop.jobs import JobWarning
 from teleflop_worker.backends.interface import Array, Backend
+from teleflop_worker.backends.recorder import Unrecordable
 from teleflop_worker.ops.diagnostics import Diagnostics
 from teleflop_worker.ops.draws import DrawHistory
+
+
+class Replay(NamedTuple):
+    """The passes that a recording will stand for."""
+
+    indices: Array = None
+    """On the device: those of the recorded passes, in the replay that is running."""
+    first: int = 0
+    passes: int = 1
+    draws: Mapping[str, int] = {}
+    """How often each random step runs in one pass."""
 
 
 class Context:
@@ -25,11 +38,27 @@ class Context:
         """The values that are live, by their names in the plan."""
         self.diagnostics = Diagnostics(backend.download)
         self.bigint = backend.integers()
-        self._draws: defaultdict[str, DrawHistory] = defaultdict(DrawHistory)
+        self.draws: defaultdict[str, DrawHistory] = defaultdict(DrawHistory)
+        self.replay: Replay | None = None
+        """Set where steps are being recorded rather than run."""
+        self._flags: dict[str, tuple[Array, Callable[[NDArray[Any]], None]]] = {}
+
+    def for_recording(self, replay: Replay) -> Self:
+        """A copy that can be thrown away. It raises the same flags on the device."""
+        other = copy.copy(self)
+        other.replay, other.values = replay, dict(self.values)
+        other.draws = copy.deepcopy(self.draws)
+        other.diagnostics = Diagnostics(self.backend.download)
+        return other
+
+    def require_no_checks(self) -> None:
+        """Of a recording: each replay would overwrite what a deferred check has yet to see."""
+        if self.diagnostics.has_checks:
+            raise Unrecordable("A step has a check that is not a flag.")
 
     def draw_history(self) -> DrawHistory:
         """What the running step has drawn in earlier passes."""
-        return self._draws[self.diagnostics.step]
+        return self.draws[self.diagnostics.step]
 
     def flag(self, error: TeleflopError) -> Array:
         """A bool on the device. If a kernel sets it, the job fails with `error` before it ends."""
@@ -38,9 +67,18 @@ class Context:
             if is_set:
                 raise error
 
-        flag = self.backend.xp.zeros((), np.bool)
-        self.diagnostics.check_later(flag, check)
-        return flag
+        step = self.diagnostics.step
+        if not self.replay:
+            if step not in self._flags:
+                self._flags[step] = self.backend.upload(np.array(False)), check
+            self.diagnostics.check_later(*self._flags[step])
+        return self._flags[step][0]
+
+    def check_flags(self) -> None:
+        """Wait for the device, and raise the error of a flag that a replay has set."""
+        for self.diagnostics.step, flag in self._flags.items():  # noqa: B020
+            self.diagnostics.check_later(*flag)
+        self.diagnostics.run_checks()
 
     def finish(self) -> list[JobWarning]:
         """Run the deferred checks, which may raise, and give the warnings."""

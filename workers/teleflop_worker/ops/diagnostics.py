@@ -33,6 +33,10 @@ class Diagnostics:
         if len(self._pending) > _MAX_PENDING:
             self.run_checks()
 
+    @property
+    def has_checks(self) -> bool:
+        return bool(self._pending)
+
     def run_checks(self) -> None:
         pending, self._pending = self._pending, []
         for step, array, check in pending:

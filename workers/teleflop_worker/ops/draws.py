@@ -32,10 +32,20 @@ class DrawHistory:
     count: int = 0
     """How often the step has run."""
     _blocks: dict[int | None, list[Block]] = field(default_factory=dict)
+    _last: tuple[int | None, Block] = (None, Block(0, 0, 0, 0))
+
+    def skip(self, draws: int) -> None:
+        """Record that so many more have gone on from the last one."""
+        (seed, last), count = self._last, self.count
+        self.add(
+            seed, last._replace(start=last.end, end=last.end + draws * (last.end - last.start))
+        )
+        self.count = count + draws
 
     def add(self, seed: int | None, block: Block) -> bool:
         """Record a draw, and say whether it shares values with an earlier one."""
         self.count += 1
+        self._last = seed, block
         if (earlier := self._blocks.get(seed)) is None:
             if len(self._blocks) == _MAX_SEEDS:
                 self._blocks.popitem()

@@ -40,6 +40,11 @@ def random(
         )
     if count == 0:
         values = backend.xp.empty(shape, sampler.dtype.numpy)
+    elif (replay := context.replay) and backend.recorder:
+        stride = replay.draws[context.diagnostics.step] * length
+        check_offset(sampler.generator, start + replay.passes * stride, shape)
+        moving = start - replay.first * stride, replay.indices, stride
+        values = backend.recorder.draw(sampler, shape, host_seed or 0, moving)
     elif host_seed is None:
         values = backend.random.quasi(sampler, start, *shape)
     else:

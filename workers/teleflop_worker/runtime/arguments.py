@@ -7,12 +7,25 @@ import numpy as np
 
 from teleflop.arrays import DENSE, kind_of
 from teleflop.formats.inline import Inline
-from teleflop.graph import Argument, Plan
+from teleflop.graph import Argument, Loop, Node, Plan
 from teleflop_worker.backends.interface import Backend
 from teleflop_worker.ops.context import Context
 from teleflop_worker.runtime.kinds import ON_DEVICE
 
+Call = Callable[[Context], None]
 Fetch = Callable[[Context], Any]
+
+
+class Scope:
+    """The inside of a loop."""
+
+    def __init__(self, node: Node, loop: Loop) -> None:
+        self.node, self.loop, self.path = node, loop, f"{node.id}/"
+        self.index = f"{self.path}index"
+        self.made = [value for inner in loop.nodes for value in inner.values()]
+        self.changing = {*self.made, self.index, *(self.path + name for name in node.arguments)}
+        self.casts: set[str] = set()
+        """The names under which casts are kept from pass to pass, for the loop to free."""
 
 
 def host_values(plan: Plan) -> set[str]:
@@ -22,21 +35,16 @@ def host_values(plan: Plan) -> set[str]:
     return {argument.value for argument in arguments} - as_arrays
 
 
-def fetcher(
-    backend: Backend, argument: Argument, path: str = "", casts: set[str] | None = None
-) -> Fetch:
-    """The function that gives an argument. `path` and `casts` are those of the loop around it.
-
-    A value from outside the loop is cast once. It is kept under a name that is added to `casts`,
-    for the loop to free.
-    """
+def fetcher(backend: Backend, argument: Argument, scope: Scope | None = None) -> Fetch:
+    """The function that gives an argument. In a loop, a value from outside is cast only once."""
     name, dtype = argument.value, argument.dtype.numpy
     on_device = backend.xp.ndarray
     arrays = (on_device, np.ndarray)
     fitting = arrays if argument.is_scalar else on_device
     kept = None
-    if casts is not None and not name.startswith(path):
-        casts.add(kept := f"{path}{name} as {argument.dtype}{' scalar' * argument.is_scalar}")
+    if scope and name not in scope.changing:
+        kept = f"{scope.path}{name} as {argument.dtype}{' scalar' * argument.is_scalar}"
+        scope.casts.add(kept)
 
     def fetch(context: Context) -> Any:
         values = context.values

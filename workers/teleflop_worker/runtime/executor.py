@@ -3,16 +3,20 @@
 A plan is bound once into calls, because a pass of a loop may have only microseconds to spare.
 """
 
+from itertools import groupby
+
 from teleflop.arrays import DENSE
 from teleflop.errors import TeleflopError, TooLarge
 from teleflop.graph import Node, Plan
+from teleflop.graph.fusion import Fusion
 from teleflop.ops import CATALOGUE
 from teleflop.ops.op import grouped
 from teleflop_worker.backends.interface import Backend
 from teleflop_worker.ops import IMPLEMENTATIONS
 from teleflop_worker.ops.context import Context
-from teleflop_worker.runtime.arguments import fetcher, host_values
-from teleflop_worker.runtime.loops import BoundLoop, Call
+from teleflop_worker.runtime.arguments import Call, Scope, fetcher, host_values
+from teleflop_worker.runtime.loops import BoundLoop
+from teleflop_worker.runtime.stretches import LEAST_NODES, Stretch, fits_a_stretch
 
 
 class BoundPlan:
@@ -20,32 +24,60 @@ class BoundPlan:
 
     def __init__(self, backend: Backend, plan: Plan) -> None:
         self._backend, self.plan = backend, plan
+        self._recorder = backend.recorder if plan.is_optimised else None
         self.host_values = host_values(plan)
         specs = plan.output_specs()
         self.outputs = [(name, plan.outputs[name], spec.kind) for name, spec in specs.items()]
         """Each output's name, the name of its value, and its kind."""
-        self._calls = [
-            self._bind(node, None, (index, len(plan.nodes)))
-            for index, node in enumerate(plan.nodes)
-        ]
+        self._calls = [call for _, call in self._bind_all(plan.nodes, None)]
 
     def run(self, context: Context) -> None:
         """Replace the inputs and constants in `context.values` with the outputs."""
+        count = len(self._calls)
         for index, call in enumerate(self._calls):
             if index:
-                context.progress(index / len(self._calls))
-            call(context)
+                context.progress(index / count)
+            if isinstance(call, BoundLoop):
+                call(context, index / count, 1 / count)
+            else:
+                call(context)
 
-    def _bind(
-        self, node: Node, casts: set[str] | None, place: tuple[int, int] | None = None
-    ) -> Call:
+    def _bind_all(self, nodes: list[Node], scope: Scope | None) -> list[tuple[bool, Call]]:
+        """Each call, and whether it is pure. One call may stand for a stretch of nodes."""
+        bound: list[tuple[bool, Call]] = []
+        for fits, group in groupby(nodes, lambda node: self._recorder and fits_a_stretch(node)):
+            members = list(group)
+            calls = [self._bind(node, scope) for node in members]
+            if fits and self._recorder and len(members) >= LEAST_NODES:
+                bound.append((True, Stretch(self._recorder, members, calls)))
+            else:
+                bound += zip((node.is_pure for node in members), calls, strict=True)
+        return bound
+
+    def _bind(self, node: Node, scope: Scope | None) -> Call:
+        if node.fusion:
+            return self._bind_fusion(node, node.fusion)
         if node.loop is None:
-            return self._bind_op(node, casts)
-        own: set[str] = set()
-        calls = [self._bind(inner, own) for inner in node.loop.nodes]
-        return BoundLoop(self._backend, node, node.loop, calls, own, place)
+            return self._bind_op(node, scope)
+        inside = Scope(node, node.loop)
+        calls = self._bind_all(node.loop.nodes, inside)
+        return BoundLoop(self._backend, inside, calls, self._recorder)
 
-    def _bind_op(self, node: Node, casts: set[str] | None) -> Call:
+    def _bind_fusion(self, node: Node, fusion: Fusion) -> Call:
+        kernel, constants = self._backend.arrays.compile(fusion), node.options["constants"]
+        inputs = [argument.value for argument in node.arguments.values()]
+        outputs, frees = list(node.outputs), node.frees
+
+        def call(context: Context) -> None:
+            values = context.values
+            made = kernel([values[name] for name in inputs], constants)
+            values.update(zip(outputs, made, strict=True))
+            for key in frees:
+                del values[key]
+
+        return call
+
+    def _bind_op(self, node: Node, scope: Scope | None) -> Call:
         backend, node_id, frees, limit = self._backend, node.id, node.frees, self.plan.growth_limit
         implementation, options = IMPLEMENTATIONS[node.op], node.options
         outputs = [
@@ -53,8 +85,7 @@ class BoundPlan:
         ]
         # An array given twice arrives as one object, which lets a product become a square.
         firsts = {argument: name for name, argument in reversed(node.arguments.items())}
-        path = node_id[: node_id.rfind("/") + 1]
-        fetchers = {first: fetcher(backend, each, path, casts) for each, first in firsts.items()}
+        fetchers = {first: fetcher(backend, each, scope) for each, first in firsts.items()}
         fetches = [(name, fetchers.get(name), firsts[a]) for name, a in node.arguments.items()]
         arranged = grouped({name: name for name in node.arguments})
         groups = [(name, list(each.items())) for name, each in arranged.items() if each != name]

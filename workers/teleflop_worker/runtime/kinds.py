@@ -1,7 +1,7 @@
 """How each kind of value gets to a device and back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, Protocol
 
 import numpy as np
@@ -30,6 +30,8 @@ Draft = Callable[[str], None]
 class Stack(Protocol):
     """What a loop collects: a node's result in each pass."""
 
+    rows: Any
+
     def put(self, index: int, value: Any) -> None: ...
     def first(self, passes: int) -> Any: ...
 
@@ -48,6 +50,19 @@ class OnDevice(ABC):
     @abstractmethod
     def from_dense(self, context: Context, array: Array, dtype: DType) -> Any: ...
 
+    # A loop's state lies in one array while the loop is replayed. Only a GPU's values need these.
+
+    @abstractmethod
+    def memory(self, context: Context, value: Any) -> Array: ...
+
+    @abstractmethod
+    def form(self, value: Any) -> Hashable:
+        """All else that the host knows of a value, beyond its spec."""
+
+    @abstractmethod
+    def holding(self, memory: Array, like: Any) -> Any:
+        """A value of the same form in that memory."""
+
     def load(self, context: Context, transfer: Transfer, stored: StoredArray) -> Any:
         return self.upload(context, transfer.blobs.get(stored))
 
@@ -60,14 +75,14 @@ class OnDevice(ABC):
 
 class _Rows:
     def __init__(self, context: Context, spec: Spec) -> None:
-        self._xp = context.backend.xp
-        self._rows = self._xp.empty(spec.shape, spec.dtype.numpy)
+        self._upload = context.backend.upload
+        self.rows = context.backend.xp.empty(spec.shape, spec.dtype.numpy)
 
     def put(self, index: int, value: Any) -> None:
-        self._rows[index, ...] = self._xp.asarray(value)
+        self.rows[index, ...] = self._upload(value) if isinstance(value, np.ndarray) else value
 
     def first(self, passes: int) -> Array:
-        return self._rows if passes == len(self._rows) else self._rows[:passes].copy()
+        return self.rows if passes == len(self.rows) else self.rows[:passes].copy()
 
 
 class _Dense(OnDevice):
@@ -81,6 +96,15 @@ class _Dense(OnDevice):
 
     def from_dense(self, context: Context, array: Array, dtype: DType) -> Array:
         return array if array.dtype == dtype.numpy else context.backend.cast(array, dtype)
+
+    def memory(self, context: Context, value: Array) -> Array:
+        return context.backend.upload(value) if isinstance(value, np.ndarray) else value
+
+    def form(self, value: Array) -> Hashable:
+        return None
+
+    def holding(self, memory: Array, like: Array) -> Array:
+        return memory
 
     def load(self, context: Context, transfer: Transfer, stored: StoredArray) -> Array:
         layout, raw = stored.layout, transfer.read(stored)
@@ -103,13 +127,13 @@ class _Numbers:
 
     def __init__(self, context: Context, spec: Spec) -> None:
         self._bigint = context.bigint
-        self._numbers: list[Any] = []
+        self.rows: list[Any] = []
 
     def put(self, index: int, value: Any) -> None:
-        self._numbers += self._bigint.download(value).numbers()
+        self.rows += self._bigint.download(value).numbers()
 
     def first(self, passes: int) -> Any:
-        return self._bigint.upload(BigInts.of(self._numbers, (passes,)))
+        return self._bigint.upload(BigInts.of(self.rows, (passes,)))
 
 
 class _BigIntegers(OnDevice):
@@ -123,6 +147,15 @@ class _BigIntegers(OnDevice):
 
     def from_dense(self, context: Context, array: Array, dtype: DType) -> Any:
         return context.bigint.from_integers(array)
+
+    def memory(self, context: Context, value: Any) -> Array:
+        return value.words
+
+    def form(self, value: Any) -> Hashable:
+        return tuple(value.form)
+
+    def holding(self, memory: Array, like: Any) -> Any:
+        return like.holding(memory)
 
 
 ON_DEVICE: dict[Kind, OnDevice] = {DENSE: _Dense(), BIG_INTEGERS: _BigIntegers()}

@@ -1,64 +1,74 @@
-"""Runs the passes of a loop.
+"""Runs the passes of a loop: the first few one by one, and then from a recording if it can.
 
 To read `until` after every pass would leave the device idle while the next pass is being queued.
 So the pure nodes that open that pass run first, and are thrown away if the loop turns out to have
 ended. Arrays never change and the state is replaced only afterwards, so nothing of them is seen.
 """
 
+import contextlib
 import time
 from collections.abc import Callable, Sequence
 from itertools import takewhile
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from teleflop.errors import TeleflopError
-from teleflop.graph import Loop, Node
-from teleflop.ops import CATALOGUE
 from teleflop_worker.backends.interface import Backend
+from teleflop_worker.backends.recorder import Recorder, Unrecordable
 from teleflop_worker.ops.context import Context
-from teleflop_worker.runtime.arguments import fetcher
+from teleflop_worker.runtime.arguments import Call, Scope, fetcher
 from teleflop_worker.runtime.kinds import ON_DEVICE, Stack
-
-Call = Callable[[Context], None]
+from teleflop_worker.runtime.replays import Body, LoopReplay, can_replay
 
 _SHORT_PASS_SECONDS = 0.002
 """A longer pass gains little from being begun early, and would be a loss to throw away."""
 
+_RECORD_AFTER = (2, 32)
+"""Passes. They compile kernels and make plans, and the lengths of big integers settle in them."""
+
+Report = Callable[[int], None]
+"""Is told how many passes have run."""
+
 
 class BoundLoop:
-    """`calls` run the nodes of one pass. `casts` names what they keep from pass to pass.
-
-    An outermost loop reports progress. Its `place` is its index, and the count of the plan's nodes.
-    """
+    """`calls` run one pass, and each comes with whether it is pure."""
 
     def __init__(
         self,
         backend: Backend,
-        node: Node,
-        loop: Loop,
-        calls: Sequence[Call],
-        casts: set[str],
-        place: tuple[int, int] | None,
+        scope: Scope,
+        calls: Sequence[tuple[bool, Call]],
+        recorder: Recorder | None,
     ) -> None:
-        self._node, self._loop, self._calls, self._place = node, loop, calls, place
-        path = f"{node.id}/"
+        node, loop, path = scope.node, scope.loop, scope.path
         self._start = {name: fetcher(backend, a) for name, a in node.arguments.items()}
-        self._next = [(path + k, fetcher(backend, a, path, casts)) for k, a in loop.next.items()]
-        self._stacks = [(name, node.outputs[name]) for name in loop.collect]
-        self._early = len(list(takewhile(_is_pure, loop.nodes)))
-        self._index = f"{path}index"
-        self._uses_index = any(argument.value == self._index for argument in node.uses())
-        made = (value for inner in loop.nodes for value in inner.values())
-        self._frees = [*made, *casts, self._index, *node.frees]
+        following = {name: fetcher(backend, a, scope) for name, a in loop.next.items()}
+        self._body = Body(scope, [call for _, call in calls], following)
+        self._early = len(list(takewhile(itemgetter(0), calls)))
+        self._uses_index = any(argument.value == scope.index for argument in node.uses())
+        self._frees = [*scope.made, *scope.casts, scope.index, *node.frees]
+        self._node, self._loop, self._path = node, loop, path
+        self._recorder = recorder if recorder and can_replay(node) else None
 
-    def __call__(self, context: Context) -> None:
-        values, node, path = context.values, self._node, f"{self._node.id}/"
+    def __call__(self, context: Context, done: float = 0, share: float = 0) -> None:
+        """An outermost loop is a `share` of its job, of which a fraction is `done` before it."""
+        values, node, path = context.values, self._node, self._path
+
+        def report(passes: int) -> None:
+            if share:
+                context.progress(done + share * passes / self._loop.times)
+
         values.update({path + name: fetch(context) for name, fetch in self._start.items()})
-        stacks = {name: ON_DEVICE[spec.kind].stack(context, spec) for name, spec in self._stacks}
-        passes = self._run_passes(context, stacks)
+        specs = ((name, node.outputs[name]) for name in self._loop.collect)
+        stacks = {name: ON_DEVICE[spec.kind].stack(context, spec) for name, spec in specs}
+        passes, is_met = self._run(context, stacks, report)
+        context.diagnostics.step = node.id
+        if self._loop.until and passes and not is_met:
+            detail = f"until was still false after {passes} passes."
+            context.diagnostics.warn("not_converged", detail)
         for warning in node.warnings.items() if passes > 1 else ():
-            context.diagnostics.step = node.id
             context.diagnostics.warn(*warning)
         values.update({f"{node.id}.{name}": values.pop(path + name) for name in self._start})
         values.update({f"{node.id}.{name}": each.first(passes) for name, each in stacks.items()})
@@ -66,22 +76,40 @@ class BoundLoop:
         for key in self._frees:
             values.pop(key, None)
 
-    def _run_passes(self, context: Context, stacks: dict[str, Stack]) -> int:
-        values, loop, calls = context.values, self._loop, self._calls
+    def _run(self, context: Context, stacks: dict[str, Stack], report: Report) -> tuple[int, bool]:
+        """How many passes have run, and whether `until` is met."""
+        times, recorder, index = self._loop.times, self._recorder, 0
+        for stop in _RECORD_AFTER if recorder and not context.replay else ():
+            if not recorder or stop >= times or stop < index:
+                break
+            index, is_met = self._one_by_one(context, stacks, range(index, stop), report)
+            if not is_met:
+                with contextlib.suppress(Unrecordable):
+                    replay = LoopReplay(recorder, context, self._body, stacks, index)
+                    index, is_met = replay.run(report)
+                    del replay  # and its memory
+            if is_met:
+                return index, True
+        return self._one_by_one(context, stacks, range(index, times), report)
+
+    def _one_by_one(
+        self, context: Context, stacks: dict[str, Stack], passes: range, report: Report
+    ) -> tuple[int, bool]:
+        values, loop, body = context.values, self._loop, self._body
         until, early, started = None, 0, time.perf_counter()
-        for index in range(loop.times):
+        for index in passes:
             if self._uses_index:
-                values[self._index] = np.array(index, np.int64)
+                values[body.scope.index] = np.array(index, np.int64)
             try:
-                for call in calls[:early]:
+                for call in body.calls[:early]:
                     call(context)
             except (TeleflopError, MemoryError):
                 if _is_true(until):
-                    return index
+                    return index, True
                 raise
             if _is_true(until):
-                return index
-            for call in calls[early:]:
+                return index, True
+            for call in body.calls[early:]:
                 call(context)
             for name, stack in stacks.items():
                 stack.put(index, values[loop.collect[name].value])
@@ -89,19 +117,11 @@ class BoundLoop:
                 until = context.backend.download_later(values[loop.until.value])
                 before, started = started, time.perf_counter()
                 # Only from the second pass on does that time include a wait for the device.
-                early = self._early if index and started - before < _SHORT_PASS_SECONDS else 0
-            values.update([(key, fetch(context)) for key, fetch in self._next])
-            if place := self._place:
-                context.progress((place[0] + (index + 1) / loop.times) / place[1])
-        if until and not _is_true(until):
-            context.diagnostics.step = self._node.id
-            detail = f"until was still false after {loop.times} passes."
-            context.diagnostics.warn("not_converged", detail)
-        return loop.times
-
-
-def _is_pure(node: Node) -> bool:
-    return node.loop is None and CATALOGUE[node.op].is_pure_for(node.options, node.outputs)
+                is_short = index > passes.start and started - before < _SHORT_PASS_SECONDS
+                early = self._early if is_short else 0
+            body.replace_state(context)
+            report(index + 1)
+        return passes.stop, _is_true(until)
 
 
 def _is_true(download: Callable[[], Any] | None) -> bool:

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,8 @@ from teleflop_worker.runtime.transfer import Transfer
 log = logging.getLogger(__name__)
 
 _COUNTS = ("hits", "misses", "loaded_bytes", "stored_bytes")
-_MAX_PLANS, _MAX_CACHED_PLAN_BYTES = 256, 16 * 1024
+_PLAN_BYTES = (2**13, 2**18, 2**21)
+"""Of the text of bound plans: the least that one counts for, the most that is kept, and all."""
 
 
 class Runner:
@@ -36,7 +38,7 @@ class Runner:
         share = backend.memory_bytes // (2 if backend.device is Device.CUDA else 10)
         self._resident = ResidentArrays(share if resident_bytes is None else resident_bytes)
         self._counts = dict.fromkeys(_COUNTS, 0)
-        self._plans = LRUCache[bytes, BoundPlan](_MAX_PLANS)
+        self._plans = LRUCache[bytes, tuple[int, BoundPlan]](_PLAN_BYTES[2], itemgetter(0))
 
     def resident(self) -> list[str]:
         return list(self._resident)
@@ -116,10 +118,11 @@ class Runner:
 
     def _bound(self, claim: Claim) -> BoundPlan:
         """A plan names no stored array and holds no constant, so its text is its structure."""
-        if (plan := self._plans.get(claim.plan)) is None:
-            plan = BoundPlan(self._backend, Plan.from_json(claim.plan))
-            if len(claim.plan) <= _MAX_CACHED_PLAN_BYTES:
-                self._plans[claim.plan] = plan
+        if kept := self._plans.get(claim.plan):
+            return kept[1]
+        plan = BoundPlan(self._backend, Plan.from_json(claim.plan))
+        if len(claim.plan) <= _PLAN_BYTES[1]:
+            self._plans[claim.plan] = max(len(claim.plan), _PLAN_BYTES[0]), plan
         return plan
 
     def _load(self, context: Context, claim: Claim, plan: BoundPlan) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from teleflop.arrays import Spec
-from teleflop.graph.nodes import Graph, Loop, Node, walk, with_body
+from teleflop.graph.nodes import Graph, Loop, Node, with_body
 
 
 def free_after_last_use(graph: Graph) -> Graph:
@@ -16,9 +16,8 @@ def free_after_last_use(graph: Graph) -> Graph:
 
 def peak_bytes(graph: Graph) -> int:
     """Of a graph whose `frees` are filled in."""
-    made = {value: spec for node in walk(graph.nodes) for value, spec in node.values().items()}
     inputs = sum(spec.nbytes for spec in graph.inputs.values())
-    return inputs + _rise(graph.nodes, graph.inputs | made)
+    return inputs + _rise(graph.nodes, graph.specs())
 
 
 def _with_frees(nodes: list[Node], kept: Iterable[str], inputs: Iterable[str] = ()) -> list[Node]:

@@ -1,7 +1,7 @@
 """The dtypes and checks that the array operations share."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ from teleflop.errors import about
 from teleflop.formats.inline import EXACT_INTEGERS, Inline
 from teleflop.ops.checks import axes_of, refuse_bigint, require_real, require_unrounded
 from teleflop.ops.operand import Operand
+
+T = TypeVar("T")
 
 NUMBERS = tuple(dtype for dtype in DType if dtype is not DType.BIGINT)
 ORDERED = tuple(dtype for dtype in NUMBERS if not dtype.is_complex)
@@ -48,8 +50,8 @@ def axis_of(operand: Operand, axis: int) -> int:
     return axes_of(operand, [axis], "axis")[0]
 
 
-def replaced(shape: Shape, axis: int, *lengths: int) -> Shape:
-    """`shape` with these lengths in place of one axis."""
+def replaced(shape: tuple[T, ...], axis: int, *lengths: T) -> tuple[T, ...]:
+    """A shape or an index, with these in place of one axis."""
     return (*shape[:axis], *lengths, *shape[axis + 1 :])
 
 

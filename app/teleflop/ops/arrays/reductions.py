@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from enum import StrEnum
 from typing import Any
 
@@ -29,6 +30,11 @@ class Method(StrEnum):
 def total_dtype(dtype: DType) -> DType:
     """The dtype of a sum."""
     return dtype if dtype.is_inexact else DType.UINT64 if dtype.numpy.kind == "u" else DType.INT64
+
+
+def sum_fits(dtype: DType, length: int) -> bool:
+    """Whether a sum of so many elements needs no check for overflow."""
+    return dtype.is_inexact or length << 8 * dtype.numpy.itemsize <= 2**64
 
 
 def _require_order(x: Operand) -> None:
@@ -94,7 +100,14 @@ class Sum(_Reduction):
 
     @classmethod
     def is_pure_for(cls, options: Mapping[str, Any], outputs: Mapping[str, Spec]) -> bool:
-        return outputs["result"].dtype.is_inexact  # A sum of integers is checked for overflow.
+        return outputs["result"].dtype.is_inexact or "fits" in options
+
+    def check(self) -> Signature:
+        signature = super().check()
+        length = math.prod(self.x.shape[axis] for axis in self._axes())
+        if signature.dtype.is_inexact or not sum_fits(signature.dtype, length):
+            return signature
+        return replace(signature, options={**signature.options, "fits": True})
 
     def _copies(self, axes: list[int]) -> int:
         if self.method is Method.SORTED:

@@ -1,6 +1,7 @@
 """Ops that convert, pick or move elements."""
 
 import math
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -59,6 +60,11 @@ class Cast(Op):
         bits = bits_of(x) if dtype is DType.BIGINT else None
         result = Spec(dtype, checked_shape(x.shape, "x", dtype), bits)
         return Signature({"result": result}, source, options={"source": source})
+
+    @classmethod
+    def is_pure_for(cls, options: Mapping[str, Any], outputs: Mapping[str, Spec]) -> bool:
+        old, new = DType(options["source"]), outputs["result"].dtype
+        return DType.BIGINT not in (old, new) and not (old.is_inexact and new.numpy.kind in "iu")
 
 
 class _Rearrangement(Op):

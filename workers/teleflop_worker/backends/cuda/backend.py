@@ -9,17 +9,18 @@ from cupy.cuda import runtime
 
 from teleflop.arrays import INLINE_BYTES, DType
 from teleflop.jobs import Device
-from teleflop.ops.random import Distribution, Generator
+from teleflop_worker.backends.cuda import philox
 from teleflop_worker.backends.cuda.arrays.kernels import CudaArrays
 from teleflop_worker.backends.cuda.bigint.gpu import Gpu
 from teleflop_worker.backends.cuda.bigint.integers import CudaIntegers
 from teleflop_worker.backends.cuda.bigint.product import Multiplier
 from teleflop_worker.backends.cuda.blas import Cublas
 from teleflop_worker.backends.cuda.fft import Cufft
+from teleflop_worker.backends.cuda.graphs import CudaRecorder
 from teleflop_worker.backends.cuda.lapack import Cusolver
 from teleflop_worker.backends.cuda.launcher import THREADS, blocks_for, c_real, strided_blocks
 from teleflop_worker.backends.cuda.loader import Loader
-from teleflop_worker.backends.cuda.staging import StagedBackend
+from teleflop_worker.backends.cuda.staging import StagedBackend, refuse_while_recording
 from teleflop_worker.backends.cuda.statuses import library_errors
 from teleflop_worker.backends.curand import Curand, Sampler
 from teleflop_worker.backends.interface import Array
@@ -29,8 +30,6 @@ _STATES = {
     "xorwow": "curandStateXORWOW_t",
     "mrg32k3a": "curandStateMRG32k3a_t",
 }
-
-_PHILOX_BLOCK_BYTES = 64 * THREADS
 
 
 class CudaBackend(StagedBackend):
@@ -48,11 +47,12 @@ class CudaBackend(StagedBackend):
         self._nothing = self._kernel("nothing.cu", "nothing")
         self.name = runtime.getDeviceProperties(0)["name"].decode()
         self.memory_bytes = runtime.memGetInfo()[1]
-        self.blas = blas = Cublas(stream.ptr)
+        self.blas = blas = Cublas(stream.ptr, self.upload)
         self.lapack = Cusolver(stream.ptr, blas)
         self.fft: Cufft = Cufft(stream.ptr, blas, loader)
-        self.multiplier = Multiplier(Gpu(cupy, loader.kernel))
+        self.multiplier = Multiplier(Gpu(cupy, loader.kernel, refuse_while_recording))
         self.arrays = CudaArrays(loader)
+        self.recorder: CudaRecorder = CudaRecorder(self, loader, stream.ptr)
         is_cuda12 = runtime.runtimeGetVersion() < 13000
         self.curand = Curand("nvidia-curand-cu12" if is_cuda12 else "nvidia-curand", stream.ptr)
         # Fail now, not in a user's job, if this GPU cannot run what we compile.
@@ -78,14 +78,9 @@ class CudaBackend(StagedBackend):
         kernel(blocks_for(len(a), 32) ** 2, THREADS, a.data.ptr, len(a), from_upper, conjugate)
 
     def draw(self, sampler: Sampler, shape: Sequence[int], seed: int, offset: int) -> Array:
-        is_plain = sampler.distribution in (Distribution.UNIFORM, Distribution.BITS)
-        if not (is_plain and sampler.generator is Generator.PHILOX):
-            return super().draw(sampler, shape, seed, offset)
-        result = cupy.ndarray(shape, sampler.dtype.numpy)
-        kernel = self._kernel("philox.cu", "draw", VALUE=sampler.dtype)
-        blocks = (result.nbytes + 16) // _PHILOX_BLOCK_BYTES + 1
-        kernel(blocks, THREADS, result.data.ptr, seed, offset, result.size)
-        return result
+        if philox.can_draw(sampler):
+            return philox.draw(self._loader, sampler, shape, seed, offset)
+        return super().draw(sampler, shape, seed, offset)
 
     def draw_streams(
         self, sampler: Sampler, shape: Sequence[int], seed: int, first: int, offset: int
@@ -124,6 +119,7 @@ class CudaBackend(StagedBackend):
         self._stream.use()  # It may have left another one current, too.
 
     def drop_caches(self) -> None:
+        self.recorder.kept.clear()
         self.fft.drop_plans()
         self.random.drop_generators()
         cupy.get_default_memory_pool().free_all_blocks()

@@ -1,5 +1,6 @@
 """cuBLAS, through nvmath's bindings and with 64-bit sizes."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -14,12 +15,16 @@ DATA_TYPES = {"e": 2, "f": 0, "d": 1, "F": 4, "D": 5}
 
 _FULL_PRECISION_REDUCTIONS = 16  # Else partial sums of float16 products may be float16.
 _SCALAR_BYTES = 16
+_WORKSPACE_BYTES = 2**25
 
 
 class Cublas:
-    def __init__(self, stream: int) -> None:
-        self._handle = cublas.create()
+    def __init__(self, stream: int, upload: Callable[[Scalar], Array]) -> None:
+        self._handle, self._upload = cublas.create(), upload
         cublas.set_stream(self._handle, stream)
+        # Without its own, cuBLAS would allocate inside a CUDA graph, which a loop there forbids.
+        self._workspace = cupy.cuda.Memory(_WORKSPACE_BYTES)
+        cublas.set_workspace(self._handle, self._workspace.ptr, _WORKSPACE_BYTES)
         cublas.set_math_mode(self._handle, _FULL_PRECISION_REDUCTIONS)
         self._scalars_on_device = False
         scalars = np.zeros(4 * _SCALAR_BYTES, np.uint8)
@@ -72,7 +77,7 @@ class Cublas:
             elif kind is np.ndarray:
                 on_host.append(len(words))
             words.append(arg)
-        copies = [cupy.asarray(words[place]) for place in on_host] if on_device else ()
+        copies = [self._upload(words[place]) for place in on_host] if on_device else ()
         for slot, place in enumerate(on_host):
             words[place] = copies[slot].data.ptr if on_device else self._hold(slot, words[place])
         if on_device != self._scalars_on_device:

@@ -20,6 +20,7 @@ from cuda.pathfinder import find_nvidia_header_directory
 from teleflop.settings import cache_dir
 
 KERNELS = Path(__file__).parent / "kernels"
+MAX_CACHED = 4096
 
 _CUDA12_WHEELS = {
     "curand": ("nvidia-curand-cu12", "nvidia/curand/include"),
@@ -36,6 +37,7 @@ def compile_cubin(
         arch=arch,
         std="c++17",
         ftz=False,
+        fma=text is None,  # Else the bits of a step would depend on what it is fused with.
         include_path=[str(KERNELS), *(_curand_headers() if source == "streams.cu" else [])],
         define_macro=[(name, str(value)) for name, value in defines.items()] or None,
     )
@@ -43,16 +45,24 @@ def compile_cubin(
     return bytes(program.compile("cubin").code)
 
 
-def cached_cubin(source: str, arch: str, defines: Mapping[str, int | str]) -> Path:
-    """The same as a file in the user's cache, compiled only if it is not there yet."""
-    recipe = repr((_toolchain(), source, arch, sorted(defines.items())))
+def cached_cubin(
+    source: str, arch: str, defines: Mapping[str, int | str], text: str | None = None
+) -> bytes:
+    """The same from the user's cache, which keeps the MAX_CACHED that were loaded last."""
+    recipe = repr((_toolchain(), source, arch, sorted(defines.items()), text))
     path = cache_dir() / "kernels" / f"{hashlib.sha256(recipe.encode()).hexdigest()[:32]}.cubin"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_suffix(f".{os.getpid()}")
-        draft.write_bytes(compile_cubin(source, arch, defines))
-        draft.replace(path)
-    return path
+    with contextlib.suppress(FileNotFoundError):
+        os.utime(path)
+        return path.read_bytes()
+    cubin, draft = compile_cubin(source, arch, defines, text), path.with_suffix(f".{os.getpid()}")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft.write_bytes(cubin)
+    draft.replace(path)
+    if len(cached := list(path.parent.glob("*.cubin"))) > MAX_CACHED:
+        with contextlib.suppress(FileNotFoundError):  # Another worker is doing the same.
+            for old in sorted(cached, key=os.path.getmtime)[: -MAX_CACHED * 3 // 4]:
+                old.unlink()
+    return cubin
 
 
 @cache

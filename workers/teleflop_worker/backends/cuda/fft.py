@@ -1,6 +1,7 @@
 """cuFFT, with its plans cached within a budget of bytes."""
 
 import math
+import weakref
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from teleflop.arrays import Shape
 from teleflop_worker.backends.cuda.blas import Cublas
 from teleflop_worker.backends.cuda.launcher import THREADS, c_real, strided_blocks
 from teleflop_worker.backends.cuda.loader import Loader
+from teleflop_worker.backends.cuda.staging import refuse_while_recording
 from teleflop_worker.backends.interface import Array
 
 PLAN_BUDGET_BYTES = 512 * 2**20
@@ -58,18 +60,19 @@ class Cufft:
             cufft.set_work_area(plan.handle, work.ptr)
         cufft.xt_exec(plan.handle, x.data.ptr, result.data.ptr, 1 if kind[0] == "i" else -1)
         self._plans.move_to_end(key)
+        self._loader.in_use.append(plan)
         if scale != 1:
             self._blas.scale(result, scale)
         return result
 
     def drop_plans(self) -> None:
-        while self._plans:
-            self._drop_oldest()
+        self._plans.clear()
 
     def _add_plan(self, key: _Key) -> _Plan:
+        refuse_while_recording()
         self._plans[key] = plan = self._make(*key)
         while self.cached_bytes > PLAN_BUDGET_BYTES and len(self._plans) > 1:
-            self._drop_oldest()
+            self._plans.popitem(last=False)
         return plan
 
     def _make(self, kind: int, lengths: tuple[int, ...], batch: int) -> _Plan:
@@ -88,11 +91,14 @@ class Cufft:
         # The driver's count includes whatever other processes on the card took meanwhile.
         taken = free_before - cupy.cuda.runtime.memGetInfo()[0]
         table_bytes = min(taken, _MAX_BYTES_A_POINT * sum(lengths))
-        return _Plan(handle, max(table_bytes, _LEAST_PLAN_BYTES), work_bytes)
+        plan = _Plan(handle, max(table_bytes, _LEAST_PLAN_BYTES), work_bytes)
+        weakref.finalize(plan, _destroy, handle).atexit = False
+        return plan
 
-    def _drop_oldest(self) -> None:
-        cupy.cuda.runtime.deviceSynchronize()  # It may still be running.
-        cufft.destroy(self._plans.popitem(last=False)[1].handle)
+
+def _destroy(handle: int) -> None:
+    cupy.cuda.runtime.deviceSynchronize()  # It may still be running.
+    cufft.destroy(handle)
 
 
 @lru_cache(maxsize=1024)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from struct import Struct
 from typing import Any
 
-THREADS = 256
+THREADS, WARP = 256, 32
 FILL_BLOCK = 4 * THREADS
 """The elements that one block of fill.cuh writes."""
 
@@ -43,6 +43,10 @@ class Kernel:
 
 def blocks_for(count: int, per_block: int = THREADS) -> int:
     return -(-count // per_block)
+
+
+def power_of_two(at_least: int) -> int:
+    return 1 << max(0, at_least - 1).bit_length()
 
 
 def strided_blocks(count: int) -> int:

@@ -1,12 +1,14 @@
 """Loads compiled kernels onto the GPU."""
 
 import weakref
+from collections import deque
+from collections.abc import MutableSequence
 from functools import cache
 
 import cupy
 from cupy.cuda import driver
 
-from teleflop_worker.backends.cuda.compiler import KERNELS, cached_cubin, compile_cubin
+from teleflop_worker.backends.cuda.compiler import KERNELS, cached_cubin
 from teleflop_worker.backends.cuda.launcher import Kernel
 from teleflop_worker.backends.cuda.signatures import parameters
 
@@ -18,6 +20,8 @@ class Loader:
         self._stream = stream
         self._arch = f"sm_{cupy.cuda.Device().compute_capability}"
         self.kernel = cache(self._load)
+        self.in_use: MutableSequence[object] = deque(maxlen=0)
+        """Is given what a launch needs and a cache may drop, for a CUDA graph to hold on to."""
 
     def _load(self, source: str, name: str, **defines: int | str) -> Kernel:
         """The `extern "C"` kernel `name` of `kernels/<source>`."""
@@ -26,7 +30,7 @@ class Loader:
 
     def generated(self, text: str, name: str) -> Kernel:
         """A kernel from text. There is no end of those, so each is unloaded when it is dropped."""
-        module = driver.moduleLoadData(compile_cubin(f"{name}.cu", self._arch, {}, text))
+        module = driver.moduleLoadData(cached_cubin(f"{name}.cu", self._arch, {}, text))
         kernel = self._kernel(module, name, parameters(text, name, {}))
         weakref.finalize(kernel, _unload, module).atexit = False
         return kernel
@@ -40,7 +44,7 @@ class Loader:
 
 @cache
 def _module(source: str, arch: str, **defines: int | str) -> int:
-    return int(driver.moduleLoadData(cached_cubin(source, arch, defines).read_bytes()))
+    return int(driver.moduleLoadData(cached_cubin(source, arch, defines)))
 
 
 def _unload(module: int) -> None:

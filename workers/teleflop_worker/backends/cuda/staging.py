@@ -11,14 +11,21 @@ from cupy.cuda import runtime
 from numpy.typing import NDArray
 
 from teleflop.arrays import PART_BYTES
-from teleflop_worker.backends.cuda.launcher import THREADS, Kernel
+from teleflop_worker.backends.cuda.launcher import THREADS, WARP, Kernel
 from teleflop_worker.backends.cuda.loader import Loader
 from teleflop_worker.backends.interface import Array, Backend
+from teleflop_worker.backends.recorder import Unrecordable
 
 T = TypeVar("T")
 
 _ALIGNMENT = 256  # That of an allocation, because cuBLAS chooses its kernels by it.
 _UP, _DOWN = runtime.memcpyHostToDevice, runtime.memcpyDeviceToHost
+
+
+def refuse_while_recording() -> None:
+    """Called before any wait for the device, or any copy from the host."""
+    if cupy.cuda.get_current_stream().is_capturing():
+        raise Unrecordable("A step needs the host.")
 
 
 class _Pinned:
@@ -44,6 +51,7 @@ class StagedBackend(Backend):
         self._stream, self._loader = stream, loader
         self._small = _Pinned(2**20)
         self._idle_slots = [_Slot()]
+        self._put = loader.kernel("put.cu", "put")
 
     def upload_all(self, arrays: Sequence[NDArray[Any]]) -> list[Array]:
         """Small arrays in one copy, which must have ended before the next transfer."""
@@ -64,14 +72,21 @@ class StagedBackend(Backend):
 
     def upload(self, array: NDArray[Any]) -> Array:
         target = cupy.empty(array.shape, array.dtype, "C" if array.flags.c_contiguous else "F")
-        if array.size:
+        if array.size == 1:
+            self.put(target.data.ptr, array)
+        elif array.size:
+            refuse_while_recording()
             target.set(array, self._stream)
         return target
+
+    def put(self, address: int, scalar: NDArray[Any]) -> None:
+        self._put(1, WARP, address, scalar.tobytes(), scalar.nbytes)
 
     def download(self, array: Array) -> NDArray[Any]:
         if isinstance(array, np.ndarray):
             return array
         flags, nbytes, small = array.flags, array.nbytes, self._small
+        refuse_while_recording()
         runtime.deviceSynchronize()  # Whichever stream makes the array.
         if not (0 < nbytes <= len(small.buffer) and (flags.c_contiguous or flags.f_contiguous)):
             return np.asarray(array.get(order="A"))

@@ -2,11 +2,11 @@
 
 from teleflop.arrays import DType
 from teleflop_worker.backends.interface import Array, Backend, Scalar
-from teleflop_worker.ops.arrays.elementwise import evaluate
+from teleflop_worker.ops.arrays.elementwise import evaluate, run
 
 
 def full(backend: Backend, *, shape: list[int], value: Scalar, dtype: str) -> Array:
-    return backend.arrays.evaluate(f"input0:{dtype}", "", [value], tuple(shape))
+    return run(backend, f"input0:{dtype}", "", [value], tuple(shape))
 
 
 def arange(backend: Backend, *, start: Scalar, step: Scalar, count: int, dtype: str) -> Array:

@@ -1,15 +1,23 @@
 """Expressions: as an op, and as the arithmetic of other ops."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from teleflop.arrays import DType
+from teleflop.arrays import DType, Shape
 from teleflop.errors import Overflow
-from teleflop.ops.arrays.program import CHECKED, Program, translate
-from teleflop_worker.backends.interface import Array, Backend
+from teleflop.graph.fusion import Fusion, Terms
+from teleflop.ops.arrays.program import (
+    CHECKED,
+    CONSTANT_BYTES,
+    Program,
+    input_dtypes,
+    instructions,
+    translate,
+)
+from teleflop_worker.backends.interface import Array, Backend, Fused, Scalar
 from teleflop_worker.ops.context import Context
 
 _OVERFLOW = (
@@ -24,7 +32,7 @@ def elementwise(
     """`expr` is the code that the declaration translated the expression into."""
     flag = context.flag(Overflow(_OVERFLOW, field="expr")) if CHECKED in expr else None
     inputs = [args[name] for name in names]
-    return context.backend.arrays.evaluate(expr, constants, inputs, None, flag)
+    return run(context.backend, expr, constants, inputs, flag=flag)
 
 
 def evaluate(backend: Backend, text: str, dtype: DType | None = None, /, **args: Any) -> Array:
@@ -36,7 +44,35 @@ def evaluate(backend: Backend, text: str, dtype: DType | None = None, /, **args:
     types = {name: getattr(value, "dtype", value) for name, value in args.items()}
     program = _translated(text, dtype, **types)
     inputs = [args[name] for name in program.inputs]
-    return backend.arrays.evaluate(program.code, program.constants, inputs)
+    return run(backend, program.code, program.constants, inputs)
+
+
+def run(
+    backend: Backend,
+    code: str,
+    constants: str,
+    inputs: Sequence[Scalar],
+    shape: Shape | None = None,
+    flag: Array | None = None,
+) -> Array:
+    """A Program. The result has the shape that the inputs make, or `shape` if it is a scalar."""
+    return _compiled(backend, code, shape, *[x.shape for x in inputs])(inputs, constants, flag)[0]
+
+
+@lru_cache(maxsize=1024)
+def _compiled(backend: Backend, code: str, shape: Shape | None, *shapes: Shape) -> Fused:
+    whole = np.broadcast_shapes(*shapes) if shape is None else shape
+    if 0 in whole:
+        dtype = instructions(code)[-1][1].numpy
+        return lambda inputs, constants, flag=None: [backend.xp.empty(whole, dtype)]
+    terms = Terms()
+    specs = enumerate(zip(input_dtypes(code), shapes, strict=True))
+    inputs = [terms.input(n, dtype, own) for n, (dtype, own) in specs]
+    distinct = "".join(f"{n:0{2 * CONSTANT_BYTES}x}" for n in range(code.count("constant:")))
+    result = terms.expression(code, distinct, inputs)
+    fault = terms.overflow(result)
+    result = terms.filled(result, shape) if shape else result
+    return backend.arrays.compile(Fusion(tuple(terms.terms), whole, (result,), (), fault))
 
 
 @lru_cache(maxsize=256, typed=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from teleflop.arrays import DType
 from teleflop.errors import Overflow
+from teleflop.ops.arrays.reductions import sum_fits
 from teleflop_worker.backends.interface import Array, Backend
 from teleflop_worker.backends.lines import Lines, lines_of
 from teleflop_worker.ops.arrays.elementwise import evaluate
@@ -38,11 +39,14 @@ var = partial(_spread, "var")
 std = partial(_spread, "std")
 
 
-def sum(context: Context, *, x: Array, axes: list[int], keepdims: bool, method: str) -> Array:
+def sum(
+    context: Context, *, x: Array, axes: list[int], keepdims: bool, method: str, fits: bool = False
+) -> Array:
     backend = context.backend
     if method == "fast" or x.dtype.kind not in "fc":
         x, lines = lines_of(x, axes, keepdims)
-        return backend.arrays.reduce("sum", x, lines, _overflow_flag(context, x, lines))
+        flag = None if fits else _overflow_flag(context, x, lines)
+        return backend.arrays.reduce("sum", x, lines, flag)
     if x.dtype.kind == "c":
         add = partial(sum, context, axes=axes, keepdims=keepdims, method=method)
         real, imaginary = add(x=x.real), add(x=x.imag)
@@ -95,7 +99,7 @@ def _bits(x: Array) -> tuple[Array, int]:
 
 def _overflow_flag(context: Context, x: Array, lines: Lines) -> Array | None:
     """None where no sum can overflow."""
-    if x.dtype.kind in "fc" or lines.length << 8 * x.itemsize <= 2**64:
+    if sum_fits(DType.of(x.dtype), lines.length):
         return None
     dtype = DType.UINT64 if x.dtype.kind == "u" else DType.INT64
     error = Overflow(f"A sum does not fit {dtype}. Cast x to float64 first.", field="x")

@@ -2,23 +2,17 @@
 
 import builtins
 from collections.abc import Mapping
+from functools import lru_cache
 
 from teleflop.arrays import DType
+from teleflop.graph.fusion import Fusion, Terms
 from teleflop.ops.arrays.options import replaced
 from teleflop.ops.arrays.shaping import out_of_range
-from teleflop_worker.backends.interface import Array, Backend, Scalar
+from teleflop_worker.backends.interface import Array, Backend, Fused, Scalar
 from teleflop_worker.backends.lines import lines_of
 from teleflop_worker.ops.arrays.creation import full
 from teleflop_worker.ops.arrays.elementwise import evaluate
 from teleflop_worker.ops.context import Context
-
-# For each mode of padding, the element that stands at position i of an axis of length n.
-_SOURCES = {
-    "edge": "clip(i, 0, n - 1)",
-    "reflect": "minimum(i % (2 * n - 2), -i % (2 * n - 2))",
-    "symmetric": "minimum(i % (2 * n), ~i % (2 * n))",
-    "wrap": "i % n",
-}
 
 
 def reshape(backend: Backend, *, x: Array, shape: list[int]) -> Array:
@@ -30,14 +24,25 @@ def transpose(backend: Backend, *, x: Array, axes: list[int]) -> Array:
 
 
 def slice(
-    backend: Backend, *, x: Array, axis: int, start: int, stop: int | None = None, step: int
+    backend: Backend,
+    *,
+    x: Array,
+    axis: int,
+    start: int,
+    stop: int | None = None,
+    step: int,
+    keepdims: bool = True,
 ) -> Array:
     # A copy, because a view would keep all of x in memory.
-    return evaluate(backend, "x", x=x[_along(axis, start, stop, step)])
+    part = evaluate(backend, "x", x=x[_along(axis, start, stop, step)])
+    return part if keepdims else part.squeeze(axis)
 
 
 def take(context: Context, *, x: Array, indices: Array, axis: int) -> Array:
-    return _take(context.backend, x, indices, axis, context.flag(out_of_range(x.shape[axis])))
+    flag, shape = context.flag(out_of_range(x.shape[axis])), replaced(x.shape, axis, *indices.shape)
+    x, lines = lines_of(x, [axis])
+    lines = lines._replace(shape=shape)
+    return context.backend.arrays.take(x, lines, indices.ravel(lines.order), flag)
 
 
 def concatenate(backend: Backend, *, arrays: Mapping[str, Array], axis: int) -> Array:
@@ -65,11 +70,18 @@ def pad(
         result = full(backend, shape=list(map(sum, widths)), value=value, dtype=DType.of(x.dtype))
         result[(*(builtins.slice(start, start + n) for start, n, _ in widths), ...)] = x
         return result
-    for axis, (start, n, end) in enumerate(widths):
-        if start or end:
-            positions = backend.xp.arange(-start, n + end, dtype="int64")
-            x = _take(backend, x, evaluate(backend, _SOURCES[mode], i=positions, n=n), axis)
-    return x
+    if 0 in (shape := tuple(map(sum, widths))):
+        return backend.xp.empty(shape, x.dtype)
+    return _padding(backend, DType.of(x.dtype), mode, *widths)([x], "")[0]
+
+
+@lru_cache(maxsize=256)
+def _padding(backend: Backend, dtype: DType, mode: str, *widths: tuple[int, int, int]) -> Fused:
+    terms = Terms()
+    result = terms.input("x", dtype, tuple(n for _, n, _ in widths))
+    for axis, (before, _, after) in enumerate(widths):
+        result = terms.padded(result, mode, axis, before, after)
+    return backend.arrays.compile(Fusion(tuple(terms.terms), terms.terms[result].shape, (result,)))
 
 
 def frame(backend: Backend, *, x: Array, length: int, hop: int, axis: int, windows: int) -> Array:
@@ -78,12 +90,6 @@ def frame(backend: Backend, *, x: Array, length: int, hop: int, axis: int, windo
         return backend.xp.empty(shape, x.dtype)
     strides = replaced(x.strides, axis, hop * x.strides[axis], x.strides[axis])
     return evaluate(backend, "x", x=backend.xp.lib.stride_tricks.as_strided(x, shape, strides))
-
-
-def _take(backend: Backend, x: Array, indices: Array, axis: int, flag: Array = None) -> Array:
-    shape = replaced(x.shape, axis, *indices.shape)
-    x, lines = lines_of(x, [axis])
-    return backend.arrays.take(x, lines._replace(shape=shape), indices.ravel(lines.order), flag)
 
 
 def _along(axis: int, *bounds: int | None) -> tuple[builtins.slice, ...]:

@@ -8,17 +8,23 @@ import cupy
 import numpy as np
 
 from teleflop.arrays import DType
-from teleflop.ops.arrays.reductions import total_dtype
-from teleflop_worker.backends.cuda.arrays import expressions
-from teleflop_worker.backends.cuda.launcher import FILL_BLOCK, THREADS, Kernel, blocks_for
+from teleflop_worker.backends.cuda.arrays.fusion import FusedKernel
+from teleflop_worker.backends.cuda.arrays.reducers import STATE_BYTES, Reducer, reducer_of
+from teleflop_worker.backends.cuda.arrays.source import MAX_PARTED_BLOCKS
+from teleflop_worker.backends.cuda.launcher import (
+    FILL_BLOCK,
+    THREADS,
+    WARP,
+    Kernel,
+    blocks_for,
+    power_of_two,
+)
 from teleflop_worker.backends.cuda.loader import Loader
 from teleflop_worker.backends.interface import Array, Flag, Part
 from teleflop_worker.backends.lines import Lines, lines_of
 
-_WARP = 32
 _BATCH = 8  # The elements that a thread loads at once.
 _MAX_PER_THREAD = 64
-_STATE_BYTES = 64
 _BUSY_WARPS = 2**15  # Enough to keep any GPU busy to the end.
 _EXACT_SLOTS = 71
 _EXACT_SPANS = (2**11, 2**24)
@@ -36,27 +42,24 @@ class _Tiling(NamedTuple):
     width: int
 
 
-class _Reducer(NamedTuple):
-    """One of reducers.cuh, with the dtypes that it takes and gives."""
-
-    name: str
-    takes: np.dtype[Any]
-    gives: np.dtype[Any]
-
-
 class CudaArrays:
     def __init__(self, loader: Loader) -> None:
         self._loader = loader
-        self.evaluate = partial(expressions.evaluate, loader)
+        self._tickets = cupy.zeros(MAX_PARTED_BLOCKS, np.uint32)
+        self.compile = partial(FusedKernel, loader, self._tickets.data.ptr)
 
     def reduce(self, kind: str, x: Array, lines: Lines, overflow: Array | None = None) -> Array:
         divisor = lines.length if kind == "mean" else 1
-        return self._reduce(_reducer(kind, x.dtype), x, lines, divisor, 0, _address(overflow))
+        return self._reduce(
+            reducer_of(kind, DType.of(x.dtype)), x, lines, divisor, 0, _address(overflow)
+        )
 
     def spread(self, kind: str, x: Array, lines: Lines, divisor: int) -> Array:
-        wide = np.dtype(complex if x.dtype.kind == "c" else float)
-        means = self._reduce(_Reducer("Sum", x.dtype, wide), x, lines, lines.length, 0, 0)
-        return self._reduce(_reducer(kind, x.dtype), x, lines, divisor, means.data.ptr, 0)
+        wide = DType.COMPLEX128 if x.dtype.kind == "c" else DType.FLOAT64
+        means = self._reduce(Reducer("Sum", DType.of(x.dtype), wide), x, lines, lines.length, 0, 0)
+        return self._reduce(
+            reducer_of(kind, DType.of(x.dtype)), x, lines, divisor, means.data.ptr, 0
+        )
 
     def thin_product(
         self, a: Array, x: Array, *, trans: Flag = Flag.NO_TRANS, part: Part = Part.WHOLE
@@ -69,8 +72,11 @@ class CudaArrays:
         return self._passes(kernels, a, lines, result, extras)
 
     def cumsum(self, x: Array, lines: Lines, overflow: Array | None) -> Array:
-        reducer, extras = _reducer("sum", x.dtype), (1, lines.length, 0, _address(overflow))
-        result = _empty(lines, reducer.gives)
+        reducer, extras = (
+            reducer_of("sum", DType.of(x.dtype)),
+            (1, lines.length, 0, _address(overflow)),
+        )
+        result = _empty(lines, reducer.gives.numpy)
 
         def scan(source: int, target: int, length: int, of: str) -> None:
             blocks, tiling = _tiling(lines.number, length, lines.inner)
@@ -90,8 +96,8 @@ class CudaArrays:
 
     def sequential_sum(self, x: Array, lines: Lines) -> Array:
         result = _empty(lines, x.dtype)
-        is_long = lines.length >= _BATCH * _WARP and lines.number < _BUSY_WARPS // _BATCH
-        lanes = _WARP if is_long else 1
+        is_long = lines.length >= _BATCH * WARP and lines.number < _BUSY_WARPS // _BATCH
+        lanes = WARP if is_long else 1
         variant = {"DTYPE": x.dtype.name, "LANES": lanes}
         kernel = self._loader.kernel("arrays/sequential.cu", "sequential_sum", **variant)
         blocks, sizes = blocks_for(lines.number * lanes), (lines.number, *lines[1:3])
@@ -100,13 +106,13 @@ class CudaArrays:
 
     def exact_sum(self, x: Array, lines: Lines) -> Array:
         result, (shortest, longest) = _empty(lines, x.dtype), _EXACT_SPANS
-        span = min(max(shortest, _power_of_two(x.size // _BUSY_WARPS)), longest)
+        span = min(max(shortest, power_of_two(x.size // _BUSY_WARPS)), longest)
         parts = max(1, -(-lines.length // span))
         sums = cupy.zeros((lines.number, _EXACT_SLOTS), np.int64) if parts > 1 else None
         kernel = self._loader.kernel("arrays/exact.cu", "exact_sum", DTYPE=x.dtype.name)
         addresses = x.data.ptr, result.data.ptr, _address(sums)
         sizes = lines.number, lines.length, lines.inner, parts, span
-        kernel(blocks_for(lines.number * parts * _WARP), THREADS, *addresses, *sizes)
+        kernel(blocks_for(lines.number * parts * WARP), THREADS, *addresses, *sizes)
         return result
 
     def take(self, x: Array, lines: Lines, indices: Array, outside: Array | None) -> Array:
@@ -119,10 +125,10 @@ class CudaArrays:
         return result
 
     def _reduce(
-        self, reducer: _Reducer, x: Array, lines: Lines, divisor: int, *addresses: int
+        self, reducer: Reducer, x: Array, lines: Lines, divisor: int, *addresses: int
     ) -> Array:
         """The addresses are those of the means and of the overflow flag, or 0."""
-        result, extras = _empty(lines, reducer.gives), (divisor, lines.length, *addresses)
+        result, extras = _empty(lines, reducer.gives.numpy), (divisor, lines.length, *addresses)
         kernels = partial(_pass, self._loader, "reduce", reducer=reducer)
         return self._passes(kernels, x, lines, result, extras)
 
@@ -146,27 +152,9 @@ class CudaArrays:
 
 
 @cache
-def _reducer(kind: str, dtype: np.dtype[Any]) -> _Reducer:
-    own = DType.of(dtype)
-    floating = own if own.is_inexact else DType.FLOAT64
-    name, gives = {
-        "sum": ("Sum" if own.is_inexact else "IntegerSum", total_dtype(own)),
-        "mean": ("Sum", floating),
-        "var": ("Variance", floating.real),
-        "std": ("Deviation", floating.real),
-        "norm": ("Norm", floating.real),
-        "min": ("Min", own),
-        "max": ("Max", own),
-        "argmin": ("Argmin", DType.INT64),
-        "argmax": ("Argmax", DType.INT64),
-    }[kind]
-    return _Reducer(name, dtype, gives.numpy)
-
-
-@cache
-def _pass(loader: Loader, work: str, of: str, reducer: _Reducer) -> Kernel:
+def _pass(loader: Loader, work: str, of: str, reducer: Reducer) -> Kernel:
     """The kernel that does `work`, "reduce" or "scan", on "values" or on "states"."""
-    variant = {"REDUCER": reducer.name, "DTYPE": reducer.takes.name, "OUT": reducer.gives.name}
+    variant = {"REDUCER": reducer.name, "DTYPE": reducer.takes.value, "OUT": reducer.gives.value}
     return loader.kernel(f"arrays/{work}.cu", f"{work}_{of}", **variant)
 
 
@@ -179,20 +167,16 @@ def _thin_product(loader: Loader, dtype: np.dtype[Any], columns: int, of: str) -
 @lru_cache(maxsize=1024)
 def _tiling(lines: int, length: int, inner: int) -> tuple[int, _Tiling]:
     """The number of blocks, and how they share the lines."""
-    width = min(_power_of_two(inner), _WARP)
-    lanes = min(_power_of_two(-(-length // _BATCH)), THREADS // width)
+    width = min(power_of_two(inner), WARP)
+    lanes = min(power_of_two(-(-length // _BATCH)), THREADS // width)
     span = lanes * _MAX_PER_THREAD
     parts = max(1, -(-length // span))
     tiling = _Tiling(lines, length, inner, parts, span, lanes, width)
     return blocks_for(lines * lanes) * parts, tiling
 
 
-def _power_of_two(at_least: int) -> int:
-    return 1 << max(0, at_least - 1).bit_length()
-
-
 def _states(tiling: _Tiling) -> Any:
-    return cupy.cuda.alloc(tiling.lines * tiling.parts * _STATE_BYTES)
+    return cupy.cuda.alloc(tiling.lines * tiling.parts * STATE_BYTES)
 
 
 def _empty(lines: Lines, dtype: np.dtype[Any]) -> Array:

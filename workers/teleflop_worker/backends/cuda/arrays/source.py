@@ -1,100 +1,205 @@
-"""Writes the CUDA kernel for the code of an expression. Nothing else goes into the text."""
+"""Writes the CUDA kernel of a Fusion, and shares its elements among threads.
 
+A thread takes a few items. It loads for all of them first, so that the loads wait side by side.
+Its `row` gives the variables that its items share, and each `item` gives the others.
+"""
+
+import math
+import struct
 from collections.abc import Sequence
-from enum import Enum, auto
+from typing import Literal, NamedTuple
 
-from teleflop.ops.arrays.functions import FUNCTIONS
-from teleflop.ops.arrays.program import CHECKED, input_dtypes, instructions
+from teleflop.graph.fusion import Fusion
+from teleflop.ops.arrays.program import CONSTANT_BYTES
+from teleflop_worker.backends.cuda.arrays.reducers import STATE_BYTES, reducer_of
+from teleflop_worker.backends.cuda.arrays.statements import Strides
+from teleflop_worker.backends.cuda.arrays.walk import Walk
+from teleflop_worker.backends.cuda.launcher import THREADS, WARP, blocks_for, power_of_two
 
+NAME = "fused"
+MAX_PARTED_BLOCKS = 2**14
 
-class Access(Enum):
-    """How a kernel finds an input's element."""
-
-    SCALAR = auto()
-    DENSE = auto()
-    """At the same place as in the result."""
-    STRIDED = auto()
-
-
-_MAX_UNROLLED = 32  # statements
+_BUSY_BLOCKS = 2048  # Enough for any GPU. It is the same for all, so that their sums are.
+_MAX_IN_A_ROW = 512  # elements that one thread adds up, where more blocks can take the rest
+_NARROW = 2**30  # Indices up to this are int32, with room for items past the end.
 
 _KERNEL = """\
-#include "arrays/expression.cuh"
+#include "arrays/fusion.cuh"
+using Index = {index};
+constexpr int ITEMS = {items};
 
-extern "C" __global__ void __launch_bounds__(THREADS) expression({parameters}) {{
-  {before}
-  {fill}(out, count, [&](int64 i) {{
-    {body}
-  }});
+extern "C" __global__ void __launch_bounds__(THREADS) {name}({parameters}) {{
+{body}
 }}
 """
 
 
-def kernel_source(code: str, accesses: Sequence[Access], rank: int) -> str:
-    """`rank` counts the axes that strided inputs are walked along.
+class Source(NamedTuple):
+    """The parameters are the outputs, the inputs, any constants, the flag if there is a fault,
+    scratch memory and tickets if there are reductions, and the numbers."""
 
-    The parameters are the result, the inputs, the count, then any lengths and strides, the
-    constants, and last the flag if the code has checks.
-    """
-    inputs, layout = [], ["int64 count"]
-    before, body = [], []
-    if Access.STRIDED in accesses:
-        layout.append(f"Axes<{rank}> lengths")
-        body.append("const auto place = locate(i, lengths);")
-    for n, (dtype, access) in enumerate(zip(input_dtypes(code), accesses, strict=True)):
-        inputs.append(
-            f"Scalar<{dtype}> x{n}" if access is Access.SCALAR else f"const {dtype}* x{n}"
-        )
-        if access is Access.SCALAR:
-            before.append(f"const auto input{n} = x{n}.read();")
-        elif access is Access.DENSE:
-            body.append(f"const auto input{n} = x{n}[i];")
-        else:
-            layout.append(f"Axes<{rank}> strides{n}")
-            body.append(f"const auto input{n} = x{n}[offset(place, strides{n})];")
+    text: str
+    numbers: bytes
+    blocks: int
+    scratch_bytes: int
+    order: Literal["C", "F"]
+    """Of the outputs."""
 
-    constants: list[str] = []
-    stack: list[str] = []
-    for n, (operation, dtype) in enumerate(instructions(code)):
-        if operation == "constant":
-            constants.append(f"Bits c{n}")
-            value = f"c{n}.as<{dtype}>()"
-        elif operation == "cast":
-            value = stack.pop()
-        elif function := FUNCTIONS.get(operation.removeprefix(CHECKED)):
-            arguments = ", ".join(f"widen({name})" for name in stack[-function.arity :])
-            del stack[-function.arity :]
-            value = f"numpy::{function.name}({arguments})"
-        else:
-            value = f"input{int(operation.removeprefix('input'))}"
-        body.append(f"const auto t{n} = convert<{dtype}>({value});")
-        stack.append(f"t{n}")
 
-    flag = []
-    if CHECKED in code:
-        flag.append("bool* overflow")
-        body.append(f"if ({_overflow_condition(code)}) *overflow = true;")
-
-    return _KERNEL.format(
-        parameters=", ".join([f"{dtype}* out", *inputs, *layout, *constants, *flag]),
-        fill="fill" if len(body) <= _MAX_UNROLLED else "fill_in_turn",
-        before="\n  ".join(before),
-        body="\n    ".join([*body, f"return {stack.pop()};"]),
+def kernel_source(fusion: Fusion, strides: Sequence[Strides]) -> Source:
+    writer = _Writer(fusion, Walk(fusion, strides))
+    lines, blocks, scratch_bytes = writer.reduction() if fusion.reduced else writer.map()
+    inputs = sorted((t.numbers[0], t.dtype, t.shape) for t in fusion.terms if t.op == "input")
+    constants = CONSTANT_BYTES * sum(term.op == "constant" for term in fusion.terms)
+    numbers = [number % 2**64 for number in writer.body.numbers]
+    parameters = [
+        *(f"{term.dtype}* __restrict__ y{n}" for n, term in enumerate(fusion.outputs)),
+        *(
+            f"const {dtype}* __restrict__ x{n}" if shape else f"Scalar<{dtype}> x{n}"
+            for n, dtype, shape in inputs
+        ),
+        *[f"Packed<{constants}> c"] * bool(constants),
+        *["bool* flag"] * (fusion.fault is not None),
+        *["char* scratch", "unsigned* tickets"] * bool(fusion.reduced),
+        f"Packed<{8 * len(numbers)}> n",
+    ]
+    scalars = [f"const auto scalar{n} = x{n}.read();" for n, _, shape in inputs if not shape]
+    text = _KERNEL.format(
+        index="int32" if writer.body.reach < _NARROW else "int64",
+        items=writer.items,
+        name=NAME,
+        parameters=", ".join(parameters),
+        body="\n".join([*scalars, *lines]),
     )
+    packed = struct.pack(f"{len(numbers)}Q", *numbers)
+    return Source(text, packed, blocks, scratch_bytes, writer.walk.order)
 
 
-def _overflow_condition(code: str) -> str:
-    """Whether the result rests on a checked value that has overflowed."""
-    stack: list[tuple[str, str]] = []  # each value's name, and its own such condition
-    for n, (operation, _) in enumerate(instructions(code)):
-        condition = stack.pop()[1] if operation == "cast" else "false"
-        if function := FUNCTIONS.get(operation.removeprefix(CHECKED)):
-            names, conditions = zip(*stack[-function.arity :], strict=True)
-            del stack[-function.arity :]
-            if function.name == "where":
-                conditions = (conditions[0], f"({names[0]} ? {conditions[1]} : {conditions[2]})")
-            if operation.startswith(CHECKED):
-                conditions += (f"overflows::{function.name}(t{n}, {', '.join(names)})",)
-            condition = " || ".join(each for each in conditions if each != "false") or "false"
-        stack.append((f"t{n}", condition))
-    return stack.pop()[1]
+class _Writer:
+    """`map` and `reduction` give the kernel's lines, its blocks, and the bytes of its scratch."""
+
+    def __init__(self, fusion: Fusion, walk: Walk) -> None:
+        self.fusion, self.walk, self.body = fusion, walk, walk.body
+        size = max(len(walk.body.values) / 3, len(walk.body.loads))
+        self.items = 4 if size <= 16 else 2 if size <= 32 else 1
+
+    def map(self) -> tuple[list[str], int, int]:
+        """A warp takes neighbouring elements: of one row, unless rows are too short for that."""
+        variables, stretch, number = (
+            list(self.walk.kept.items()),
+            WARP * self.items,
+            self.body.number,
+        )
+        last = variables[-1][1] if variables else 1
+        cut = -1 if 4 * last >= 3 * stretch * blocks_for(last, stretch) else 0
+        outer, inner = dict(variables[:cut]), dict(variables[cut:])
+        length = math.prod(inner.values())
+        stretches = blocks_for(length, stretch)
+        warps = math.prod(outer.values()) * stretches
+        lines = [
+            "const Index warp = Index(blockIdx.x) * (THREADS / WARP) + threadIdx.x / WARP;",
+            f"if (warp >= {number(warps)}) return;",
+            *self._located("warp", outer | {"stretch": stretches}),
+            "const Index first = stretch * (ITEMS * WARP) + Index(threadIdx.x % WARP);",
+            *self._items(inner, "WARP", number(length), []),
+        ]
+        return lines, blocks_for(warps * WARP), 0
+
+    def reduction(self) -> tuple[list[str], int, int]:
+        walk, terms = self.walk, self.fusion.terms
+        count, length = math.prod(walk.kept.values()), math.prod(walk.reduced.values())
+        width, lanes, parts, span = self._tiling(count, length)
+        numbers = ", ".join(map(self.body.number, (count, length, width, lanes, parts, span)))
+        lines = [
+            f"const Team<Index> team({numbers}, scratch);",
+            *self._located("team.row", walk.kept),
+        ]
+        for output, n in enumerate(self.fusion.reduced, len(self.fusion.mapped)):
+            reducer = reducer_of(terms[n].op, terms[terms[n].operands[0]].dtype)
+            divisor = "double(team.length)" if terms[n].op == "mean" else "1"
+            lines.append(f"const {reducer.text} r{output}{{{{{divisor}}}}};")
+        totals = [
+            {"n": n, "r": f"r{each.output}", "y": f"y{each.output}", "value": each.value}
+            | {"offset": self.body.text(each.offset)}
+            for n, each in enumerate(walk.totals)
+        ]
+
+        def each(line: str) -> list[str]:
+            return [line.format(**total) for total in totals]
+
+        adding = each("s{n} = {r}.join(s{n}, {r}.of({value}, 0, item));")
+        lines += [
+            *each("auto s{n} = decltype({r})::State();"),
+            "for (Index first = team.start; first < team.stop; first += ITEMS * team.lanes) {",
+            *self._items(walk.reduced, "team.lanes", "team.stop", adding),
+            "}",
+            *each("s{n} = team.joined({r}, s{n});"),
+            "if (team.parts > 1) {",
+            *each("team.leave({n}, s{n});"),
+            "if (!team.is_last(tickets)) return;",
+            *each("s{n} = team.gathered({r}, {n});"),
+            "}",
+            *each("if (team.writes) {y}[{offset}] = {r}.finish(s{n});"),
+        ]
+        scratch_bytes = (parts > 1) * parts * count * len(totals) * STATE_BYTES
+        return lines, blocks_for(count * lanes) * parts, scratch_bytes
+
+    def _tiling(self, count: int, length: int) -> tuple[int, int, int, int]:
+        """The width, the lanes, the parts and the span of a Team."""
+        width = 1
+        if self.walk.lines_are_neighbours():
+            width = min(WARP, power_of_two(next(reversed(self.walk.kept.values()))))
+        enough = max(WARP // width, power_of_two(_BUSY_BLOCKS * THREADS // count))
+        lanes = min(THREADS // width, enough, power_of_two(blocks_for(length, self.items)))
+        blocks, each = blocks_for(count * lanes), blocks_for(length, lanes)
+        wanted = max(blocks_for(_BUSY_BLOCKS, blocks), blocks_for(each, _MAX_IN_A_ROW))
+        parts = min(wanted, each // (2 * self.items), MAX_PARTED_BLOCKS // blocks)
+        batch = lanes * self.items
+        span = blocks_for(length, batch * (parts if parts > 2 else 1)) * batch
+        return width, lanes, blocks_for(length, span), span
+
+    def _items(self, variables: dict[str, int], gap: str, stop: str, more: list[str]) -> list[str]:
+        body = self.body
+        start = [
+            "#pragma unroll",
+            "for (int k = 0; k < ITEMS; ++k) {",
+            f"const Index item = first + k * {gap};",
+            f"const bool is_item = item < {stop};",
+            *self._located("item", variables),
+            *body.places,
+        ]
+        lines = [f"{load.dtype} {load.name.replace('[k]', '[ITEMS]')};" for load in body.loads]
+        lines += start
+        for name, dtype, array, offset, mask in body.loads:
+            wanted = ["is_item"] * (not body.depends[name].isdisjoint(variables))
+            # Ones stand in for the rest, because zeros would send a division down its slow path.
+            condition = " && ".join([*wanted, *mask]) or "true"
+            lines.append(
+                f"{name} = {condition} ? {array}[{body.text(offset)}] : convert<{dtype}>(1);"
+            )
+        return [
+            *lines,
+            "}",
+            *start,
+            *body.values,
+            "if (is_item) {",
+            *(f"y{n}[{body.text(offset)}] = {value};" for n, value, offset in self.walk.stores),
+            *(f"if ({fault}) *flag = true;" for fault in self.walk.faults),
+            *more,
+            "}",
+            "}",
+        ]
+
+    def _located(self, position: str, variables: dict[str, int]) -> list[str]:
+        """Declares the variables, the slowest first, of a position that counts through them."""
+        lines, (slowest, *others) = [], [*variables] or [""]
+        for name in reversed(others):
+            length = variables[name]
+            divisor = self.body.number(length)
+            inverse = self.body.parameter(2**63 // length + 1)
+            lines += [
+                f"const Index above_{name} = quotient({position}, {divisor}, {inverse});",
+                f"const Index {name} = {position} - above_{name} * {divisor};",
+            ]
+            position = f"above_{name}"
+        return [*lines, f"const Index {slowest} = {position};"] if slowest else lines

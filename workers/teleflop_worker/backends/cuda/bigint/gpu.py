@@ -26,8 +26,12 @@ _PINNED_BYTES = (2**20, 2**27)
 class Gpu:
     """`xp` is CuPy, and `kernel` a Loader's. The tests derive one that runs kernels on the CPU."""
 
-    def __init__(self, xp: Any, kernel: Callable[..., Kernel]) -> None:
+    def __init__(
+        self, xp: Any, kernel: Callable[..., Kernel], refusal: Callable[[], None] = lambda: None
+    ) -> None:
         self.xp, self.kernel = xp, kernel
+        self.refuse_while_recording = refusal
+        """Comes before a transfer, and before work that is kept: recorded work may never run."""
 
     def allocate(self, nbytes: int) -> Memory:
         return self.xp.cuda.alloc(nbytes)
@@ -44,6 +48,7 @@ class Gpu:
         return self.xp.ndarray(shape, dtype, memory, strides)
 
     def to_host(self, array: Array) -> NDArray[Any]:
+        self.refuse_while_recording()
         self.xp.cuda.runtime.deviceSynchronize()  # Whichever stream makes the array.
         if not _PINNED_BYTES[0] <= array.nbytes <= _PINNED_BYTES[1]:
             return np.asarray(array.get())
@@ -51,6 +56,7 @@ class Gpu:
         return np.asarray(array.get(out=np.ndarray(array.shape, array.dtype, pinned)))
 
     def to_device(self, array: Array) -> Memory:
+        self.refuse_while_recording()
         return self.memory_of(self.xp.asarray(array))
 
     @cached_property

@@ -1,6 +1,6 @@
 """The big-integer operations of the CUDA backend."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
@@ -46,6 +46,22 @@ class DeviceBigInts:
     def nbytes(self) -> int:
         return sum(4 * form.count * form.stride for form in (self.numbers, self.converted) if form)
 
+    # What a replayed loop needs of its state: see runtime/kinds.py.
+
+    @property
+    def words(self) -> Array:
+        return self.numbers.words
+
+    @property
+    def form(self) -> tuple[int, ...]:
+        x = self.numbers
+        return x.count, x.size, x.radix, x.digits, x.signed, self.home
+
+    def holding(self, words: Array) -> "DeviceBigInts":
+        x = self.numbers
+        numbers = replace(x, memory=x.gpu.memory_of(words), stride=x.size)
+        return DeviceBigInts(self.shape, numbers, self.home, self.measured)
+
 
 class CudaIntegers:
     """One job's arithmetic on DeviceBigInts. Operations queue their kernels and return at once."""
@@ -73,8 +89,10 @@ class CudaIntegers:
         """Wait for the kernels that were given a flag, and raise what they found, once."""
         if self._flags is None:
             return
-        memory, self._flags = self._flags, None
-        flags = self._gpu.to_host(self._gpu.array_of(memory, (len(Fault),), np.uint32, (4,)))
+        # The same flags serve the whole job, because a replayed loop has their address.
+        flags = self._gpu.to_host(self._gpu.array_of(self._flags, (len(Fault),), np.uint32, (4,)))
+        if flags.any():
+            self._flags = None
         if flags[Fault.NOT_A_RESIDUE]:
             raise not_a_residue()
         if flags[Fault.WRONG_PRODUCT]:
@@ -127,6 +145,7 @@ class CudaIntegers:
     def _flag(self, fault: Fault) -> int:
         """The address of its flag on the device, for a kernel that may raise it."""
         if self._flags is None:
+            self._gpu.refuse_while_recording()
             self._flags = self._gpu.zeroed(4 * len(Fault))
         return int(self._flags.ptr + 4 * fault)
 
@@ -151,6 +170,7 @@ class CudaIntegers:
 
     def _converted(self, x: DeviceBigInts) -> Numbers:
         if x.converted is None:
+            self._gpu.refuse_while_recording()
             x.converted = convert(self._multiply, x.numbers)
         return x.converted
 

@@ -19,6 +19,7 @@ class Transform:
 
     @cached_property
     def _roots(self) -> Memory:
+        self._gpu.refuse_while_recording()
         roots = self._gpu.allocate(16 * (_ROOTS + (1 << TILE_BITS)))
         self._gpu.kernel("bigint/roots.cu", "fill_roots")(blocks_for(_ROOTS), THREADS, roots.ptr)
         return roots

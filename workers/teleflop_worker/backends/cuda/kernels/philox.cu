@@ -1,11 +1,13 @@
-// The bits and the uniforms of cuRAND's host API for Philox4x32-10, in LEGACY ordering. Any value
-// follows from its place alone, so there is no generator to seed, which takes cuRAND a launch.
+// What cuRAND's host API DRAWs from Philox4x32-10, in LEGACY ordering. Any value follows from its
+// place alone, so there is no generator to seed, and a replayed loop can move along the stream.
 //
 // The stream is groups of 16 bytes, each the output of one counter: four words, or two doubles.
 // 65,536 subsequences take turns to give four values. `out` gets `count` of type VALUE, from
-// `offset` on.
+// `offset` on, which is first moved by `stride` times any `index`.
 
 #include "arrays/types.cuh"
+
+enum Distribution { BITS, UNIFORM, NORMAL, LOGNORMAL };
 
 constexpr int GROUP = 16 / sizeof(VALUE), GROUPS_PER_TURN = 4 / GROUP, GROUPS_PER_THREAD = 4;
 
@@ -34,7 +36,30 @@ __device__ T value(const uint32 (&words)[4], int i) {
   }
 }
 
-extern "C" __global__ void draw(VALUE* out, uint64 seed, uint64 offset, int64 count) {
+// Box and Muller's transform turns each pair of uniforms into a pair of normals.
+template <class T>
+__device__ T normal(const uint32 (&words)[4], int i) {
+  const T radius = sqrt(-2 * log(value<T>(words, i & ~1)));
+  T sine, cosine;
+  if constexpr (is_same<T, float32>) {
+    constexpr float STEP = 0x1p-32f * 6.2831855f;
+    __sincosf(words[i | 1] * STEP + STEP / 2, &sine, &cosine);
+  } else {
+    sincospi(2 * value<T>(words, 1), &sine, &cosine);
+  }
+  return (i % 2 ? cosine : sine) * radius;
+}
+
+template <class T>
+__device__ T sample(const uint32 (&words)[4], int i, T mean, T stddev) {
+  if constexpr (DRAW == NORMAL) return fma(normal<T>(words, i), stddev, mean);
+  else if constexpr (DRAW == LOGNORMAL) return exp(fma(normal<T>(words, i), stddev, mean));
+  else return value<T>(words, i);
+}
+
+extern "C" __global__ void draw(VALUE* out, uint64 seed, uint64 offset, const int64* index,
+                                uint64 stride, double mean, double stddev, int64 count) {
+  if (index) offset += *index * stride;
   const int skipped = offset % GROUP;
 #pragma unroll
   for (int k = 0; k < GROUPS_PER_THREAD; ++k) {
@@ -45,7 +70,7 @@ extern "C" __global__ void draw(VALUE* out, uint64 seed, uint64 offset, int64 co
       VALUE at[GROUP];
     } values;
 #pragma unroll
-    for (int i = 0; i < GROUP; ++i) values.at[i] = value<VALUE>(words, i);
+    for (int i = 0; i < GROUP; ++i) values.at[i] = sample<VALUE>(words, i, mean, stddev);
 
     const int64 first = group * GROUP - skipped;
     if (skipped == 0 && first + GROUP <= count) {

@@ -17,13 +17,3 @@ __device__ void fill(T* out, int64 count, Element element) {
     if (first + k * THREADS < count) out[first + k * THREADS] = values[k];
   }
 }
-
-// The same with one copy of an element's code, for when that is long and slow to compile.
-template <class T, class Element>
-__device__ void fill_in_turn(T* out, int64 count, Element element) {
-  const int64 first = int64(blockIdx.x) * FILL_ITEMS * THREADS + threadIdx.x;
-#pragma unroll 1
-  for (int64 i = first; i < min(first + FILL_ITEMS * THREADS, count); i += THREADS) {
-    out[i] = element(i);
-  }
-}

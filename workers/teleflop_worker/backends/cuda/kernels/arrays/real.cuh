@@ -115,13 +115,40 @@ __device__ __noinline__ inline double real_power(double base, double exponent) {
   return fma(inverse, fma(-inverse, high, 1.0) - inverse * low, inverse);
 }
 
+__device__ inline double any_power(double a, double b) { return real_power(a, b); }
+
+// Small whole and half exponents are common in physics, and double precision is slow. So those are
+// worked out in floats, with what each product loses carried in `low`.
+__device__ inline float any_power(float a, float b) {
+  const int halves = 2 * fabsf(b);
+  float high = a, low = 0;
+  if (halves & 1) {
+    float inverse;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(a));
+    high = __fmul_rn(a, inverse);
+    low = __fmul_rn(fmaf(-high, high, a), __fmul_rn(0.5f, inverse));
+  }
+  const bool is_small = halves == 2 * fabsf(b) && 0 < halves && halves <= 32;
+#pragma unroll 1
+  for (int left = is_small ? (halves - 1) / 2 : 0; left; --left) {
+    const float product = __fmul_rn(high, a);
+    low = fmaf(low, a, fmaf(high, a, -product));
+    high = product;
+  }
+  const bool is_normal = 0x1p-90f < fminf(fabsf(a), fabsf(high)) && fabsf(high) < 0x1p90f;
+  if (!(is_small && is_normal)) return real_power(a, b);
+  if (b > 0) return __fadd_rn(high, low);
+  const float inverse = 1 / high;
+  return fmaf(inverse, fmaf(-inverse, low, fmaf(-inverse, high, 1)), inverse);
+}
+
 #define FLOATING_FUNCTIONS(Real)                                                           \
   __device__ inline Real subtract(Real a, Real b) { return add(a, -b); }                   \
   __device__ inline Real divide(Real a, Real b) { return a / b; }                          \
   __device__ inline Real floor_divide(Real a, Real b) { return floored_quotient(a, b); }   \
   __device__ inline Real remainder(Real a, Real b) { return floored_remainder(a, b); }     \
   __device__ inline Real power(Real a, Real b) {                                           \
-    return b == 2 ? multiply(a, a) : Real(real_power(a, b));                               \
+    return b == 2 ? multiply(a, a) : any_power(a, b);                                      \
   }                                                                                        \
   __device__ inline Real negative(Real a) { return -a; }                                   \
   __device__ inline Real absolute(Real a) { return fabs(a); }                              \

@@ -13,7 +13,7 @@ struct Extras {
 
 template <class V> __device__ double in_double(V value) { return widen(value); }
 template <class Real> __device__ complex128 in_double(Complex<Real> z) { return z; }
-using Double = decltype(in_double(DTYPE()));
+template <class V> using Wide = decltype(in_double(V()));
 
 __device__ inline double squared(double x) { return x * x; }
 __device__ inline double squared(complex128 z) { return z.re * z.re + z.im * z.im; }
@@ -34,9 +34,9 @@ __device__ inline complex128 if_finite(complex128 z, complex128 other) {
 }
 
 // The sum over the divisor.
-template <class In, class Out, bool MAY_OVERFLOW = is_same<In, Double>>
+template <class In, class Out, bool MAY_OVERFLOW = is_same<In, Wide<In>>>
 struct Sum : Extras {
-  using State = Double;
+  using State = Wide<In>;
   __device__ State of(In x, int64, int64) const { return in_double(x); }
   __device__ State join(State a, State b) const { return a + b; }
   __device__ Out finish(State sum) const { return convert<Out>(sum / divisor); }
@@ -46,7 +46,7 @@ struct Sum : Extras {
 template <class In, class Out>
 struct Sum<In, Out, true> : Extras {
   struct State {
-    Double plain, reduced;
+    Wide<In> plain, reduced;
   };
   __device__ State of(In x, int64, int64) const { return {x, x * 0x1p-64}; }
   __device__ State join(State a, State b) const {
@@ -78,12 +78,13 @@ struct IntegerSum : Extras {
 };
 
 // A sum of squares at three scales, of which one has neither overflowed nor underflowed.
+template <class In>
 struct Squares {
   double plain, enlarged, reduced;
 
   // `small` is x times 2^-600. Only values in double precision need the other scales.
-  static __device__ Squares of(Double x, Double small) {
-    if constexpr (!is_same<DTYPE, Double>) return {squared(x), 0, 0};
+  static __device__ Squares of(Wide<In> x, Wide<In> small) {
+    if constexpr (!is_same<In, Wide<In>>) return {squared(x), 0, 0};
     else return {squared(x), squared(x * 0x1p600), squared(small)};
   }
   __device__ Squares operator+(Squares b) const {
@@ -91,7 +92,7 @@ struct Squares {
   }
   // What the values were multiplied by, in the sum that is sound.
   __device__ double scale() const {
-    if (!is_same<DTYPE, Double>) return 1;
+    if (!is_same<In, Wide<In>>) return 1;
     return isinf(plain) ? 0x1p-600 : plain < 0x1p-900 ? 0x1p600 : 1;
   }
   __device__ double sum() const { return scale() < 1 ? reduced : scale() > 1 ? enlarged : plain; }
@@ -99,9 +100,9 @@ struct Squares {
 
 template <class In, class Out>
 struct Norm : Extras {
-  using State = Squares;
+  using State = Squares<In>;
   __device__ State of(In x, int64, int64) const {
-    return Squares::of(in_double(x), in_double(x) * 0x1p-600);
+    return Squares<In>::of(in_double(x), in_double(x) * 0x1p-600);
   }
   __device__ State join(State a, State b) const { return a + b; }
   __device__ Out finish(State all) const { return convert<Out>(sqrt(all.sum()) / all.scale()); }
@@ -112,19 +113,19 @@ struct Norm : Extras {
 template <class In, class Out, bool ROOT>
 struct Spread : Extras {
   struct State {
-    Squares squares;
-    Double drift;
+    Squares<In> squares;
+    Wide<In> drift;
   };
   __device__ State of(In x, int64 line, int64) const {
-    const Double value = in_double(x), mean = static_cast<const Double*>(means)[line];
-    return {Squares::of(value - mean, value * 0x1p-600 - mean * 0x1p-600), value - mean};
+    const Wide<In> value = in_double(x), mean = static_cast<const Wide<In>*>(means)[line];
+    return {Squares<In>::of(value - mean, value * 0x1p-600 - mean * 0x1p-600), value - mean};
   }
   __device__ State join(State a, State b) const {
     return {a.squares + b.squares, a.drift + b.drift};
   }
   __device__ Out finish(State all) const {
     const double scale = all.squares.scale();
-    const Double drift = all.drift * scale;
+    const Wide<In> drift = all.drift * scale;
     const double sum = all.squares.sum() - if_finite(dot(drift, drift / length), 0);
     const double variance = (sum < 0 ? 0 : sum) / divisor;
     return convert<Out>(ROOT ? sqrt(variance) / scale : variance / scale / scale);
@@ -133,45 +134,6 @@ struct Spread : Extras {
 
 template <class In, class Out> using Variance = Spread<In, Out, false>;
 template <class In, class Out> using Deviation = Spread<In, Out, true>;
-
-template <int N>
-struct alignas(N % 2 ? sizeof(Double) : 16) Row {
-  Double values[N];
-};
-
-__device__ inline double times(double a, double x, bool) { return a * x; }
-__device__ inline complex128 times(complex128 a, complex128 x, bool conjugate) {
-  if (conjugate) a.im = -a.im;
-  return {a.re * x.re - a.im * x.im, a.re * x.im + a.im * x.re};
-}
-
-// Each line of a stack of matrices, times a matrix of a few columns. Out is a Row of that product.
-template <class In, class Out>
-struct ThinProduct {
-  enum Part : int64 { WHOLE, UPPER, UNIT_LOWER };
-  const Out* x;        // [items, length], or [length] where the stride is 0
-  int64 stride, rows;  // of an item of x, and the lines in an item of the stack
-  int64 conjugate;
-  Part part;
-
-  using State = Out;
-  static constexpr int COLUMNS = sizeof(Out) / sizeof(Double);
-
-  // Without a branch, so that a batch of these loads its rows of x at once.
-  __device__ State of(In value, int64 line, int64 index) const {
-    const int64 item = line / rows, row = line % rows;
-    const bool is_implied = (part == UPPER & index < row) | (part == UNIT_LOWER & index >= row);
-    const Double entry = is_implied ? convert<Double>(double(index == row)) : in_double(value);
-    State terms = x[item * stride + index];
-    for (int k = 0; k < COLUMNS; ++k) terms.values[k] = times(entry, terms.values[k], conjugate);
-    return terms;
-  }
-  __device__ State join(State a, State b) const {
-    for (int k = 0; k < COLUMNS; ++k) a.values[k] = a.values[k] + b.values[k];
-    return a;
-  }
-  __device__ Out finish(State sums) const { return sums; }
-};
 
 // NaN beats every number, and the first wins a tie. Place is int64 to get the index, or else bool.
 template <class In, class Out, bool GREATEST, class Place>

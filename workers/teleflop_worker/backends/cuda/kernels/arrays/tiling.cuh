@@ -5,7 +5,7 @@
 // share it. Side by side lie `width` threads on neighbouring lines, so that they read neighbouring
 // memory, and what is left of the block takes further lines.
 #pragma once
-#include "arrays/reducers.cuh"
+#include "arrays/thin_product.cuh"
 
 using Reducer = REDUCER<DTYPE, OUT>;
 using State = Reducer::State;

@@ -38,6 +38,19 @@ constexpr int THREADS = 256;  // in every block
 constexpr int WARP = 32;
 constexpr unsigned EVERY_LANE = 0xffffffff;
 
+// Bytes that come as a parameter: numbers in words, or values of any dtype in 16 bytes each.
+template <int BYTES>
+struct Packed {
+  int64 words[BYTES / 8];
+
+  template <class T>
+  __device__ T as(int which) const {
+    T value;
+    memcpy(&value, words + 2 * which, sizeof value);
+    return value;
+  }
+};
+
 // The same value in a type that has arithmetic.
 template <class T>
 __device__ T widen(T value) {

@@ -1,0 +1,62 @@
+"""Work that a device records once and then replays by itself, as a GPU does with CUDA graphs.
+
+While it is recorded, work is queued as ever but does not run. So it must neither wait for the
+device nor copy from the host. The recording keeps the memory that the work allocates.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+from cachetools import LRUCache
+
+from teleflop_worker.backends.curand import Sampler
+
+Array = Any
+
+_KEPT_BYTES, _LEAST_BYTES = 2**27, 2**19
+
+
+class Unrecordable(Exception):
+    """None of the work has run, and it can still be done step by step."""
+
+
+class Handover(NamedTuple):
+    """What ends the recorded passes of a loop. Each array is contiguous, and none overlaps."""
+
+    copies: Sequence[tuple[Array, Array]]
+    """From the first of a pair to the second, which is laid out alike."""
+    rows: Sequence[tuple[Array, Array, int]]
+    """A value, the stack that it becomes a row of, and which of the recorded passes made it."""
+    until: Array | None
+    """A bool."""
+
+
+class Recorder(ABC):
+    def __init__(self) -> None:
+        self.kept = LRUCache[Hashable, Any](_KEPT_BYTES, lambda each: max(each[0], _LEAST_BYTES))
+        """Recordings that outlast their jobs, each in a tuple that starts with its bytes."""
+
+    @abstractmethod
+    def record(self, work: Callable[[], None]) -> tuple[Callable[[], None], int]:
+        """The function that queues a replay, and the bytes that the recording holds."""
+
+    @abstractmethod
+    def record_passes(
+        self, work: Callable[[Array], Handover], first: int, passes: int, *, has_until: bool
+    ) -> Callable[[int], tuple[int, bool]]:
+        """`work` is given the indices of its passes, which start at `first` and move on each time.
+
+        The function replays until the index that it is given, or until `until` is met. It waits,
+        and gives the index of the next pass and whether it was met.
+        """
+
+    @abstractmethod
+    def copy(self, pairs: Sequence[tuple[Array, Array]]) -> None:
+        """As a Handover's copies."""
+
+    @abstractmethod
+    def draw(
+        self, sampler: Sampler, shape: Sequence[int], seed: int, offset: tuple[int, Array, int]
+    ) -> Array:
+        """As a backend's, where (a, index, b) stands for a + index[0] * b, modulo 2^64."""
