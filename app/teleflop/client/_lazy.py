@@ -1,10 +1,12 @@
 """Arrays that a pipeline will compute, with NumPy's operators and functions."""
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, Protocol
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from teleflop.arrays import DType, Spec
@@ -123,6 +125,8 @@ class Lazy(NDArrayOperatorsMixin):
             if axis is None:
                 arrays = [self._pipeline.array(each).reshape(-1) for each in arrays]
             return self._op(name, arrays=arrays, axis=0 if axis is None else axis)
+        if name in _REARRANGEMENTS:
+            return _REARRANGEMENTS[name](*args, **options)
         if isinstance(args[0], Lazy) and callable(getattr(Lazy, name, None)):
             return getattr(args[0], name)(*args[1:], **options)
         return NotImplemented
@@ -264,6 +268,29 @@ def _matmul(a: Lazy, b: Lazy) -> Lazy:
     if (a.ndim, b.ndim) == (1, 2):
         return a._op("gemv", a=b, x=a, trans="transpose")
     return a._op("gemm", a=a, b=b)
+
+
+def _roll(a: Lazy, shift: Any, axis: Any = None) -> Lazy:
+    """As a tail joined to a head, in which the service recognises a roll."""
+    if axis is None:
+        return _roll(a.reshape(-1), shift, 0).reshape(a.shape)
+    axes = normalize_axis_tuple(axis, a.ndim, allow_duplicate=True)
+    for places, along in np.broadcast(shift, axes):
+        if a.size and (cut := -operator.index(places) % a.shape[along]):
+            parts = [a._op("slice", x=a, axis=along, **{end: cut}) for end in ("start", "stop")]
+            a = a._op("concatenate", arrays=parts, axis=along)
+    return a
+
+
+def _pad(array: Lazy, pad_width: Any, mode: str = "constant", constant_values: Any = None) -> Lazy:
+    if not isinstance(constant_values, Lazy) and np.ndim(constant_values):
+        raise InvalidRequest("A lazy array is padded with one constant. Pad once for each.")
+    before, after = np.broadcast_to(pad_width, (array.ndim, 2)).T
+    value = {} if constant_values is None else {"value": constant_values}
+    return array._op("pad", x=array, before=before, after=after, mode=mode, **value)
+
+
+_REARRANGEMENTS: dict[str, Callable[..., Lazy]] = {"roll": _roll, "pad": _pad}
 
 
 def _is_inexact(value: Any) -> bool:

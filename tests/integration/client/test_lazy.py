@@ -26,6 +26,12 @@ FORMULAS = [
     lambda a, v: np.add(v.astype(np.int64), [2**53 + 1]) % 2 * v,
     lambda a, v: np.clip(a, None, 0.5) + np.linalg.norm(a, axis=0),
     lambda a, v: np.concatenate([a, a], axis=None),
+    lambda a, v: np.roll(a, 1, 0) - np.roll(a, -6, axis=-1) * np.roll(v, 4) + np.roll(a, 7),
+    lambda a, v: np.roll(a, (1, 2, 1), (0, 1, 0)) + np.roll(a, 2, (0, 1)),
+    lambda a, v: np.roll(a[:0], 1, 0),
+    lambda a, v: np.pad(a, 1) + np.pad(a, (2, 0), constant_values=1.5) + np.pad(v, 1, "edge"),
+    lambda a, v: np.pad(a, [(7, 0), (1, 2)], mode="reflect"),
+    lambda a, v: np.pad(v, [3], constant_values=v.max()),
 ]
 
 
