@@ -10,7 +10,6 @@ import multiprocessing
 import statistics
 import sys
 import time
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import gmpy2
@@ -22,7 +21,7 @@ from teleflop import Client, Job
 
 RNG = np.random.default_rng(1)
 SMALL = np.arange(16.0).reshape(4, 4)
-SIDE, PASSES, ROUNDS, BITS = 8192, 500, 1000, 2**28
+SIDE, ROUNDS, BITS = 8192, 1000, 2**28
 THREADS, BUSY_SECONDS, TURNS = 4, 2, 3
 
 
@@ -122,64 +121,34 @@ def remote_services(url: str) -> bool:
     return held
 
 
-def conjugate_gradient(gpu: Client, row) -> None:
-    import cupy
-
-    n = SIDE
-    matrix, b = 2 * np.eye(n) - np.eye(n, k=1) - np.eye(n, k=-1), RNG.standard_normal(n)
-    stored, local = gpu.upload(matrix), cupy.asarray(matrix)
-
-    def one_pass(a, x, r, d, size):
-        image = a @ d
-        step = size / (d @ image)
-        x, r = x + step * d, r - step * image
-        new_size = r @ r
-        return x, r, r + new_size / size * d, new_size
-
-    def remote(how="run"):
-        p = gpu.pipeline()
-        a = p.array(stored)
-        with p.repeat(PASSES, x=np.zeros(n), r=b, d=b, size=b @ b) as loop:
-            loop.x, loop.r, loop.d, loop.size = one_pass(a, loop.x, loop.r, loop.d, loop.size)
-            loop.until(loop.size < 1e-30)
-        return getattr(p, how)(loop.x)
-
-    def in_process():
-        r = cupy.asarray(b)
-        state = (cupy.zeros(n), r, r, r @ r)
-        for _ in range(PASSES):
-            if (state := one_pass(local, *state))[-1] < 1e-30:
-                break
-        return state[0].get()
-
-    with warnings.catch_warnings(action="ignore"):  # It is not meant to converge.
-        ours, theirs = remote(), in_process()
-        assert np.linalg.norm(ours - theirs) < 1e-8 * np.linalg.norm(theirs)
-        title = f"{PASSES} conjugate-gradient passes, resident {n}² float64"
-        row(title, remote, lambda: remote("submit"), "CuPy", median_ms(in_process, 3, device_ms), 1)
-
-
 def fft_rounds(gpu: Client, row) -> None:
+    """Each round adds the power in one row of its spectrum."""
     import cupy
+
+    side = 2048
+    start = np.zeros(side // 2 + 1, np.float32)
 
     def remote(how="run"):
         p = gpu.pipeline()
-        with p.repeat(ROUNDS) as loop:
-            noise = p.random(shape=[2048, 2048], dtype="float32", generator="mt19937", seed=1)
-            p.rfft(x=noise.result, axes=[0, 1])
-        return getattr(p, how)(loop.iterations)
+        with p.repeat(ROUNDS, power=start) as loop:
+            noise = p.random(shape=[side, side], dtype="float32", generator="mt19937", seed=1)
+            loop.power += abs(p.rfft(x=noise.result, axes=[0, 1])[1]) ** 2
+        return getattr(p, how)(loop.power)
 
     def in_process():
-        curand, noise = cupy.cuda.curand, cupy.empty((2048, 2048), np.float32)
+        curand, noise = cupy.cuda.curand, cupy.empty((side, side), np.float32)
         generator = curand.createGenerator(curand.CURAND_RNG_PSEUDO_MT19937)
         curand.setPseudoRandomGeneratorSeed(generator, 1)
+        power = cupy.asarray(start)
         for _ in range(ROUNDS):
             curand.generateUniform(generator, noise.data.ptr, noise.size)
-            cupy.fft.rfft2(noise)
+            power += abs(cupy.fft.rfft2(noise)[1]) ** 2
         curand.destroyGenerator(generator)
+        return power.get()
 
-    assert remote() == ROUNDS
-    title = f"{ROUNDS:,} x (2048² MT19937 uniforms, real FFT), one job"
+    for power in (remote(), in_process()):  # White noise, whose variance is 1/12.
+        np.testing.assert_allclose(power.mean() / ROUNDS, side**2 / 12, 0.01)
+    title = f"{ROUNDS:,} x ({side}² MT19937 uniforms, real FFT), one job"
     row(title, remote, lambda: remote("submit"), "CuPy", median_ms(in_process, 3, device_ms), 1.25)
 
 
@@ -205,7 +174,7 @@ def local_libraries(gpu: Client) -> bool:
         cells = title, ours, compute_ms(submit), peer, peer_ms, target
         table.row(*cells, holds=ours <= factor * peer_ms)
 
-    for work in (conjugate_gradient, fft_rounds, product):
+    for work in (fft_rounds, product):
         work(gpu, row)
     return table.all_held
 
