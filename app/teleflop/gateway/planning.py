@@ -10,8 +10,10 @@ from teleflop.db.client import RedisClient
 from teleflop.errors import TeleflopError
 from teleflop.formats.json_text import parse_form_value, parse_json
 from teleflop.gateway.offload import QUICK_BYTES
+from teleflop.gateway.replies import json_reply
 from teleflop.gateway.service import Service
-from teleflop.graph import Pipeline, Planned, make_plan
+from teleflop.graph import Pipeline, Plan, Planned, Repeat, make_plan
+from teleflop.graph.pipeline import Steps
 from teleflop.queue.jobs import PackedPlan
 from teleflop.settings import Limits
 from teleflop.storage.arrays import read_specs
@@ -26,28 +28,57 @@ Form = tuple[dict[str, bytes], dict[str, str]]
 
 
 async def plan_job(
-    service: Service, owner: str, op: str, body: bytes, form: Form | None, *, cached: bool = False
+    service: Service,
+    owner: str,
+    op: str,
+    body: bytes,
+    form: Form | None,
+    optimize: bool,
+    *,
+    cached: bool = False,
 ) -> tuple[PackedPlan, bytes]:
     """The plan and its constants. `op` is an op's name, or PIPELINE.
 
     With `cached`, it is left to the queue to find that one of the plan's inputs is gone.
     """
     if (work := _work(body, form)) > QUICK_BYTES:
-        return await service.offload.run(work, _plan_in_helper, owner, op, body, form)
+        return await service.offload.run(work, _pack_in_helper, owner, op, body, form, optimize)
     pipeline = _parse(service.settings, op, body, form)
     refs = pipeline.stored_refs()
     if cached and (specs := service.arrays.cached_specs(owner, refs)):
         with contextlib.suppress(TeleflopError):  # The true cause may be that an array is gone.
-            planned = await _plan(service, pipeline, specs)
+            planned = await _plan(service, pipeline, specs, optimize)
             if len(planned.refs) == len(refs):  # The queue looks only at the arrays that it reads.
                 return packed(planned)
-    return packed(await _plan(service, pipeline, await service.arrays.specs(owner, refs)))
+    return packed(await _plan(service, pipeline, await service.arrays.specs(owner, refs), optimize))
 
 
-async def _plan(service: Service, pipeline: Pipeline, specs: dict[str, Spec]) -> Planned:
-    if len(pipeline.steps) < _QUICK_STEPS:
-        return service.plans.plan(pipeline, specs)
-    return await asyncio.to_thread(service.plans.plan, pipeline, specs)
+async def describe_plan(service: Service, owner: str, body: bytes, optimize: bool) -> bytes:
+    """A pipeline's plan as `schemas.Plan`, already in JSON, since a schedule may be long."""
+    if (work := _work(body, None)) > QUICK_BYTES:
+        return await service.offload.run(work, _describe_in_helper, owner, body, optimize)
+    pipeline = _parse(service.settings, PIPELINE, body, None)
+    specs = await service.arrays.specs(owner, pipeline.stored_refs())
+    return _described((await _plan(service, pipeline, specs, optimize)).plan)
+
+
+async def _plan(
+    service: Service, pipeline: Pipeline, specs: dict[str, Spec], optimize: bool
+) -> Planned:
+    if _count(pipeline.steps) < _QUICK_STEPS:
+        return service.plans.plan(pipeline, specs, optimize=optimize)
+    return await asyncio.to_thread(service.plans.plan, pipeline, specs, optimize=optimize)
+
+
+def _count(steps: Steps) -> int:
+    return len(steps) + sum(_count(s.steps) for s in steps.values() if isinstance(s, Repeat))
+
+
+def _described(plan: Plan) -> bytes:
+    specs = plan.output_specs()
+    outputs = {name: {"dtype": spec.dtype, "shape": spec.shape} for name, spec in specs.items()}
+    described = {"outputs": outputs, "peak_bytes": plan.peak_bytes, "schedule": plan.schedule()}
+    return bytes(json_reply(described).body)
 
 
 def packed(planned: Planned) -> tuple[PackedPlan, bytes]:
@@ -65,12 +96,23 @@ def _work(body: bytes, form: Form | None) -> int:
     return len(body) - 3 * sum(encoded) // 4
 
 
-def _plan_in_helper(
-    storage: StorageContext, owner: str, op: str, body: bytes, form: Form | None
+def _pack_in_helper(
+    storage: StorageContext, owner: str, op: str, body: bytes, form: Form | None, optimize: bool
 ) -> tuple[PackedPlan, bytes]:
     pipeline = _parse(storage.settings, op, body, form)
+    return packed(_plan_in_helper(storage, owner, pipeline, optimize))
+
+
+def _describe_in_helper(storage: StorageContext, owner: str, body: bytes, optimize: bool) -> bytes:
+    pipeline = _parse(storage.settings, PIPELINE, body, None)
+    return _described(_plan_in_helper(storage, owner, pipeline, optimize).plan)
+
+
+def _plan_in_helper(
+    storage: StorageContext, owner: str, pipeline: Pipeline, optimize: bool
+) -> Planned:
     specs = read_specs(_redis(storage.settings.redis_url), owner, pipeline.stored_refs())
-    return packed(make_plan(pipeline, specs, storage.settings))
+    return make_plan(pipeline, specs, storage.settings, optimize=optimize)
 
 
 _redis = cache(RedisClient)

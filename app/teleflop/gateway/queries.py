@@ -19,6 +19,7 @@ _MAX_CACHED_BYTES = 200
 
 Seconds = Annotated[float, Field(allow_inf_nan=False, json_schema_extra={"format": "double"})]
 WholeSeconds = Annotated[int, Field(le=_TEN_YEARS)]
+Optimize = Annotated[bool, Field(description="With false, every step runs by itself, as written.")]
 
 
 class Values(StrEnum):
@@ -40,6 +41,10 @@ class PollQuery(BaseQuery):
     values: Values = Values.JSON
 
 
+class PlanQuery(BaseQuery):
+    optimize: Optimize = True
+
+
 class SubmitQuery(PollQuery):
     device: Device = Device.AUTO
     priority: Priority = Priority.NORMAL
@@ -47,6 +52,7 @@ class SubmitQuery(PollQuery):
     """Seconds of running time after which the job fails."""
     ttl: Annotated[WholeSeconds, Field(ge=1)] | None = None
     """Seconds for which the job and its outputs are kept after it ends. The default is a day."""
+    optimize: Optimize = True
 
 
 class UploadQuery(ReadOptions):

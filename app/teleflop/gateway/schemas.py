@@ -100,6 +100,17 @@ class Job(Reply):
     expires_at: datetime | None
 
 
+class Call(Reply):
+    """One kernel or library call of a plan."""
+
+    op: str
+    """An op's name, or fused for a kernel that is compiled for these steps."""
+    steps: list[str]
+    """The ids of the steps that it covers, as loop/step inside a loop."""
+    loop: str | None
+    """The innermost loop that repeats it. Null if it runs once."""
+
+
 class Plan(Reply):
     """What a pipeline would give."""
 
@@ -107,6 +118,8 @@ class Plan(Reply):
     """Their dtypes and shapes. What a loop collects until a condition holds may be shorter."""
     peak_bytes: int | None
     """The most device memory that it would need. Null where a big integer may grow in a loop."""
+    schedule: list[Call]
+    """What would run, in order."""
 
 
 class Picture(Reply):

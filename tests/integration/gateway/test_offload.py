@@ -15,7 +15,8 @@ WRONG = {"steps": [{"id": "d", "dot": {"x": [1], "y": [1, 2]}}], "outputs": ["d"
 @pytest.mark.parametrize(
     ("pipeline", "status"), [(examples.PIPELINE, 200), (SEEDED, 200), (HUGE, 200), (WRONG, 422)]
 )
-def test_a_long_body_gets_the_plan_or_the_refusal_of_a_short_one(api, pipeline, status):
+@pytest.mark.parametrize("path", ["/v1/plans", "/v1/plans?optimize=false"])
+def test_a_long_body_gets_the_plan_or_the_refusal_of_a_short_one(api, path, pipeline, status):
     body = json.dumps(pipeline)
-    short, long = (api.request("POST", "/v1/plans", body + " " * n) for n in (0, QUICK_BYTES))
+    short, long = (api.request("POST", path, body + " " * n) for n in (0, QUICK_BYTES))
     assert (long.status, long.json()) == (status, short.json())

@@ -1,10 +1,13 @@
 """Pipelines as JSON: steps, loops and their refusals."""
 
+import json
+
 import numpy as np
 import pytest
 
 from support import problem, until
 from teleflop.errors import TooLarge
+from teleflop.gateway.offload import QUICK_BYTES
 from teleflop.graph import Pipeline, Plan, make_plan
 from teleflop.settings import Limits
 from teleflop_worker.ops.context import Context
@@ -53,6 +56,48 @@ def test_a_plan_gives_shapes_and_memory_without_running(api):
     assert plan["outputs"]["pivots"] == {"dtype": "int32", "shape": [10_000]}
     assert 2 * 8 * 10**8 <= plan["peak_bytes"] < 5 * 8 * 10**8
     assert api.get("/v1/jobs?limit=1")["items"] == jobs
+
+
+SQUARES = [
+    {"id": "x", "arange": {"start": 0.0, "stop": 10**6}},
+    calc("unread", "x + 1", x="x"),
+    calc("squares", "x * x", x="x"),
+    {"id": "largest", "max": {"x": "squares"}},
+]
+
+
+@pytest.mark.parametrize("padding", [0, QUICK_BYTES], ids=["on the spot", "in a helper"])
+def test_a_plan_gives_its_schedule_with_and_without_optimising(api, padding):
+    body = json.dumps({"steps": SQUARES}) + " " * padding
+    fused, plain = (
+        api.request("POST", f"/v1/plans{query}", body).json() for query in ("", "?optimize=false")
+    )
+    assert fused["schedule"] == [
+        {"op": "fused", "steps": ["x", "squares", "largest"], "loop": None}
+    ]
+    assert [call["steps"] for call in plain["schedule"]] == [[step["id"]] for step in SQUARES]
+    assert fused["peak_bytes"] < 10**6 < 16 * 10**6 <= plain["peak_bytes"]
+
+
+@pytest.mark.parametrize("padding", [0, QUICK_BYTES], ids=["on the spot", "in a helper"])
+def test_a_job_is_optimised_unless_it_says_not(api, padding):
+    """As written, it holds 640 GB at once. Nothing reads them."""
+    large = [{"id": f"x{n}", "full": {"shape": [10**8], "value": n}} for n in range(800)]
+    pairs = [calc(f"y{n}", "a + b", a=f"x{n}", b=f"x{n + 1}") for n in range(0, len(large), 2)]
+    body = json.dumps({"steps": [*large, *pairs, calc("two", "x + 1", x=1.0)]}) + " " * padding
+    assert problem(api.request("POST", "/v1/jobs?optimize=false", body))["code"] == "out_of_memory"
+    job = api.request("POST", "/v1/jobs?wait=60", body).json()
+    assert job["outputs"]["result"]["data"] == [2]
+
+
+def test_an_idempotency_key_tells_an_optimised_job_from_one_that_is_not(api):
+    def submit(optimize):
+        path, key = f"/v1/jobs?optimize={optimize}", {"Idempotency-Key": "optimised"}
+        return api.request("POST", path, {"steps": SQUARES}, headers=key)
+
+    assert submit("true").json()["id"] == submit("true").json()["id"]
+    assert problem(submit("false"))["code"] == "idempotency_conflict"
+    assert problem(submit("perhaps"))["field"] == "optimize"
 
 
 def test_a_pipeline_that_is_planned_in_a_helper_can_be_checked(api):

@@ -16,14 +16,13 @@ from teleflop.errors import InvalidRequest, NotFound, TeleflopError, UnreadableF
 from teleflop.formats.options import ReadOptions
 from teleflop.gateway import planning, schemas
 from teleflop.gateway.bodies import ByteLimit, Form, FormPart, read_json_body
-from teleflop.gateway.planning import PIPELINE, plan_job
-from teleflop.gateway.queries import InQuery, SubmitQuery
+from teleflop.gateway.planning import PIPELINE, describe_plan, plan_job
+from teleflop.gateway.queries import InQuery, PlanQuery, SubmitQuery
 from teleflop.gateway.quota import within_quota
 from teleflop.gateway.replies import job_json, json_reply
 from teleflop.gateway.routing import ApiRequest, Route
 from teleflop.gateway.service import Service
 from teleflop.gateway.uploads import store_upload
-from teleflop.graph import Plan
 from teleflop.jobs import JobWarning
 from teleflop.queue.jobs import IdempotencyKey, Submission
 from teleflop.storage.records import StoredArray
@@ -77,15 +76,11 @@ async def submit_pipeline(request: ApiRequest, query: InQuery[SubmitQuery]) -> R
     response_model=schemas.Plan,
     openapi_extra={"requestBody": _PIPELINE},
 )
-async def check_pipeline(request: ApiRequest) -> Response:
-    """Check a pipeline without running it."""
+async def check_pipeline(request: ApiRequest, query: InQuery[PlanQuery]) -> Response:
+    """Check a pipeline, and say how it would run."""
     body = await read_json_body(request, request.service.settings)
-    packed, _ = await plan_job(request.service, request.owner, PIPELINE, body, None)
-    plan = Plan.from_json(packed.json)
-    outputs = {
-        name: {"dtype": s.dtype, "shape": s.shape} for name, s in plan.output_specs().items()
-    }
-    return json_reply({"outputs": outputs, "peak_bytes": plan.peak_bytes})
+    described = await describe_plan(request.service, request.owner, body, query.optimize)
+    return Response(described, media_type="application/json")
 
 
 @router.post("/v1/ops/{op}/files", **_submits())
@@ -150,15 +145,16 @@ async def _submit(
     service, owner = request.service, request.owner
     key = _idempotency_key(request, name, query, content)
     options = (query.device, query.priority, query.timeout, query.ttl or service.settings.ttl, key)
+    asked = (service, owner, name, content, form, query.optimize)
     try:
         with service.polling.submission():
-            plan, constants = await plan_job(service, owner, name, content, form, cached=True)
+            plan, constants = await plan_job(*asked, cached=True)
             submission = Submission(owner, name, plan, constants, *options, list(notes))
             job = await service.jobs.submit(submission, query.wait)
     except NotFound:
         # The first request with this Idempotency-Key may have come while its inputs existed.
         if not (key.digest and (earlier := await service.jobs.replay(owner, key, query.wait))):
-            await plan_job(service, owner, name, content, form)  # which names the field
+            await plan_job(*asked)  # which names the field
             raise
         job = earlier
     status = 200 if job.status.is_final else 202
@@ -171,6 +167,8 @@ def _idempotency_key(
     if not (header := request.headers.get("idempotency-key")):
         return IdempotencyKey()
     options = f"{name} {query.device} {query.priority} {query.timeout} {query.ttl}"
+    if not query.optimize:  # The fingerprints that earlier releases stored must still match.
+        options += " unoptimised"
     fingerprint = xxhash.xxh3_128(options.encode())
     fingerprint.update(content)
     return IdempotencyKey(hashlib.sha256(header.encode()).hexdigest()[:32], fingerprint.hexdigest())
