@@ -17,6 +17,7 @@ from teleflop.client._handles import Job, RemoteArray
 from teleflop.client._http import Http
 from teleflop.client._lazy import Block, Lazy
 from teleflop.client._methods import PipelineOps
+from teleflop.client._pruning import pruned
 from teleflop.errors import InvalidRequest
 from teleflop.formats.inline import from_nested
 from teleflop.graph.inference import infer
@@ -29,6 +30,7 @@ class _JobOptions(TypedDict, total=False):
     priority: Literal["high", "normal", "low"] | None
     timeout: float | None
     ttl: int | None
+    optimize: bool | None
 
 
 class Pipeline(PipelineOps):
@@ -91,7 +93,8 @@ class Pipeline(PipelineOps):
     def run(self, *outputs: Lazy, **options: Unpack[_JobOptions]) -> Any:
         """Run the job, and give these arrays' values: one alone, or else a tuple.
 
-        It takes device, priority, timeout and ttl.
+        Only the steps that they need are sent. It takes device, priority, timeout and ttl, and
+        with `optimize=False` every step runs by itself.
         """
         body = self._request(outputs)
         values = _requests.call(self._http, "/v1/jobs", body, options)
@@ -101,6 +104,13 @@ class Pipeline(PipelineOps):
     def submit(self, *outputs: Lazy, **options: Unpack[_JobOptions]) -> Job:
         """Queue the job and return at once. Its `outputs` will hold these arrays, in order."""
         return _requests.submit(self._http, "/v1/jobs", self._request(outputs), options)
+
+    def plan(self, *outputs: Lazy, optimize: bool = True) -> dict[str, Any]:
+        """How these arrays would be computed, as POST /v1/plans describes it. Nothing runs.
+
+        >>> [call["op"] for call in p.plan(np.sqrt(1 - x * x).mean())["schedule"]]
+        """
+        return _requests.plan(self._http, self._request(outputs), optimize)
 
     def _constant(self, array: NDArray[Any], *, is_typed: bool) -> Lazy:
         dtype = DType.BIGINT if array.dtype.kind == "O" else DType.of(array.dtype)
@@ -116,7 +126,7 @@ class Pipeline(PipelineOps):
         if len(self._blocks) > 1 or not outputs:
             raise InvalidRequest("Name the arrays that you want, outside any loop's `with` block.")
         refs = [self._step_output(self.array(output)) for output in outputs]
-        return {"steps": self._blocks[0].steps, "outputs": refs}
+        return {"steps": pruned(self._blocks[0].steps, refs), "outputs": refs}
 
     def _run_op(self, op: str, fields: dict[str, Any]) -> dict[str, Any]:
         specs = self._check(op, fields)
@@ -257,8 +267,6 @@ class Loop:
             if (last := vars(self)[name]) is not first:
                 following[f"{step}_{name}"] = pipeline._source(last)
             vars(self)[name] = Lazy(pipeline, outside, first._spec, source=f"{step}.{step}_{name}")
-        if not self._block.steps:  # A loop needs a step, even one that only swaps its state.
-            pipeline._source(self.index)
         for stacked in self._stacks:
             stacked._block = outside
         counter = Spec(DType.INT64, ())

@@ -3,7 +3,7 @@
 import contextlib
 import secrets
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
 import orjson
@@ -18,6 +18,7 @@ from teleflop.errors import NotFound, QuotaExceeded, TeleflopError, TeleflopWarn
 T = TypeVar("T")
 
 _CALL_TTL = 3600  # A call needs its job only for as long as the download takes.
+_JSON = {"Content-Type": "application/json"}
 
 
 def store(http: Http, value: Any, ttl: int | None = None, **options: Any) -> RemoteArray:
@@ -37,6 +38,25 @@ def warn_of_skipped(array: RemoteArray, source: str | None) -> None:
 
 
 def submit(http: Http, path: str, body: Any, options: Mapping[str, Any], wait: float = 0) -> Job:
+    with _encoded(http, body) as text:
+        query = {**options, "values": "base64"}
+        headers = _JSON | {"Idempotency-Key": secrets.token_hex(16)}
+        try:
+            return Job(http, http.json("POST", path, query | {"wait": wait}, text, headers))
+        except KeyboardInterrupt:  # Sent again, it gives the job whose id never came back.
+            with contextlib.suppress(TeleflopError):
+                Job(http, http.json("POST", path, query, text, headers)).cancel()
+            raise
+
+
+def plan(http: Http, body: Any, optimize: bool) -> dict[str, Any]:
+    with _encoded(http, body) as text:
+        return dict(http.json("POST", "/v1/plans", {"optimize": optimize}, text, _JSON))
+
+
+@contextlib.contextmanager
+def _encoded(http: Http, body: Any) -> Iterator[bytes]:
+    """A request's JSON. What is too large to travel in it is stored meanwhile."""
     uploads: dict[int, RemoteArray] = {}
 
     def with_refs(node: Any, field: str | None = None) -> Any:
@@ -52,14 +72,7 @@ def submit(http: Http, path: str, body: Any, options: Mapping[str, Any], wait: f
         return [with_refs(member, field) for member in node] if is_structure else node
 
     try:
-        text, query = orjson.dumps(with_refs(body)), {**options, "values": "base64"}
-        headers = {"Content-Type": "application/json", "Idempotency-Key": secrets.token_hex(16)}
-        try:
-            return Job(http, http.json("POST", path, query | {"wait": wait}, text, headers))
-        except KeyboardInterrupt:  # Sent again, it gives the job whose id never came back.
-            with contextlib.suppress(TeleflopError):
-                Job(http, http.json("POST", path, query, text, headers)).cancel()
-            raise
+        yield orjson.dumps(with_refs(body))
     finally:
         for array in uploads.values():  # An accepted job keeps what it needs.
             http.later("DELETE", f"/v1/arrays/{array.ref}")
