@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import importlib
+from dataclasses import replace
 from unittest import mock
 
 import numpy as np
@@ -102,10 +103,14 @@ def _run_steps(backend, steps, stored, outputs, optimize):
     assert values.keys() == set(plan.outputs.values()), "everything else is freed"
     for ref in plan.inputs:
         assert backend.download(given[ref]).tobytes() == stored[ref].tobytes(), "an input changed"
-    return {
-        name: as_planned(ON_DEVICE[spec.kind].download(context, values[plan.outputs[name]]), spec)
-        for name, spec in plan.output_specs().items()
-    }
+    stopped = [node for node in plan.nodes if node.loop and node.loop.until]
+    cut = {f"{node.id}.{name}" for node in stopped for name in node.loop.collect}
+    results = {}
+    for name, spec in plan.output_specs().items():
+        array = ON_DEVICE[spec.kind].download(context, values[plan.outputs[name]])
+        shape = (array.shape[0], *spec.shape[1:]) if plan.outputs[name] in cut else spec.shape
+        results[name] = as_planned(array, replace(spec, shape=shape))
+    return results
 
 
 def contiguous(array):

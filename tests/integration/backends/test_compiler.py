@@ -5,22 +5,29 @@ NVRTC needs no GPU.
 
 import contextlib
 import json
+import math
 import os
 import re
 import struct
 import subprocess
 import sys
+from itertools import islice
 
+import numpy as np
 import pytest
 
 from support import ROOT
+from support.graphs import RandomGraph
 from support.programs import installed
-from teleflop.arrays import DType
+from teleflop.arrays import DType, Layout
 from teleflop.errors import UnsupportedDtype
+from teleflop.graph import Pipeline, make_plan
+from teleflop.graph.fusion import Fusion, Terms
+from teleflop.graph.nodes import walk
 from teleflop.ops.arrays.functions import FUNCTIONS
 from teleflop.ops.arrays.options import NUMBERS
-from teleflop.ops.arrays.program import CHECKED, translate
-from teleflop_worker.backends.cuda.arrays.source import Access, kernel_source
+from teleflop.ops.arrays.program import CHECKED, input_dtypes, translate
+from teleflop_worker.backends.cuda.arrays.source import kernel_source
 from teleflop_worker.backends.cuda.signatures import parameters
 
 compiler = pytest.importorskip(
@@ -43,7 +50,11 @@ VARIANTS = {
     "hermitian.cu": REALS,
     "mirror.cu": [real | {"PARTS": parts} for real in REALS for parts in (1, 2)],
     "nothing.cu": [{}],
-    "philox.cu": variants("VALUE", "uint32", "float32", "float64"),
+    "philox.cu": variants(
+        "VALUE DRAW", "uint32 BITS", "float32 UNIFORM", "float32 NORMAL", "float64 LOGNORMAL"
+    ),
+    "put.cu": [{}],
+    "handover.cu": variants("WHILE", "1", "0"),
     "streams.cu": variants(
         "STATE VALUE DRAW",
         "curandStatePhilox4_32_10_t double normal",
@@ -109,22 +120,46 @@ def python_of(toolkit):
     )
 
 
-def expressions():
-    """Every kind of input, every check for overflow, and every function in every dtype."""
+def source_of(fusion):
+    shapes = [term.shape for term in fusion.terms if term.op == "input"]
+    strides = [tuple(math.prod(s[axis + 1 :]) for axis in range(len(s))) for s in shapes]
+    return kernel_source(fusion, strides).text
+
+
+def expression(code, *shapes):
+    terms = Terms()
+    specs = enumerate(zip(input_dtypes(code), shapes, strict=True))
+    inputs = [terms.input(n, dtype, shape) for n, (dtype, shape) in specs]
+    result = terms.expression(code, "0" * 32 * code.count("constant"), inputs)
+    fault = terms.overflow(result)
+    return source_of(Fusion(tuple(terms.terms), terms.terms[result].shape, (result,), (), fault))
+
+
+def fusions(seeds):
+    for graph in map(RandomGraph, seeds):
+        specs = {ref: Layout.of(np.array(array)).spec for ref, array in graph.stored.items()}
+        pipeline = Pipeline.parse({"steps": graph.steps, "outputs": graph.outputs}, 1000)
+        yield from (n.fusion for n in walk(make_plan(pipeline, specs).plan.nodes) if n.fusion)
+
+
+def generated():
+    """Every kind of input, a reduction, every check for overflow, every function in every dtype,
+    and what some random pipelines fuse into."""
     names = {"a": DType.COMPLEX64, "x": DType.INT64, "y": DType.UINT64}
-    yield translate("where(x < y, exp(a * x), 2j)", names).code, list(Access), 3
+    yield expression(translate("where(x < y, exp(a * x), 2j)", names).code, (), (5, 9), (9,))
+    yield source_of(next(each for each in fusions(range(100)) if each.reduced))
     expr = "where(x < y, abs(-x) + y, x - y) * (x // y) ** y"
     code = translate(expr, dict.fromkeys("xy", DType.INT64)).code
     may_overflow = "add|subtract|multiply|negative|absolute|floor_divide|power"
-    yield re.sub(may_overflow, rf"{CHECKED}\g<0>", code), list(Access)[:2], 0
+    yield expression(re.sub(may_overflow, rf"{CHECKED}\g<0>", code), (), (7,))
     for dtype in NUMBERS:
         codes = []
         for function in FUNCTIONS.values():
             with contextlib.suppress(UnsupportedDtype):
                 program = translate(function.template.format(*"xyz"), dict.fromkeys("xyz", dtype))
                 codes.append(f"{program.code} cast:bool")
-        code = " ".join(codes) + " bitwise_and:bool" * (len(codes) - 1)
-        yield code, [Access.SCALAR] * 3, 0
+        yield expression(" ".join(codes) + " bitwise_and:bool" * (len(codes) - 1), (), (), ())
+    yield from map(source_of, islice(fusions(range(100)), 20))
 
 
 def test_every_kernel_is_listed():
@@ -155,8 +190,8 @@ def kernel_texts():
     for source, variant in [*((source, 0) for source in VARIANTS), ("arrays/reduce.cu", -1)]:
         text = (compiler.KERNELS / source).read_text()
         yield pytest.param(source, VARIANTS[source][variant], text, id=source)
-    for expression in list(expressions())[:2]:
-        yield pytest.param("expression.cu", {}, kernel_source(*expression), id="expression")
+    for text in islice(generated(), 3):
+        yield pytest.param("fused.cu", {}, text, id="fused")
 
 
 @pytest.mark.parametrize(("source", "defines", "text"), list(kernel_texts()))
@@ -178,8 +213,8 @@ def test_every_kernel_compiles(toolkit, arch, most, long):
         for source, each in VARIANTS.items()
         for defines in each[: None if long else most]
     ]
-    texts = [kernel_source(*each) for each in expressions()][: None if long else most]
-    jobs += [("expression.cu", arch, {}, text) for text in texts]
+    texts = islice(generated(), None if long or not most else 3)
+    jobs += [("fused.cu", arch, {}, text) for text in texts]
     done = subprocess.run(
         [python_of(toolkit), "-c", COMPILE],
         input=json.dumps(jobs),

@@ -12,6 +12,7 @@ from teleflop.arrays import DType
 from teleflop.errors import InvalidRequest, ShapeMismatch, TeleflopError, TooLarge, UnsupportedDtype
 from teleflop.ops import CATALOGUE
 from teleflop.ops.arrays.program import translate
+from teleflop_worker.ops.arrays import elementwise
 from teleflop_worker.ops.arrays.elementwise import evaluate
 
 F32, I8, U8 = (np.array([1, 2, 100], dtype) for dtype in ("float32", "int8", "uint8"))
@@ -157,7 +158,7 @@ def test_other_ops_can_evaluate_on_views(backend):
 
 @pytest.mark.gpu
 def test_new_values_and_sizes_compile_nothing(calculate):
-    from teleflop_worker.backends.cuda.arrays.expressions import _kernel
+    from teleflop_worker.backends.cuda.arrays.fusion import _kernel
 
     calculate("a * x + 1", a=np.float32(2), x=F32)
     compiled = _kernel.cache_info().misses
@@ -167,9 +168,9 @@ def test_new_values_and_sizes_compile_nothing(calculate):
 
 @pytest.mark.gpu
 def test_a_kernel_can_be_evicted_while_it_waits_to_run(backend):
-    from teleflop_worker.backends.cuda.arrays.expressions import _kernel, _recipe
+    from teleflop_worker.backends.cuda.arrays.fusion import _compiled, _kernel
 
     x = evaluate(backend, "x + 1", x=backend.xp.zeros(2**26))
-    _recipe.cache_clear()
-    _kernel.cache_clear()
+    for cache in (elementwise._compiled, _compiled, _kernel):
+        cache.cache_clear()
     assert (backend.download(evaluate(backend, "x + 1", x=x)[-3:]) == 2).all()
