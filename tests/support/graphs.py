@@ -1,8 +1,8 @@
 """Seeded random pipelines, which succeed whatever values their inputs hold.
 
-Most use only steps whose every bit is defined, so that NumPy gives the very same values. A step that
-may round otherwise is an output that nothing reads, with a bound on its error. The other pipelines
-use such functions, and draws, anywhere: they can be compared only with themselves, unoptimised.
+Most use only steps whose every bit is defined, so that NumPy gives the very same values. There, a
+step that may round otherwise is an output that nothing reads. The other pipelines use library
+functions and draws anywhere: they can be compared only with themselves, unoptimised.
 """
 
 import math
@@ -124,7 +124,8 @@ class RandomGraph:
         common = [self._arithmetic] * 5 + [self._slice, self._shifted, self._stencil] * 2
         others = [
             *(self._cast, self._transpose, self._reshape, self._take, self._concatenate, self._pad),
-            *(self._outer, self._created, self._extreme, self._sum, self._twice, self._unfusable),
+            *(self._outer, self._created, self._twice, self._unfusable),
+            *[self._extreme] * 3 + [self._sum] * 2,
             *([] if self.is_defined else [self._library] * 4 + [self._draw] * 2),
         ]
         while moves:
@@ -323,6 +324,8 @@ class RandomGraph:
         index = self._add("cast", x="index", dtype=self._pick(["float32", "int32"]))
         self._indices, self._pool = [*self._indices, index], [*self._pool, index, *state]
         first = len(self._pool)
+        if not self.is_defined:
+            self._pool.append(self._draw(x := self._some(), self._values[x]))
         self._grow(2)
         if not is_inner and times < 10 and self._chance(0.4):
             self._loop()

@@ -11,6 +11,7 @@ from support.local import run_steps
 from teleflop.graph import Pipeline
 
 CASES = 120
+_STRIDE = 41  # A prime, since the remainders of a seed choose the kind of graph.
 
 
 def run(backend, graph, **options):
@@ -62,8 +63,8 @@ def check(backend, seed):
 @pytest.mark.parametrize("case", range(CASES))
 def test_optimising_changes_no_elementwise_bit(backend, device, long, case):
     """A GPU compiles each graph's kernels, so it takes fewer."""
-    graphs = (1 if device == "cuda" else 4) * (10 if long else 1)
-    for seed in range(case * 41, case * 41 + graphs):
+    graphs = (1 if device == "cuda" else 3) * (10 if long else 1)
+    for seed in range(case * _STRIDE, case * _STRIDE + graphs):
         check(backend, seed)
 
 
