@@ -46,6 +46,12 @@ def test_each_pipeline_runs(api, pipeline):
     assert list(job["outputs"]) == json.loads(pipeline)["outputs"]
 
 
+def test_the_schedule_is_the_one_that_is_shown(api):
+    section = read("docs/pipelines.md").partition("### The schedule")[2]
+    pipeline, schedule = re.findall(r"```\w*\n(.*?)```", section, re.DOTALL)[:2]
+    assert api.request("POST", "/v1/plans", pipeline).json()["schedule"] == json.loads(schedule)
+
+
 def test_every_setting_and_every_error_is_listed():
     tables = "".join(read(f"docs/{page}.md") for page in ("running", "files", "pipelines"))
     assert not [name for name in Settings.model_fields if f"_{name.upper()}`" not in tables]
