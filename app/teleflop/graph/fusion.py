@@ -183,8 +183,17 @@ class Terms:
                 stack.append(inputs[int(operation.removeprefix("input"))])
             else:
                 arity = operation == "cast" or FUNCTIONS[operation.removeprefix(CHECKED)].arity
+                if operation == "power" and self._is_two(stack[-1]):
+                    operation, stack[-1] = "multiply", stack[-2]
                 stack[-arity:] = [self.apply(operation, dtype, *stack[-arity:])]
         return stack.pop()
+
+    def _is_two(self, n: int) -> bool:
+        """A square has the same bits as a product, which spares a kernel the test of its power."""
+        term = self.terms[n]
+        if term.op != "constant" or term.dtype.numpy.kind != "f":
+            return False
+        return self.constants[term.numbers[0]].startswith(term.dtype.numpy.type(2).tobytes().hex())
 
     def overflow(self, result: int) -> int | None:
         """Where an expression rests on a checked value that has overflowed, if it has any."""

@@ -131,6 +131,9 @@ class Integers(Protocol):
     def poly_mul(self, a: Any, b: Any) -> Any: ...
     def ntt(self, x: Array, *, inverse: bool) -> Array: ...
 
+    def measure(self, numbers: Any) -> None:
+        """Learn their lengths and signs, where the host knows only bounds. This may wait."""
+
     def verify(self) -> None:
         """Raise what the device's checks have found in the work done through this object."""
 

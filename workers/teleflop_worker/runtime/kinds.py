@@ -50,6 +50,9 @@ class OnDevice(ABC):
     @abstractmethod
     def from_dense(self, context: Context, array: Array, dtype: DType) -> Any: ...
 
+    def measure(self, context: Context, value: Any) -> None:  # noqa: B027
+        """Called on what a long loop reads in every pass, so that its state can settle."""
+
     # A loop's state lies in one array while the loop is replayed. Only a GPU's values need these.
 
     @abstractmethod
@@ -147,6 +150,10 @@ class _BigIntegers(OnDevice):
 
     def from_dense(self, context: Context, array: Array, dtype: DType) -> Any:
         return context.bigint.from_integers(array)
+
+    def measure(self, context: Context, value: Any) -> None:
+        if not isinstance(value, np.ndarray | context.backend.xp.ndarray):  # It is cast later.
+            context.bigint.measure(value)
 
     def memory(self, context: Context, value: Any) -> Array:
         return value.words

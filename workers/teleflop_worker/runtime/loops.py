@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from teleflop.arrays import kind_of
 from teleflop.errors import TeleflopError
 from teleflop_worker.backends.interface import Backend
 from teleflop_worker.backends.recorder import Recorder, Unrecordable
@@ -51,6 +52,8 @@ class BoundLoop:
         self._frees = [*scope.made, *scope.casts, scope.index, *node.frees]
         self._node, self._loop, self._path = node, loop, path
         self._recorder = recorder if recorder and can_replay(node) else None
+        read = (each for inner in loop.nodes for each in inner.uses())
+        self._measured = {a.value: kind_of(a.dtype) for a in read if a.value not in scope.changing}
 
     def __call__(self, context: Context, done: float = 0, share: float = 0) -> None:
         """An outermost loop is a `share` of its job, of which a fraction is `done` before it."""
@@ -79,8 +82,13 @@ class BoundLoop:
     def _run(self, context: Context, stacks: dict[str, Stack], report: Report) -> tuple[int, bool]:
         """How many passes have run, and whether `until` is met."""
         times, recorder, index = self._loop.times, self._recorder, 0
-        for stop in _RECORD_AFTER if recorder and not context.replay else ():
-            if not recorder or stop >= times or stop < index:
+        if not recorder or context.replay:
+            return self._one_by_one(context, stacks, range(times), report)
+        for name, kind in self._measured.items():
+            if name in context.values:
+                ON_DEVICE[kind].measure(context, context.values[name])
+        for stop in _RECORD_AFTER:
+            if not index <= stop < times:
                 break
             index, is_met = self._one_by_one(context, stacks, range(index, stop), report)
             if not is_met:

@@ -48,7 +48,8 @@ def can_replay(node: Node) -> bool:
     assert node.loop
     runs = list(_runs(node.loop.nodes))
     return (
-        sum(times for _, times in runs) <= _MAX_NODES
+        node.loop.times > _LEAST_REPLAYS
+        and sum(times for _, times in runs) <= _MAX_NODES
         and not any(each.loop.until if each.loop else waits(each) for each, _ in runs)
         and all(
             each.outputs[name].kind is DENSE

@@ -174,3 +174,15 @@ def test_a_kernel_can_be_evicted_while_it_waits_to_run(backend):
     for cache in (elementwise._compiled, _compiled, _kernel):
         cache.cache_clear()
     assert (backend.download(evaluate(backend, "x + 1", x=x)[-3:]) == 2).all()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("exponent", [n / 2 for n in range(-7, 8)])
+def test_small_powers_of_float32_are_rounded_once(calculate, exponent):
+    x = np.random.default_rng(1).integers(2**32, size=2**16, dtype=np.uint32).view(np.float32)
+    x = np.concatenate([x, np.arange(-64, 65, dtype=np.float32) ** 2, np.float32([np.inf, -0.0])])
+    with np.errstate(all="ignore"):
+        exact = np.power(x.astype(float), np.full(len(x), exponent))
+        low, high = ((exact * (1 + slack)).astype(np.float32) for slack in (-(2**-40), 2**-40))
+    found = calculate("x ** k", x=x, k=np.float32(exponent))
+    assert ((found == low) | (found == high) | np.isnan(found) & np.isnan(exact)).all()

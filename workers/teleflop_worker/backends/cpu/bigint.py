@@ -52,6 +52,9 @@ class GmpIntegers:
     def from_integers(self, values: NDArray[Any]) -> Numbers:
         return Numbers(values.shape, [mpz(value) for value in values.ravel().tolist()], 2)
 
+    def measure(self, numbers: Numbers) -> None:
+        """GMP knows their lengths."""
+
     def verify(self) -> None:
         """Nothing is put off on the CPU."""
 

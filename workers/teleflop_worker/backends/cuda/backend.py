@@ -51,6 +51,8 @@ class CudaBackend(StagedBackend):
         self.lapack = Cusolver(stream.ptr, blas)
         self.fft: Cufft = Cufft(stream.ptr, blas, loader)
         self.multiplier = Multiplier(Gpu(cupy, loader.kernel, refuse_while_recording))
+        loader.compile_ahead("bigint/rows.cu")  # These would hold up a first product for seconds.
+        loader.compile_ahead("bigint/product.cu", RADIX=2)
         self.arrays = CudaArrays(loader)
         self.recorder: CudaRecorder = CudaRecorder(self, loader, stream.ptr)
         is_cuda12 = runtime.runtimeGetVersion() < 13000

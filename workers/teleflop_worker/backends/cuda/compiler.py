@@ -12,6 +12,7 @@ import os
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
+from threading import get_native_id
 
 from cuda.bindings import nvrtc
 from cuda.core import Program, ProgramOptions
@@ -54,7 +55,10 @@ def cached_cubin(
     with contextlib.suppress(FileNotFoundError):
         os.utime(path)
         return path.read_bytes()
-    cubin, draft = compile_cubin(source, arch, defines, text), path.with_suffix(f".{os.getpid()}")
+    cubin, draft = (
+        compile_cubin(source, arch, defines, text),
+        path.with_suffix(f".{get_native_id()}"),
+    )
     path.parent.mkdir(parents=True, exist_ok=True)
     draft.write_bytes(cubin)
     draft.replace(path)

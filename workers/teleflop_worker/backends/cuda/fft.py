@@ -14,7 +14,7 @@ from nvmath.bindings import cufft
 
 from teleflop.arrays import Shape
 from teleflop_worker.backends.cuda.blas import Cublas
-from teleflop_worker.backends.cuda.launcher import THREADS, c_real, strided_blocks
+from teleflop_worker.backends.cuda.launcher import THREADS, blocks_for, c_real
 from teleflop_worker.backends.cuda.loader import Loader
 from teleflop_worker.backends.cuda.staging import refuse_while_recording
 from teleflop_worker.backends.interface import Array
@@ -115,8 +115,7 @@ def _geometry(
 
 def _hermitian_copy(loader: Loader, x: Array, lengths: Sequence[int]) -> Array:
     """A copy is needed anyway, because a complex-to-real transform overwrites its input."""
-    x = x.copy()
-    sizes, count = (1, 1, *lengths)[-3:], x.size // x.shape[-1]
+    copy, sizes = cupy.ndarray(x.shape, x.dtype), (1, 1, *lengths)[-3:]
     kernel = loader.kernel("hermitian.cu", "hermitian_part", REAL=c_real(x.dtype))
-    kernel(strided_blocks(count), THREADS, x.data.ptr, *sizes, count)
-    return x
+    kernel(blocks_for(x.size), THREADS, x.data.ptr, copy.data.ptr, *sizes, x.size)
+    return copy

@@ -4,6 +4,7 @@ import weakref
 from collections import deque
 from collections.abc import MutableSequence
 from functools import cache
+from threading import Thread
 
 import cupy
 from cupy.cuda import driver
@@ -22,6 +23,10 @@ class Loader:
         self.kernel = cache(self._load)
         self.in_use: MutableSequence[object] = deque(maxlen=0)
         """Is given what a launch needs and a cache may drop, for a CUDA graph to hold on to."""
+
+    def compile_ahead(self, source: str, **defines: int | str) -> None:
+        """Into the cache on disk, while the worker goes on."""
+        Thread(target=cached_cubin, args=(source, self._arch, defines)).start()
 
     def _load(self, source: str, name: str, **defines: int | str) -> Kernel:
         """The `extern "C"` kernel `name` of `kernels/<source>`."""

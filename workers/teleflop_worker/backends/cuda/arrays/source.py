@@ -159,19 +159,21 @@ class _Writer:
         return width, lanes, blocks_for(length, span), span
 
     def _items(self, variables: dict[str, int], gap: str, stop: str, more: list[str]) -> list[str]:
-        body = self.body
+        # Past the end the last item is read again, unless masks let all share one address.
+        body, is_masked = self.body, gap == "WARP" and len(variables) == 1
+        item = f"first + k * {gap}"
         start = [
             "#pragma unroll",
             "for (int k = 0; k < ITEMS; ++k) {",
-            f"const Index item = first + k * {gap};",
-            f"const bool is_item = item < {stop};",
+            f"const bool is_item = {item} < {stop};",
+            f"const Index item = {item if is_masked else f'min({item}, {stop} - 1)'};",
             *self._located("item", variables),
             *body.places,
         ]
         lines = [f"{load.dtype} {load.name.replace('[k]', '[ITEMS]')};" for load in body.loads]
         lines += start
         for name, dtype, array, offset, mask in body.loads:
-            wanted = ["is_item"] * (not body.depends[name].isdisjoint(variables))
+            wanted = ["is_item"] * (is_masked and not body.depends[name].isdisjoint(variables))
             # Ones stand in for the rest, because zeros would send a division down its slow path.
             condition = " && ".join([*wanted, *mask]) or "true"
             lines.append(

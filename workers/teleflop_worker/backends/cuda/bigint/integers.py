@@ -142,6 +142,12 @@ class CudaIntegers:
         flag = self._flag(Fault.NOT_A_RESIDUE)
         return self._multiplier.transform.natural(self._gpu.xp.ascontiguousarray(x), inverse, flag)
 
+    def measure(self, x: DeviceBigInts) -> None:
+        if x.shortest is None and x.numbers.count:
+            self._measure(x)
+            is_signed = x.numbers.signed and self._gpu.to_host(x.words[:, -1]).any()
+            x.numbers = x.numbers.known(x.numbers.digits, signed=bool(is_signed))
+
     def _flag(self, fault: Fault) -> int:
         """The address of its flag on the device, for a kernel that may raise it."""
         if self._flags is None:

@@ -120,25 +120,25 @@ __device__ inline double any_power(double a, double b) { return real_power(a, b)
 // Small whole and half exponents are common in physics, and double precision is slow. So those are
 // worked out in floats, with what each product loses carried in `low`.
 __device__ inline float any_power(float a, float b) {
-  const int halves = 2 * fabsf(b);
-  float high = a, low = 0;
-  if (halves & 1) {
-    float inverse;
+  const float size = fabsf(b);
+  const bool is_small = 2 * size == rintf(2 * size) && 0 < size && size <= 3;
+  // An exponent that is not small moves the bounds, so that a loop has one test less to make.
+  if (!(fabsf(a) > 0x1p-30f && fabsf(a) < (is_small ? 0x1p30f : 0))) return real_power(a, b);
+  float high = a, low = 0, inverse;
+  if (size != rintf(size)) {
     asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(a));
     high = __fmul_rn(a, inverse);
     low = __fmul_rn(fmaf(-high, high, a), __fmul_rn(0.5f, inverse));
   }
-  const bool is_small = halves == 2 * fabsf(b) && 0 < halves && halves <= 32;
-#pragma unroll 1
-  for (int left = is_small ? (halves - 1) / 2 : 0; left; --left) {
+  const auto times_a = [&] {
     const float product = __fmul_rn(high, a);
     low = fmaf(low, a, fmaf(high, a, -product));
     high = product;
-  }
-  const bool is_normal = 0x1p-90f < fminf(fabsf(a), fabsf(high)) && fabsf(high) < 0x1p90f;
-  if (!(is_small && is_normal)) return real_power(a, b);
+  };
+  if (size > 1) times_a();
+  if (size > 2) times_a();
   if (b > 0) return __fadd_rn(high, low);
-  const float inverse = 1 / high;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(high));
   return fmaf(inverse, fmaf(-inverse, low, fmaf(-inverse, high, 1)), inverse);
 }
 
