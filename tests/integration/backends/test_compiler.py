@@ -47,6 +47,7 @@ VARIANTS = {
         *("bool float64", "uint64 complex64", "float16 float32", "float64 float16"),
         "complex128 complex64",
     ),
+    "gemv.cu": REALS,
     "hermitian.cu": REALS,
     "mirror.cu": [real | {"PARTS": parts} for real in REALS for parts in (1, 2)],
     "nothing.cu": [{}],

@@ -186,3 +186,11 @@ def test_small_powers_of_float32_are_rounded_once(calculate, exponent):
         low, high = ((exact * (1 + slack)).astype(np.float32) for slack in (-(2**-40), 2**-40))
     found = calculate("x ** k", x=x, k=np.float32(exponent))
     assert ((found == low) | (found == high) | np.isnan(found) & np.isnan(exact)).all()
+
+
+def test_quotients_of_float32_are_rounded_correctly(calculate):
+    x, y = np.random.default_rng(2).integers(2**32, size=(2, 2**18), dtype=np.uint32)
+    y[::2] |= 2**23 - 4  # A divisor of nearly all ones is the hardest for a reciprocal.
+    x, y = x.view(np.float32), y.view(np.float32)
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(calculate("x / y", x=x, y=y), x / y)

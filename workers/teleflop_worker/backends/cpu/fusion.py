@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -14,10 +13,11 @@ from teleflop.arrays import Shape
 from teleflop.graph.fusion import REDUCTIONS, Fusion
 from teleflop.ops.arrays.program import CONSTANT_BYTES
 from teleflop_worker.backends.cpu.boxes import Box, lengths, recipe, rows, slices, stretched
-from teleflop_worker.backends.cpu.reductions import join_parts, reduce_part
+from teleflop_worker.backends.cpu.reductions import join_parts, reduce_lines, reduce_part
 
-BLOCK = 2**15
+BLOCK = 2**16
 """Elements. So many stay in a cache, and take longer than Python does to ask for them."""
+_FEW_BLOCKS = 4  # The steps of so few are kept for the next call.
 _LEAST_PART = 256  # elements of a line, so that the partial results are few
 
 _Key = tuple[int, Box]
@@ -32,6 +32,7 @@ class FusedBlocks:
         self._roots += [] if fusion.fault is None else [fusion.fault]
         sums = (t for n, t in enumerate(terms) if t.op in REDUCTIONS and n not in fusion.reduced)
         self._size = BLOCK // max((terms[t.operands[0]].size // t.size for t in sums), default=1)
+        self._known: dict[Box, tuple[list[_Key], list[_Step]]] = {}
 
     def __call__(
         self, inputs: Sequence[NDArray[Any]], constants: str, flag: NDArray[Any] | None = None
@@ -40,6 +41,15 @@ class FusedBlocks:
         order: Any = "F" if _is_fortran(fusion.shape, inputs) else "C"
         outputs = [np.empty(term.shape, term.dtype.numpy, order) for term in fusion.outputs]
         mapped, reductions = len(fusion.mapped), fusion.outputs[len(fusion.mapped) :]
+        if math.prod(fusion.shape) <= self._size and flag is None:
+            box = tuple(map(range, fusion.shape))
+            values = self._compute(box, inputs, numbers)
+            for n, term in enumerate(reductions, mapped):
+                totals = reduce_lines(term.op, rows(values[n], box, fusion.axes))
+                values[n] = totals.reshape(term.shape)
+            for output, value in zip(outputs, values, strict=False):
+                output[...] = value
+            return outputs
         for kept, blocks in self._blocks(order):
             parts, counts = list[list[Any]]([] for _ in reductions), []
             for box in blocks:
@@ -73,8 +83,9 @@ class FusedBlocks:
 
     def _compute(self, box: Box, inputs: Sequence[NDArray[Any]], numbers: bytes) -> list[Any]:
         terms, values = self._fusion.terms, dict[_Key, Any]()
-        is_all = lengths(box) == self._fusion.shape
-        roots, steps = self._for_all if is_all else self._steps(box)
+        roots, steps = self._known.get(box) or self._steps(box)
+        if math.prod(self._fusion.shape) <= _FEW_BLOCKS * self._size:
+            self._known[box] = roots, steps
         for key, function, reads, frees in steps:
             if function:
                 values[key] = function(*[values[each] for each in reads])
@@ -86,10 +97,6 @@ class FusedBlocks:
             for each in frees:
                 del values[each]
         return [values[key] for key in roots]
-
-    @cached_property
-    def _for_all(self) -> tuple[list[_Key], list[_Step]]:
-        return self._steps(tuple(map(range, self._fusion.shape)))
 
     def _steps(self, box: Box) -> tuple[list[_Key], list[_Step]]:
         terms, steps = self._fusion.terms, list[_Step]()

@@ -47,7 +47,7 @@ class CudaBackend(StagedBackend):
         self._nothing = self._kernel("nothing.cu", "nothing")
         self.name = runtime.getDeviceProperties(0)["name"].decode()
         self.memory_bytes = runtime.memGetInfo()[1]
-        self.blas = blas = Cublas(stream.ptr, self.upload)
+        self.blas = blas = Cublas(stream.ptr, loader, self.upload)
         self.lapack = Cusolver(stream.ptr, blas)
         self.fft: Cufft = Cufft(stream.ptr, blas, loader)
         self.multiplier = Multiplier(Gpu(cupy, loader.kernel, refuse_while_recording))

@@ -8,6 +8,8 @@ import cupy
 import numpy as np
 from nvmath.bindings import cublas
 
+from teleflop_worker.backends.cuda import gemv
+from teleflop_worker.backends.cuda.loader import Loader
 from teleflop_worker.backends.interface import Array, Flag, Scalar, routine_name
 
 DATA_TYPES = {"e": 2, "f": 0, "d": 1, "F": 4, "D": 5}
@@ -19,8 +21,8 @@ _WORKSPACE_BYTES = 2**25
 
 
 class Cublas:
-    def __init__(self, stream: int, upload: Callable[[Scalar], Array]) -> None:
-        self._handle, self._upload = cublas.create(), upload
+    def __init__(self, stream: int, loader: Loader, upload: Callable[[Scalar], Array]) -> None:
+        self._handle, self._loader, self._upload = cublas.create(), loader, upload
         cublas.set_stream(self._handle, stream)
         # Without its own, cuBLAS would allocate inside a CUDA graph, which a loop there forbids.
         self._workspace = cupy.cuda.Memory(_WORKSPACE_BYTES)
@@ -31,6 +33,8 @@ class Cublas:
         self._scalars, self._scalars_address = scalars.data, int(scalars.ctypes.data)
 
     def call(self, routine: str, dtype: Any, *args: Any) -> None:
+        if routine == "gemv" and gemv.by_rows(self._loader, *args):
+            return
         if routine == "trmm":  # cuBLAS's writes to a third matrix, which may be the second.
             args += args[-2:]
         self.invoke(_function(routine, dtype), *args)

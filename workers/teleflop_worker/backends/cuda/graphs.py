@@ -57,12 +57,11 @@ class _Graph:
 
     def capture(self, body: Any, loader: Loader, work: Callable[[], None]) -> None:
         _checked(driver.cuStreamBeginCaptureToGraph(self._stream, body, None, None, 0, _RELAXED))
-        outside, loader.in_use = loader.in_use, self.held
         try:
-            with cupy.cuda.using_allocator(self.pool.malloc):
+            with cupy.cuda.using_allocator(self.pool.malloc), loader.recording(self.held):
                 work()
         finally:
-            loader.in_use, ended = outside, driver.cuStreamEndCapture(self._stream)
+            ended = driver.cuStreamEndCapture(self._stream)
         _checked(ended)
         executable = _checked(driver.cuGraphInstantiate(self.root, 0))
         weakref.finalize(self, driver.cuGraphExecDestroy, executable).atexit = False

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from struct import Struct
 from typing import Any
 
+import numpy as np
+
 THREADS, WARP = 256, 32
 FILL_BLOCK = 4 * THREADS
 """The elements that one block of fill.cuh writes."""
@@ -39,6 +41,11 @@ class Kernel:
             self._launch(
                 self._function, blocks, 1, 1, threads, 1, 1, 0, self._stream, 0, self._extra
             )
+
+
+def scalar(x: Any) -> tuple[int, bytes]:
+    """The arguments for a kernel's Scalar, from an array of shape () on the host or the device."""
+    return (0, x.tobytes()) if isinstance(x, np.ndarray | np.generic) else (x.data.ptr, b"")
 
 
 def blocks_for(count: int, per_block: int = THREADS) -> int:

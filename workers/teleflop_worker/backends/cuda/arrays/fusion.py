@@ -8,7 +8,7 @@ import cupy
 
 from teleflop.graph.fusion import Fusion
 from teleflop_worker.backends.cuda.arrays.source import NAME, Source, kernel_source
-from teleflop_worker.backends.cuda.launcher import THREADS, Kernel
+from teleflop_worker.backends.cuda.launcher import THREADS, Kernel, scalar
 from teleflop_worker.backends.cuda.loader import Loader
 from teleflop_worker.backends.interface import Array, Scalar
 
@@ -32,10 +32,7 @@ class FusedKernel:
         outputs = [cupy.ndarray(*each, None, None, source.order) for each in self._outputs]
         arguments: list[Any] = [output.data.ptr for output in outputs]
         for x in inputs:
-            if x.ndim:
-                arguments.append(x.data.ptr)
-            else:
-                arguments += (x.data.ptr, b"") if type(x) is cupy.ndarray else (0, x.tobytes())
+            arguments += (x.data.ptr,) if x.ndim else scalar(x)
         if constants:
             arguments.append(bytes.fromhex(constants))
         if flag is not None:

@@ -29,6 +29,7 @@ using Index = {index};
 constexpr int ITEMS = {items};
 
 extern "C" __global__ void __launch_bounds__(THREADS) {name}({parameters}) {{
+await_predecessor();
 {body}
 }}
 """
@@ -53,9 +54,9 @@ def kernel_source(fusion: Fusion, strides: Sequence[Strides]) -> Source:
     constants = CONSTANT_BYTES * sum(term.op == "constant" for term in fusion.terms)
     numbers = [number % 2**64 for number in writer.body.numbers]
     parameters = [
-        *(f"{term.dtype}* __restrict__ y{n}" for n, term in enumerate(fusion.outputs)),
+        *(f"{term.dtype}* y{n}" for n, term in enumerate(fusion.outputs)),
         *(
-            f"const {dtype}* __restrict__ x{n}" if shape else f"Scalar<{dtype}> x{n}"
+            f"const {dtype}* x{n}" if shape else f"Scalar<{dtype}> x{n}"
             for n, dtype, shape in inputs
         ),
         *[f"Packed<{constants}> c"] * bool(constants),

@@ -10,8 +10,9 @@
 // Exact where both are equal, as they are in a true spectrum, and safe from overflow.
 __device__ REAL mean(REAL a, REAL b) { return a == b ? a : a / 2 + b / 2; }
 
-extern "C" __global__ void hermitian_part(const Complex<REAL>* __restrict__ x, Complex<REAL>* out,
+extern "C" __global__ void hermitian_part(const Complex<REAL>* x, Complex<REAL>* out,
                                           uint64 rows, uint64 columns, uint64 length, int64 count) {
+  await_predecessor();
   const uint64 half = length / 2 + 1;
   const uint64 n = uint64(blockIdx.x) * THREADS + threadIdx.x;
   if (n >= count) return;

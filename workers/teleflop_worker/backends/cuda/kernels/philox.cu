@@ -59,6 +59,7 @@ __device__ T sample(const uint32 (&words)[4], int i, T mean, T stddev) {
 
 extern "C" __global__ void draw(VALUE* out, uint64 seed, uint64 offset, const int64* index,
                                 uint64 stride, double mean, double stddev, int64 count) {
+  await_predecessor();
   if (index) offset += *index * stride;
   const int skipped = offset % GROUP;
 #pragma unroll

@@ -1,19 +1,10 @@
-// What the kernel generated from a fusion is written in: its operands, its functions, its index
-// arithmetic, and the way its threads share a reduction.
+// What the kernel generated from a fusion is written in: its functions, its index arithmetic, and
+// the way its threads share a reduction.
 #pragma once
 #include "arrays/complex.cuh"
 #include "arrays/overflow.cuh"
 #include "arrays/real.cuh"
 #include "arrays/reducers.cuh"
-
-// One value, on the device or else from the host, so that either takes the same kernel.
-template <class T>
-struct Scalar {
-  const T* address;
-  Packed<16> bits;
-
-  __device__ T read() const { return address ? *address : bits.as<T>(0); }
-};
 
 // `inverse` is 2^63 / divisor + 1, which gives the exact quotient of any two int32 above 0.
 __device__ inline int32 quotient(int32 n, int32, uint64 inverse) {

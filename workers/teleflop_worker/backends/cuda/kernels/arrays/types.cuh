@@ -51,6 +51,24 @@ struct Packed {
   }
 };
 
+// One value, on the device or else from the host, so that either takes the same kernel.
+template <class T>
+struct Scalar {
+  const T* address;
+  Packed<16> bits;
+
+  __device__ T read() const { return address ? *address : bits.as<T>(0); }
+};
+
+// A kernel that opens with this call is launched, in a CUDA graph, while the one before it still
+// runs. Its pointers must not be __restrict__, which would let a load move ahead of the wait.
+__device__ inline void await_predecessor() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
 // The same value in a type that has arithmetic.
 template <class T>
 __device__ T widen(T value) {
