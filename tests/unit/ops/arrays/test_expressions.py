@@ -190,7 +190,10 @@ def test_small_powers_of_float32_are_rounded_once(calculate, exponent):
 
 def test_quotients_of_float32_are_rounded_correctly(calculate):
     x, y = np.random.default_rng(2).integers(2**32, size=(2, 2**18), dtype=np.uint32)
+    x[::9] &= 2**31
     y[::2] |= 2**23 - 4  # A divisor of nearly all ones is the hardest for a reciprocal.
     x, y = x.view(np.float32), y.view(np.float32)
     with np.errstate(all="ignore"):
-        np.testing.assert_array_equal(calculate("x / y", x=x, y=y), x / y)
+        found, expected = calculate("x / y", x=x, y=y), x / y
+    assert ((found.view(np.uint32) == expected.view(np.uint32)) | np.isnan(found + expected)).all()
+    assert (np.isnan(found) == np.isnan(expected)).all()

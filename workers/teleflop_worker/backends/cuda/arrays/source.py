@@ -120,7 +120,7 @@ class _Writer:
             divisor = "double(team.length)" if terms[n].op == "mean" else "1"
             lines.append(f"const {reducer.text} r{output}{{{{{divisor}}}}};")
         totals = [
-            {"n": n, "r": f"r{each.output}", "y": f"y{each.output}", "value": each.value}
+            {"n": n, "r": f"r{each.output}", "y": f"y{each.output}"}
             | {"offset": self.body.text(each.offset)}
             for n, each in enumerate(walk.totals)
         ]
@@ -128,7 +128,7 @@ class _Writer:
         def each(line: str) -> list[str]:
             return [line.format(**total) for total in totals]
 
-        adding = each("s{n} = {r}.join(s{n}, {r}.of({value}, 0, item));")
+        adding = each("s{n} = {r}.join(s{n}, {r}.of(o{n}, 0, item));")
         lines += [
             *each("auto s{n} = decltype({r})::State();"),
             "for (Index first = team.start; first < team.stop; first += ITEMS * team.lanes) {",
@@ -180,14 +180,18 @@ class _Writer:
             lines.append(
                 f"{name} = {condition} ? {array}[{body.text(offset)}] : convert<{dtype}>(1);"
             )
+        totals, stores, faults = self.walk.totals, self.walk.stores, self.walk.faults
         return [
             *lines,
             "}",
             *start,
-            *body.values,
+            *body.results([each.value for each in (*totals, *stores)] + faults),
             "if (is_item) {",
-            *(f"y{n}[{body.text(offset)}] = {value};" for n, value, offset in self.walk.stores),
-            *(f"if ({fault}) *flag = true;" for fault in self.walk.faults),
+            *(
+                f"y{store.output}[{body.text(store.offset)}] = o{n};"
+                for n, store in enumerate(stores, len(totals))
+            ),
+            *(f"if (o{len(totals) + len(stores) + n}) *flag = true;" for n in range(len(faults))),
             *more,
             "}",
             "}",

@@ -6,6 +6,7 @@ where a short axis is written out. Lengths, strides and offsets are parameters o
 that the text depends on the structure alone. Nothing of a user's goes into it.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import NamedTuple
@@ -26,6 +27,8 @@ from teleflop.graph.fusion import (
 from teleflop.ops.arrays.options import replaced
 from teleflop.ops.arrays.program import CHECKED
 from teleflop_worker.backends.cuda.arrays.reducers import reducer_of
+
+_MAX_WRITTEN_TWICE = 100  # statements
 
 Strides = tuple[int, ...]
 """In elements."""
@@ -64,6 +67,8 @@ class Statements:
         self.places: list[str] = []
         self.loads: list[Load] = []
         self.values: list[str] = []
+        self.quick: set[str] = set()
+        """The values that quick.cuh has a function for."""
         self.numbers: list[int] = []
         self.ranges = {f"v{axis}": (0, n - 1) for axis, n in enumerate(fusion.shape)}
         self.depends = {name: frozenset([name]) for name in self.ranges}
@@ -133,7 +138,25 @@ class Statements:
         function = f"numpy::{op.removeprefix(CHECKED)}"
         function = op.replace(OVERFLOWS, "overflows::") if op.startswith(OVERFLOWS) else function
         call = f"{function}({', '.join(f'widen({name})' for name in names)})"
-        return self._value(f"convert<{term.dtype}>({names[0] if op == 'cast' else call})", names)
+        name = self._value(f"convert<{term.dtype}>({names[0] if op == 'cast' else call})", names)
+        if op in ("divide", "power") and term.dtype is DType.FLOAT32:
+            self.quick.add(name)
+        return name
+
+    def results(self, names: Sequence[str]) -> list[str]:
+        """Statements that leave these values in o0, o1 and so on."""
+        ends = [f"o{n} = {name};" for n, name in enumerate(names)]
+        declared = [f"auto {end}" for end in ends]
+        if not self.quick or len(self.values) > _MAX_WRITTEN_TWICE:
+            return [*self.values, *declared]
+        quickly = (
+            re.sub(r"numpy::(\w+)\(", r"quick::\1(is_usual, ", text)
+            if f"t{n}" in self.quick
+            else text
+            for n, text in enumerate(self.values)
+        )
+        again = ["if (__builtin_expect(!is_usual, 0)) {", *self.values, *ends, "}"]
+        return ["bool is_usual = true;", *quickly, *declared, *again]
 
     def _load(self, term: Term, index: Index, mask: Mask) -> str:
         offset = Offset.of(index, self._strides[term.numbers[0]])

@@ -1,7 +1,7 @@
 // The functions of expressions on bool, integers and real numbers, with NumPy's names and meanings.
 // Templates serve integers, or every type. Floating point has overloads where it differs.
 #pragma once
-#include "arrays/types.cuh"
+#include "arrays/quick.cuh"
 
 namespace numpy {
 
@@ -115,50 +115,17 @@ __device__ __noinline__ inline double real_power(double base, double exponent) {
   return fma(inverse, fma(-inverse, high, 1.0) - inverse * low, inverse);
 }
 
-__device__ inline double quotient(double a, double b) { return a / b; }
-
-// Rounded correctly, like a / b, but quotients with one divisor share its reciprocal.
-__device__ inline float quotient(float a, float b) {
-  float inverse;
-  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(b));
-  inverse = fmaf(fmaf(-b, inverse, 1), inverse, inverse);
-  const float estimate = __fmul_rn(a, inverse);
-  float result = fmaf(fmaf(-b, estimate, a), inverse, estimate);
-  const auto is_moderate = [](float x) { return (fabsf(x) > 0x1p-60f) & (fabsf(x) < 0x1p60f); };
-  if (__builtin_expect(!(is_moderate(a) & is_moderate(b)), 0)) result = a / b;
-  return result;
-}
-
 __device__ inline double any_power(double a, double b) { return real_power(a, b); }
 
-// Small whole and half exponents are common in physics, and double precision is slow. So those are
-// worked out in floats, with what each product loses carried in `low`.
 __device__ inline float any_power(float a, float b) {
-  const float size = fabsf(b), halves = __fadd_rn(2 * size, 0x1p23f);  // in its last bits
-  const bool is_small = halves - 0x1p23f == 2 * size && 0 < size && size <= 3;
-  // An exponent that is not small moves the bounds, so that a loop has one test less to make.
-  if (!(fabsf(a) > 0x1p-30f && fabsf(a) < (is_small ? 0x1p30f : 0))) return real_power(a, b);
-  float high = a, low = 0, inverse;
-  if (__float_as_int(halves) & 1) {
-    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(a));
-    high = __fmul_rn(a, inverse);
-    low = __fmul_rn(fmaf(-high, high, a), __fmul_rn(0.5f, inverse));
-  }
-  const auto times_a = [&] {
-    const float product = __fmul_rn(high, a);
-    low = fmaf(low, a, fmaf(high, a, -product));
-    high = product;
-  };
-  if (size > 1) times_a();
-  if (size > 2) times_a();
-  if (b > 0) return __fadd_rn(high, low);
-  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(high));
-  return fmaf(inverse, fmaf(-inverse, low, fmaf(-inverse, high, 1)), inverse);
+  bool is_usual = true;
+  const float result = quick::power(is_usual, a, b);
+  return is_usual ? result : real_power(a, b);
 }
 
 #define FLOATING_FUNCTIONS(Real)                                                           \
   __device__ inline Real subtract(Real a, Real b) { return add(a, -b); }                   \
-  __device__ inline Real divide(Real a, Real b) { return quotient(a, b); }                 \
+  __device__ inline Real divide(Real a, Real b) { return a / b; }                          \
   __device__ inline Real floor_divide(Real a, Real b) { return floored_quotient(a, b); }   \
   __device__ inline Real remainder(Real a, Real b) { return floored_remainder(a, b); }     \
   __device__ inline Real power(Real a, Real b) {                                           \
