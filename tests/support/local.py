@@ -79,7 +79,7 @@ def run_locally(backend, name, fields, poison=0xFF):
 
 def run_steps(backend, steps, stored=None, outputs=None, poison=0xFF, *, optimize=True):
     """The poison that they run on by default reads as NaN."""
-    with poisoned(backend, poison):
+    with contextlib.nullcontext() if poison is None else poisoned(backend, poison):
         return _run_steps(backend, steps, stored, outputs, optimize)
 
 

@@ -21,9 +21,10 @@ from teleflop import Client
 from teleflop.errors import Cancelled, TeleflopError
 from teleflop.ops import CATALOGUE
 from teleflop_worker.backends.cpu.backend import CpuBackend
+from workloads import WORKLOADS
 
 SEED = int(os.environ.get("SOAK_SEED", "1"))
-FAILURE, CANCEL = "a failure", "a cancel"
+FAILURE, CANCEL, LOOP, CHAIN = "a failure", "a cancel", "a loop", "a chain"
 SHARED = {}
 
 
@@ -39,6 +40,7 @@ def test_a_worker_is_as_right_after_any_jobs_as_when_fresh(
     service = start_service(TELEFLOP_GATEWAYS=str(1 + cores // 4))
     worker, dice = service.worker(), random.Random(SEED)
     order = (list(MAKERS) * count)[:count] + [FAILURE, CANCEL] * (count // 20)
+    order += [LOOP, CHAIN] * max(len(WORKLOADS), count // 20)
     dice.shuffle(order)
 
     spawn = multiprocessing.get_context("spawn")
@@ -66,7 +68,7 @@ def join(url, redis_url, size, turn, moved):
 def take_turn(index, op):
     """What was counted, or else what went wrong."""
     try:
-        return {FAILURE: fail, CANCEL: cancel}.get(op, compare)(index, op)
+        return TURNS.get(op, compare)(index, op)
     except Exception as error:
         return f"job {index}, {op}: {error!r}"[:400]
     finally:
@@ -150,3 +152,32 @@ def cancel(index, _):
     with pytest.raises(Cancelled):
         job.wait()
     return Counter(cancelled=1)
+
+
+def loop(index, _):
+    """A GPU records it, among all that other jobs have left."""
+    workload = list(WORKLOADS.values())[index % len(WORKLOADS)].make(small=True)
+    p = SHARED["client"].pipeline()
+    answer = workload.written(p, workload.operands)
+    with in_order(index):
+        job = p.submit(answer)
+    [output] = job.wait().outputs.values()
+    assert workload.agree(output.numpy()[()], workload.on_numpy()), workload.title
+    return Counter(pipelines=1)
+
+
+def chain(index, _):
+    """One plan with new inputs, whose recording outlasts the jobs in between."""
+    x = np.random.default_rng([SEED, index]).standard_normal((60, 60))
+    p = SHARED["client"].pipeline()
+    lazy = p.array(x)
+    for _ in range(4):
+        lazy = p.ifft(x=p.fft(x=lazy @ np.eye(60), axes=[1]), axes=[1]).real + 1
+    with in_order(index):
+        job = p.submit(lazy)
+    [output] = job.wait().outputs.values()
+    np.testing.assert_allclose(output.numpy(), x + 4, 0, 1e-13)
+    return Counter(pipelines=1)
+
+
+TURNS = {FAILURE: fail, CANCEL: cancel, LOOP: loop, CHAIN: chain}

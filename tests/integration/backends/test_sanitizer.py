@@ -1,5 +1,6 @@
-"""What the emulator cannot see: races, and accesses that only a GPU refuses."""
+"""What no test of values can see: races, and accesses that only a GPU refuses."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -11,12 +12,14 @@ from support import ROOT
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "initcheck", "synccheck"])
-def test_compute_sanitizer_finds_nothing(tool):
+@pytest.mark.parametrize("folder", ["backends.bigint", "graph"])
+def test_compute_sanitizer_finds_nothing(folder, tool):
     if not shutil.which("compute-sanitizer"):
         pytest.skip("compute-sanitizer, of the CUDA toolkit, is not installed")
     command = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1", sys.executable]
     run = subprocess.run(
-        [*command, "-m", "integration.backends.bigint.exercise"],
+        [*command, "-m", f"integration.{folder}.exercise"],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
         cwd=ROOT / "tests",
         capture_output=True,
         text=True,
