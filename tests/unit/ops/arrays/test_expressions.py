@@ -195,5 +195,5 @@ def test_quotients_of_float32_are_rounded_correctly(calculate):
     x, y = x.view(np.float32), y.view(np.float32)
     with np.errstate(all="ignore"):
         found, expected = calculate("x / y", x=x, y=y), x / y
-    assert ((found.view(np.uint32) == expected.view(np.uint32)) | np.isnan(found + expected)).all()
+    assert ((found.view(np.uint32) == expected.view(np.uint32)) | np.isnan(expected)).all()
     assert (np.isnan(found) == np.isnan(expected)).all()

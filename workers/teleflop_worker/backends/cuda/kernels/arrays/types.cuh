@@ -64,8 +64,8 @@ struct Scalar {
 // runs. Its pointers must not be __restrict__, which would let a load move ahead of the wait.
 __device__ inline void await_predecessor() {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.launch_dependents;");
   asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 
