@@ -110,7 +110,7 @@ def casts(name, dtype, rng):
     yield same_bits({"x": [1, 0], "dtype": dtype}, np.array([1, 0], dtype))
 
 
-@cases("reshape", "transpose", "slice", "take", "concatenate", "pad", "frame")
+@cases("reshape", "transpose", "slice", "take", "concatenate", "pad", "frame", "view", "assign")
 def rearrangements(name, dtype, rng):
     for order in "CF":
         x = values(rng, (4, 5, 6), dtype, order)
@@ -169,6 +169,36 @@ def _frame(x):
         starts = np.array(range(0, x.shape[axis] - length + 1, hop), int)
         expected = x.take(starts[:, None] + np.arange(length), axis)
         yield {"x": x, "length": length, "hop": hop, "axis": axis}, expected
+
+
+def _regions(x):
+    """An array, the fields of a view of it, and the same view in NumPy's notation."""
+    for array, shape, axes, start, step, pick in [
+        (x, [2, 3, 4], [0, 1, 2], [1, 1, 1], [1, 1, 1], lambda a: a[1:3, 1:4, 1:5]),
+        (x, [2, 1, 2], [2, 9, 0], [3, 2, 0], [-2, 0, 5], lambda a: a[::-2, 2, None, ::5].T),
+        (x, [1, 5], [0, 1, 0], [2, 4, 5], [2**53, -1, 0], lambda a: a[2:3, ::-1, 5]),
+        (x, [], [0, 0, 0], [3, 0, 2], [0, 0, 0], lambda a: a[3, 0, 2, ...]),
+        (x, [0, 6], [0, 0, 1], [9, 9, 0], [1, 0, 1], lambda a: a[9:, 0]),
+        (x[:0, 0], [0, 6], [0, 1], [0, 0], [1, 1], lambda a: a),
+        (x[1, 2, 3, ...], [1], [], [], [], lambda a: a[None]),
+    ]:
+        yield {"x": array, "shape": shape, "axes": axes, "start": start, "step": step}, pick
+
+
+def _view(x):
+    for fields, pick in _regions(x):
+        yield fields, pick(fields["x"])
+    fields = {"shape": [3, 6, 2], "axes": [0, 0, 1], "start": [1, 2, 0], "step": [0, 0, 1]}
+    yield {"x": x} | fields, np.broadcast_to(x[1, 2, :, None], (3, 6, 2))
+
+
+def _assign(x):
+    for fields, pick in _regions(x):
+        shape = fields["shape"]
+        for value in (np.resize(x[::-1], shape), np.resize(x[2], shape[1:]), 1):
+            expected = fields["x"].copy()
+            pick(expected)[...] = value
+            yield fields | {"value": value}, expected
 
 
 @cases("full")

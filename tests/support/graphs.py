@@ -122,6 +122,7 @@ class RandomGraph:
     def _grow(self, moves):
         """A move takes a value, and gives a new one unless it does not apply."""
         common = [self._arithmetic] * 5 + [self._slice, self._shifted, self._stencil] * 2
+        common += [self._view, self._assign] * 2
         others = [
             *(self._cast, self._transpose, self._reshape, self._take, self._concatenate, self._pad),
             *(self._outer, self._created, self._twice, self._unfusable),
@@ -188,6 +189,44 @@ class RandomGraph:
         if not range(length)[start:stop:by] and 0 not in self._lengths:
             start = stop = None
         return self._add("slice", x=x, axis=axis, start=start, stop=stop, step=by)
+
+    def _region(self, array, repeats=(1,)):
+        """The fields of a view. `repeats` are the lengths for an axis that none follows."""
+        picks = []
+        for n in array.shape:
+            by, ends = self._pick([0, 1, 1, 1, 1, -1, 2, -3]), [None, None, 1, -1, n // 2]
+            picked = range(n)[self._pick(ends) : self._pick(ends)][:: by or 1] or range(n)
+            picks.append(
+                (picked[0], picked.step, len(picked)) if by else (self._pick(picked), 0, 1)
+            )
+        order = [k for k, (_, by, _) in enumerate(picks) if by]
+        order += [None] * (len(order) < _MOST_AXES and self._chance(0.2))
+        if self._chance(0.3):
+            self._random.shuffle(order)
+        return {
+            "shape": [self._pick(repeats) if k is None else picks[k][2] for k in order],
+            "axes": [order.index(k) if k in order else 0 for k in range(array.ndim)],
+            "start": [start for start, _, _ in picks],
+            "step": [by for _, by, _ in picks],
+        }
+
+    def _view(self, x, array):
+        repeats = [1, 3] if 3 * array.size < _MOST_ELEMENTS else [1]
+        return self._add("view", x=x, **self._region(array, repeats)) if array.size else None
+
+    def _assign(self, x, array):
+        """A few in a row, some of them made from what they replace."""
+        if not (array.size and array.ndim):
+            return None
+        for _ in range(self._pick([1, 1, 2, 3])):
+            region = self._region(array)
+            value = self._partner(tuple(region["shape"]))
+            if self._chance(0.5):
+                value = self._combined(old := self._add("view", x=x, **region), value, old)
+            if self._values[value].dtype != array.dtype:
+                value = self._add("cast", x=self._calc("a != 0", a=value), dtype=array.dtype.name)
+            x = self._add("assign", x=x, value=1 if self._chance(0.2) else value, **region)
+        return x
 
     def _take(self, x, array):
         if not array.ndim or not (length := array.shape[axis := self._axis(array)]):

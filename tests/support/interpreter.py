@@ -105,7 +105,25 @@ def _slice(x, axis, start=None, stop=None, step=1):
     return x[(slice(None),) * axis + (slice(start, stop, step),)]
 
 
+def _places(shape, axes, start, step):
+    i = np.indices(shape)
+    each = zip(axes, start, step, strict=True)
+    return tuple(first + by * i[axis] if by else np.full(shape, first) for axis, first, by in each)
+
+
+def _view(x, shape, **region):
+    return np.broadcast_to(x[_places(shape, **region)], shape)
+
+
+def _assign(x, value, **region):
+    result = x.copy()
+    result[_places(**region)] = value
+    return result
+
+
 _OPS = {
+    "view": _view,
+    "assign": _assign,
     "elementwise": lambda expr, args: eval(expr, _FUNCTIONS, args),
     "cast": lambda x, dtype: x.astype(dtype),
     "full": lambda shape, value, dtype: np.full(shape, value, dtype),

@@ -1394,6 +1394,38 @@ class ClientOps(OpMethods):
         hop: From the start of one window to that of the next. The default is length.
         """
 
+    def view(
+        self, *, x: Operand, shape: Integers, axes: Integers, start: Integers, step: Integers,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """Evenly spaced elements: result[i] = x[start[0] + step[0] * i[axes[0]], ...].
+
+        That is any slicing, transposing and broadcasting at once. The result is constant along
+        an axis that no axis of x follows.
+
+        shape: That of the view.
+        axes: For each axis of x, the axis of the view that it follows. No two follow the same.
+        start: For each axis of x, the first index, from 0.
+        step: For each axis of x. It may be negative, or 0 for an axis that stays at its start.
+        """
+
+    def assign(
+        self, *, x: Operand, shape: Integers, axes: Integers, start: Integers, step: Integers,
+        value: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """A copy of x, with `value` in place of the elements that the same `view` would give.
+
+        shape: That of the view.
+        axes: For each axis of x, the axis of the view that it follows. No two follow the same.
+        start: For each axis of x, the first index, from 0.
+        step: For each axis of x. It may be negative, or 0 for an axis that stays at its start.
+        value: It has the dtype of x, and broadcasts to shape.
+        """
+
     def full(
         self, *, shape: Integers, value: Operand = 0, dtype: DTypeLike | None = None,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
@@ -2449,6 +2481,33 @@ class PipelineOps(OpMethods):
         The two axes [windows, length] take the place of `axis`.
 
         hop: From the start of one window to that of the next. The default is length.
+        """
+
+    def view(
+        self, *, x: Operand, shape: Integers, axes: Integers, start: Integers, step: Integers,
+    ) -> Lazy:
+        """Evenly spaced elements: result[i] = x[start[0] + step[0] * i[axes[0]], ...].
+
+        That is any slicing, transposing and broadcasting at once. The result is constant along
+        an axis that no axis of x follows.
+
+        shape: That of the view.
+        axes: For each axis of x, the axis of the view that it follows. No two follow the same.
+        start: For each axis of x, the first index, from 0.
+        step: For each axis of x. It may be negative, or 0 for an axis that stays at its start.
+        """
+
+    def assign(
+        self, *, x: Operand, shape: Integers, axes: Integers, start: Integers, step: Integers,
+        value: Operand,
+    ) -> Lazy:
+        """A copy of x, with `value` in place of the elements that the same `view` would give.
+
+        shape: That of the view.
+        axes: For each axis of x, the axis of the view that it follows. No two follow the same.
+        start: For each axis of x, the first index, from 0.
+        step: For each axis of x. It may be negative, or 0 for an axis that stays at its start.
+        value: It has the dtype of x, and broadcasts to shape.
         """
 
     def full(

@@ -8,6 +8,8 @@ A term's `op` says what its `numbers` are:
     overflows_add etc. none; whether the first operand is not that function of the others
     view               (axis, start, step) for each axis of the operand, whose index there is
                        start + step * the view's own index on `axis`
+    assign             (start, step, count) for each axis: where the second operand, whose shape is
+                       the counts, stands in place of the first. The steps are positive
     concatenate        the axis
     a mode of padding  the axis, and how many elements come before the operand's first
     a reduction        the axes; its own shape may keep them, with length 1
@@ -162,6 +164,21 @@ class Terms:
             for number in ((axis, start, step) if step and shape[axis] > 1 else (0, start, 0))
         ]
         return self.add(Term("view", self.terms[n].dtype, shape, (n,), tuple(numbers)))
+
+    def assigned(
+        self, x: int, value: int, shape: Shape, axes: Sequence[tuple[int, int, int]]
+    ) -> int:
+        """`x`, with `value` in place of the view that has this shape and these axes."""
+        own, numbers = self.terms[value].shape, list[int]()
+        sources = [(0, 0, 0)] * len(shape)
+        for k, (axis, start, step) in enumerate(axes):
+            count = shape[axis] if step else 1
+            numbers += min(start, start + step * (count - 1)), abs(step) or 1, count
+            if step and axis >= len(shape) - len(own) and own[axis - len(shape)] > 1:
+                sources[axis] = (k, 0, 1) if step > 0 else (k, count - 1, -1)
+        value = self.view(value, tuple(numbers[2::3]), sources[len(shape) - len(own) :])
+        term = self.terms[x]
+        return self.add(Term("assign", term.dtype, term.shape, (x, value), tuple(numbers)))
 
     def filled(self, n: int, shape: Shape) -> int:
         """A scalar, everywhere."""

@@ -222,7 +222,7 @@ def along_an_axis(op, data):
     return Job(fields, 0 if op in ("min", "max") else 4 if x.real.itemsize < 8 else data.side)
 
 
-@makes("elementwise cast reshape transpose slice take concatenate pad frame")
+@makes("elementwise cast reshape transpose slice take concatenate pad frame view assign")
 def rearrangements(op, data):
     n, axis = data.side, data.pick(0, 1)
     if op == "cast":
@@ -237,7 +237,10 @@ def rearrangements(op, data):
         return Job({"expr": "where(x != y, x + y, x)", "args": {"x": x, "y": data(n)}})
     if op == "concatenate":
         return Job({"arrays": [x, data(n, n)], "axis": axis})
+    region = {"shape": [n // 2, n], "axes": [1, 0], "start": [n - 1, 1], "step": [-1, 2]}
     more = {
+        "view": region,
+        "assign": region | {"value": data(n)},
         "reshape": {"shape": [-1]},
         "transpose": {},
         "slice": {"axis": axis, "start": n - 2, "step": -1},

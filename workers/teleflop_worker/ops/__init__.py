@@ -12,7 +12,7 @@ from typing import Any
 from teleflop.graph import Node
 from teleflop.ops import CATALOGUE
 from teleflop_worker.ops import bigint, fft, floats, random
-from teleflop_worker.ops.arrays import casts, creation, elementwise, reductions, shaping
+from teleflop_worker.ops.arrays import casts, creation, elementwise, reductions, shaping, views
 from teleflop_worker.ops.blas import gemm, level1, level3, products, updates
 from teleflop_worker.ops.solvers import elimination, factorisations, least_squares
 
@@ -20,7 +20,7 @@ _MODULES = (
     *(level1, products, updates, gemm, level3),
     *(elimination, factorisations, least_squares),
     *(fft, random, floats, bigint),
-    *(elementwise, reductions, casts, shaping, creation),
+    *(elementwise, reductions, casts, shaping, views, creation),
 )
 
 IMPLEMENTATIONS: dict[str, Callable[..., Any]] = {

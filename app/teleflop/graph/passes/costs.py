@@ -65,6 +65,9 @@ class Step:
             (step._read if step else specs[name].size for name, step in inputs.items()), default=1
         )
         """The size of the largest array that it would read from memory."""
+        if node.op == "assign":  # Else a stencil on zeros would be worked out from its first step.
+            self._read = max(self._read, self.size)
+            self.statements += len(last.shape)
         is_cached = self.size * self.line >= _EXPANSION * self._read
         self.is_long = self.line > (_SHORT_CACHED_LINE if is_cached else _SHORT_LINE)
         own = sum(_cost(term.op) for term in terms)
@@ -102,6 +105,10 @@ class Step:
         shapes = [self._terms.terms[operand].shape for operand in term.operands]
         if term.op == "view":
             return [viewed(term, index)]
+        if term.op == "assign":
+            is_masked = any(1 < n < m for n, m in zip(shapes[1], shapes[0], strict=True))
+            shift = next(_ELSEWHERE) * is_masked
+            return [index, broadcast(tuple(place.moved(shift) for place in index), shapes[1])]
         if term.op in REDUCTIONS:
             along = (Place(Variable((self.node.id, a), shapes[0][a]), 0, 1) for a in term.numbers)
             return [spread(term, len(shapes[0]), index, along)]

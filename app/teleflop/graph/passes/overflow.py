@@ -67,7 +67,8 @@ def _sources(node: Node) -> Iterator[tuple[str, frozenset[str]]]:
             *_, (_, last) = _terms(node, {})
             yield f"{node.id}.result", last.sources
         elif "dtype" not in node.options:  # It rearranges or reduces these, and keeps their kind.
-            data = [a.value for n, a in node.arguments.items() if n.startswith(("x", "arrays."))]
+            names = ("x", "value") if node.op in ("assign", "scatter") else ("x", "arrays.")
+            data = [a.value for n, a in node.arguments.items() if n.startswith(names)]
             yield f"{node.id}.result", frozenset(data or [_TYPED])
 
 

@@ -22,6 +22,8 @@ def can_fuse(node: Node, specs: Mapping[str, Spec]) -> bool:
         return False
     if node.op == "concatenate":
         return len(given) <= _MAX_PARTS
+    if node.op == "assign" and 0 in node.options["shape"]:
+        return False
     if node.op == "reshape":  # Any other is free in memory, and would cost divisions in a kernel.
         return _long_axes(given[0]) == _long_axes(result)
     if node.op == "dot" and (result.dtype.is_complex or given[0].shape != given[1].shape):
@@ -92,6 +94,19 @@ def _slice(terms: Terms, node: Node, operands: Operands, result: Spec) -> int:
     return terms.view(operands["x"], result.shape, axes)
 
 
+def region(node: Node) -> list[tuple[int, int, int]]:
+    """Of a view or an assignment: the axis, the start and the step for each axis of x."""
+    return list(zip(*(node.options[name] for name in ("axes", "start", "step")), strict=True))
+
+
+def _view(terms: Terms, node: Node, operands: Operands, result: Spec) -> int:
+    return terms.view(operands["x"], result.shape, region(node))
+
+
+def _assign(terms: Terms, node: Node, operands: Operands, result: Spec) -> int:
+    return terms.assigned(operands["x"], operands["value"], node.options["shape"], region(node))
+
+
 def _joined(terms: Terms, parts: list[int], axis: int) -> int:
     first, length = terms.terms[parts[0]], sum(terms.terms[n].shape[axis] for n in parts)
     shape = replaced(first.shape, axis, length)
@@ -142,6 +157,8 @@ _WRITERS: dict[str, Callable[[Terms, Node, Operands, Spec], int]] = {
     "reshape": _reshape,
     "transpose": _transpose,
     "slice": _slice,
+    "view": _view,
+    "assign": _assign,
     "concatenate": _concatenate,
     "pad": _pad,
     "dot": _dot,

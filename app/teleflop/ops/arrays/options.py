@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from teleflop.arrays import DType, Shape, check_shape
-from teleflop.errors import about
+from teleflop.errors import ShapeMismatch, about
 from teleflop.formats.inline import EXACT_INTEGERS, Inline
 from teleflop.ops.checks import axes_of, refuse_bigint, require_real, require_unrounded
 from teleflop.ops.operand import Operand
@@ -67,3 +67,13 @@ def require_fit(value: Operand, dtype: DType) -> None:
         require_real(value, why=f"the result is {dtype}")
     if not dtype.is_inexact:
         require_unrounded(value)
+
+
+def require_broadcast(value: Operand, shape: Shape) -> None:
+    ends = zip(value.shape[::-1], shape[::-1], strict=False)
+    if len(value.shape) > len(shape) or any(own not in (1, n) for own, n in ends):
+        raise ShapeMismatch(
+            f"{value.name} has shape {list(value.shape)}, which does not broadcast to "
+            f"{list(shape)}.",
+            field=value.name,
+        )

@@ -32,7 +32,8 @@ def recipe(terms: Sequence[Term], term: Term, box: Box) -> Recipe:
         return _padding(terms, term, box)
     if term.op in REDUCTIONS:
         return _reduction(terms, term, box)
-    return {"view": _view, "concatenate": _concatenation}.get(term.op, _function)(terms, term, box)
+    moves = {"view": _view, "assign": _assignment, "concatenate": _concatenation}
+    return moves.get(term.op, _function)(terms, term, box)
 
 
 def lengths(box: Box) -> tuple[int, ...]:
@@ -88,6 +89,40 @@ def _view(terms: Sequence[Term], term: Term, box: Box) -> Recipe:
     order = sorted(range(len(axes)), key=axes.__getitem__)
     new = (*(slice(None) if axis in axes else None for axis in range(len(box))), ...)
     return lambda x: x[(*picks, ...)].transpose(order)[new], [(term.operands[0], tuple(own))]
+
+
+def _assignment(terms: Sequence[Term], term: Term, box: Box) -> Recipe:
+    (x, value), own, places = term.operands, [], []
+    for along, (start, step, count) in zip(box, triples(term), strict=True):
+        region = range(start, start + step * count, step)
+        if not (common := _intersection(along, region)):
+            return lambda old: old, [(x, box)]
+        own.append(_positions(common, region))
+        places.append(_positions(common, along))
+    if lengths(tuple(own)) == lengths(box):
+        return lambda new: new, [(value, tuple(own))]
+    part = slices(tuple(places))
+
+    def compute(old: NDArray[Any], new: NDArray[Any]) -> Any:
+        result = whole(old, box).copy("K")
+        result[part] = new
+        return result
+
+    return compute, [(x, box), (value, tuple(own))]
+
+
+def _intersection(a: range, b: range) -> range:
+    """By the Chinese remainder theorem."""
+    divisor, step = math.gcd(a.step, b.step), math.lcm(a.step, b.step)
+    if (b.start - a.start) % divisor:
+        return range(0)
+    turns = (b.start - a.start) // divisor * pow(a.step // divisor, -1, b.step // divisor)
+    low = max(a.start, b.start)
+    return range(low + (a.start + turns * a.step - low) % step, min(a.stop, b.stop), step)
+
+
+def _positions(part: range, of: range) -> range:
+    return range(of.index(part[0]), of.index(part[-1]) + 1, part.step // of.step)
 
 
 def _concatenation(terms: Sequence[Term], term: Term, box: Box) -> Recipe:

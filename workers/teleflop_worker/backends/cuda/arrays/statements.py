@@ -1,6 +1,6 @@
 """Writes out, as CUDA statements, what one thread does for one element of a Fusion.
 
-Views, paddings and concatenations become arithmetic on indices, so only inputs are ever loaded.
+Views, assignments, paddings and concatenations become index arithmetic: only inputs are loaded.
 An index is made of variables: `v2` for axis 2 of the walk, `p5` for a padded position, or a digit
 where a short axis is written out. Lengths, strides and offsets are parameters of the kernel, so
 that the text depends on the structure alone. Nothing of a user's goes into it.
@@ -22,6 +22,7 @@ from teleflop.graph.fusion import (
     Term,
     broadcast,
     spread,
+    triples,
     viewed,
 )
 from teleflop.ops.arrays.options import replaced
@@ -126,6 +127,8 @@ class Statements:
             return self.value(operands[0], viewed(term, index), mask)
         if op == "iota":
             return self._value(f"int64({self._position(index[0])})", [index[0].variable])
+        if op == "assign":
+            return self._assignment(term, index, mask)
         if op == "concatenate":
             return self._concatenation(term, index, mask)
         if op in PADDINGS:
@@ -166,6 +169,53 @@ class Statements:
             self.loads.append(Load(name, term.dtype, f"x{term.numbers[0]}", offset, mask))
             self.depends[name] = self.changes_with([*offset.steps, *mask])
         return self._names[key]
+
+    def _assignment(self, term: Term, index: Index, mask: Mask) -> str:
+        (x, value), own, tests, bounds = term.operands, [], list[str](), list[str]()
+        for place, (start, step, count) in zip(index, triples(term), strict=True):
+            (low, high), last = self._range(place), start + step * (count - 1)
+            if high < start or last < low or (low == high and (low - start) % step):
+                return self.value(x, index, mask)
+            if low == high:
+                own.append(Place(None, (low - start) // step))
+            elif step == 1 and start <= low and high <= last:
+                own.append(place.moved(-start))
+            else:
+                test, inner = self._among(place.moved(-start), step, count)
+                own.append(inner)
+                tests.append(test)
+                bounds += [test] * (1 < count < term.shape[len(own) - 1])
+        if not tests:
+            return self.value(value, tuple(own), mask)
+        inside = self._declare(self.places, "q", " && ".join(tests), tests)
+        self.depends[f"!{inside}"] = self.depends[inside]
+        # A mask spares a load. On what is computed, it would keep others from sharing the work.
+        new = self.value(
+            value, tuple(own), (*mask, *([inside] if self._is_load(value) else bounds))
+        )
+        old = self.value(x, index, (*mask, f"!{inside}") if self._is_load(x) else mask)
+        return self._value(f"{inside} ? {new} : {old}", [inside, new, old])
+
+    def _among(self, place: Place, step: int, count: int) -> tuple[str, Place]:
+        """Whether a place is one of the first `count` multiples of `step`, and which."""
+        # Equal numbers share no parameter here, so that one kernel serves any such places.
+        position = f"{self._position(place._replace(start=0))} + {self.number(place.start)}"
+        test, variable = (
+            f"is_within<Index>({position}, {self.number(step * count)})",
+            place.variable,
+        )
+        self.reach = max(self.reach, *map(abs, self._range(place)))
+        if step > 1:
+            divisor, inverse = self.number(step), self.parameter(2**63 // step + 1)
+            source = f"quotient(max(Index({position}), Index(0)), {divisor}, {inverse})"
+            name = self._declare(self.places, "p", source, [variable])
+            self.ranges[name], place = (0, count - 1), Place(name, 0, 1)
+            test += f" && {name} * {divisor} == {position}"
+        return self._declare(self.places, "q", test, [variable]), place
+
+    def _is_load(self, n: int) -> bool:
+        term = self._terms[n]
+        return self._is_load(term.operands[0]) if term.op == "view" else term.op == "input"
 
     def _concatenation(self, term: Term, index: Index, mask: Mask) -> str:
         (axis,), start, parts = term.numbers, 0, []

@@ -13,6 +13,8 @@ __device__ inline int32 quotient(int32 n, int32, uint64 inverse) {
 }
 __device__ inline int64 quotient(int64 n, int64 divisor, uint64) { return uint64(n) / divisor; }
 
+template <class I> __device__ bool is_within(I i, I n) { return i >= 0 && i < n; }
+
 // The element that stands at position i of an axis of length n, up to one length outside it.
 namespace padding {
 template <class I> __device__ I edge(I i, I n) { return min(max(i, I(0)), n - 1); }
