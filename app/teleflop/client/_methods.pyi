@@ -1163,11 +1163,17 @@ class ClientOps(OpMethods):
         which mean what they do in NumPy or scipy.special. On a GPU the whole of it is one
         kernel.
 
-        These compute integers as float64: angle, sqrt, exp, expm1, log, log2, log10, rint,
-        log1p, sin, cos, tan, arcsin, arccos, arctan, sinh, cosh, tanh, arctan2, erf, ndtr,
-        ndtri. These do not: abs, where, sign, real, imag, conj, isnan, isfinite, floor, ceil,
-        minimum, maximum, clip. All take complex numbers but floor, ceil, minimum, maximum,
-        clip, arctan2, erf, ndtr, ndtri.
+        These compute integers as float64: angle, sqrt, exp, exp2, expm1, log, log2, log10,
+        rint, log1p, sin, cos, tan, arcsin, arccos, arctan, sinh, cosh, tanh, arcsinh, arccosh,
+        arctanh, cbrt, arctan2, hypot, logaddexp, copysign, nextafter, ldexp, complex, erf,
+        ndtr, ndtri, erfc, erfcx, erfinv, erfcinv, log_ndtr, expit, logit, gamma, gammaln,
+        digamma, i0, i1, j0, j1, y0, y1, xlogy. These do not: abs, where, sign, real, imag,
+        conj, isnan, isinf, isfinite, signbit, floor, ceil, trunc, minimum, maximum, fmin, fmax,
+        clip, fmod, gcd, bitwise_xor, left_shift, right_shift. All take complex numbers but
+        signbit, floor, ceil, trunc, minimum, maximum, fmin, fmax, clip, fmod, gcd, bitwise_xor,
+        left_shift, right_shift, cbrt, arctan2, hypot, logaddexp, copysign, nextafter, ldexp,
+        complex, erf, ndtr, ndtri, erfc, erfcx, erfinv, erfcinv, log_ndtr, expit, logit, gamma,
+        gammaln, digamma, i0, i1, j0, j1, y0, y1, xlogy.
 
         args: The arrays and numbers that the names in expr stand for.
         """
@@ -2303,11 +2309,17 @@ class PipelineOps(OpMethods):
         which mean what they do in NumPy or scipy.special. On a GPU the whole of it is one
         kernel.
 
-        These compute integers as float64: angle, sqrt, exp, expm1, log, log2, log10, rint,
-        log1p, sin, cos, tan, arcsin, arccos, arctan, sinh, cosh, tanh, arctan2, erf, ndtr,
-        ndtri. These do not: abs, where, sign, real, imag, conj, isnan, isfinite, floor, ceil,
-        minimum, maximum, clip. All take complex numbers but floor, ceil, minimum, maximum,
-        clip, arctan2, erf, ndtr, ndtri.
+        These compute integers as float64: angle, sqrt, exp, exp2, expm1, log, log2, log10,
+        rint, log1p, sin, cos, tan, arcsin, arccos, arctan, sinh, cosh, tanh, arcsinh, arccosh,
+        arctanh, cbrt, arctan2, hypot, logaddexp, copysign, nextafter, ldexp, complex, erf,
+        ndtr, ndtri, erfc, erfcx, erfinv, erfcinv, log_ndtr, expit, logit, gamma, gammaln,
+        digamma, i0, i1, j0, j1, y0, y1, xlogy. These do not: abs, where, sign, real, imag,
+        conj, isnan, isinf, isfinite, signbit, floor, ceil, trunc, minimum, maximum, fmin, fmax,
+        clip, fmod, gcd, bitwise_xor, left_shift, right_shift. All take complex numbers but
+        signbit, floor, ceil, trunc, minimum, maximum, fmin, fmax, clip, fmod, gcd, bitwise_xor,
+        left_shift, right_shift, cbrt, arctan2, hypot, logaddexp, copysign, nextafter, ldexp,
+        complex, erf, ndtr, ndtri, erfc, erfcx, erfinv, erfcinv, log_ndtr, expit, logit, gamma,
+        gammaln, digamma, i0, i1, j0, j1, y0, y1, xlogy.
 
         args: The arrays and numbers that the names in expr stand for.
         """

@@ -149,9 +149,9 @@ def generated():
     names = {"a": DType.COMPLEX64, "x": DType.INT64, "y": DType.UINT64}
     yield expression(translate("where(x < y, exp(a * x), 2j)", names).code, (), (5, 9), (9,))
     yield source_of(next(each for each in fusions(range(100)) if each.reduced))
-    expr = "where(x < y, abs(-x) + y, x - y) * (x // y) ** y"
+    expr = "where(x < y, abs(-x) + y, x - y) * (x // y) ** gcd(x, left_shift(x, y))"
     code = translate(expr, dict.fromkeys("xy", DType.INT64)).code
-    may_overflow = "add|subtract|multiply|negative|absolute|floor_divide|power"
+    may_overflow = "add|subtract|multiply|negative|absolute|floor_divide|power|gcd|left_shift"
     yield expression(re.sub(may_overflow, rf"{CHECKED}\g<0>", code), (), (7,))
     for dtype in NUMBERS:
         codes = []

@@ -51,6 +51,8 @@ class Function:
     """Of an operator: a higher one binds more tightly. A function that is called by name has 0."""
     on_scalars: Callable[..., Any] | None = None
     """Folds weak numbers, where NumPy's function is missing or poor. The client has no SciPy."""
+    folds: bool = True
+    """If not, a backend computes it even of weak numbers, and the result has a dtype."""
     bound: Callable[[Sequence[int]], int] | None = None
     """Of integers: a bound on the magnitude of its value, from those of its arguments."""
     can_wrap: bool = False
@@ -68,6 +70,10 @@ class Function:
         if self.name == "where":
             dtype = _promoted(arguments[1:])
             return [DType.BOOL, dtype, dtype], dtype
+        if self.name == "ldexp":
+            if _kind(arguments[1]) not in "biu":
+                raise UnsupportedDtype("The exponent of ldexp must be an integer.", field="expr")
+            exponent, arguments = _widest(arguments[1]), arguments[:1]
         if self.rule is Rule.FLOATING:
             arguments = [a if _kind(a) in "fc" else _as_float(a) for a in arguments]
         dtype = _promoted(arguments)
@@ -78,6 +84,10 @@ class Function:
         if dtype.numpy.kind not in self.kinds:
             advice = _ADVICE[dtype.numpy.kind]
             raise UnsupportedDtype(f"{self.spelling} does not take {dtype}. {advice}", field="expr")
+        if self.name == "ldexp":
+            return [dtype, exponent], dtype
+        if self.name == "complex":
+            return [dtype, dtype], dtype.complex
         if self.rule is not Rule.TEST:
             return [dtype] * self.arity, dtype.real if self.gives_real else dtype
         if all(_kind(a) in "biu" for a in arguments):
@@ -93,7 +103,7 @@ class Function:
         function = self.on_scalars or getattr(np, self.name)
         wide = np.array(arguments, complex if dtypes[0].is_complex else float)
         with np.errstate(all="ignore"):
-            if result.is_inexact or self.name in ("isnan", "isfinite"):
+            if result.is_inexact or (self.rule is Rule.TEST and self.arity == 1):
                 return _plain(function(*wide))
             if result is DType.BOOL and self.rule is not Rule.TEST:
                 return _plain(function(*arguments))
@@ -124,6 +134,35 @@ def log1p(x: Any) -> Any:
     re, im = z.real[small], z.imag[small]
     result.real[small] = np.log1p(re * (2 + re) + im * im) / 2
     return result[()]
+
+
+def ldexp(x: Any, n: Any) -> Any:
+    """NumPy's takes only some integer dtypes."""
+    return np.ldexp(x, np.clip(np.asarray(n, float), -9999, 9999).astype(np.intc))
+
+
+def from_parts(re: Any, im: Any) -> Any:
+    """re + 1j * im would turn an infinity into NaN, and lose the sign of a zero."""
+    result = np.empty(np.broadcast(re, im).shape, np.result_type(re, np.complex64))
+    result.real, result.imag = re, im
+    return result[()]
+
+
+# NumPy gives Python's integers no fmod, and shifts them without a limit.
+
+
+def _fmod(a: Any, b: Any) -> Any:
+    return np.sign(a) * (abs(a) % abs(b)) if a.dtype == object else np.fmod(a, b)
+
+
+def _left_shift(a: Any, b: Any) -> Any:
+    if a[0] and b[0] > np.finfo(float).maxexp:
+        raise OverflowError
+    return a << b if a[0] and b[0] >= 0 else [0]
+
+
+def _right_shift(a: Any, b: Any) -> Any:
+    return a >> b if b[0] >= 0 else [-(a[0] < 0)]
 
 
 def _named(names: str, arity: int, rule: Rule, kinds: str = _ALL, **rest: Any) -> list[Function]:
@@ -158,18 +197,31 @@ _TABLE = [
     *_named("sign", 1, Rule.SAME, _NOT_BOOL),
     *_named("real imag", 1, Rule.SAME, gives_real=True),
     *_named("conj", 1, Rule.COUNTING),
-    *_named("isnan isfinite", 1, Rule.TEST),
-    *_named("floor ceil", 1, Rule.SAME, _ORDERED),
-    *_named("minimum maximum", 2, Rule.SAME, _ORDERED, bound=max),
+    *_named("isnan isinf isfinite", 1, Rule.TEST),
+    *_named("signbit", 1, Rule.TEST, _ORDERED),
+    *_named("floor ceil trunc", 1, Rule.SAME, _ORDERED),
+    *_named("minimum maximum fmin fmax", 2, Rule.SAME, _ORDERED, bound=max),
     *_named("clip", 3, Rule.SAME, _ORDERED, bound=max),
+    *_named("fmod", 2, Rule.COUNTING, _ORDERED, on_scalars=_fmod, bound=_FIRST),
+    *_named("gcd", 2, Rule.SAME, "iu", bound=max, can_wrap=True),
+    *_named("bitwise_xor", 2, Rule.SAME, _BITS),
+    *_named("left_shift", 2, Rule.COUNTING, _BITS, on_scalars=_left_shift, can_wrap=True),
+    *_named("right_shift", 2, Rule.COUNTING, _BITS, on_scalars=_right_shift, bound=_FIRST),
     *_named("angle", 1, Rule.FLOATING, gives_real=True),
-    *_named("sqrt exp expm1 log log2 log10 rint", 1, Rule.FLOATING),
+    *_named("sqrt exp exp2 expm1 log log2 log10 rint", 1, Rule.FLOATING),
     *_named("log1p", 1, Rule.FLOATING, on_scalars=log1p),
     *_named("sin cos tan arcsin arccos arctan sinh cosh tanh", 1, Rule.FLOATING),
-    *_named("arctan2", 2, Rule.FLOATING, "f"),
+    *_named("arcsinh arccosh arctanh", 1, Rule.FLOATING),
+    *_named("cbrt", 1, Rule.FLOATING, "f"),
+    *_named("arctan2 hypot logaddexp copysign nextafter", 2, Rule.FLOATING, "f"),
+    *_named("ldexp", 2, Rule.FLOATING, "f", on_scalars=ldexp),
+    *_named("complex", 2, Rule.FLOATING, "f", on_scalars=from_parts),
     *_named("erf", 1, Rule.FLOATING, "f", on_scalars=math.erf),
     *_named("ndtr", 1, Rule.FLOATING, "f", on_scalars=_ndtr),
     *_named("ndtri", 1, Rule.FLOATING, "f", on_scalars=_ndtri),
+    *_named("erfc erfcx erfinv erfcinv log_ndtr expit logit", 1, Rule.FLOATING, "f", folds=False),
+    *_named("gamma gammaln digamma i0 i1 j0 j1 y0 y1", 1, Rule.FLOATING, "f", folds=False),
+    *_named("xlogy", 2, Rule.FLOATING, "f", folds=False),
 ]
 FUNCTIONS = {function.name: function for function in _TABLE}
 

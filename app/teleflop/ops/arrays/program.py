@@ -81,7 +81,7 @@ def input_dtypes(code: str) -> list[DType]:
 
 def _apply(function: Function, arguments: list[_Value | Weak]) -> _Value | Weak:
     weak = [a for a in arguments if not isinstance(a, _Value)]
-    if len(weak) == len(arguments):
+    if function.folds and len(weak) == len(arguments):
         try:
             return function.fold(weak)
         except OverflowError:

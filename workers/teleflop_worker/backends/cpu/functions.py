@@ -8,7 +8,7 @@ import scipy.special
 from numpy.typing import NDArray
 
 from teleflop.graph.fusion import OVERFLOWS
-from teleflop.ops.arrays.functions import FUNCTIONS, Rule, log1p
+from teleflop.ops.arrays.functions import FUNCTIONS, Rule, from_parts, ldexp, log1p
 from teleflop.ops.arrays.program import CHECKED
 
 
@@ -26,10 +26,22 @@ def _ndtr(x: NDArray[Any]) -> Any:
     return result
 
 
+def _expm1(x: NDArray[Any]) -> Any:
+    result = np.asarray(np.expm1(x))
+    if x.dtype.kind == "c":  # NumPy's makes NaN of infinities that exp has a value for.
+        special = ~np.isfinite(x)
+        result[special] = np.exp(x[special]) - 1
+    return result
+
+
 _OWN: dict[str, Callable[..., Any]] = {
     "power": _power,
     "clip": lambda x, low, high: np.minimum(np.maximum(x, low), high),
     "log1p": log1p,
+    "expm1": _expm1,
+    "ldexp": ldexp,
+    "complex": from_parts,
+    "i0": scipy.special.i0,  # NumPy has one too.
     "ndtr": _ndtr,
 }
 _COMPUTE = {n: _OWN.get(n) or getattr(np, n, None) or getattr(scipy.special, n) for n in FUNCTIONS}
@@ -44,6 +56,8 @@ _OVERFLOWS: dict[str, Callable[..., Any]] = {
     "negative": lambda r, a: a == _LEAST,
     "absolute": lambda r, a: a == _LEAST,
     "floor_divide": lambda r, a, b: (a == _LEAST) & (b == -1),
+    "left_shift": lambda r, a, b: r >> b != a,
+    "gcd": lambda r, a, b: r < 0,
     "power": lambda r, a, b: np.where(b < 0, abs(a) != 1, abs(a.astype(float) ** b - r) > 2**62),
 }
 

@@ -30,6 +30,7 @@ from teleflop.ops.arrays.program import CHECKED
 from teleflop_worker.backends.cuda.arrays.reducers import reducer_of
 
 _MAX_WRITTEN_TWICE = 100  # statements
+_ON_BITS = ("signbit", "copysign", "nextafter")  # A float16 is not widened for these.
 
 Strides = tuple[int, ...]
 """In elements."""
@@ -140,7 +141,8 @@ class Statements:
             names.append(self.value(n, broadcast(index, self._terms[n].shape), mask))
         function = f"numpy::{op.removeprefix(CHECKED)}"
         function = op.replace(OVERFLOWS, "overflows::") if op.startswith(OVERFLOWS) else function
-        call = f"{function}({', '.join(f'widen({name})' for name in names)})"
+        wide = names if op in _ON_BITS else [f"widen({name})" for name in names]
+        call = f"{function}({', '.join(wide)})"
         name = self._value(f"convert<{term.dtype}>({names[0] if op == 'cast' else call})", names)
         if op in ("divide", "power") and term.dtype is DType.FLOAT32:
             self.quick.add(name)

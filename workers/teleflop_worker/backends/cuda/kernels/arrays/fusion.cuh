@@ -5,6 +5,7 @@
 #include "arrays/overflow.cuh"
 #include "arrays/real.cuh"
 #include "arrays/reducers.cuh"
+#include "arrays/special.cuh"
 
 // `inverse` is 2^63 / divisor + 1, which gives the exact quotient of any two int32 above 0.
 __device__ inline int32 quotient(int32 n, int32, uint64 inverse) {

@@ -21,4 +21,9 @@ __device__ __noinline__ inline bool power(int64 r, int64 a, int64 b) {
   return b < 0 ? a != 1 && a != -1 : fabs(pow(double(a), double(b)) - double(r)) > 0x1p62;
 }
 
+__device__ inline bool left_shift(int64 r, int64 a, int64 b) {
+  return (uint64(b) < 64 ? r >> b : 0) != a;
+}
+__device__ inline bool gcd(int64 r, int64, int64) { return r < 0; }
+
 }  // namespace overflows

@@ -14,10 +14,34 @@ template <class T> __device__ T positive(T a) { return a; }
 template <class T> __device__ T absolute(T a) { return a > T(0) ? a : negative(a); }
 template <class T> __device__ T bitwise_and(T a, T b) { return a & b; }
 template <class T> __device__ T bitwise_or(T a, T b) { return a | b; }
+template <class T> __device__ T bitwise_xor(T a, T b) { return a ^ b; }
 template <class T> __device__ T invert(T a) { return ~a; }
 __device__ inline bool invert(bool a) { return !a; }
 
 template <class T> __device__ bool is_negative(T a) { return T(-1) < T(1) && int64(a) < 0; }
+
+// A count that is negative, or as great as the width, shifts every bit out.
+template <class T>
+__device__ T left_shift(T a, T b) {
+  return uint64(b) < 8 * sizeof(T) ? T(uint64(a) << b) : T(0);
+}
+
+template <class T>
+__device__ T right_shift(T a, T b) {
+  return uint64(b) < 8 * sizeof(T) ? T(a >> b) : T(-is_negative(a));
+}
+
+template <class T>
+__device__ T gcd(T a, T b) {
+  uint64 x = is_negative(a) ? 0 - uint64(a) : a, y = is_negative(b) ? 0 - uint64(b) : b;
+  while (x && y) x > y ? x %= y : y %= x;
+  return T(x | y);
+}
+
+template <class T>
+__device__ T fmod(T a, T b) {
+  return b == 0 || (is_negative(b) && b == T(-1)) ? 0 : a % b;
+}
 
 template <class T>
 __device__ T floor_divide(T a, T b) {
@@ -59,6 +83,8 @@ template <class A, class B> __device__ bool greater_equal(A a, B b) { return les
 template <class T> __device__ T where(bool condition, T a, T b) { return condition ? a : b; }
 template <class T> __device__ T minimum(T a, T b) { return a < b || a != a ? a : b; }
 template <class T> __device__ T maximum(T a, T b) { return a > b || a != a ? a : b; }
+template <class T> __device__ T fmin(T a, T b) { return a < b || b != b ? a : b; }
+template <class T> __device__ T fmax(T a, T b) { return a > b || b != b ? a : b; }
 template <class T> __device__ T clip(T a, T low, T high) { return minimum(maximum(a, low), high); }
 template <class T> __device__ T sign(T a) { return T((a > T(0)) - is_negative(a)); }
 template <class T> __device__ T real(T a) { return a; }
@@ -66,6 +92,9 @@ template <class T> __device__ T imag(T) { return 0; }
 template <class T> __device__ T conj(T a) { return a; }
 template <class T> __device__ T floor(T a) { return a; }
 template <class T> __device__ T ceil(T a) { return a; }
+template <class T> __device__ T trunc(T a) { return a; }
+template <class T> __device__ bool signbit(T a) { return is_negative(a); }
+template <class T> __device__ bool isinf(T a) { return ::isinf(double(a)); }
 template <class T> __device__ bool isnan(T a) { return a != a; }
 template <class T> __device__ bool isfinite(T a) { return ::isfinite(double(a)); }
 
@@ -77,7 +106,7 @@ __device__ inline double multiply(double a, double b) { return __dmul_rn(a, b); 
 
 template <class Real>
 __device__ __noinline__ Real floored_remainder(Real a, Real b) {
-  const Real rest = fmod(a, b);
+  const Real rest = ::fmod(a, b);
   return rest == 0 ? copysign(Real(0), b) : (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
@@ -85,7 +114,7 @@ __device__ __noinline__ Real floored_remainder(Real a, Real b) {
 template <class Real>
 __device__ __noinline__ Real floored_quotient(Real a, Real b) {
   if (b == 0) return a / b;
-  const Real rest = fmod(a, b);
+  const Real rest = ::fmod(a, b);
   const Real quotient = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));
   if (quotient == 0) return copysign(Real(0), a / b);
   return ::floor(quotient) + (quotient - ::floor(quotient) > Real(0.5));
@@ -140,14 +169,40 @@ __device__ inline float any_power(float a, float b) {
   __device__ inline Real arccos(Real a) { return acos(a); }                                \
   __device__ inline Real arctan(Real a) { return atan(a); }                                \
   __device__ inline Real arctan2(Real a, Real b) { return atan2(a, b); }                   \
-  __device__ inline Real ndtr(Real a) { return normcdf(a); }                               \
-  __device__ inline Real ndtri(Real a) { return normcdfinv(a); }                           \
+  __device__ inline Real trunc(Real a) { return ::trunc(a); }                              \
+  __device__ inline Real fmod(Real a, Real b) { return ::fmod(a, b); }                     \
+  __device__ inline Real arcsinh(Real a) { return asinh(a); }                              \
+  __device__ inline Real arccosh(Real a) { return acosh(a); }                              \
+  __device__ inline Real arctanh(Real a) { return atanh(a); }                              \
+  __device__ inline bool signbit(Real a) { return ::signbit(a); }                          \
   __device__ inline Real angle(Real a) { return atan2(Real(0), a); }
 
 FLOATING_FUNCTIONS(float)
 FLOATING_FUNCTIONS(double)
 
-using ::sqrt, ::exp, ::expm1, ::log, ::log1p, ::log2, ::log10, ::rint, ::erf;
-using ::sin, ::cos, ::tan, ::sinh, ::cosh, ::tanh;
+using ::sqrt, ::exp, ::expm1, ::log, ::log1p, ::log2, ::log10, ::rint, ::cbrt, ::exp2;
+using ::sin, ::cos, ::tan, ::sinh, ::cosh, ::tanh, ::hypot, ::copysign, ::nextafter;
+
+template <class Real, class N>
+__device__ Real ldexp(Real a, N n) {
+  return ::ldexp(a, int(is_negative(n) ? max(int64(n), -9999ll) : int64(min(uint64(n), 9999ull))));
+}
+
+template <class Real>
+__device__ Real logaddexp(Real a, Real b) {
+  return a == b ? a + Real(0.6931471805599453) : maximum(a, b) + log1p(exp(-fabs(a - b)));
+}
+
+// These take a float16 as it is: a wider one has other neighbours, and a NaN may lose its sign.
+__device__ inline bool signbit(float16 a) { return a.bits >> 15; }
+__device__ inline float16 copysign(float16 a, float16 b) {
+  return {uint16((a.bits & 0x7fff) | (b.bits & 0x8000))};
+}
+__device__ inline float16 nextafter(float16 a, float16 b) {
+  const float from = widen(a), to = widen(b);
+  if (!(from < to || from > to)) return to != to ? b : a;
+  if (from == 0) return copysign(float16{1}, b);
+  return {uint16(a.bits + ((from < to) == (from > 0) ? 1 : -1))};
+}
 
 }  // namespace numpy
