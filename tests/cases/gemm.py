@@ -44,3 +44,29 @@ def gemm(name, dtype, rng):
         a, b = sample(rng, (2, 256, 256), dtype)
         yield Case({"a": a, "b": b, "precision": "tf32"}, wide(a) @ wide(b), epsilons=2**13)
         yield Case({"a": a, "b": b}, wide(a) @ wide(b))
+
+
+@cases("matmul")
+def matmul(name, dtype, rng):
+    dtype = np.dtype(dtype)
+
+    def draw(shape, order):
+        if dtype.kind in "fc":
+            return sample(rng, shape, dtype, order)
+        if dtype.kind == "b":
+            return np.array(rng.random(shape) < 0.4, order=order)
+        info = np.iinfo(dtype)
+        return np.array(rng.integers(info.min, info.max, shape, dtype, endpoint=True), order=order)
+
+    def case(a, b):
+        if dtype.kind not in "fc":
+            return Case({"a": a, "b": b}, a @ b)  # NumPy's own loop, which has no BLAS in it
+        expected = wide(a) @ wide(b)
+        return Case({"a": a, "b": b}, expected, scale=4 * np.sqrt(expected.size * a.shape[-1]))
+
+    shapes = [((5, 7), (7, 3)), ((7,), (7,)), ((7,), (2, 7, 3)), ((2, 5, 7), (7,))]
+    shapes += [((2, 1, 3, 4), (5, 4, 2)), ((3, 0), (0, 2)), ((0,), (0,)), ((0, 3, 2), (2, 4))]
+    for (left, right), orders in product([*shapes, ((33, 65), (65, 17))], ("CC", "FC", "FF")):
+        yield case(draw(left, orders[0]), draw(right, orders[1]))
+    if dtype == np.uint32:  # More of the largest products than float64 can add up exactly.
+        yield case(*[np.full(2**21 + 4099, 2**32 - 1, dtype)] * 2)

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 import scipy.linalg
 
-from cases import Case, cases, sample, wide
+from cases import Case, cases, complex_of, real_of, sample, wide
 from cases.blas import SHAPES, SIZES, UPLO, in_triangle, structured
 
 
@@ -13,6 +13,10 @@ def assert_near(actual, expected, dtype, epsilons=64):
     assert actual.shape == np.shape(expected)
     error, size = (np.sqrt((abs(wide(x)) ** 2).sum()) for x in (wide(actual) - expected, expected))
     assert error <= epsilons * np.finfo(dtype).eps * size
+
+
+def adjoint(a):
+    return wide(a).conj().mT
 
 
 def elimination_epsilons(a):
@@ -41,6 +45,24 @@ def systems(rng, a, dtype):
         yield np.array(b, dtype, order=order), wide(x)
 
 
+def broadcast_systems(rng, dtype):
+    """Matrices that several right-hand sides share, and the reverse."""
+    for batch, sides in [
+        ((), (2, 3, 4, 2)),
+        ((3,), (4,)),
+        ((2, 3), (4, 2)),
+        ((2, 1), (1, 3, 4, 2)),
+        ((1, 3), (2, 3, 4)),
+        ((3,), (2, 1, 4, 1)),
+        ((1,), (0, 4, 2)),
+    ]:
+        a, b = conditioned(rng, (*batch, 4, 4), dtype, "C"), sample(rng, sides, dtype)
+        are_vectors = len(sides) in (1, len(batch) + 1)
+        inverse = wide(np.linalg.inv(a.astype(complex)))
+        inverse += inverse @ (np.eye(4) - a @ inverse)
+        yield a, b, (inverse @ b[..., None])[..., 0] if are_vectors else inverse @ b
+
+
 def check_rcond(rcond, a):
     """The estimate is never below the true value, and is seldom far above it."""
     exact = np.real(1 / np.linalg.cond(a.astype(complex), 1)) if a.size else np.ones(a.shape[:-2])
@@ -60,6 +82,7 @@ def solve(name, dtype, rng):
 
     for a in squares(rng, dtype):
         yield from (case(a, b, x) for b, x in systems(rng, a, dtype))
+    yield from (case(*system) for system in broadcast_systems(rng, dtype))
     a = np.array([[[2, 0], [0, 4]], [[0, 1], [1, 0]]], dtype)
     yield case(a, np.array([[2, 8]], dtype), wide([[1, 2], [8, 2]]))
     yield case(np.array([[1e-20, 1], [1, 1]], dtype), np.array([1, 2], dtype), wide([1, 1]))
@@ -124,46 +147,120 @@ def cholesky(name, dtype, rng):
             continue
         for b, x in systems(rng, a, dtype):
             yield Case({"factor": np.array(shown, order=order), "b": b, "uplo": uplo}, x, 16)
+    for shape, uplo, order in product(square_stacks(), UPLO, "CF"):
+        n = shape[-1]
+        factor = np.triu(wide(sample(rng, shape, dtype)), 1) / (n + 1) + 2 * np.eye(n)
+        a, factor = adjoint(factor) @ factor, factor if uplo == "upper" else adjoint(factor)
+        shown = np.where(in_triangle(n, uplo), a if name == "cholesky" else factor, np.nan)
+        shown = np.array(shown, dtype, order=order)
+        if name == "cholesky":
+            yield Case({"a": shown, "uplo": uplo}, factor)
+            continue
+        for b, x in systems(rng, a, dtype):
+            yield Case({"factor": shown, "b": b, "uplo": uplo}, x, 16)
+
+
+def square_stacks():
+    """Either side of each size at which a GPU takes a stack another way."""
+    return [(40, 3, 3), (2, 3, 20, 20), (2, 70, 70), (1, 5, 5), (3, 1, 1), (0, 3, 3), (2, 0, 0)]
 
 
 def assert_orthonormal(columns, dtype):
-    assert_near(wide(columns).conj().T @ columns, np.eye(columns.shape[1]), dtype)
+    gram = adjoint(columns) @ columns
+    assert_near(gram, np.broadcast_to(np.eye(columns.shape[-1]), gram.shape), dtype)
 
 
-@cases("qr", "svd")
+@cases("qr", "svd", "svdvals")
 def orthogonal(name, dtype, rng):
-    def case(a):
+    def case(a, is_full):
+        (m, n), k = a.shape[-2:], min(a.shape[-2:])
+
         def qr(out):
+            assert out["q"].shape[-1] == (m if is_full else k)
             assert_orthonormal(out["q"], dtype)
             assert not np.tril(out["r"], -1).any()
             assert_near(wide(out["q"]) @ out["r"], a, dtype)
 
         def svd(out):
-            assert_orthonormal(out["u"], dtype)
-            assert_orthonormal(out["vh"].conj().T, dtype)
-            assert np.all(np.diff(out["s"], append=0) <= 0)
-            assert_near(wide(out["u"]) * out["s"] @ out["vh"], a, dtype)
+            u, s, vh = out["u"], out["s"], out["vh"]
+            assert (u.shape[-1], vh.shape[-2]) == ((m, n) if is_full else (k, k))
+            assert_orthonormal(u, dtype)
+            assert_orthonormal(adjoint(vh), dtype)
+            assert np.all(np.diff(s, append=0) <= 0)
+            assert_near(wide(u[..., :k]) * s[..., None, :] @ vh[..., :k, :], a, dtype)
 
-        return Case({"a": a}, qr if name == "qr" else svd)
+        if name == "qr":
+            return Case({"a": a, "mode": "complete" if is_full else "reduced"}, qr)
+        return Case({"a": a, "full_matrices": is_full}, svd)
 
-    for shape, order in product((*SHAPES, (41, 70)), "CF"):
-        yield case(sample(rng, shape, dtype, order))
-    yield case(np.zeros((3, 2), dtype))
+    def of_known_values(shape, order):
+        (*batch, m, n), double = shape, np.result_type(dtype, float)
+        s = np.sort(rng.uniform(0, 4, (*batch, min(m, n))))[..., ::-1]
+        u, v = (np.linalg.qr(sample(rng, (*batch, side, min(m, n)), double)).Q for side in (m, n))
+        a = np.array(u * s[..., None, :] @ v.mT, dtype, order=order)
+        return Case({"a": a}, s, 32, dtype=real_of(dtype))
+
+    stacks = [*square_stacks(), (9, 40, 3), (9, 2, 5), (5, 4, 3), (2, 50, 40), (2, 3, 0), (0, 2, 3)]
+    for shape, order in product((*SHAPES, (41, 70), *stacks), "CF"):
+        if name == "svdvals":
+            yield of_known_values(shape, order)
+        else:
+            yield from (case(sample(rng, shape, dtype, order), full) for full in (False, True))
+    deficient = np.array([np.zeros((3, 2)), np.ones((3, 2)), np.eye(3, 2), np.eye(3, 2, 1)], dtype)
+    if name == "svdvals":
+        yield Case({"a": deficient}, [[0, 0], [6**0.5, 0], [1, 1], [1, 0]], dtype=real_of(dtype))
+    else:
+        yield from (case(deficient[0], False), case(deficient, False), case(deficient, True))
 
 
-@cases("eigh")
+@cases("eigh", "eigvalsh")
 def eigh(name, dtype, rng):
-    def case(n, uplo, order):
-        dense, a = structured(rng, "h", n, dtype, uplo)
+    def case(shape, uplo, order):
+        n, values = shape[-1], np.sort(rng.uniform(-4, 4, shape[:-1]))
+        q = np.linalg.qr(sample(rng, shape, np.result_type(dtype, float))).Q
+        dense = wide(q) * values[..., None, :] @ adjoint(q)
+        a = np.where(in_triangle(n, uplo), dense, np.nan)
+        if a.dtype.kind == "c":
+            a += 7j * np.eye(n)  # which is not read
+        fields = {"a": np.array(a, dtype, order=order), "uplo": uplo}
 
         def check(out):
-            assert_orthonormal(out["vectors"], dtype)
-            assert np.all(np.diff(out["values"]) >= 0)
-            assert_near(wide(out["vectors"]) * out["values"], dense @ out["vectors"], dtype)
+            vectors = wide(out["vectors"])
+            assert_orthonormal(vectors, dtype)
+            assert_near(out["values"], values, dtype)
+            assert_near(vectors * out["values"][..., None, :], dense @ vectors, dtype)
 
-        return Case({"a": np.array(a, order=order), "uplo": uplo}, check)
+        return Case(fields, check if name == "eigh" else values, 64, dtype=real_of(dtype))
 
-    return (case(*options) for options in product(SIZES, UPLO, "CF"))
+    shapes = [*((n, n) for n in SIZES), *square_stacks()]
+    return (case(*options) for options in product(shapes, UPLO, "CF"))
+
+
+@cases("eig", "eigvals")
+def eig(name, dtype, rng):
+    def case(shape, order):
+        """Similar to a matrix of 2 by 2 rotations, whose eigenvalues are k + i and k - i."""
+        n, pairs = shape[-1], np.arange(shape[-1] // 2)
+        blocks, expected = np.diag(np.arange(n) // 2 + 1.0), np.arange(n) // 2 + 1 + 0j
+        blocks[2 * pairs, 2 * pairs + 1], blocks[2 * pairs + 1, 2 * pairs] = 1, -1
+        expected[: 2 * len(pairs)] += np.tile([-1j, 1j], len(pairs))
+        basis = conditioned(rng, shape, np.result_type(dtype, float), "C")
+        a = np.array(basis @ blocks @ np.linalg.inv(basis), dtype, order=order)
+
+        def check(out):
+            values = out["values" if name == "eig" else "result"]
+            assert values.dtype == complex_of(dtype)
+            ordered = np.take_along_axis(values, np.argsort(np.round(values)), -1)
+            assert_near(ordered, np.broadcast_to(expected, shape[:-1]), dtype)
+            if name == "eig":
+                vectors = wide(out["vectors"])
+                assert_near(np.linalg.norm(vectors, axis=-2), np.ones(shape[:-1]), dtype)
+                assert_near(vectors * values[..., None, :], wide(a) @ vectors, dtype)
+
+        return Case({"a": a}, check)
+
+    shapes = [*((n, n) for n in SIZES), (71, 71), *square_stacks()]
+    return (case(*options) for options in product(shapes, "CF"))
 
 
 @cases("lstsq")

@@ -90,6 +90,10 @@ class EighOutputs(NamedTuple, Generic[_T]):
     values: _T
     vectors: _T
 
+class EigOutputs(NamedTuple, Generic[_T]):
+    values: _T
+    vectors: _T
+
 class RandomOutputs(NamedTuple, Generic[_T]):
     result: _T
     seed: _T
@@ -571,6 +575,20 @@ class ClientOps(OpMethods):
         c: Shape [..., m, n]. Not read where beta is 0.
         """
 
+    def matmul(
+        self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """a @ b, as in NumPy. Integers are exact and wrap around, and bools give bools.
+
+        Leading axes are a batch, and broadcast. A vector counts as a row in a, and as a column
+        in b.
+
+        a: Shape [..., m, k] or [k].
+        b: Shape [..., k, n] or [k].
+        """
+
     def symm(
         self, *, a: Operand, b: Operand, alpha: Operand = 1,
         side: Literal['left', 'right'] = 'left', uplo: Literal['upper', 'lower'] = 'upper',
@@ -700,7 +718,8 @@ class ClientOps(OpMethods):
         ill_conditioned.
 
         a: Shape [..., n, n]. The leading axes are a batch.
-        b: Shape [..., n] or [..., n, k]: it holds vectors when it has one axis fewer than a.
+        b: Shape [..., n] or [..., n, k]: it holds vectors when it has one axis, or one fewer
+            than a. The batch axes broadcast, and `residual` and `rcond` have those of a.
 
         Gives a named tuple: result, residual, rcond.
         """
@@ -760,7 +779,10 @@ class ClientOps(OpMethods):
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
         ttl: int | None = None,
     ) -> NDArray[Any]:
-        """The factor U of a = U.H @ U, or L of a = L @ L.H, for a Hermitian positive definite a."""
+        """The factor U of a = U.H @ U, or L of a = L @ L.H, for a Hermitian positive definite a.
+
+        a: Shape [..., n, n]. The leading axes are a batch.
+        """
 
     def cholesky_solve(
         self, *, factor: Operand, b: Operand, uplo: Literal['upper', 'lower'] = 'upper',
@@ -770,7 +792,7 @@ class ClientOps(OpMethods):
     ) -> NDArray[Any]:
         """Solves a @ result = b from the output of cholesky.
 
-        b: Shape [n] or [n, k].
+        b: As for solve.
         """
 
     def lstsq(
@@ -793,23 +815,52 @@ class ClientOps(OpMethods):
         """
 
     def qr(
-        self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        self, *, a: Operand, mode: Literal['reduced', 'complete'] = 'reduced',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
         ttl: int | None = None,
     ) -> QrOutputs[NDArray[Any]]:
-        """a = q @ r, reduced: q has min(m, n) orthonormal columns, and r is upper triangular.
+        """a = q @ r, where q has orthonormal columns and r is upper triangular.
+
+        a: Shape [..., m, n]. The leading axes are a batch.
 
         Gives a named tuple: q, r.
         """
 
     def svd(
-        self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        self, *, a: Operand, full_matrices: bool = False,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
         ttl: int | None = None,
     ) -> SvdOutputs[NDArray[Any]]:
-        """a = u @ diag(s) @ vh, reduced, with s descending.
+        """a = u @ diag(s) @ vh, with s descending.
+
+        a: Shape [..., m, n]. The leading axes are a batch.
+        full_matrices: Whether u and vh are square. Otherwise they have min(m, n) columns and
+            rows.
 
         Gives a named tuple: u, s, vh.
+        """
+
+    def svdvals(
+        self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The singular values alone, descending.
+
+        a: Shape [..., m, n]. The leading axes are a batch.
+        """
+
+    def eigvalsh(
+        self, *, a: Operand, uplo: Literal['upper', 'lower'] = 'upper',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The eigenvalues alone of a Hermitian matrix, ascending.
+
+        a: Shape [..., n, n]. The leading axes are a batch.
         """
 
     def eigh(
@@ -819,6 +870,33 @@ class ClientOps(OpMethods):
         ttl: int | None = None,
     ) -> EighOutputs[NDArray[Any]]:
         """The eigenvalues of a Hermitian matrix, ascending, and its eigenvectors as columns.
+
+        a: Shape [..., n, n]. The leading axes are a batch.
+
+        Gives a named tuple: values, vectors.
+        """
+
+    def eigvals(
+        self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The eigenvalues alone of any square matrix. They are complex, and in no set order.
+
+        a: Shape [..., n, n]. The leading axes are a batch.
+        """
+
+    def eig(
+        self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> EigOutputs[NDArray[Any]]:
+        """The eigenvalues of any square matrix, and its eigenvectors as columns of length 1.
+
+        Both are complex, and in no set order. Up to order 64, a GPU worker's host does the
+        work.
+
+        a: Shape [..., n, n]. The leading axes are a batch.
 
         Gives a named tuple: values, vectors.
         """
@@ -1822,6 +1900,18 @@ class PipelineOps(OpMethods):
         c: Shape [..., m, n]. Not read where beta is 0.
         """
 
+    def matmul(
+        self, *, a: Operand, b: Operand,
+    ) -> Lazy:
+        """a @ b, as in NumPy. Integers are exact and wrap around, and bools give bools.
+
+        Leading axes are a batch, and broadcast. A vector counts as a row in a, and as a column
+        in b.
+
+        a: Shape [..., m, k] or [k].
+        b: Shape [..., k, n] or [k].
+        """
+
     def symm(
         self, *, a: Operand, b: Operand, alpha: Operand = 1,
         side: Literal['left', 'right'] = 'left', uplo: Literal['upper', 'lower'] = 'upper',
@@ -1925,7 +2015,8 @@ class PipelineOps(OpMethods):
         ill_conditioned.
 
         a: Shape [..., n, n]. The leading axes are a batch.
-        b: Shape [..., n] or [..., n, k]: it holds vectors when it has one axis fewer than a.
+        b: Shape [..., n] or [..., n, k]: it holds vectors when it has one axis, or one fewer
+            than a. The batch axes broadcast, and `residual` and `rcond` have those of a.
 
         Gives a named tuple: result, residual, rcond.
         """
@@ -1973,14 +2064,17 @@ class PipelineOps(OpMethods):
     def cholesky(
         self, *, a: Operand, uplo: Literal['upper', 'lower'] = 'upper',
     ) -> Lazy:
-        """The factor U of a = U.H @ U, or L of a = L @ L.H, for a Hermitian positive definite a."""
+        """The factor U of a = U.H @ U, or L of a = L @ L.H, for a Hermitian positive definite a.
+
+        a: Shape [..., n, n]. The leading axes are a batch.
+        """
 
     def cholesky_solve(
         self, *, factor: Operand, b: Operand, uplo: Literal['upper', 'lower'] = 'upper',
     ) -> Lazy:
         """Solves a @ result = b from the output of cholesky.
 
-        b: Shape [n] or [n, k].
+        b: As for solve.
         """
 
     def lstsq(
@@ -2000,25 +2094,70 @@ class PipelineOps(OpMethods):
         """
 
     def qr(
-        self, *, a: Operand,
+        self, *, a: Operand, mode: Literal['reduced', 'complete'] = 'reduced',
     ) -> QrOutputs[Lazy]:
-        """a = q @ r, reduced: q has min(m, n) orthonormal columns, and r is upper triangular.
+        """a = q @ r, where q has orthonormal columns and r is upper triangular.
+
+        a: Shape [..., m, n]. The leading axes are a batch.
 
         Gives a named tuple: q, r.
         """
 
     def svd(
-        self, *, a: Operand,
+        self, *, a: Operand, full_matrices: bool = False,
     ) -> SvdOutputs[Lazy]:
-        """a = u @ diag(s) @ vh, reduced, with s descending.
+        """a = u @ diag(s) @ vh, with s descending.
+
+        a: Shape [..., m, n]. The leading axes are a batch.
+        full_matrices: Whether u and vh are square. Otherwise they have min(m, n) columns and
+            rows.
 
         Gives a named tuple: u, s, vh.
+        """
+
+    def svdvals(
+        self, *, a: Operand,
+    ) -> Lazy:
+        """The singular values alone, descending.
+
+        a: Shape [..., m, n]. The leading axes are a batch.
+        """
+
+    def eigvalsh(
+        self, *, a: Operand, uplo: Literal['upper', 'lower'] = 'upper',
+    ) -> Lazy:
+        """The eigenvalues alone of a Hermitian matrix, ascending.
+
+        a: Shape [..., n, n]. The leading axes are a batch.
         """
 
     def eigh(
         self, *, a: Operand, uplo: Literal['upper', 'lower'] = 'upper',
     ) -> EighOutputs[Lazy]:
         """The eigenvalues of a Hermitian matrix, ascending, and its eigenvectors as columns.
+
+        a: Shape [..., n, n]. The leading axes are a batch.
+
+        Gives a named tuple: values, vectors.
+        """
+
+    def eigvals(
+        self, *, a: Operand,
+    ) -> Lazy:
+        """The eigenvalues alone of any square matrix. They are complex, and in no set order.
+
+        a: Shape [..., n, n]. The leading axes are a batch.
+        """
+
+    def eig(
+        self, *, a: Operand,
+    ) -> EigOutputs[Lazy]:
+        """The eigenvalues of any square matrix, and its eigenvectors as columns of length 1.
+
+        Both are complex, and in no set order. Up to order 64, a GPU worker's host does the
+        work.
+
+        a: Shape [..., n, n]. The leading axes are a batch.
 
         Gives a named tuple: values, vectors.
         """

@@ -1,16 +1,22 @@
 """Linear solvers and factorisations. NaN or infinity in what they read fails the job."""
 
+from enum import StrEnum
+from typing import ClassVar
+
 from teleflop.arrays import DType, Shape, Spec
 from teleflop.errors import ShapeMismatch
 from teleflop.ops.blas.options import Uplo
 from teleflop.ops.checks import (
     FLOATING,
+    broadcast,
     floating_dtype,
+    matrices,
     matrix,
     require_integer,
     require_real,
     require_shape,
     square,
+    wrong_shape,
 )
 from teleflop.ops.op import Op, Signature
 from teleflop.ops.operand import Operand, Scalar
@@ -18,19 +24,27 @@ from teleflop.ops.operand import Operand, Scalar
 _A = [[4, 2], [2, 10]]
 
 
+def holds_vectors(a: Shape, b: Shape) -> bool:
+    """Whether right-hand sides of shape `b` are vectors, and not matrices."""
+    return len(b) in (1, len(a) - 1)
+
+
 def _solution_shape(a: Operand, b: Operand) -> Shape:
-    """b holds vectors exactly when it has one axis fewer than a."""
-    *batch, rows, columns = a.shape
-    sides = b.shape[len(batch) + 1 :]
-    fits = len(b.shape) - len(a.shape) in (-1, 0) and b.shape[len(batch)] == rows
-    if not (fits and all(n in (1, m) for m, n in zip(batch, b.shape, strict=False))):
-        vectors = [*batch, rows]
+    rows, columns = a.shape[-2:]
+    axis = len(b.shape) - (1 if holds_vectors(a.shape, b.shape) else 2)
+    if axis < 0 or b.shape[axis] != rows:
         raise ShapeMismatch(
             f"b has shape {list(b.shape)}, but {a.name} has {list(a.shape)}, so b must have "
-            f"{vectors}, or one more axis for several right-hand sides.",
+            f"{list(a.shape[:-1])}, or one more axis for several right-hand sides.",
             field="b",
         )
-    return (*batch, columns, *sides)
+    batch = broadcast("batch axes", **{a.name: a.shape[:-2], "b": b.shape[:axis]})
+    return (*batch, columns, *b.shape[axis + 1 :])
+
+
+def _signature(a: Operand, dtype: DType, outputs: dict[str, Spec], **casts: DType) -> Signature:
+    scratch = 2 * Spec(dtype, a.shape).nbytes  # a copy of a, and the magnitudes of another
+    return Signature(outputs, dtype, casts, scratch=scratch)
 
 
 class Solver(Op):
@@ -39,16 +53,12 @@ class Solver(Op):
 
     def giving(self, a: Operand, b: Operand | None = None, **casts: DType) -> Signature:
         """An output's name settles its dtype and its shape."""
-        dtype, batch, (m, n) = floating_dtype([a, b]), a.shape[:-2], a.shape[-2:]
-        result, k = a.shape if b is None else _solution_shape(a, b), min(m, n)
-        like_a = {"result": result, "lu": a.shape, "vectors": a.shape, "sign": batch}
-        like_a |= {"q": (m, k), "r": (k, n), "u": (m, k), "vh": (k, n)}
-        real = {"residual": batch, "rcond": batch, "logabsdet": batch, "values": (k,), "s": (k,)}
-        specs = {name: Spec(dtype, shape) for name, shape in like_a.items()}
-        specs |= {name: Spec(dtype.real, shape) for name, shape in real.items()}
+        dtype, batch = floating_dtype([a, b]), a.shape[:-2]
+        like_a = {"result": a.shape if b is None else _solution_shape(a, b), "lu": a.shape}
+        specs = {name: Spec(dtype, shape) for name, shape in (like_a | {"sign": batch}).items()}
+        specs |= dict.fromkeys(("residual", "rcond", "logabsdet"), Spec(dtype.real, batch))
         specs["pivots"] = Spec(DType.INT32, a.shape[:-1])
-        scratch = 2 * Spec(dtype, a.shape).nbytes  # a copy of a, and the magnitudes of another
-        return Signature({o: specs[o] for o in self.outputs}, dtype, casts, scratch=scratch)
+        return _signature(a, dtype, {name: specs[name] for name in self.outputs}, **casts)
 
 
 class Solve(Solver):
@@ -67,7 +77,8 @@ class Solve(Solver):
     a: Operand
     """Shape [..., n, n]. The leading axes are a batch."""
     b: Operand
-    """Shape [..., n] or [..., n, k]: it holds vectors when it has one axis fewer than a."""
+    """Shape [..., n] or [..., n, k]: it holds vectors when it has one axis, or one fewer than a.
+    The batch axes broadcast, and `residual` and `rcond` have those of a."""
 
     def check(self) -> Signature:
         square(self.a, batched=True)
@@ -130,20 +141,13 @@ class Slogdet(OfSquare):
     example, answer = {"a": [[0, 1], [1, 0]]}, {"sign": -1, "logabsdet": 0}
 
 
-class OfHermitian(Solver):
-    a: Operand
-    uplo: Uplo = Uplo.UPPER
-
-    def check(self) -> Signature:
-        square(self.a)
-        return self.giving(self.a)
-
-
-class Cholesky(OfHermitian):
+class Cholesky(OfSquare):
     """The factor U of a = U.H @ U, or L of a = L @ L.H, for a Hermitian positive definite a."""
 
     name = "cholesky"
     example, answer = {"a": _A}, {"result": [[2, 1], [0, 3]]}
+
+    uplo: Uplo = Uplo.UPPER
 
 
 class CholeskySolve(Solver):
@@ -155,11 +159,11 @@ class CholeskySolve(Solver):
 
     factor: Operand
     b: Operand
-    """Shape [n] or [n, k]."""
+    """As for solve."""
     uplo: Uplo = Uplo.UPPER
 
     def check(self) -> Signature:
-        square(self.factor)
+        square(self.factor, batched=True)
         return self.giving(self.factor, self.b)
 
 
@@ -184,6 +188,8 @@ class Lstsq(Solver):
 
     def check(self) -> Signature:
         matrix(self.a)
+        if len(self.b.shape) > 2:
+            raise wrong_shape(self.b, "a vector or one matrix")
         require_real(self.rcond, why="it is a ratio of singular values")
         dtype = floating_dtype([self.a, self.b], [self.rcond] if self.rcond else [])
         outputs = {
@@ -195,36 +201,111 @@ class Lstsq(Solver):
         return Signature(outputs, dtype, {"rcond": DType.FLOAT64}, scratch=scratch)
 
 
-class Reduced(Solver):
+class Orthogonal(Solver):
     pure = True
 
     a: Operand
-
-    def check(self) -> Signature:
-        matrix(self.a)
-        return self.giving(self.a)
+    """Shape [..., m, n]. The leading axes are a batch."""
 
 
-class Qr(Reduced):
-    """a = q @ r, reduced: q has min(m, n) orthonormal columns, and r is upper triangular."""
+class QrMode(StrEnum):
+    """q has min(m, n) columns if it is `reduced`, and is square if it is `complete`."""
+
+    REDUCED = "reduced"
+    COMPLETE = "complete"
+
+
+class Qr(Orthogonal):
+    """a = q @ r, where q has orthonormal columns and r is upper triangular."""
 
     name = "qr"
     outputs = ("q", "r")
     example, answer = {"a": [[3], [4]]}, {"q": [[-0.6], [-0.8]], "r": [[-5]]}
 
+    mode: QrMode = QrMode.REDUCED
 
-class Svd(Reduced):
-    """a = u @ diag(s) @ vh, reduced, with s descending."""
+    def check(self) -> Signature:
+        (batch, m, n), dtype = matrices(self.a), floating_dtype([self.a])
+        k = m if self.mode is QrMode.COMPLETE else min(m, n)
+        outputs = {"q": Spec(dtype, (*batch, m, k)), "r": Spec(dtype, (*batch, k, n))}
+        return _signature(self.a, dtype, outputs)
+
+
+class Svd(Orthogonal):
+    """a = u @ diag(s) @ vh, with s descending."""
 
     name = "svd"
     outputs = ("u", "s", "vh")
     example, answer = {"a": [[0, 2], [3, 0]]}, {"s": [3, 2]}
 
+    full_matrices: bool = False
+    """Whether u and vh are square. Otherwise they have min(m, n) columns and rows."""
 
-class Eigh(OfHermitian):
+    def check(self) -> Signature:
+        (batch, m, n), dtype = matrices(self.a), floating_dtype([self.a])
+        columns, rows = (m, n) if self.full_matrices else (min(m, n),) * 2
+        outputs = {
+            "u": Spec(dtype, (*batch, m, columns)),
+            "s": Spec(dtype.real, (*batch, min(m, n))),
+            "vh": Spec(dtype, (*batch, rows, n)),
+        }
+        return _signature(self.a, dtype, outputs)
+
+
+class Svdvals(Orthogonal):
+    """The singular values alone, descending."""
+
+    name = "svdvals"
+    example, answer = {"a": [[0, 2], [3, 0]]}, {"result": [3, 2]}
+
+    def check(self) -> Signature:
+        (batch, m, n), dtype = matrices(self.a), floating_dtype([self.a])
+        return _signature(self.a, dtype, {"result": Spec(dtype.real, (*batch, min(m, n)))})
+
+
+class Eigenproblem(OfSquare):
+    pure = True
+    is_hermitian: ClassVar[bool] = False
+
+    def check(self) -> Signature:
+        square(self.a, batched=True)
+        dtype, shape = floating_dtype([self.a]), self.a.shape
+        values, vectors = (dtype.real, dtype) if self.is_hermitian else (dtype.complex,) * 2
+        specs = Spec(values, shape[:-1]), Spec(vectors, shape)
+        return _signature(self.a, dtype, dict(zip(self.outputs, specs, strict=False)))
+
+
+class Eigvalsh(Eigenproblem):
+    """The eigenvalues alone of a Hermitian matrix, ascending."""
+
+    name = "eigvalsh"
+    is_hermitian = True
+    example, answer = {"a": [[2, 1], [1, 2]]}, {"result": [1, 3]}
+
+    uplo: Uplo = Uplo.UPPER
+
+
+class Eigh(Eigvalsh):
     """The eigenvalues of a Hermitian matrix, ascending, and its eigenvectors as columns."""
 
     name = "eigh"
     outputs = ("values", "vectors")
-    pure = True
-    example, answer = {"a": [[2, 1], [1, 2]]}, {"values": [1, 3]}
+    answer = {"values": [1, 3]}
+
+
+class Eigvals(Eigenproblem):
+    """The eigenvalues alone of any square matrix. They are complex, and in no set order."""
+
+    name = "eigvals"
+    example, answer = {"a": [[0, -1], [1, 0]]}, {"result": [1j, -1j]}
+
+
+class Eig(Eigvals):
+    """The eigenvalues of any square matrix, and its eigenvectors as columns of length 1.
+
+    Both are complex, and in no set order. Up to order 64, a GPU worker's host does the work.
+    """
+
+    name = "eig"
+    outputs = ("values", "vectors")
+    answer = {"values": [1j, -1j]}

@@ -116,6 +116,13 @@ def gemm(op, data):
     return Job({"a": data(*batch, n, k), "b": data(*batch, k, n), "c": data(n, n)}, 50)
 
 
+@makes("matmul")
+def matmul(op, data):
+    batch, n = data.pick(((), data.side), ((4,), data.side // 2))
+    k = 8 if data.dtype in ("float16", "bool") else n // 2
+    return Job({"a": data(*batch, n, k), "b": data(k, n)}, 50 * (np.dtype(data.dtype).kind in "fc"))
+
+
 @makes("solve lu inv slogdet lu_solve")
 def elimination(op, data):
     batch, n = data.pick(((), data.side), ((data.size // 1024,), 32))
@@ -140,24 +147,44 @@ def other_solvers(op, data):
     n = data.side
     if op == "lstsq":
         return Job({"a": data(4 * n, n // 4), "b": data(4 * n, n // 4)}, 200)
-    a = data.dominant(n, n)
-    fields = {"a": a} if op == "cholesky" else {"factor": a, "b": data(n, n)}
+    batch, n = data.pick(((), n), ((data.size // 64,), 8))
+    a = data.dominant(*batch, n, n)
+    fields = {"a": a} if op == "cholesky" else {"factor": a, "b": data(*batch, n, n)}
     return Job(fields | options(op, data), 100)
 
 
-@makes("qr svd eigh")
+@makes("qr svd eigh svdvals eigvalsh")
 def orthogonal(op, data):
     """The signs are free, so the factors are compared through their products."""
-    n = data.side // 2
+    batch, n = data.pick(((), data.side // 2), ((data.size // 256,), 8))
 
     def comparable(out):
         left = next(out[name] for name in ("q", "u", "vectors") if name in out)
         scales = out.get("s", out.get("values", np.ones(1, data.dtype)))
-        right = out.get("r", out.get("vh", left.conj().T))
-        return {"a": left * scales @ right, "identity": left.conj().T @ left, "scales": scales}
+        right = out.get("r", out.get("vh", left.conj().mT))
+        made = left * scales[..., None, :] @ right
+        return {"a": made, "identity": left.conj().mT @ left, "scales": scales}
 
-    shape = (n, n) if op == "eigh" else data.pick((n, n), (6 * n, n), (n, 3 * n))
-    return Job({"a": data(*shape)}, 100 * math.sqrt(n), comparable)
+    shape = (n, n) if "eig" in op else data.pick((n, n), (6 * n, n), (n, 3 * n))
+    return Job(
+        {"a": data(*batch, *shape)}, 100 * math.sqrt(n), dict if "vals" in op else comparable
+    )
+
+
+@makes("eig eigvals")
+def general_eigenproblems(op, data):
+    """The eigenvalues lie near 1 to n, which gives them an order. The phases are free."""
+    batch, n = data.pick(((), data.side // 4), ((data.size // 256,), 8))
+
+    def comparable(out):
+        values = out.get("values", out.get("result"))
+        found = {"values": np.sort(values)}
+        if "vectors" in out:
+            found["a"] = out["vectors"] * values[..., None, :] @ np.linalg.inv(out["vectors"])
+        return found
+
+    a = data.dominant(*batch, n, n) + np.diag(np.arange(n, dtype=data.dtype))
+    return Job({"a": a}, 100 * math.sqrt(n), comparable)
 
 
 @makes("fft ifft rfft irfft convolve")

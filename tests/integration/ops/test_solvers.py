@@ -98,12 +98,15 @@ def test_unstable_elimination_is_reported(client):
 def test_an_indefinite_matrix_fails_cholesky(client):
     with pytest.raises(NotPositiveDefinite, match="leading 2 by 2"):
         client.cholesky(a=[[1, 2], [2, 1]])
+    with pytest.raises(NotPositiveDefinite, match=r"a\[1, 0\] is not positive definite"):
+        client.cholesky(a=[[[[1, 0], [0, 1]]], [[[1, 2], [2, 1]]]])
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_nan_or_infinity_is_a_clear_failure(client, bad):
     a, fine = [[1, bad], [0, 1]], [[1, 0], [0, 1]]
-    jobs = [(op, {"a": a}) for op in ("lu", "inv", "slogdet", "cholesky", "qr", "svd", "eigh")]
+    ops = "lu inv slogdet cholesky qr svd svdvals eigh eigvalsh eig eigvals"
+    jobs = [(op, {"a": a}) for op in ops.split()]
     for op, name in [
         ("solve", "a"),
         ("lstsq", "a"),
@@ -141,6 +144,21 @@ def test_a_large_batch_of_small_systems(client, device):
     assert np.abs(result - x).max() < 1e-13
     assert residual.max() < 1e-15
     np.testing.assert_allclose(rcond[::997], 1 / np.linalg.cond(a[::997], 1))
+
+
+def test_a_large_stack_of_small_matrices_is_factorised_as_numpy_does(client, device):
+    x = np.random.default_rng(5).standard_normal((70_000 if device == "cuda" else 5_000, 3, 3))
+    a = x @ x.mT + np.eye(3)
+    for found, expected in [
+        (client.cholesky(a=a, uplo="lower"), np.linalg.cholesky(a)),
+        *zip(client.qr(a=a), np.linalg.qr(a), strict=True),
+        (client.svd(a=x).s, np.linalg.svdvals(x)),
+        (client.svdvals(a=x), np.linalg.svdvals(x)),
+        (client.eigh(a=a).values, np.linalg.eigvalsh(a)),
+        (client.eigvalsh(a=a), np.linalg.eigvalsh(a)),
+        (np.sort(client.eig(a=a).values), np.linalg.eigvalsh(a)),
+    ]:
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12)
 
 
 @pytest.mark.parametrize(

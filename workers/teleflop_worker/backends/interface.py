@@ -96,15 +96,28 @@ class Lapack(Protocol):
     def getrs(self, stack: Array, pivots: Array, sides: Array, trans: Flag) -> None:
         """Overwrite a stack of right-hand sides with the solutions."""
 
-    def potrf(self, a: Array, uplo: Flag) -> int:
-        """Factor a column-major matrix in place. Gives the order of the block that fails, or 0."""
+    def potrf(self, stack: Array, uplo: Flag) -> Array:
+        """Factor in place. Gives for each item the order of the block that fails, or 0."""
 
-    def qr(self, a: Array) -> Any: ...
-    def svd(self, a: Array, *, robust: bool) -> Any:
-        """`robust` asks for another algorithm, which is slower and fails in other cases."""
+    def potrs(self, stack: Array, sides: Array, uplo: Flag) -> None:
+        """As getrs, from the factors of potrf."""
 
-    def eigh(self, a: Array, *, robust: bool) -> Any:
-        """Of a whole Hermitian matrix."""
+    # The rest take matrices as NumPy does, in any memory order, and leave them as they are.
+
+    def qr(self, a: Array, *, complete: bool) -> Sequence[Array]:
+        """Of one matrix."""
+
+    def svd(self, a: Array, *, robust: bool, vectors: bool = True) -> Sequence[Array]:
+        """Of a matrix, or of several along one axis: u, s and vh, reduced, or s alone.
+
+        `robust` asks for another algorithm, which is slower and fails in other cases.
+        """
+
+    def eigh(self, a: Array, *, robust: bool, vectors: bool = True) -> Sequence[Array]:
+        """The same for the values and the vectors of whole Hermitian matrices."""
+
+    def eig(self, a: Array, *, vectors: bool) -> Sequence[Array]:
+        """Of one matrix. They are complex, whatever it is."""
 
 
 class Fourier(Protocol):
@@ -225,7 +238,7 @@ class Backend(ABC):
 
     @abstractmethod
     def mirror(self, a: Array, *, upper: bool, conjugate: bool) -> None:
-        """Make a square matrix symmetric, or Hermitian, from one of its triangles, in place."""
+        """Make a matrix, or a C-ordered stack, symmetric or Hermitian from a triangle, in place."""
 
     def draw(self, sampler: Sampler, shape: Sequence[int], seed: int, offset: int) -> Array:
         """A stretch, never empty, of a pseudo-random stream of cuRAND's host API, unstretched."""

@@ -13,12 +13,18 @@ from teleflop.graph import Node
 from teleflop.ops import CATALOGUE
 from teleflop_worker.ops import bigint, fft, floats, random
 from teleflop_worker.ops.arrays import casts, creation, elementwise, reductions, shaping, views
-from teleflop_worker.ops.blas import gemm, level1, level3, products, updates
-from teleflop_worker.ops.solvers import elimination, factorisations, least_squares
+from teleflop_worker.ops.blas import gemm, level1, level3, matmul, products, updates
+from teleflop_worker.ops.solvers import (
+    eigenvalues,
+    elimination,
+    factorisations,
+    least_squares,
+    positive_definite,
+)
 
 _MODULES = (
-    *(level1, products, updates, gemm, level3),
-    *(elimination, factorisations, least_squares),
+    *(level1, products, updates, gemm, matmul, level3),
+    *(elimination, positive_definite, factorisations, eigenvalues, least_squares),
     *(fft, random, floats, bigint),
     *(elementwise, reductions, casts, shaping, views, creation),
 )

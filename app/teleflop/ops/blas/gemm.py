@@ -1,12 +1,14 @@
-"""The general matrix product."""
+"""The general matrix product, as BLAS has it and as NumPy does."""
 
+import math
 from enum import StrEnum
 
 from teleflop.arrays import DType, Spec
 from teleflop.errors import ShapeMismatch, UnsupportedDtype
+from teleflop.ops.arrays.options import NUMBERS, common_dtype
 from teleflop.ops.blas.options import Routine, Trans
-from teleflop.ops.checks import FLOATING, broadcast, matrices
-from teleflop.ops.op import Signature
+from teleflop.ops.checks import FLOATING, broadcast, matrices, wrong_shape
+from teleflop.ops.op import Op, Signature
 from teleflop.ops.operand import Operand, Scalar, default
 
 
@@ -70,3 +72,37 @@ class Gemm(Routine):
         result = Spec(dtype, (*broadcast("batch axes", **batches), m, n))
         scalar = DType.FLOAT32 if dtype is DType.FLOAT16 else dtype
         return Signature({"result": result}, dtype, {"alpha": scalar, "beta": scalar})
+
+
+class Matmul(Op):
+    """a @ b, as in NumPy. Integers are exact and wrap around, and bools give bools.
+
+    Leading axes are a batch, and broadcast. A vector counts as a row in a, and as a column in b.
+    """
+
+    name = "matmul"
+    dtypes = NUMBERS
+    pure = True
+    example = {"a": {"dtype": "int8", "shape": [2, 2], "data": [1, 2, 100, 4]}, "b": [2, 1]}
+    answer = {"result": [4, -52]}
+
+    a: Operand
+    """Shape [..., m, k] or [k]."""
+    b: Operand
+    """Shape [..., k, n] or [k]."""
+
+    def check(self) -> Signature:
+        a, b, dtype = self.a.shape, self.b.shape, common_dtype(self.a, self.b)
+        if not (a and b):
+            raise wrong_shape(self.b if a else self.a, "a vector or a matrix")
+        if (rows := b[-2:][0]) != a[-1]:
+            raise ShapeMismatch(
+                f"b has {rows} rows, but a has {a[-1]} columns: a has shape {list(a)} and b has "
+                f"shape {list(b)}.",
+                field="b",
+            )
+        batch = broadcast("batch axes", a=a[:-2], b=b[:-2])
+        result = Spec(dtype, (*batch, *a[-2:-1], *b[1:][-1:]))
+        # Integers are multiplied in digits of two bytes, each of which is held as a float64.
+        held = 2 * math.prod(a) + (1 + dtype.numpy.itemsize // 2) * math.prod(b) + 4 * result.size
+        return Signature({"result": result}, dtype, scratch=0 if dtype.is_inexact else 8 * held)

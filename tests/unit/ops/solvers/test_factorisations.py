@@ -90,6 +90,67 @@ def test_the_third_try_is_by_another_algorithm(backend, spoil, op, dtype):
     assert len(calls) == 3
 
 
+@pytest.mark.parametrize("times", [1, 2])
+@pytest.mark.parametrize("shape", [(20, 20), (30, 4, 4)])
+@pytest.mark.parametrize(
+    ("op", "routine", "output"),
+    [("svdvals", "svd", "result"), ("eigvalsh", "eigh", "result"), ("svd", "svd", "s")],
+)
+def test_a_wrong_value_is_found_without_vectors_and_in_a_stack(
+    backend, spoil, op, routine, output, shape, times
+):
+    x = np.random.default_rng(6).standard_normal(shape, "f")
+    scales = np.logspace(-30, 30, x.size // shape[-1] ** 2, dtype="f").reshape(*shape[:-2], 1)
+    a, calls = (
+        (x @ x.mT + 9 * np.eye(shape[-1], dtype="f")) * scales[..., None],
+        spoil(routine, times),
+    )
+    values = np.sort(run_locally(backend, op, {"a": a})[output])
+    np.testing.assert_allclose(values, np.linalg.eigvalsh(wide(a)), rtol=1e-6)
+    assert len(calls) == times + 1
+
+
+@pytest.mark.parametrize("times", [1, 2])
+@pytest.mark.parametrize(("op", "which"), [("eig", 0), ("eig", 1), ("eigvals", 0)])
+def test_a_wrong_eigenpair_of_a_general_matrix_is_found(backend, spoil, op, which, times):
+    a = np.random.default_rng(7).standard_normal((70, 70), "f") + 9 * np.eye(70, dtype="f")
+    calls, out = spoil("eig", times, which), run_locally(backend, op, {"a": a})
+    values = out.get("values", out.get("result"))
+    assert calls == ["float32", "float64"]
+    assert np.abs(values[:, None] - np.linalg.eigvals(wide(a))).min(axis=0).max() < 1e-5
+    if op == "eig":
+        np.testing.assert_allclose(a @ wide(out["vectors"]), out["vectors"] * values, atol=1e-5)
+
+
+def test_a_wrong_cholesky_factor_in_a_stack_is_found(backend, spoil):
+    a, calls = (
+        positive(4, "f") * np.logspace(-30, 30, 9, dtype="f")[:, None, None],
+        spoil("potrf", 1),
+    )
+    factors = run_locally(backend, "cholesky", {"a": a})["result"]
+    np.testing.assert_allclose(factors, np.linalg.cholesky(wide(a), upper=True), rtol=1e-6)
+    assert len(calls) == 2
+
+
+def test_eigenvectors_are_found_where_balancing_spoils_them(backend):
+    a = np.array([[1, 1, 0, 0], [0, 2, 1, 0], [0, 0, 3, 1], [1e-32, 0, 0, 4]])  # Watkins, 2006
+    for matrix in (a, np.eye(5, k=1), np.zeros((3, 3)), a * 1e300, a * 1e-310):
+        out, size = run_locally(backend, "eig", {"a": matrix}), np.abs(matrix).max()
+        rest = matrix @ out["vectors"] - out["vectors"] * out["values"]
+        assert np.abs(rest).max() <= 1e-13 * size
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_each_matrix_of_a_stack_keeps_its_own_scale_in_qr(backend, dtype):
+    info = np.finfo(dtype)
+    scales = np.array([info.max / 16, 1, info.smallest_normal * 2**10, 3], info.dtype)
+    a = positive(3, dtype) * scales[:, None, None]
+    a[3, :, 0] *= info.smallest_normal / 64
+    out = run_locally(backend, "qr", {"a": a})
+    for index, each in enumerate(a):
+        assert errors("qr", each, {name: x[index] for name, x in out.items()}) < 10
+
+
 @pytest.mark.parametrize("op", [*ROUTINES, "lstsq"])
 def test_factors_that_never_pass_fail_the_job_by_name(backend, spoil, op):
     spoil(ROUTINES.get(op, "qr"), 9)

@@ -73,12 +73,10 @@ class CpuBackend(Backend):
         return array.astype(dtype.numpy)
 
     def mirror(self, a: Array, *, upper: bool, conjugate: bool) -> None:
-        kept = a if upper else a.T
-        np.copyto(
-            kept, kept.T.conj() if conjugate else kept.T, where=np.tri(len(a), k=-1, dtype=bool)
-        )
+        kept, n = a if upper else a.mT, a.shape[-1]
+        np.copyto(kept, kept.mT.conj() if conjugate else kept.mT, where=np.tri(n, k=-1, dtype=bool))
         if conjugate and a.dtype.kind == "c":
-            np.fill_diagonal(a.imag, 0)
+            a.imag[..., range(n), range(n)] = 0
 
     def stretch(self, uniforms: Array, low: float, high: float) -> None:
         start, stop = np.array([low, high], uniforms.dtype)

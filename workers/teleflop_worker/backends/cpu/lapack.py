@@ -1,12 +1,13 @@
-"""LAPACK, as SciPy has it."""
+"""LAPACK, as SciPy has it, and NumPy's loops over it for stacks."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import scipy.linalg
 
 from teleflop_worker.backends.cpu.fortran import function, items, pointer
 from teleflop_worker.backends.interface import Array, Flag, routine_name
+from teleflop_worker.backends.stacks import one_by_one
 
 
 class ScipyLapack:
@@ -23,17 +24,45 @@ class ScipyLapack:
         for matrix, swaps, b in zip(items(stack), items(pivots), items(sides), strict=True):
             getrs(flag, n, count, matrix, n, swaps, b, n, status)
 
-    def potrf(self, a: Array, uplo: Flag) -> int:
-        info = np.zeros((), np.int32)
-        function(routine_name("potrf", a.dtype), 5)(*map(pointer, (uplo, len(a), a, len(a), info)))
-        return int(info)
+    def potrf(self, stack: Array, uplo: Flag) -> Array:
+        potrf = function(routine_name("potrf", stack.dtype), 5)
+        info, flag, n = np.empty(len(stack), np.int32), pointer(uplo), pointer(stack.shape[1])
+        for matrix, status in zip(items(stack), items(info), strict=True):
+            potrf(flag, n, matrix, n, status)
+        return info
 
-    def qr(self, a: Array) -> Any:
-        return scipy.linalg.qr(a, mode="economic", check_finite=False)
+    def potrs(self, stack: Array, sides: Array, uplo: Flag) -> None:
+        potrs = function(routine_name("potrs", stack.dtype), 8)
+        flag, count, n, status = map(pointer, (uplo, *sides.shape[1:], 0))
+        for matrix, b in zip(items(stack), items(sides), strict=True):
+            potrs(flag, n, count, matrix, n, b, n, status)
 
-    def svd(self, a: Array, *, robust: bool) -> Any:
-        driver = "gesvd" if robust else "gesdd"
-        return scipy.linalg.svd(a, full_matrices=False, check_finite=False, lapack_driver=driver)
+    def qr(self, a: Array, *, complete: bool) -> Sequence[Array]:
+        return tuple(
+            scipy.linalg.qr(a, mode="full" if complete else "economic", check_finite=False)
+        )
 
-    def eigh(self, a: Array, *, robust: bool) -> Any:
-        return scipy.linalg.eigh(a, driver="ev" if robust else "evd", check_finite=False)
+    def svd(self, a: Array, *, robust: bool, vectors: bool = True) -> Sequence[Array]:
+        def of_one(matrix: Array) -> Sequence[Array]:
+            options = {"lapack_driver": "gesvd" if robust else "gesdd", "check_finite": False}
+            found = scipy.linalg.svd(matrix, full_matrices=False, compute_uv=vectors, **options)
+            return tuple(found) if vectors else [found]
+
+        if a.ndim == 2 or robust:
+            return one_by_one(np, of_one, a)
+        return np.linalg.svd(a, full_matrices=False) if vectors else [np.linalg.svdvals(a)]
+
+    def eigh(self, a: Array, *, robust: bool, vectors: bool = True) -> Sequence[Array]:
+        def of_one(matrix: Array) -> Sequence[Array]:
+            options = {"driver": "ev" if robust else "evd", "check_finite": False}
+            found = scipy.linalg.eigh(matrix, eigvals_only=not vectors, **options)
+            return tuple(found) if vectors else [found]
+
+        if a.ndim == 2 or robust:
+            return one_by_one(np, of_one, a)
+        return np.linalg.eigh(a) if vectors else [np.linalg.eigvalsh(a)]
+
+    def eig(self, a: Array, *, vectors: bool) -> Sequence[Array]:
+        found = scipy.linalg.eig(a, right=vectors, check_finite=False)
+        dtype = np.result_type(a.dtype, np.complex64)
+        return [each.astype(dtype, copy=False) for each in (found if vectors else [found])]

@@ -1,6 +1,7 @@
 """The GPU as a device: the first one that CUDA_VISIBLE_DEVICES leaves to this process."""
 
 import contextlib
+import math
 from collections.abc import Sequence
 
 import cupy
@@ -77,7 +78,8 @@ class CudaBackend(StagedBackend):
     def mirror(self, a: Array, *, upper: bool, conjugate: bool) -> None:
         parts, from_upper = 2 if a.dtype.kind == "c" else 1, upper == a.flags.c_contiguous
         kernel = self._kernel("mirror.cu", "mirror", REAL=c_real(a.dtype), PARTS=parts)
-        kernel(blocks_for(len(a), 32) ** 2, THREADS, a.data.ptr, len(a), from_upper, conjugate)
+        blocks = math.prod(a.shape[:-2]) * blocks_for(a.shape[-1], 32) ** 2
+        kernel(blocks, THREADS, a.data.ptr, a.shape[-1], from_upper, conjugate)
 
     def draw(self, sampler: Sampler, shape: Sequence[int], seed: int, offset: int) -> Array:
         if philox.can_draw(sampler):

@@ -13,6 +13,7 @@ from teleflop_worker.ops.blas.storage import check_diagonal
 from teleflop_worker.ops.context import Context
 from teleflop_worker.ops.solvers import conditioning
 from teleflop_worker.ops.solvers.lu_factors import lu_in_place, verified_lu
+from teleflop_worker.ops.solvers.matrices import column_major, right_hand_sides
 
 # Elimination all but always leaves a backward error near epsilon. Far more means that it did not.
 _RESIDUAL_EPSILONS = 100
@@ -27,7 +28,7 @@ class _Factors:
         self._context = context
         self._backend = backend = context.backend
         self.batch, self.n = a.shape[:-2], a.shape[-1]
-        self.stack = _stacked(a, copy=not probed)
+        self.stack = column_major(a, copy=not probed)
         self.pivots = backend.xp.empty(self.stack.shape[:2], np.int32)
         self.norms = np.zeros(len(self.stack))
         self.is_singular = np.zeros(len(self.stack), bool)
@@ -74,10 +75,10 @@ def solve(context: Context, *, a: Array, b: Array) -> dict[str, Array]:
     backend = context.backend
     conditioning.require_finite(backend, b=b)
     factors = _Factors(context, a, probed=False)  # The solution's own residual is the check.
-    columns = _as_columns(backend, a, b)
+    columns, restored = right_hand_sides(backend, a, b)
     x = _substituted(backend, factors.stack, factors.pivots, columns)
     return {
-        "result": x[..., 0] if b.ndim < a.ndim else x,
+        "result": restored(x),
         "rcond": factors.rcond(),
         "residual": _backward_errors(context, a, x, columns, factors),
     }
@@ -100,10 +101,10 @@ def lu_solve(backend: Backend, *, lu: Array, pivots: Array, b: Array) -> Array:
         raise InvalidRequest(
             f"pivots must lie between 0 and {lu.shape[-1] - 1}, as lu gives them.", field="pivots"
         )
-    stack = _stacked(lu, copy=False)
+    stack = column_major(lu, copy=False)
     from_one = backend.upload(np.ascontiguousarray(rows + 1, np.int32).reshape(stack.shape[:2]))
-    x = _substituted(backend, stack, from_one, _as_columns(backend, lu, b))
-    return x[..., 0] if b.ndim < lu.ndim else x
+    columns, restored = right_hand_sides(backend, lu, b)
+    return restored(_substituted(backend, stack, from_one, columns))
 
 
 def inv(context: Context, *, a: Array) -> dict[str, Array]:
@@ -131,19 +132,8 @@ def slogdet(context: Context, *, a: Array) -> dict[str, Array]:
     }
 
 
-def _stacked(matrices: Array, *, copy: bool) -> Array:
-    turned = matrices.swapaxes(-1, -2)
-    turned = turned.copy(order="C") if copy or not turned.flags.c_contiguous else turned
-    return turned.reshape(math.prod(turned.shape[:-2]), *turned.shape[-2:])
-
-
-def _as_columns(backend: Backend, a: Array, b: Array) -> Array:
-    b = b[..., None] if b.ndim < a.ndim else b
-    return backend.xp.broadcast_to(b, (*a.shape[:-1], b.shape[-1]))
-
-
 def _substituted(backend: Backend, stack: Array, pivots: Array, columns: Array) -> Array:
-    x = _stacked(columns, copy=True)
+    x = column_major(columns, copy=True)
     if x.size:
         backend.lapack.getrs(stack, pivots, x, Flag.NO_TRANS)
     return backend.xp.ascontiguousarray(x.swapaxes(1, 2)).reshape(columns.shape)
@@ -156,7 +146,7 @@ def _backward_errors(context: Context, a: Array, x: Array, b: Array, factors: _F
     scalars = {"alpha": np.array(-1, a.dtype), "beta": np.array(1, a.dtype)}
     rest = gemm(backend, a=a, b=x, c=b, **scalars, trans_a="none", trans_b="none", precision="full")
     of_rest, of_x, of_b = (
-        backend.download(conditioning.column_sums(backend, _stacked(each, copy=False)))
+        backend.download(conditioning.column_sums(backend, column_major(each, copy=False)))
         for each in (rest, x, b)
     )
     with np.errstate(all="ignore"):

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from teleflop.arrays import DType
 from teleflop.errors import InvalidRequest
 from teleflop_worker.backends.interface import Array, Backend, Scalar
+from teleflop_worker.ops.blas.level3 import triangular
 from teleflop_worker.ops.blas.storage import require_no_zero
 from teleflop_worker.ops.context import Context
 from teleflop_worker.ops.solvers import conditioning
-from teleflop_worker.ops.solvers.factorisations import solve_triangular, verified_qr, verified_svd
+from teleflop_worker.ops.solvers.factorisations import verified_qr, verified_svd
 
 
 def lstsq(context: Context, *, a: Array, b: Array, rcond: Scalar | None = None) -> dict[str, Array]:
@@ -58,7 +59,7 @@ def _solution(context: Context, a: Array, b: Array, cutoff: float) -> tuple[Arra
     rank = int(np.count_nonzero(values > cutoff * values[0]))
     if rank == a.shape[1]:
         require_no_zero(context, r.diagonal(), "a")
-        return solve_triangular(backend, r, projected, "upper", "none") / scales[:, None], rank
+        return _solve_upper(backend, r, projected, "none") / scales[:, None], rank
     x = backend.xp.zeros((a.shape[1], b.shape[1]), a.dtype)
     if rank:
         # Every solution has vh @ (scales * x) = known. The shortest lies in the span of those
@@ -67,8 +68,14 @@ def _solution(context: Context, a: Array, b: Array, cutoff: float) -> tuple[Arra
         order = backend.upload(np.argsort(-host_scales, kind="stable"))
         basis, r = verified_qr(backend, (vh[:rank].conj().T * scales[:, None])[order])
         require_no_zero(context, r.diagonal(), "a")
-        x[order] = basis @ solve_triangular(backend, r, known, "upper", "conjugate")
+        x[order] = basis @ _solve_upper(backend, r, known, "conjugate")
     return x, rank
+
+
+def _solve_upper(backend: Backend, r: Array, b: Array, trans: str) -> Array:
+    options: dict[str, Any] = {"side": "left", "uplo": "upper", "unit_diagonal": False}
+    r, one = backend.contiguous(r), np.ones((), r.dtype)
+    return triangular("trsm", backend, a=r, b=b, alpha=one, trans=trans, **options)
 
 
 def _scales(backend: Backend, a: Array) -> NDArray[Any]:

@@ -1,4 +1,4 @@
-// Copies one triangle of a square C-ordered matrix onto the other, in place.
+// Copies one triangle of each square matrix of a C-ordered stack onto the other, in place.
 // An element is PARTS numbers of type REAL: one, or two for a complex one.
 //
 // A block moves one tile through shared memory, so that both its reads and its writes run along
@@ -15,7 +15,8 @@ extern "C" __global__ void mirror(Element* a, long long n, long long from_upper,
                                   long long conjugate) {
   __shared__ Element tile[TILE][TILE + 1];
   const unsigned tiles = (n + TILE - 1) / TILE;
-  const long long top = blockIdx.x / tiles * TILE, left = blockIdx.x % tiles * TILE;
+  a += blockIdx.x / (tiles * tiles) * n * n;
+  const long long top = blockIdx.x / tiles % tiles * TILE, left = blockIdx.x % tiles * TILE;
   if (from_upper ? top > left : top < left) return;
   const int row = threadIdx.x / TILE, column = threadIdx.x % TILE, rows = blockDim.x / TILE;
 
