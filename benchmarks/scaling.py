@@ -24,7 +24,7 @@ import uvloop
 from harness import Table
 from teleflop.arrays import INLINE_BYTES, to_bytes
 from teleflop.cli import valkey
-from teleflop.errors import Unavailable
+from teleflop.errors import Unavailable, lost_array
 from teleflop.gateway.planning import packed
 from teleflop.gateway.service import Service
 from teleflop.graph import Pipeline, make_plan
@@ -60,6 +60,9 @@ class Sleeper:
 
     def forget(self, refs: Iterable[str]) -> None:
         pass
+
+    def write(self, ref: str) -> StoredArray:
+        raise lost_array(ref)
 
     def take_counts(self) -> dict[str, int]:
         return {}
@@ -122,7 +125,8 @@ async def under_load(
 async def measure(settings: Settings, server: psutil.Process) -> bool:
     service = Service(settings)
     chores = [
-        asyncio.create_task(chore) for chore in (service.jobs.listen(), service.maintenance.run())
+        asyncio.create_task(chore)
+        for chore in (service.arrays.notices.listen(), service.maintenance.run())
     ]
     table = Table(
         *("Workers", "Operand and result", "Jobs a second", "Share of the ideal"),

@@ -102,6 +102,10 @@ class NotFound(TeleflopError, code="not_found", status=404):
     """The array, job or route does not exist, or has expired."""
 
 
+class ArrayLost(TeleflopError, code="array_lost", status=410):
+    """The array was not durable, and the worker that kept it has died."""
+
+
 class MethodNotAllowed(TeleflopError, code="method_not_allowed", status=405):
     """The route exists, but not for this HTTP method."""
 
@@ -218,6 +222,12 @@ def plain(value: object) -> str:
 def no_such_array(ref: str, field: str | None = None) -> NotFound:
     detail = f"There is no array {quoted(ref)}. It may have expired or been deleted."
     return NotFound(detail, field=field)
+
+
+def lost_array(ref: str) -> ArrayLost:
+    return ArrayLost(
+        f"The worker that kept {ref} has died, and the array was not durable. Compute it again."
+    )
 
 
 def over_quota(quota: str, limit: float, detail: str) -> QuotaExceeded:

@@ -43,6 +43,13 @@ class Priority(StrEnum):
     LOW = "low"
 
 
+class Keep(StrEnum):
+    """Where a job leaves its large outputs. On the `device` they are lost if the worker dies."""
+
+    STORE = "store"
+    DEVICE = "device"
+
+
 @dataclass(frozen=True)
 class JobWarning:
     """Something to know about a result that is still returned."""

@@ -52,7 +52,7 @@ class Client(ClientOps):
         return _requests.store(self._http, value, ttl, **query)
 
     def submit(self, op: str, /, **fields: Any) -> Job:
-        """Queue an op and return at once. It also takes device, priority, timeout and ttl."""
+        """Queue an op and return at once. It also takes device, priority, timeout, ttl, keep."""
         return _requests.submit(self._http, *_request(op, fields))
 
     def pipeline(self) -> Pipeline:
@@ -85,7 +85,7 @@ class Client(ClientOps):
 
 def _request(op: str, fields: dict[str, Any]) -> tuple[str, dict[str, Any], dict[str, Any]]:
     """The path, the body and the job's options."""
-    options = {name: fields.pop(name) for name in JOB_OPTIONS if name in fields}
+    options = {name: fields.pop(name) for name in (*JOB_OPTIONS, "keep") if name in fields}
     return f"/v1/ops/{op}", as_fields(op, fields, as_operand), options
 
 

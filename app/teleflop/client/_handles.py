@@ -87,6 +87,18 @@ class RemoteArray:
         time = self._fields.get("expires_at")
         return datetime.fromisoformat(time) if time else None
 
+    @property
+    def durable(self) -> bool:
+        """False if it was only in a worker's memory, when it was last described."""
+        return bool(self._fields.get("durable", True))
+
+    def persist(self) -> Self:
+        """Have it written to the store, so that it outlasts its worker."""
+        body, headers = b'{"durable":true}', {"Content-Type": "application/json"}
+        reply = self._http.json("PATCH", f"/v1/arrays/{self.ref}", None, body, headers)
+        self._fields = {**self._fields, "durable": reply["durable"]}
+        return self
+
     def numpy(self) -> NDArray[Any]:
         """The values. Big integers are Python's, in an array of objects."""
         if (values := self._inline_values()) is not None:

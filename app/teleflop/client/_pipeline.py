@@ -34,6 +34,7 @@ class _JobOptions(TypedDict, total=False):
     timeout: float | None
     ttl: int | None
     optimize: bool | None
+    keep: Literal["store", "device"] | None
 
 
 class Pipeline(PipelineOps):

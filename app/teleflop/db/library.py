@@ -13,8 +13,8 @@ Command = tuple[bytes | str | int | float, ...]
 
 _FILES = {
     "db": ("schema", "permissions", "transaction", "owners", "metrics"),
-    "storage": ("blobs", "arrays", "uploads"),
-    "queue": ("fair_share", "states", "scheduler", "jobs", "claims", "leases"),
+    "storage": ("blobs", "kept", "arrays", "uploads"),
+    "queue": ("fair_share", "states", "scheduler", "jobs", "claims", "writes", "leases"),
 }
 """In order: each uses only what comes before it."""
 

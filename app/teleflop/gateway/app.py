@@ -55,7 +55,11 @@ def create_app(service: Service) -> ASGIApp:
 
 @contextlib.asynccontextmanager
 async def _running(service: Service) -> AsyncIterator[None]:
-    background = (service.jobs.listen(), service.maintenance.run(), service.offload.warm(_preload))
+    background = (
+        service.arrays.notices.listen(),
+        service.maintenance.run(),
+        service.offload.warm(_preload),
+    )
     tasks = [asyncio.create_task(each) for each in background]
     yield
     for task in tasks:

@@ -11,7 +11,7 @@ from starlette.datastructures import QueryParams
 
 from teleflop.arrays import Order
 from teleflop.formats.options import Format, ReadOptions
-from teleflop.jobs import Device, Priority
+from teleflop.jobs import Device, Keep, Priority
 from teleflop.ops.refusals import refusal
 
 _TEN_YEARS = 10 * 365 * 24 * 3600
@@ -53,6 +53,7 @@ class SubmitQuery(PollQuery):
     ttl: Annotated[WholeSeconds, Field(ge=1)] | None = None
     """Seconds for which the job and its outputs are kept after it ends. The default is a day."""
     optimize: Optimize = True
+    keep: Keep = Keep.STORE
 
 
 class UploadQuery(ReadOptions):

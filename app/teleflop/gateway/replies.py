@@ -35,7 +35,7 @@ def page_reply(items: list[Any], next_cursor: str | None = None) -> Response:
 
 
 def array_json(array: StoredArray) -> dict[str, Any]:
-    described = _described(array.ref, array.layout, array.expires_us)
+    described = _described(array.ref, array.layout, array.expires_us, array.durable)
     return described | {"skipped": array.skipped} if array.skipped else described
 
 
@@ -67,20 +67,22 @@ def job_json(job: JobRecord, values: Values = Values.JSON) -> dict[str, Any]:
 
 
 def _output(job: JobRecord, output: Output, values: Values) -> dict[str, Any]:
-    described = _described(output.ref, output.layout, job.expires_us)
+    state = job.states.get(output.ref) or (job.expires_us, True)
+    described = _described(output.ref, output.layout, *state)
     if (data := job.values.get(output.ref)) is not None:
         described.pop("order", None)
         described |= write_values(from_bytes(output.layout, data), binary=values is Values.BASE64)
     return described
 
 
-def _described(ref: str, layout: Layout, expires_us: int | None) -> dict[str, Any]:
+def _described(ref: str, layout: Layout, expires_us: int | None, durable: bool) -> dict[str, Any]:
     fields = {
         "ref": ref,
         "dtype": layout.dtype,
         "shape": layout.shape,
         "bits": layout.bits,
         "order": Order.F if layout.order is Order.F else None,
+        "durable": durable,
         "expires_at": _time(expires_us),
     }
     return {name: value for name, value in fields.items() if value is not None}

@@ -40,6 +40,8 @@ class Array(Reply):
     """Of big integers: the bit length of the largest."""
     order: str | None = None
     """F where the stored bytes are column-major. It is absent beside values."""
+    durable: bool | None = None
+    """False while it is only in a worker's memory, and so is lost if that worker dies."""
     expires_at: datetime | None = None
     """Absent for an array that is kept until it is deleted."""
     skipped: list[str] | None = None
@@ -183,6 +185,8 @@ class Worker(Reply):
     """The share of the last few seconds that it spent on jobs."""
     draining: bool | None = None
     """Whether it has been told to take no more jobs."""
+    keeps_arrays: bool | None = None
+    """Whether it has arrays that are not durable."""
     job: str | None
     """Its job, if that is the caller's."""
 

@@ -19,7 +19,7 @@ class _Server(uvicorn.Server):
     service: Service
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self.service.jobs.stop_waiting()
+        self.service.arrays.notices.stop_waiting()
         await super().shutdown(sockets)
 
 

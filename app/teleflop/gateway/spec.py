@@ -12,6 +12,7 @@ from starlette.routing import BaseRoute
 
 from teleflop.gateway import examples
 from teleflop.gateway.auth import needs_api_key
+from teleflop.gateway.changes import CHANGES
 from teleflop.graph.pipeline import PipelineFields, RepeatFields
 from teleflop.ops import CATALOGUE, FAMILIES, Op
 from teleflop.version import VERSION
@@ -52,7 +53,7 @@ def build_spec(routes: Sequence[BaseRoute]) -> Schema:
         description=_INTRODUCTION,
         routes=routes,
     )
-    models: tuple[type[BaseModel], ...] = (*CATALOGUE.values(), PipelineFields, RepeatFields)
+    models: list[type[BaseModel]] = [*CATALOGUE.values(), PipelineFields, RepeatFields, *CHANGES]
     template = _COMPONENTS + "{model}"
     _, requests = models_json_schema([(m, "validation") for m in models], ref_template=template)
     schemas = spec["components"]["schemas"]

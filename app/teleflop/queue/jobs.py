@@ -5,24 +5,27 @@ import contextlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, product
+from functools import partial
+from itertools import product
+from operator import attrgetter
 from typing import Any
 
 from teleflop.arrays import INLINE_BYTES
 from teleflop.db.client import MAX_CONNECTIONS, AsyncRedisClient
-from teleflop.db.errors import TRANSIENT, NoPermission, translated
+from teleflop.db.errors import TRANSIENT
 from teleflop.db.library import fcall
 from teleflop.errors import (
     IdempotencyConflict,
     NotFound,
     NoWorker,
     OutOfMemory,
+    lost_array,
     no_such_array,
     over_quota,
     over_storage,
     quoted,
 )
-from teleflop.jobs import JOB_PREFIX, Device, JobWarning, Priority, new_id
+from teleflop.jobs import JOB_PREFIX, Device, JobWarning, Keep, Priority, new_id
 from teleflop.queue.records import WARNINGS, JobRecord, WorkerRecord
 from teleflop.queue.rq_format import job_fields
 from teleflop.storage.arrays import Arrays
@@ -32,8 +35,6 @@ log = logging.getLogger(__name__)
 
 _CONSTANTS_IN_REDIS = 16 * INLINE_BYTES  # They are dropped as the job ends, so they may be larger.
 _MAX_CHARGE = 2**42  # so that no backlog can overflow an owner's count of bytes
-_RECHECK_SECONDS = 1.0  # A message is lost while the subscription is down.
-_POLL_SECONDS = 0.1  # for a Redis user that may not subscribe
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ class Submission:
     ttl: int
     idempotency_key: IdempotencyKey
     notes: list[JobWarning]
+    keep: Keep = Keep.STORE
 
 
 class Jobs:
@@ -74,10 +76,7 @@ class Jobs:
         self._quotas = {"default_bytes": arrays.default_quota, "default_jobs": quota_jobs}
         self._redis, self._call = redis, redis.call
         self._arrays = arrays
-        self._waiters: dict[str, set[asyncio.Event]] = {}
         self._quick_waits = asyncio.Semaphore(MAX_CONNECTIONS // 2)  # Each holds a connection.
-        self._closing = False
-        self._recheck_seconds = _RECHECK_SECONDS
 
     async def submit(self, submission: Submission, wait: float) -> JobRecord:
         """Queue a job, or find the one that its Idempotency-Key made, and wait for its end."""
@@ -94,7 +93,7 @@ class Jobs:
         if wait and not job.status.is_final:
             with contextlib.suppress(*TRANSIENT):  # Its submitter must learn the job's id.
                 return await self.get(submission.owner, job.id, wait)
-        return job
+        return self._remembered(submission.owner, job)
 
     async def replay(self, owner: str, key: IdempotencyKey, wait: float) -> JobRecord | None:
         """The job that this Idempotency-Key has already made."""
@@ -103,22 +102,9 @@ class Jobs:
 
     async def get(self, owner: str, job_id: str, wait: float = 0) -> JobRecord:
         """The job as it stands, or as it ends if that is within `wait` seconds."""
-        loop, ended = asyncio.get_running_loop(), asyncio.Event()
-        deadline = loop.time() + wait
-        (waiters := self._waiters.setdefault(job_id, set())).add(ended)
-        try:
-            while True:
-                job = await self._read("get_job", owner, job_id, watch=wait > 0)
-                if job.status.is_final or self._closing or (left := deadline - loop.time()) <= 0:
-                    return job
-                alarm = loop.call_later(min(left, self._recheck_seconds), ended.set)
-                await ended.wait()
-                alarm.cancel()
-                ended.clear()
-        finally:
-            waiters.remove(ended)
-            if not waiters:
-                del self._waiters[job_id]
+        read = partial(self._read, "get_job", owner, job_id, watch=wait > 0)
+        job = await self._arrays.notices.wait(job_id, read, attrgetter("status.is_final"), wait)
+        return self._remembered(owner, job)
 
     async def page(
         self, owner: str, cursor: str | None, limit: int
@@ -144,35 +130,12 @@ class Jobs:
         depths, own = await self._call("depths", owner=owner)
         return dict(zip(product(Device, Priority), depths, strict=True)), own
 
-    async def listen(self) -> None:
-        """Wake the requests that wait, as their jobs end. One subscription serves them all."""
-        while True:
-            try:
-                with translated():
-                    await self._subscribe()
-            except NoPermission:
-                log.warning(
-                    "The Redis user may not subscribe, so this gateway polls for the ends of jobs. "
-                    "To answer sooner, grant &tf:ended +subscribe +publish, and start it again."
-                )
-                self._recheck_seconds = _POLL_SECONDS
-                return
-            except TRANSIENT:
-                await asyncio.sleep(0.2)
-
-    def stop_waiting(self) -> None:
-        """Let every request that waits be answered now, because the gateway is stopping."""
-        self._closing = True
-        for ended in chain.from_iterable(self._waiters.values()):
-            ended.set()
-
-    async def _subscribe(self) -> None:
-        async with self._redis.redis.pubsub(ignore_subscribe_messages=True) as channel:
-            await channel.subscribe("tf:ended")
-            while True:
-                if message := await channel.get_message(timeout=10):
-                    for ended in self._waiters.get(message["data"].decode(), ()):
-                        ended.set()
+    def _remembered(self, owner: str, job: JobRecord) -> JobRecord:
+        """Kept outputs are the next job's inputs. This saves that job a trip to Redis."""
+        if job.keeps_outputs:
+            for output in job.report.outputs.values():
+                self._arrays.remember(owner, output.ref, output.layout.spec)
+        return job
 
     async def _enqueue(
         self, job_id: str, job: Submission, wait: float, **constants: bytes
@@ -186,6 +149,7 @@ class Jobs:
             "peak_bytes": job.plan.peak_bytes or None,
             "time_limit": f"{job.timeout:g}",
             "notes": WARNINGS.dump_json(job.notes) if job.notes else None,
+            "keep": job.keep if job.keep is Keep.DEVICE else None,
             "awaited": "1" if is_quick else None,
         }
         enqueue = fcall(
@@ -220,6 +184,8 @@ def _accepted(reply: Sequence[Any]) -> JobRecord:
         return JobRecord.from_reply(subject)
     if outcome == b"missing":
         raise no_such_array(subject.decode())
+    if outcome == b"lost":
+        raise lost_array(subject.decode())
     if outcome == b"no_worker":
         raise NoWorker(
             f"No live worker has the device {subject.decode()}. Use device=auto, or start one.",

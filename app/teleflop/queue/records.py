@@ -61,13 +61,16 @@ class JobRecord:
     """Warnings from its submission."""
     values: Mapping[str, bytes]
     """The bytes of the small outputs that still exist undamaged, by ref."""
+    keeps_outputs: bool
+    states: Mapping[str, tuple[int | None, bool]]
+    """Of each output that is renewed or not durable: when it expires, and whether it is durable."""
 
     @staticmethod
     def from_reply(reply: Sequence[Any]) -> "JobRecord":
         """From what `job_reply` in jobs.lua gives."""
-        job_id, fields, values = reply
+        job_id, fields, values, states = reply
         op, status, priority, asked, ran_on, name, worker, attempts, progress = fields[:9]
-        *times, report, notes = fields[9:]
+        *times, report, notes, keep = fields[9:]
         created, started, finished, expires = [int(time) if time else None for time in times]
         return JobRecord(
             id=job_id.decode(),
@@ -88,6 +91,8 @@ class JobRecord:
             values={
                 a.ref: a.data or b"" for a in map(StoredArray.from_reply, values) if a.is_intact
             },
+            keeps_outputs=bool(keep),
+            states={ref.decode(): (int(at) or None, bool(durable)) for ref, at, durable in states},
         )
 
 
@@ -103,6 +108,7 @@ class WorkerRecord:
     memory_used_bytes: int | None
     load: float
     draining: bool
+    keeps_arrays: bool
     job: str | None
     job_owner: str | None
 
@@ -114,6 +120,7 @@ class WorkerRecord:
             fields = {name: found.get(name) or None for name in WorkerRecord.__dataclass_fields__}
             load = min(1.0, max(0.0, float(found.get("load", 0))))
             fields |= {"load": load, "draining": "draining" in found}
+            fields |= {"keeps_arrays": found["keeps_arrays"]}
             workers.append(_WORKER.validate_python(fields))
         return sorted(workers, key=lambda worker: worker.name)
 

@@ -1,6 +1,7 @@
 """RQ's work loop, with our own claiming and finishing: stock RQ can lose a job at either."""
 
 import contextlib
+import json
 import logging
 import os
 import time
@@ -14,7 +15,7 @@ from rq.job import Job
 from teleflop.db.client import RedisClient
 from teleflop.db.errors import TRANSIENT, Outage
 from teleflop.db.library import Command, fcall
-from teleflop.errors import TeleflopError, Unavailable
+from teleflop.errors import ArrayLost, TeleflopError, Unavailable
 from teleflop.jobs import Device
 from teleflop.queue.records import Report
 from teleflop.queue.rq_format import plan_of, queue_names
@@ -23,6 +24,7 @@ from teleflop.storage.records import PARTS, Part, StoredArray
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = _PROGRESS_SECONDS = _EVICT_SECONDS = 0.2
+_SECOND = 10**6
 
 _POLL_SECONDS = 0.05 if (os.cpu_count() or 1) >= 4 else 0
 """For how long after a job a GPU worker waits for Redis without sleeping. On a GPU host this
@@ -45,6 +47,10 @@ class Claim:
     """To be called with an output's ref before its parts are written."""
     progress: Callable[[float], None]
     """Takes the fraction done, as often as one likes."""
+    persist: Callable[[str], None]
+    """Has the runner `write` an array that is not durable, and records that."""
+    keeps_outputs: bool = False
+    """Whether large outputs stay on the device, and are not written."""
 
 
 Outcome = tuple[Report, Sequence[StoredArray]]
@@ -57,6 +63,9 @@ class JobRunner(Protocol):
         """The refs of the arrays that it keeps."""
 
     def forget(self, refs: Iterable[str]) -> None: ...
+
+    def write(self, ref: str) -> StoredArray:
+        """Write the parts of an array that only it has. Raises ArrayLost if it has no such one."""
 
     def take_counts(self) -> dict[str, int]:
         """What it has counted since it was last asked."""
@@ -94,7 +103,7 @@ class LeasedWorker(SimpleWorker):
             self._evict_deleted()
             # The claim is sent behind the blocking pop, so waking costs no further round trip.
             wait = "BLPOP", f"tf:doorbell:{self.name}", max(self._claimed / 1e6, 0.01)
-            self._claimed = self._send(wait, fcall("claim", worker=self.name))
+            self._accept(self._send(wait, fcall("claim", worker=self.name)))
         self._job.id = self._claimed[0].decode()
         return self._job, self.queues[0]
 
@@ -111,7 +120,7 @@ class LeasedWorker(SimpleWorker):
             return
         self._poll_until = time.monotonic() + self._poll_seconds
         timings = vars(report.timings) if report.timings else {}
-        self._claimed = self._call(
+        claimed = self._call(
             "finish",
             id=job.id,
             status="failed" if report.error else "finished",
@@ -122,9 +131,39 @@ class LeasedWorker(SimpleWorker):
         )
         outcome = f"failed with {report.error['code']}" if report.error else "succeeded"
         log.info("The job %s.", outcome, extra={"job": job.id, "worker": self.name, **timings})
+        self._accept(claimed)
+
+    def _accept(self, reply: Any) -> None:
+        """Take what `claim` in claims.lua gives."""
+        while isinstance(reply, list) and reply[0] == b"chores":
+            _, chores, reply = reply
+            has_failed = self._do_chores(*chores)
+            if reply is None:
+                reply = _SECOND if has_failed else self._call("claim")
+        self._claimed = reply
+
+    def _do_chores(self, forget: list[bytes], write: list[bytes]) -> bool:
+        """Gives whether a write failed."""
+        self._runner.forget(map(bytes.decode, forget))
+        has_failed = False
+        for ref in map(bytes.decode, write):
+            try:
+                self._persist(ref)
+            except ArrayLost:
+                self._call("array_not_written", ref=ref)
+            except TeleflopError as error:
+                if not has_failed:
+                    log.warning("%s The array %s is still not durable.", error.detail, ref)
+                self._call("array_not_written", ref=ref, fault=json.dumps(error.to_problem()))
+                has_failed = True
+        return has_failed
+
+    def _persist(self, ref: str) -> None:
+        self._call("draft", blob=ref)
+        self._call("array_written", array=self._runner.write(ref).content())
 
     def _perform(
-        self, job: Job, data: bytes, constants: bytes, parts: bytes, inputs: list[Any]
+        self, job: Job, data: bytes, constants: bytes, parts: bytes, inputs: list[Any], keep: Any
     ) -> Outcome:
         try:
             claim = Claim(
@@ -135,6 +174,8 @@ class LeasedWorker(SimpleWorker):
                 constant_parts=PARTS.validate_json(parts) if parts else [],
                 draft=lambda ref: self._call("draft_output", blob=ref),
                 progress=lambda fraction: self._report_progress(job.id, fraction),
+                persist=self._persist,
+                keeps_outputs=bool(keep),
             )
         except (ValueError, TypeError) as error:
             detail = (
@@ -146,7 +187,9 @@ class LeasedWorker(SimpleWorker):
     def _report_progress(self, job_id: str, fraction: float) -> None:
         if time.monotonic() >= self._next_progress:
             with contextlib.suppress(*TRANSIENT):
-                self._client.call("progress", worker=self.name, id=job_id, fraction=f"{fraction:f}")
+                report = {"worker": self.name, "id": job_id, "fraction": f"{fraction:f}"}
+                if chores := self._client.call("progress", **report):
+                    self._do_chores(*chores)
             self._next_progress = time.monotonic() + _PROGRESS_SECONDS
 
     def _evict_deleted(self) -> None:

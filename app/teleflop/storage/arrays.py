@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import json
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from cachetools import LRUCache
@@ -11,11 +13,23 @@ from cachetools import LRUCache
 from teleflop.arrays import Spec
 from teleflop.db.client import AsyncRedisClient, RedisClient
 from teleflop.db.errors import TRANSIENT
-from teleflop.errors import NotFound, no_such_array, over_storage
+from teleflop.db.notices import Notices
+from teleflop.errors import (
+    NotFound,
+    TeleflopError,
+    Unavailable,
+    lost_array,
+    no_such_array,
+    over_storage,
+)
 from teleflop.storage.blobs import Blobs
 from teleflop.storage.records import StoredArray
 
+WRITE_SECONDS = 240
+"""How long a request waits for a worker to write an array."""
+
 _MAX_SPECS = 4096
+_BATCH = 250  # Redis does nothing else meanwhile.
 
 
 def read_specs(redis: RedisClient, owner: str, refs: Sequence[str]) -> dict[str, Spec]:
@@ -31,6 +45,7 @@ class Arrays:
     def __init__(self, redis: AsyncRedisClient, blobs: Blobs, quota_bytes: int | None) -> None:
         self._call = redis.call
         self.blobs = blobs
+        self.notices = Notices(redis)
         self.default_quota = quota_bytes
         self._specs = LRUCache[tuple[str, str], Spec](_MAX_SPECS)
 
@@ -79,7 +94,7 @@ class Arrays:
         """Of those of `refs` that exist."""
         specs = _specs(await self._call("get_arrays", owner=owner, refs=refs)) if refs else {}
         for ref, spec in specs.items():
-            self._specs[owner, ref] = spec
+            self.remember(owner, ref, spec)
         return specs
 
     def cached_specs(self, owner: str, refs: Sequence[str]) -> dict[str, Spec]:
@@ -89,17 +104,35 @@ class Arrays:
         except KeyError:
             return {}
 
+    def remember(self, owner: str, ref: str, spec: Spec) -> None:
+        self._specs[owner, ref] = spec
+
     async def get(self, owner: str, ref: str) -> StoredArray:
         """An array without its data."""
-        if not (replies := await self._call("get_arrays", owner=owner, refs=[ref])):
-            raise no_such_array(ref)
-        return StoredArray.from_reply(replies[0])
+        return await self._get(owner, ref)
+
+    async def persist(self, owner: str, ref: str) -> StoredArray:
+        """As `get`, once the array is durable."""
+        return await self._get_durable(owner, ref)
 
     async def open(self, owner: str, ref: str) -> StoredArray:
         """An array with its data, or with parts that its expiry will spare for a while."""
-        if not (reply := await self._call("open_array", owner=owner, ref=ref)):
-            raise no_such_array(ref)
-        return StoredArray.from_reply(reply)
+        return await self._get_durable(owner, ref, open=True)
+
+    async def _get_durable(self, owner: str, ref: str, **options: bool) -> StoredArray:
+        read = partial(self._get, owner, ref, durable=True, **options)
+        array = await self.notices.wait(ref, read, lambda found: found.durable, WRITE_SECONDS)
+        if not array.durable:
+            raise Unavailable(f"The worker that keeps {ref} has yet to write it. Try again.")
+        return array
+
+    async def _get(self, owner: str, ref: str, **options: bool) -> StoredArray:
+        outcome, *rest = await self._call("get_array", owner=owner, ref=ref, **options)
+        if outcome == b"array":
+            return StoredArray.from_reply(rest[0])
+        if outcome == b"fault":
+            raise TeleflopError.from_problem(json.loads(rest[0]))
+        raise lost_array(ref) if outcome == b"lost" else no_such_array(ref)
 
     async def page(
         self, owner: str, cursor: str | None, limit: int
@@ -113,6 +146,19 @@ class Arrays:
         if not await self._call("delete_array", owner=owner, ref=ref):
             raise no_such_array(ref)
         await self.try_collect()
+
+    async def delete_all(self, owner: str, refs: Sequence[str]) -> None:
+        """Those of `refs` that exist."""
+        await self._in_batches("delete_arrays", refs, owner=owner)
+        await self.try_collect()
+
+    async def renew(self, owner: str, refs: Sequence[str], ttl: int) -> None:
+        """Keep those of `refs` that exist for at least `ttl` more seconds, or with 0 for ever."""
+        await self._in_batches("renew_arrays", refs, owner=owner, ttl=ttl)
+
+    async def _in_batches(self, command: str, refs: Sequence[str], **arguments: object) -> None:
+        for start in range(0, len(refs), _BATCH):
+            await self._call(command, refs=refs[start : start + _BATCH], **arguments)
 
     async def try_collect(self) -> None:
         """Collect now, or leave it to maintenance. The deletion before it stands either way."""

@@ -37,6 +37,8 @@ class StoredArray:
     """What the uploaded file had besides the array, such as a header row."""
     checksum: str | None = None
     """Of `data`, once it is stored. The first release kept none."""
+    durable: bool = True
+    """If not, it has neither parts nor data: its bytes are only in a worker's memory."""
 
     @property
     def is_intact(self) -> bool:
@@ -51,6 +53,9 @@ class StoredArray:
 
     def content(self) -> dict[str, object]:
         """As `add_array` in arrays.lua takes it."""
+        if not self.durable:
+            record = _ARRAY.dump_json(self, exclude_defaults=True)
+            return {"ref": self.ref, "record": record, "is_kept": True}
         data = None if self.parts else self.data or b""
         checksum = None if data is None else xxhash.xxh3_64_hexdigest(data)
         kept = StoredArray(self.ref, self.layout, self.parts, None, None, self.skipped, checksum)
@@ -62,7 +67,9 @@ class StoredArray:
         """From what `array_reply` in arrays.lua gives."""
         record, expires_us, data = reply
         a, expires = _ARRAY.validate_json(record), int(expires_us) or None
-        return StoredArray(a.ref, a.layout, a.parts, data, expires, a.skipped, a.checksum)
+        return StoredArray(
+            a.ref, a.layout, a.parts, data, expires, a.skipped, a.checksum, a.durable
+        )
 
 
 _ARRAY = TypeAdapter(StoredArray)

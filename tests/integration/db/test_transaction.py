@@ -152,7 +152,7 @@ def test_a_missing_permission_is_named_and_a_job_ends_whole_or_not_at_all(stage,
         ref = finish(stage, "w", job)
     permit(admin)
     assert stage.outcome(job) == "succeeded"
-    assert stage.call("open_array", owner="default", ref=ref)[2] == b"7"
+    assert stage.call("get_array", owner="default", ref=ref, open=True)[1][2] == b"7"
 
 
 @pytest.mark.parametrize("rule", ["resetchannels", "-publish"])
@@ -161,7 +161,7 @@ def test_a_job_ends_whole_though_its_end_cannot_be_published(stage, admin, rule)
     permit(admin, rule)
     ref = finish(stage, "w", job)
     assert stage.outcome(job) == "succeeded"
-    assert stage.call("open_array", owner="default", ref=ref)[2] == b"7"
+    assert stage.call("get_array", owner="default", ref=ref, open=True)[1][2] == b"7"
 
 
 def test_a_job_does_not_succeed_without_its_output(stage, admin):

@@ -58,7 +58,7 @@ def claim_of_steps(steps, outputs, *arrays):
     pipeline = Pipeline.parse({"steps": steps, "outputs": outputs}, 100)
     plan, refs, packed = make_plan(pipeline, specs, Limits())
     inputs = {ref: inputs[ref] for ref in refs}
-    return Claim("job_1", plan.json, inputs, bytes(packed), [], ignore, ignore)
+    return Claim("job_1", plan.json, inputs, bytes(packed), [], ignore, ignore, ignore)
 
 
 @pytest.mark.parametrize("away", ["read", "write"])

@@ -119,10 +119,8 @@ class _Dense(OnDevice):
         if value.nbytes <= INLINE_BYTES:
             values = context.backend.download(value)
             return StoredArray(ref, Layout.of(values), data=values.tobytes("A"))
-        layout = Layout.of(value)
         draft(ref)
-        raw = value.ravel(layout.order.value).view(np.uint8)
-        return StoredArray(ref, layout, transfer.write(ref, raw))
+        return transfer.store(ref, value)
 
 
 class _Numbers:

@@ -1,5 +1,6 @@
 """Takes a claimed job through loading, computing and storing, and reports how it ended."""
 
+import contextlib
 import logging
 import time
 from collections.abc import Iterable
@@ -9,8 +10,8 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache
 
-from teleflop.arrays import INLINE_BYTES
-from teleflop.errors import LibraryFailed, OutOfMemory, TeleflopError, Unavailable
+from teleflop.arrays import DENSE, INLINE_BYTES, Layout
+from teleflop.errors import LibraryFailed, OutOfMemory, TeleflopError, Unavailable, lost_array
 from teleflop.graph import Plan
 from teleflop.jobs import ARRAY_PREFIX, Device, Timings, new_id
 from teleflop.queue.records import Output, Report
@@ -37,6 +38,7 @@ class Runner:
         self._transfer = Transfer(backend, blobs)
         share = backend.memory_bytes // (2 if backend.device is Device.CUDA else 10)
         self._resident = ResidentArrays(share if resident_bytes is None else resident_bytes)
+        self._inputs: dict[str, StoredArray] = {}  # of the running job
         self._counts = dict.fromkeys(_COUNTS, 0)
         self._plans = LRUCache[bytes, tuple[int, BoundPlan]](_PLAN_BYTES[2], itemgetter(0))
 
@@ -45,7 +47,22 @@ class Runner:
 
     def forget(self, refs: Iterable[str]) -> None:
         for ref in refs:
-            del self._resident[ref]
+            self._resident.forget(ref)
+
+    def write(self, ref: str) -> StoredArray:
+        if ref not in self._resident.unwritten:
+            raise lost_array(ref)
+        try:
+            array = self._transfer.store(ref, self._resident.get(ref))
+        except TeleflopError:
+            with contextlib.suppress(TeleflopError):  # Its parts may be what fills the disk.
+                self._transfer.blobs.delete(ref)
+            raise
+        self._resident.unwritten.remove(ref)
+        self._counts["stored_bytes"] += array.layout.nbytes
+        if ref in self._inputs:
+            self._inputs[ref] = array
+        return array
 
     def take_counts(self) -> dict[str, int]:
         """What has been counted since the last call, of the arrays that have parts."""
@@ -58,6 +75,7 @@ class Runner:
         Raises Unavailable while the blobs cannot be reached, and the claim can then be run again.
         Anything else is raised only if the device has failed, and needs a new process.
         """
+        self._inputs = dict(claim.inputs)
         try:
             return self._attempt_twice(claim)
         except Unavailable:
@@ -83,7 +101,7 @@ class Runner:
                 if is_last:
                     raise
             self._backend.synchronize()
-            self._resident.clear()
+            self._resident.clear(claim.persist)
             self._backend.drop_caches()
         peak = self._bound(claim).plan.peak_bytes
         needs = f"about {peak} bytes" if peak else "more memory"
@@ -130,11 +148,14 @@ class Runner:
         packed = claim.constant_parts and blobs.read(claim.id, claim.constant_parts)
         on_host = plan.plan.unpack_constants(packed or claim.constants)
         values = context.values
-        for name, stored in zip(plan.plan.inputs, claim.inputs.values(), strict=True):
-            if stored.parts and name not in scalars:
-                values[name] = self._on_device(context, stored)
-            else:
+        for name, ref in zip(plan.plan.inputs, claim.inputs, strict=True):
+            stored = self._inputs[ref]  # Making room for one input may write the next.
+            if stored.durable and (name in scalars or not stored.parts):
                 on_host[name] = blobs.get(stored)
+            elif name in scalars:
+                on_host[name] = backend.download(self._on_device(context, claim, stored))
+            else:
+                values[name] = self._on_device(context, claim, stored)
         small = {}
         for name, array in on_host.items():
             if name in scalars:
@@ -148,21 +169,34 @@ class Runner:
 
     def _store(self, context: Context, claim: Claim, plan: BoundPlan) -> dict[str, StoredArray]:
         values, arrays = context.values, {}
+        kept = self._to_keep(context, plan) if claim.keeps_outputs else {}
         for name, key, kind in plan.outputs:
             ref, store = new_id(ARRAY_PREFIX), ON_DEVICE[kind].store
-            arrays[name] = store(context, self._transfer, values[key], ref, claim.draft)
+            if name in kept:
+                arrays[name] = StoredArray(ref, Layout.of(kept[name]), durable=False)
+            else:
+                arrays[name] = store(context, self._transfer, values[key], ref, claim.draft)
         for name, key, _ in plan.outputs:
             if (array := arrays[name]).parts:
-                self._resident.offer(array.ref, values[key])
+                self._resident.offer(array.ref, values[key], claim.persist)
                 self._counts["stored_bytes"] += array.layout.nbytes
+        if kept:
+            self._resident.keep({arrays[name].ref: kept[name] for name in kept}, claim.persist)
         return arrays
 
-    def _on_device(self, context: Context, array: StoredArray) -> Any:
+    def _to_keep(self, context: Context, plan: BoundPlan) -> dict[str, Any]:
+        """The outputs that need not be written. Only a dense one has its layout on the host."""
+        dense = {name: context.values[key] for name, key, kind in plan.outputs if kind is DENSE}
+        return self._resident.fitting({n: v for n, v in dense.items() if v.nbytes > INLINE_BYTES})
+
+    def _on_device(self, context: Context, claim: Claim, array: StoredArray) -> Any:
         if (value := self._resident.get(array.ref)) is not None:
             self._counts["hits"] += 1
             return value
+        if not array.durable:
+            raise lost_array(array.ref)
         value = ON_DEVICE[array.layout.kind].load(context, self._transfer, array)
-        self._resident.offer(array.ref, value)
+        self._resident.offer(array.ref, value, claim.persist)
         self._counts["misses"] += 1
         self._counts["loaded_bytes"] += array.layout.nbytes
         return value

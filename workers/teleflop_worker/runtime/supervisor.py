@@ -27,7 +27,7 @@ CANNOT_START = 3
 """A worker's exit status when its backend does not work. Starting it again would not help."""
 
 DRAIN_SECONDS = 8.0
-"""How long running jobs get to finish. Docker kills a container 10 s after it asks it to stop."""
+"""For running jobs to finish and kept arrays to be written. Docker kills a container at 10 s."""
 
 _TICK_SECONDS = 0.2
 

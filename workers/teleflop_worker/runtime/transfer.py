@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from teleflop.arrays import cut
+from teleflop.arrays import Layout, cut
 from teleflop.storage.blobs import Blobs, spans
 from teleflop.storage.records import Part, StoredArray
 from teleflop_worker.backends.interface import Array, Backend
@@ -37,6 +37,12 @@ class Transfer:
             ]
         )
         return raw
+
+    def store(self, ref: str, value: Array) -> StoredArray:
+        """Write the parts of a dense array."""
+        layout = Layout.of(value)
+        raw = value.ravel(layout.order.value).view(np.uint8)
+        return StoredArray(ref, layout, self.write(ref, raw))
 
     def write(self, ref: str, raw: Array) -> list[Part]:
         backend = self._backend

@@ -15,7 +15,7 @@ from teleflop.queue.records import WorkerRecord
 command = typer.Typer(help="List the workers, drain them and resume them.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(help="A worker's name, or a host's for all of its workers.")]
-Wait = Annotated[bool, typer.Option(help="Return only once its job has ended.")]
+Wait = Annotated[bool, typer.Option(help="Return only once it can be stopped with no loss.")]
 
 
 @command.command("list")
@@ -42,7 +42,7 @@ def drain(fleet: Fleet, name: Name, wait: Wait = True) -> None:
     """Let a worker finish its job and take no other, so that it can be stopped with no loss."""
     names = {worker.name for worker in _named(fleet, name)}
     fleet.drain(names, is_on=True)
-    while wait and any(w.job for w in fleet.workers() if w.name in names):
+    while wait and any(w.job or w.keeps_arrays for w in fleet.workers() if w.name in names):
         time.sleep(0.2)
 
 

@@ -2,13 +2,16 @@
 -- that the code uses, that word is in brackets.
 --
 --   rq:job:<id>             hash  RQ's fields, and ours beside them: among them once [idempotency
---                                 key], heavy [largest input] and unfit_since [unschedulable]
+--                                 key], heavy [largest input], unfit_since [unschedulable] and
+--                                 kept [inputs that were not durable]
 --   rq:queue:<name>         list  queued jobs; a name is <device>-<priority>, then -<owner>
 --   rq:wip: rq:finished: rq:failed: rq:canceled:<name>   RQ's registries
 --   rq:worker:<name>        hash  RQ's fields, and ours beside them: enrolled [registered]
 --   tf:backups              hash  for each unfinished job, enough to end it if RQ deletes its hash
 --   tf:array:<ref>          hash  owner, record, data, expires, pins, has_parts, read_until,
---                                 deleted, charged, holders [workers that cache it]
+--                                 deleted, charged, holders [workers that cache it]; and while it
+--                                 is not durable keeper, watched, fault and lost
+--   tf:kept:<worker>        zset  the arrays that only it has, by what it is asked to do with them
 --   tf:upload:<id>          hash  owner, record, charged, sealed, result, and each part by number
 --   tf:owner:<owner>        hash  its API key's name, digest, created and revoked; bytes; quotas
 --   tf:owners               zset  the owners that were given an API key, by age
@@ -26,7 +29,8 @@
 --   tf:metrics              hash  counters
 --   tf:store                [marker] the blob that marks the store to which these records belong
 --   tf:reaped               the time of the last look at the leases
---   tf:ended                channel  the ids of watched jobs as they end
+--   tf:ended                channel  the ids of watched jobs as they end, and of arrays as they are
+--                                 written
 --   tf:done:<id>            list  a token, for a second, that ends its submitter's wait for a job
 --
 -- Python calls the functions of `commands`, each with one table of named arguments. It may call
@@ -38,6 +42,7 @@ local now  -- set as each command starts
 
 local SECOND = 1000000
 local DEFAULT_OWNER = 'default'
+local DEVICES = {'cuda', 'cpu'}
 
 -- Lua's own conversion keeps only 14 digits.
 local function whole(number) return string.format('%d', number) end

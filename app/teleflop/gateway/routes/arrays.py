@@ -1,11 +1,12 @@
-"""Uploading, describing, listing, downloading, picturing and deleting arrays."""
+"""Uploading, describing, listing, downloading, picturing, renewing and deleting arrays."""
 
 from fastapi import APIRouter, Response
 
-from teleflop.errors import DamagedArray, TeleflopError
+from teleflop.errors import DamagedArray, InvalidRequest, TeleflopError
 from teleflop.formats.writing import FILES
 from teleflop.gateway import schemas
 from teleflop.gateway.bodies import announced_length
+from teleflop.gateway.changes import ArrayChange, Refs, Renewal, read_change, request_body
 from teleflop.gateway.downloads import download
 from teleflop.gateway.pictures.drawing import draw
 from teleflop.gateway.queries import DownloadQuery, InQuery, PageQuery, PictureQuery, UploadQuery
@@ -20,6 +21,7 @@ FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "bin
 _FORMATS: dict[str, object] = {media_type.partition(";")[0]: {} for media_type, _ in FILES.values()}
 # Generators go by the first media type, so every format reaches their users as bytes.
 _DOWNLOAD = FILE | _FORMATS | FILE
+_REFS = ["arr_01JB8Y3V5T7Q9X2M4K6N8P0R1S"]
 
 
 @router.post(
@@ -44,6 +46,21 @@ async def upload_array(request: ApiRequest, query: InQuery[UploadQuery]) -> Resp
     return json_reply(array_json(array), 201, {"Location": f"/v1/arrays/{array.ref}"})
 
 
+@router.post("/renew", status_code=204, openapi_extra=request_body(Renewal, refs=_REFS, ttl=120))
+async def renew_arrays(request: ApiRequest) -> Response:
+    """Keep arrays for at least `ttl` more seconds, even if their jobs expire."""
+    renewal = await read_change(request, Renewal)
+    await request.service.arrays.renew(request.owner, renewal.refs, renewal.ttl)
+    return Response(status_code=204)
+
+
+@router.post("/delete", status_code=204, openapi_extra=request_body(Refs, refs=_REFS))
+async def delete_arrays(request: ApiRequest) -> Response:
+    """Delete several arrays. Jobs that were already accepted can still read them."""
+    await request.service.arrays.delete_all(request.owner, (await read_change(request, Refs)).refs)
+    return Response(status_code=204)
+
+
 @router.get(
     "/{ref}/data",
     response_class=Response,
@@ -63,6 +80,18 @@ async def download_array(request: ApiRequest, ref: str, query: InQuery[DownloadQ
 async def get_array(request: ApiRequest, ref: str) -> Response:
     """An array's dtype, shape and lifetime."""
     return json_reply(array_json(await request.service.arrays.get(request.owner, ref)))
+
+
+@router.patch(
+    "/{ref}", response_model=schemas.Array, openapi_extra=request_body(ArrayChange, durable=True)
+)
+async def change_array(request: ApiRequest, ref: str) -> Response:
+    """Make an array durable."""
+    arrays, change = request.service.arrays, await read_change(request, ArrayChange)
+    array = await (arrays.persist if change.durable else arrays.get)(request.owner, ref)
+    if change.durable is False and array.durable:
+        raise InvalidRequest(f"{array.ref} is in the store, and stays there.", field="durable")
+    return json_reply(array_json(array))
 
 
 @router.get("", response_model=schemas.ArrayList)

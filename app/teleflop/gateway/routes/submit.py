@@ -23,7 +23,7 @@ from teleflop.gateway.replies import job_json, json_reply
 from teleflop.gateway.routing import ApiRequest, Route
 from teleflop.gateway.service import Service
 from teleflop.gateway.uploads import store_upload
-from teleflop.jobs import JobWarning
+from teleflop.jobs import JobWarning, Keep
 from teleflop.queue.jobs import IdempotencyKey, Submission
 from teleflop.storage.records import StoredArray
 
@@ -149,7 +149,7 @@ async def _submit(
     try:
         with service.polling.submission():
             plan, constants = await plan_job(*asked, cached=True)
-            submission = Submission(owner, name, plan, constants, *options, list(notes))
+            submission = Submission(owner, name, plan, constants, *options, list(notes), query.keep)
             job = await service.jobs.submit(submission, query.wait)
     except NotFound:
         # The first request with this Idempotency-Key may have come while its inputs existed.
@@ -169,6 +169,8 @@ def _idempotency_key(
     options = f"{name} {query.device} {query.priority} {query.timeout} {query.ttl}"
     if not query.optimize:  # The fingerprints that earlier releases stored must still match.
         options += " unoptimised"
+    if query.keep is Keep.DEVICE:
+        options += " kept"
     fingerprint = xxhash.xxh3_128(options.encode())
     fingerprint.update(content)
     return IdempotencyKey(hashlib.sha256(header.encode()).hexdigest()[:32], fingerprint.hexdigest())

@@ -10,10 +10,10 @@ local function held_job(name, id, ...)
 end
 
 local function claim_reply(id)
-  local job = call('HMGET', job_key(id), 'data', 'constants', 'constant_parts', 'inputs')
+  local job = call('HMGET', job_key(id), 'data', 'constants', 'constant_parts', 'inputs', 'keep')
   local inputs = {}
   for ref in words(job[4]) do inputs[#inputs + 1] = array_reply(ref, true) end
-  return {id, job[1], job[2], job[3], inputs}
+  return {id, job[1], job[2], job[3], inputs, job[5]}
 end
 
 local function start_job(id, queue, name, worker)
@@ -27,14 +27,8 @@ local function start_job(id, queue, name, worker)
 end
 
 -- The next job, or else the microseconds after which to ask again.
-function commands.claim(args)
-  local name = args.worker
-  local worker = read(worker_key(name),
-    'device', 'device_name', 'memory_bytes', 'current_job', 'stopping', 'draining')
-  local id, queue, again = worker.current_job
-  if held_job(name, id) then return claim_reply(id) end  -- The last reply was lost.
-  if not worker.device or id then return SECOND end
-  local idle = 'tf:idle:' .. worker.device
+local function claim(name, worker)
+  local idle, id, queue, again = 'tf:idle:' .. worker.device
   if worker.stopping or worker.draining then
     call('ZREM', idle, name)
     return SECOND
@@ -54,9 +48,27 @@ function commands.claim(args)
   return 0
 end
 
+-- As `claim`, or else {'chores', the chores, what was claimed}. Writes go before any job.
+function commands.claim(args)
+  local name = args.worker
+  local worker = read(worker_key(name),
+    'device', 'device_name', 'memory_bytes', 'current_job', 'stopping', 'draining', 'has_chores')
+  local id = worker.current_job
+  if held_job(name, id) then return claim_reply(id) end  -- The last reply was lost.
+  if not worker.device or id then return SECOND end
+  local chores = take_chores(name, worker)
+  if not chores then return claim(name, worker) end
+  if #chores[2] == 0 then return {'chores', chores, claim(name, worker)} end
+  call('ZREM', 'tf:idle:' .. worker.device, name)
+  wake(worker.device)  -- This one may have been woken for a job.
+  return {'chores', chores, false}
+end
+
+-- Gives the worker's chores, which should not wait for the end of a long job.
 function commands.progress(args)
-  local id = args.id
-  if held_job(args.worker, id) then call('HSET', job_key(id), 'progress', args.fraction) end
+  local name, id = args.worker, args.id
+  if held_job(name, id) then call('HSET', job_key(id), 'progress', args.fraction) end
+  return take_chores(name, read(worker_key(name), 'stopping', 'draining', 'has_chores'))
 end
 
 function commands.draft_output(args)
@@ -113,6 +125,7 @@ function commands.finish(args)
       if array_bytes(ref) >= LARGE_BYTES then note_cached(ref, name) end
     end
     for _, array in ipairs(args.outputs) do
+      array.keeper = array.is_kept and name or nil
       add_array(array, job.owner, job.expires, true)
       if not array.data then note_cached(array.ref, name) end
     end
@@ -121,7 +134,10 @@ function commands.finish(args)
     call('HINCRBY', worker_key(name), 'busy_time', whole(job.ran))
     count_run(job, args.counts, args.phases)
   else
-    for _, ref in ipairs(refs) do commands.abandon{blob = ref} end
+    for _, array in ipairs(args.outputs) do
+      if not array.is_kept then commands.abandon{blob = array.ref}
+      elseif call('EXISTS', array_key(array.ref)) == 0 then give_chore(name, array.ref, FORGET) end
+    end
   end
   free_worker(name, id)
   local has_claimed, reply = atomically(commands.claim, args)  -- The result counts either way.

@@ -1,21 +1,30 @@
 -- What a gateway asks of jobs, from their submission until they expire.
 
+local KEPT_WEIGHT = 2 ^ 48  -- An input that only one worker has outweighs any that is stored.
+
 -- The caller's job, if it exists and has not expired.
 local function live_job(id, owner)
   local job = reconciled(id)
   return job.owner and job.owner == owner and (tonumber(job.expires) or math.huge) > now and job
 end
 
+-- The job's fields; its small outputs; and those that are not durable, or have been renewed.
 local function job_reply(id, with_values)
   local fields = call('HMGET', job_key(id), 'description', 'status', 'priority', 'device', 'ran_on',
                       'device_name', 'worker_name', 'attempts', 'progress', 'created', 'started',
-                      'finished', 'expires', 'report', 'notes', 'outputs')
-  local outputs, values = table.remove(fields), {}
-  for ref in words(with_values and outputs) do
-    local array = call('HMGET', array_key(ref), 'record', 'expires', 'data', 'deleted')
+                      'finished', 'expires', 'report', 'notes', 'keep', 'outputs')
+  local outputs, keep, expires = table.remove(fields), fields[16], fields[13]
+  local values, states = {}, {}
+  for ref in words((with_values or keep) and outputs) do
+    local array = call('HMGET', array_key(ref), 'record', 'expires', with_values and 'data' or '',
+                       'deleted', 'keeper')
+    local is_kept = table.remove(array) or keep and not array[1]
     if not table.remove(array) and array[3] then values[#values + 1] = array end
+    if is_kept or array[2] and array[2] ~= expires then
+      states[#states + 1] = {ref, array[2] or expires, not is_kept}
+    end
   end
-  return {id, fields, values}
+  return {id, fields, values, states}
 end
 
 local function idempotency_key(args) return 'tf:once:' .. args.owner .. ':' .. args.digest end
@@ -38,12 +47,16 @@ function commands.enqueue(args)
   end
   local earlier = commands.replay(args)
   if earlier then return without_job(earlier) end
-  local target, largest = runs_on(job.device), LARGE_BYTES
+  local target, largest, kept = runs_on(job.device), LARGE_BYTES, {}
   for ref in words(job.inputs) do
     if not is_live_array(ref, owner) then return without_job{'missing', ref} end
-    local bytes = array_bytes(ref)
-    if bytes >= largest then job.heavy, largest = ref, bytes end
+    local array = read(array_key(ref), 'charged', 'keeper', 'lost')
+    if array.lost then return without_job{'lost', ref} end
+    local weight = (array.charged or 0) + (array.keeper and KEPT_WEIGHT or 0)
+    if weight >= largest then job.heavy, largest = ref, weight end
+    if array.keeper then kept[#kept + 1] = ref end
   end
+  job.kept = kept[1] and table.concat(kept, ' ')
   local max_jobs = quota(owner, 'max_jobs', args.default_jobs)
   local refusal, is_sure = unschedulable(job.device, target, job.peak_bytes)
   refusal = refusal or over_storage(owner, math.max(args.bytes, MIN_CHARGE), args.default_bytes)
@@ -100,7 +113,9 @@ local function remove_job(id)
   call('ZREM', 'tf:expiring', id)
   if not reconciled(id).owner then return end
   local job = read(job_key(id), 'owner', 'status', 'origin', 'outputs', 'once')
-  for ref in words(job.outputs) do delete_array(ref) end
+  for ref in words(job.outputs) do
+    if not is_live_array(ref, job.owner) then delete_array(ref) end  -- It may have been renewed.
+  end
   if job.once and call('GET', job.once) == id then call('DEL', job.once) end
   call('ZREM', 'rq:' .. job.status .. ':' .. job.origin, id)
   call('ZREM', 'tf:jobs:' .. job.owner, id)

@@ -1,6 +1,5 @@
 -- Workers and their leases. A worker holds its job for as long as its supervisor renews its lease.
 
-local DEVICES = {'cuda', 'cpu'}
 local LEASE_TIME = 5 * SECOND
 local MAX_ATTEMPTS = 3
 local LOAD_TIME = 3 * SECOND
@@ -34,7 +33,7 @@ end
 
 -- Renews a lease. Gives the worker's state or 'kill', its job, and whether it is being drained.
 -- One that is to be killed is marked at once and gets no further job, so a late kill cannot hit the
--- next one.
+-- next one. One that is stopping first writes the arrays that it keeps.
 function commands.renew(args)
   local name, key = args.worker, worker_key(args.worker)
   local device, state, id, draining = unpack(call(
@@ -51,21 +50,23 @@ function commands.renew(args)
       'The job ran for more than ' .. job.time_limit .. ' s. Submit it with a larger timeout.')
   end
   measure_load(key, running)
-  local must_kill = is_late or (id and not job) or (not id and args.stopping)
-  if must_kill or args.stopping then call('HSET', key, 'stopping', 1) end
+  local must_kill = is_late or (id and not job)
+    or (not id and args.stopping and not keeps_any(name))
+  if (must_kill or args.stopping) and call('HSETNX', key, 'stopping', 1) == 1 then ring(name) end
   return {must_kill and 'kill' or state, id, draining}
 end
 
--- A drained worker finishes its job and takes no other.
+-- A drained worker finishes its job, writes the arrays that it keeps, and takes no other job.
 function commands.drain(args)
   local name, device = args.worker, call('HGET', worker_key(args.worker), 'device')
   if not device then return end
   if args.is_on then
     call('HSET', worker_key(name), 'draining', 1)
     call('ZREM', 'tf:idle:' .. device, name)
-  elseif call('HDEL', worker_key(name), 'draining') == 1 then
-    call('RPUSH', 'tf:doorbell:' .. name, 1)
+  else
+    call('HDEL', worker_key(name), 'draining')
   end
+  ring(name)
 end
 
 local function retry_or_fail(id, cause)
@@ -88,6 +89,7 @@ function commands.deregister(args)
   if queues and args.cause then count('restarts worker', 1) end
   if held_job(name, id) then try_record(id, retry_or_fail, id, args.cause) end
   if id then free_worker(name, id) end
+  lose_all(name)
   for queue in (queues or ''):gmatch('[^,]+') do call('SREM', 'rq:workers:' .. queue, key) end
   call('SREM', 'rq:workers', key)
   call('DEL', key)
@@ -125,6 +127,7 @@ function commands.workers()
         'memory_bytes', 'memory_used_bytes', 'load', 'draining', 'current_job')
       worker.name, worker.job = name, worker.current_job
       worker.job_owner = worker.job and call('HGET', job_key(worker.job), 'owner')
+      worker.keeps_arrays = keeps_any(name)
       workers[#workers + 1] = cjson.encode(worker)
     end
   end

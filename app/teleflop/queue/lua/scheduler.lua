@@ -2,13 +2,14 @@
 --
 -- Of the owner whom fair share puts first, it is the highest priority, then the oldest. A worker
 -- skips a job that is too large for it, and for a short while one whose largest input another
--- worker has cached.
+-- worker has cached. An input that is not durable can be read only by its keeper.
 
 local STARTING_TIME = 60 * SECOND
 local UNSCHEDULABLE_TIME = 600 * SECOND
 local MAX_SKIPPED = 100
 local LARGE_BYTES = 2 ^ 20
 local LOAD_BYTES_A_MICROSECOND = 2000
+local KEEPER_PATIENCE = SECOND
 
 local function live_workers(device)
   return call('ZRANGEBYSCORE', 'tf:leases:' .. device, whole(now), '+inf')
@@ -94,8 +95,7 @@ end
 local function wake(device, peak, largest_input)
   local idle = 'tf:idle:' .. device
   local function woke(name)
-    return has_room(name, peak) and call('ZREM', idle, name) == 1
-      and call('RPUSH', 'tf:doorbell:' .. name, '1')
+    return has_room(name, peak) and call('ZREM', idle, name) == 1 and ring(name)
   end
   for name in words(cached_by(largest_input)) do
     if woke(name) then return end
@@ -121,6 +121,43 @@ local function reserved_until(job, name, device)
   return job.created + math.min(patience, SECOND)
 end
 
+-- Until when a job is left for a keeper. One that has been inside another job for long hands over.
+local function left_for_keeper_until(name, job, device, bytes)
+  local worker = read(worker_key(name), 'device', 'stopping', 'draining', 'current_job')
+  if worker.device ~= device or worker.stopping or worker.draining
+      or not has_room(name, job.peak_bytes) then return 0 end
+  local started = worker.current_job and call('HGET', job_key(worker.current_job), 'started')
+  return (started or now) + KEEPER_PATIENCE + 2 * bytes / LOAD_BYTES_A_MICROSECOND
+end
+
+-- Whether the worker `name` must leave the job for now, because others keep some of its inputs.
+-- The job is for the keeper of the most bytes who can take it, and the others write their share.
+local function awaits_keepers(id, job, name, device)
+  local shares, chosen, most = {}, name, 0
+  for _, array in ipairs(job.kept_inputs) do
+    shares[array.keeper] = (shares[array.keeper] or 0) + array.charged
+  end
+  for keeper, bytes in pairs(shares) do
+    if (bytes > most or bytes == most and keeper < chosen)
+        and (keeper == name or left_for_keeper_until(keeper, job, device, bytes) > now) then
+      chosen, most = keeper, bytes
+    end
+  end
+  local is_ready = true
+  for _, array in ipairs(job.kept_inputs) do
+    if array.keeper ~= chosen then
+      is_ready = false
+      local fault = request_write(array.ref, array)
+      if fault and cjson.decode(fault).status ~= 503 then
+        return end_job(id, 'failed', '{"error":' .. fault .. '}')
+      end
+    end
+  end
+  if chosen == name or not is_ready then return not is_ready end
+  if call('ZREM', 'tf:idle:' .. device, chosen) == 1 then ring(chosen) end
+  return true
+end
+
 -- The job and its queue; or none, and the time when a job that was skipped can be had.
 local function next_job(name, device, memory)
   local sources = (device == 'cuda' or not any_serves('cuda')) and {device, 'auto'} or {device}
@@ -132,6 +169,7 @@ local function next_job(name, device, memory)
     if (tonumber(job.peak_bytes) or 0) > memory then
       return fail_if_unschedulable(id, device, job.peak_bytes)
     end
+    if job.kept_inputs then return not awaits_keepers(id, job, name, device) end
     local reserved = reserved_until(job, name, device)
     if reserved > now then again = math.min(again or reserved, reserved) end
     return reserved <= now

@@ -78,14 +78,32 @@ local function repair(id, job)
   end
 end
 
+-- Gives a queued job its `kept_inputs`, if some are still not durable. Fails it if one is lost.
+local function has_inputs(id, job)
+  for ref in words(job.kept) do
+    local array = read(array_key(ref), 'keeper', 'lost', 'charged', 'fault')
+    if array.lost then
+      fail_job(id, 'array_lost', 410, 'The worker that kept ' .. ref .. ' has died, and the array '
+        .. 'was not durable. Compute it again.')
+      return false
+    elseif array.keeper then
+      array.ref, job.kept_inputs = ref, job.kept_inputs or {}
+      table.insert(job.kept_inputs, array)
+    end
+  end
+  return true
+end
+
 -- Where a job stands, once it is put right. It has no owner unless it is ours, and exists.
 local function reconciled(id)
   local function state()
     return read(job_key(id), 'owner', 'origin', 'status', 'started', 'finished', 'outcome',
-                'expires', 'created', 'peak_bytes', 'heavy')
+                'expires', 'created', 'peak_bytes', 'heavy', 'kept')
   end
   local job = state()
-  if job.owner and job.status == true_status(job) then return job end
+  if job.owner and job.status == true_status(job) then
+    return (job.status ~= 'queued' or not job.kept or has_inputs(id, job)) and job or state()
+  end
   return (job.owner or has_backup(id)) and try_record(id, repair, id, job) and state() or job
 end
 

@@ -20,18 +20,21 @@ end
 
 local function bytes_in(record) return tonumber(record:match('"nbytes":(%d+)')) end
 
--- `array` has a ref, a record and, unless its bytes are in a blob, data.
+-- `array` has a ref, a record and, unless its bytes are in a blob or with a keeper, data.
 local function add_array(array, owner, expires, is_listed)
+  local has_parts = not (array.data or array.keeper)
   create(array_key(array.ref), {
     owner = owner, expires = whole(expires), record = array.record, data = array.data, pins = '0',
-    has_parts = not array.data and '' or nil, charged = charge(owner, bytes_in(array.record))})
-  if not array.data then call('ZREM', 'tf:trash', array.ref) end
+    has_parts = has_parts and '' or nil, keeper = array.keeper,
+    charged = charge(owner, bytes_in(array.record))})
+  if has_parts then call('ZREM', 'tf:trash', array.ref) end
+  if array.keeper then call('ZADD', kept_key(array.keeper), 'NX', HOLD, array.ref) end
   if expires > 0 then call('ZADD', 'tf:expiring', 'NX', whole(expires), array.ref) end
   if is_listed then call('ZADD', 'tf:arrays:' .. owner, 'NX', '0', array.ref) end
 end
 
 local function drop_array(ref)
-  local array = read(array_key(ref), 'owner', 'charged', 'has_parts', 'read_until')
+  local array = read(array_key(ref), 'owner', 'charged', 'has_parts', 'read_until', 'keeper')
   if (tonumber(array.read_until) or 0) > now then  -- It stays, and is charged, until then.
     call('HSET', array_key(ref), 'deleted', 1)
     call('ZADD', 'tf:expiring', array.read_until, ref)
@@ -39,6 +42,7 @@ local function drop_array(ref)
   end
   refund(array.owner, array.charged)
   if array.has_parts then call('ZADD', 'tf:trash', 0, ref) end
+  if array.keeper then give_chore(array.keeper, ref, FORGET) end
   call('DEL', array_key(ref))
 end
 
@@ -88,13 +92,20 @@ function commands.missing_arrays(args)
   return refs
 end
 
--- If the array expires meanwhile, its parts stay for an hour, so that the download can end.
-function commands.open_array(args)
-  if not is_live_array(args.ref, args.owner) then return false end
-  if call('HEXISTS', array_key(args.ref), 'has_parts') == 1 then
-    call('HSET', array_key(args.ref), 'read_until', now + 3600 * SECOND)
+-- With `durable`, its keeper is asked to write it, and the outcome will be published. With `open`,
+-- it comes with its data; or else its parts outlast its expiry by an hour, so a download can end.
+function commands.get_array(args)
+  local ref, key = args.ref, array_key(args.ref)
+  if not is_live_array(ref, args.owner) then return {'missing'} end
+  local array = read(key, 'has_parts', 'keeper', 'lost', 'fault')
+  if array.lost then return {'lost'} end
+  if array.keeper and args.durable then
+    call('HSETNX', key, 'watched', '1')
+    local fault = request_write(ref, array)
+    if fault then return {'fault', fault} end
   end
-  return array_reply(args.ref, true)
+  if array.has_parts and args.open then call('HSET', key, 'read_until', now + 3600 * SECOND) end
+  return {'array', array_reply(ref, args.open)}
 end
 
 function commands.list_arrays(args)
@@ -107,6 +118,24 @@ function commands.delete_array(args)
   call('HDEL', array_key(args.ref), 'read_until')
   delete_array(args.ref)
   return 1
+end
+
+function commands.delete_arrays(args)
+  for _, ref in ipairs(args.refs) do commands.delete_array{owner = args.owner, ref = ref} end
+end
+
+-- No life is shortened. A `ttl` of 0 is for ever.
+function commands.renew_arrays(args)
+  local expires = args.ttl == 0 and 0 or now + args.ttl * SECOND
+  for _, ref in ipairs(args.refs) do
+    local present = is_live_array(ref, args.owner)
+      and tonumber(call('HGET', array_key(ref), 'expires'))
+    if present and present > 0 and (expires == 0 or expires > present) then
+      call('HSET', array_key(ref), 'expires', whole(expires))
+      if expires == 0 then call('ZREM', 'tf:expiring', ref)
+      else call('ZADD', 'tf:expiring', whole(expires), ref) end
+    end
+  end
 end
 
 -- Charges a page of the arrays that were stored before there were quotas. Gives the next cursor.
