@@ -1273,6 +1273,20 @@ class ClientOps(OpMethods):
         keepdims: Whether the reduced axes stay, with length 1.
         """
 
+    def prod(
+        self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The product of the elements, multiplied in double precision. That of nothing is 1.
+
+        Integers give int64 or uint64, and wrap around.
+
+        axes: The axes to reduce. The default is all of them.
+        keepdims: Whether the reduced axes stay, with length 1.
+        """
+
     def mean(
         self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
@@ -1376,6 +1390,16 @@ class ClientOps(OpMethods):
         `overflow`.
         """
 
+    def scan(
+        self, *, x: Operand, axis: SupportsIndex = -1,
+        function: Literal['multiply', 'minimum', 'maximum'],
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The running product, minimum or maximum along an axis, as `prod`, `min` or `max` has it.
+        """
+
     def sort(
         self, *, x: Operand, axis: SupportsIndex = -1,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
@@ -1383,6 +1407,17 @@ class ClientOps(OpMethods):
         ttl: int | None = None,
     ) -> NDArray[Any]:
         """The elements in ascending order along an axis. -0.0 comes before 0.0, and NaN last."""
+
+    def argsort(
+        self, *, x: Operand, axis: SupportsIndex = -1, descending: bool = False,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The indices that would sort x along an axis. Equal elements keep their order.
+
+        -0.0 equals 0.0, and NaN is greater than every number.
+        """
 
     def cast(
         self, *, x: Operand, dtype: DTypeLike, device: Literal['auto', 'cuda', 'cpu'] | None = None,
@@ -1508,6 +1543,62 @@ class ClientOps(OpMethods):
         start: For each axis of x, the first index, from 0.
         step: For each axis of x. It may be negative, or 0 for an axis that stays at its start.
         value: It has the dtype of x, and broadcasts to shape.
+        """
+
+    def gather(
+        self, *, x: Operand, indices: Sequence[Operand], axis: SupportsIndex = 0,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """x[..., i, j, ...] for arrays of integers. Their shape takes the place of the indexed
+        axes.
+
+        indices: Arrays of integers that broadcast together: one for `axis`, and one for each
+            axis after it that is indexed too. A negative index counts from the end. One out of
+            range fails the job.
+        """
+
+    def scatter(
+        self, *, x: Operand, indices: Sequence[Operand], axis: SupportsIndex = 0, values: Operand,
+        mode: Literal['set', 'add', 'multiply', 'minimum', 'maximum'] = 'set',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """A copy of x, updated with `values` at the places that the same `gather` would read.
+
+        Every mode gives the same bits on every run. Floats are added and multiplied in double
+        precision, and integers wrap around.
+
+        indices: Arrays of integers that broadcast together: one for `axis`, and one for each
+            axis after it that is indexed too. A negative index counts from the end. One out of
+            range fails the job.
+        values: They have the dtype of x, and broadcast to the shape that `gather` would give.
+        """
+
+    def nonzero(
+        self, *, x: Operand, count: SupportsIndex,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The first `count` positions, in row-major order, of the elements that are not zero.
+
+        If there are fewer, the rest are the size of x, which is no position.
+
+        count: At most the size of x.
+        """
+
+    def searchsorted(
+        self, *, x: Operand, values: Operand, side: Literal['left', 'right'] = 'left',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """For each value, the index at which it would go into x and keep that sorted.
+
+        x: A vector in ascending order, with any NaN last. That is not checked.
         """
 
     def full(
@@ -2477,6 +2568,17 @@ class PipelineOps(OpMethods):
         keepdims: Whether the reduced axes stay, with length 1.
         """
 
+    def prod(
+        self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
+    ) -> Lazy:
+        """The product of the elements, multiplied in double precision. That of nothing is 1.
+
+        Integers give int64 or uint64, and wrap around.
+
+        axes: The axes to reduce. The default is all of them.
+        keepdims: Whether the reduced axes stay, with length 1.
+        """
+
     def mean(
         self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
     ) -> Lazy:
@@ -2555,10 +2657,25 @@ class PipelineOps(OpMethods):
         `overflow`.
         """
 
+    def scan(
+        self, *, x: Operand, axis: SupportsIndex = -1,
+        function: Literal['multiply', 'minimum', 'maximum'],
+    ) -> Lazy:
+        """The running product, minimum or maximum along an axis, as `prod`, `min` or `max` has it.
+        """
+
     def sort(
         self, *, x: Operand, axis: SupportsIndex = -1,
     ) -> Lazy:
         """The elements in ascending order along an axis. -0.0 comes before 0.0, and NaN last."""
+
+    def argsort(
+        self, *, x: Operand, axis: SupportsIndex = -1, descending: bool = False,
+    ) -> Lazy:
+        """The indices that would sort x along an axis. Equal elements keep their order.
+
+        -0.0 equals 0.0, and NaN is greater than every number.
+        """
 
     def cast(
         self, *, x: Operand, dtype: DTypeLike,
@@ -2659,6 +2776,50 @@ class PipelineOps(OpMethods):
         start: For each axis of x, the first index, from 0.
         step: For each axis of x. It may be negative, or 0 for an axis that stays at its start.
         value: It has the dtype of x, and broadcasts to shape.
+        """
+
+    def gather(
+        self, *, x: Operand, indices: Sequence[Operand], axis: SupportsIndex = 0,
+    ) -> Lazy:
+        """x[..., i, j, ...] for arrays of integers. Their shape takes the place of the indexed
+        axes.
+
+        indices: Arrays of integers that broadcast together: one for `axis`, and one for each
+            axis after it that is indexed too. A negative index counts from the end. One out of
+            range fails the job.
+        """
+
+    def scatter(
+        self, *, x: Operand, indices: Sequence[Operand], axis: SupportsIndex = 0, values: Operand,
+        mode: Literal['set', 'add', 'multiply', 'minimum', 'maximum'] = 'set',
+    ) -> Lazy:
+        """A copy of x, updated with `values` at the places that the same `gather` would read.
+
+        Every mode gives the same bits on every run. Floats are added and multiplied in double
+        precision, and integers wrap around.
+
+        indices: Arrays of integers that broadcast together: one for `axis`, and one for each
+            axis after it that is indexed too. A negative index counts from the end. One out of
+            range fails the job.
+        values: They have the dtype of x, and broadcast to the shape that `gather` would give.
+        """
+
+    def nonzero(
+        self, *, x: Operand, count: SupportsIndex,
+    ) -> Lazy:
+        """The first `count` positions, in row-major order, of the elements that are not zero.
+
+        If there are fewer, the rest are the size of x, which is no position.
+
+        count: At most the size of x.
+        """
+
+    def searchsorted(
+        self, *, x: Operand, values: Operand, side: Literal['left', 'right'] = 'left',
+    ) -> Lazy:
+        """For each value, the index at which it would go into x and keep that sorted.
+
+        x: A vector in ascending order, with any NaN last. That is not checked.
         """
 
     def full(

@@ -30,7 +30,7 @@ from teleflop.ops.arrays.functions import FUNCTIONS
 from teleflop.ops.arrays.options import replaced
 from teleflop.ops.arrays.program import CHECKED, CONSTANT_BYTES, instructions
 
-REDUCTIONS = ("sum", "mean", "norm", "min", "max", "argmin", "argmax")
+REDUCTIONS = ("sum", "prod", "mean", "norm", "min", "max", "argmin", "argmax")
 PADDINGS: dict[str, Callable[[Any, int], Any]] = {
     "edge": lambda i, n: np.clip(i, 0, n - 1),
     "reflect": lambda i, n: n - 1 - abs(i % max(1, 2 * n - 2) - (n - 1)),

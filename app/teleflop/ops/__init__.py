@@ -5,7 +5,7 @@ Routes, the OpenAPI spec, the CLI, the client's methods and the reference page d
 
 from teleflop.errors import NotFound, nearest, quoted
 from teleflop.ops import bigint, fft, floats, random, solvers
-from teleflop.ops.arrays import creation, elementwise, reductions, shaping, views
+from teleflop.ops.arrays import creation, elementwise, indexing, reductions, shaping, views
 from teleflop.ops.blas import gemm, level1, level3, products, updates
 from teleflop.ops.op import Op, Signature
 from teleflop.ops.operand import Operand
@@ -21,7 +21,7 @@ _MODULES = {
     "Random numbers": [random],
     "Floating point": [floats],
     "Big integers": [bigint],
-    "Array operations": [elementwise, reductions, shaping, views, creation],
+    "Array operations": [elementwise, reductions, shaping, views, indexing, creation],
 }
 
 FAMILIES: dict[str, list[type[Op]]] = {

@@ -278,6 +278,36 @@ def rearrangements(op, data):
     return Job({"x": x} | more[op])
 
 
+@makes("gather scatter")
+def indexed(op, data):
+    n, count = data.pick(3, data.side), data.size // 4
+    indices = [data.rng.integers(-n, n, count) for _ in range(2)]
+    if op == "gather":
+        return Job({"x": data(n, n, 4), "indices": indices})
+    mode = data.pick("set", "add", "add" if data.dtype.startswith("complex") else "maximum")
+    fields = {"x": data(n, n, 4), "indices": indices, "values": data(count, 4), "mode": mode}
+    return Job(fields, (mode == "add") * (data.side if fields["x"].real.itemsize == 8 else 2))
+
+
+@makes("nonzero searchsorted argsort")
+def searches(op, data):
+    x = data(data.side, data.side)
+    if op == "searchsorted":
+        return Job({"x": np.sort(data(data.size)), "values": x, "side": data.pick("left", "right")})
+    if op == "nonzero":
+        return Job({"x": x * (data(*x.shape, dtype="int8") > 0), "count": x.size // 2})
+    return Job({"x": x, "axis": data.pick(0, 1), "descending": data.pick(False, True)})
+
+
+@makes("prod scan")
+def products(op, data):
+    x, axis = data(data.side, data.side), data.pick(0, 1)
+    x = 1 + x / 256 if x.dtype.kind in "fc" else x | (x.dtype.kind != "b")
+    function = data.pick("multiply", "multiply" if x.dtype.kind == "c" else "minimum")
+    fields = {"axes": [axis]} if op == "prod" else {"axis": axis, "function": function}
+    return Job({"x": x} | fields, data.side if x.real.itemsize == 8 else 2)
+
+
 @makes("full arange eye")
 def creations(op, data):
     if op == "full":

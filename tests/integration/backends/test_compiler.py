@@ -41,6 +41,7 @@ def variants(names, *rows):
 
 REALS, RADICES = variants("REAL", "float", "double"), variants("RADIX", "2", "10")
 SUMS = ["Sum float16 float16", "Sum complex128 complex128", "IntegerSum bool int64"]
+PRODUCTS = ["Product complex64 complex64", "Product float16 float16", "IntegerProduct int8 int64"]
 VARIANTS = {
     "cast.cu": variants(
         "FROM TO",
@@ -66,11 +67,20 @@ VARIANTS = {
     "arrays/reduce.cu": variants(
         "REDUCER DTYPE OUT",
         *SUMS,
+        *PRODUCTS,
         *("Variance complex128 float64", "Deviation float16 float16", "Norm float64 float64"),
         *("Min float16 float16", "Argmax uint8 int64"),
         *("ThinProduct float32 Row<4>", "ThinProduct complex128 Row<3>"),
     ),
-    "arrays/scan.cu": variants("REDUCER DTYPE OUT", *SUMS),
+    "arrays/scan.cu": variants(
+        "REDUCER DTYPE OUT", *SUMS, *PRODUCTS, "Min float16 float16", "Max bool bool"
+    ),
+    "arrays/scatter.cu": variants(
+        "DTYPE WIDE PLACE FUNCTION RADIX",
+        *("float16 float64 uint8 add 16", "complex64 complex128 uint64 multiply 16"),
+        "bool bool uint32 minimum 16",
+    ),
+    "arrays/search.cu": variants("DTYPE", "float16", "bool"),
     "arrays/sequential.cu": variants("DTYPE LANES", "float16 1", "float64 32"),
     "arrays/exact.cu": variants("DTYPE", "float16", "float64"),
     "arrays/take.cu": variants("DTYPE INDEX", "complex128 int8", "float16 uint64"),

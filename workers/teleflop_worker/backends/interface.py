@@ -165,7 +165,7 @@ class Arrays(Protocol):
     def compile(self, fusion: Fusion) -> Fused: ...
 
     def reduce(self, kind: str, x: Array, lines: Lines, overflow: Array | None = None) -> Array:
-        """`kind` is "sum", "mean", "norm", "min", "max", "argmin" or "argmax"."""
+        """`kind` is "sum", "prod", "mean", "norm", "min", "max", "argmin" or "argmax"."""
 
     def spread(self, kind: str, x: Array, lines: Lines, divisor: int) -> Array:
         """`kind` is "var" or "std"."""
@@ -180,8 +180,21 @@ class Arrays(Protocol):
 
     def sequential_sum(self, x: Array, lines: Lines) -> Array: ...
     def exact_sum(self, x: Array, lines: Lines) -> Array: ...
-    def cumsum(self, x: Array, lines: Lines, overflow: Array | None) -> Array: ...
     def take(self, x: Array, lines: Lines, indices: Array, outside: Array | None) -> Array: ...
+
+    def scan(self, kind: str, x: Array, lines: Lines, overflow: Array | None = None) -> Array:
+        """`kind` is "sum", "prod", "min" or "max"."""
+
+    def scatter(
+        self, mode: str, x: Array, lines: Lines, places: Array, values: Array, outside: Array
+    ) -> None:
+        """Update a C-ordered `x` in place, with a vector that is [outer, places, inner].
+
+        The places are unsigned, and never none. This may wait for the device.
+        """
+
+    def searchsorted(self, x: Array, values: Array, side: str) -> Array:
+        """Of two contiguous vectors of one dtype."""
 
 
 class Backend(ABC):

@@ -12,7 +12,15 @@ from typing import Any
 from teleflop.graph import Node
 from teleflop.ops import CATALOGUE
 from teleflop_worker.ops import bigint, fft, floats, random
-from teleflop_worker.ops.arrays import casts, creation, elementwise, reductions, shaping, views
+from teleflop_worker.ops.arrays import (
+    casts,
+    creation,
+    elementwise,
+    indexing,
+    reductions,
+    shaping,
+    views,
+)
 from teleflop_worker.ops.blas import gemm, level1, level3, matmul, products, updates
 from teleflop_worker.ops.solvers import (
     eigenvalues,
@@ -26,7 +34,7 @@ _MODULES = (
     *(level1, products, updates, gemm, matmul, level3),
     *(elimination, positive_definite, factorisations, eigenvalues, least_squares),
     *(fft, random, floats, bigint),
-    *(elementwise, reductions, casts, shaping, views, creation),
+    *(elementwise, reductions, casts, shaping, views, indexing, creation),
 )
 
 IMPLEMENTATIONS: dict[str, Callable[..., Any]] = {
@@ -36,7 +44,7 @@ IMPLEMENTATIONS: dict[str, Callable[..., Any]] = {
     if name in CATALOGUE and callable(function)
 }
 
-_WAITING = {"sort", "rotg", "rotmg"}
+_WAITING = {"sort", "argsort", "scatter", "rotg", "rotmg"}
 
 
 def waits(node: Node) -> bool:

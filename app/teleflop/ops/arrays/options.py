@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from teleflop.arrays import DType, Shape, check_shape
-from teleflop.errors import ShapeMismatch, about
+from teleflop.errors import ShapeMismatch, UnsupportedDtype, about
 from teleflop.formats.inline import EXACT_INTEGERS, Inline
 from teleflop.ops.checks import axes_of, refuse_bigint, require_real, require_unrounded
 from teleflop.ops.operand import Operand
@@ -69,7 +69,18 @@ def require_fit(value: Operand, dtype: DType) -> None:
         require_unrounded(value)
 
 
-def require_broadcast(value: Operand, shape: Shape) -> None:
+def require_order(*operands: Operand) -> None:
+    require_real(*operands, why="complex numbers have no order. Apply abs, real or imag first")
+
+
+def updated_dtype(x: Operand, value: Operand, shape: Shape) -> DType:
+    """That of x, if `value` can go into a part of it that has this shape."""
+    refuse_bigint(x)
+    dtype = x.dtype or common_dtype(x, value)
+    if value.dtype not in (None, dtype):
+        detail = f"{value.name} is {value.dtype}, but x is {dtype}. Cast one of them."
+        raise UnsupportedDtype(detail, field=value.name)
+    require_fit(value, dtype)
     ends = zip(value.shape[::-1], shape[::-1], strict=False)
     if len(value.shape) > len(shape) or any(own not in (1, n) for own, n in ends):
         raise ShapeMismatch(
@@ -77,3 +88,4 @@ def require_broadcast(value: Operand, shape: Shape) -> None:
             f"{list(shape)}.",
             field=value.name,
         )
+    return dtype

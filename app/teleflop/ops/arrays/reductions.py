@@ -8,8 +8,15 @@ from typing import Any
 
 from teleflop.arrays import DType, Spec
 from teleflop.errors import ShapeMismatch
-from teleflop.ops.arrays.options import NUMBERS, ORDERED, axis_of, common_dtype, replaced
-from teleflop.ops.checks import axes_of, require_real
+from teleflop.ops.arrays.options import (
+    NUMBERS,
+    ORDERED,
+    axis_of,
+    common_dtype,
+    replaced,
+    require_order,
+)
+from teleflop.ops.checks import axes_of
 from teleflop.ops.op import Count, Int, Ints, Op, Signature
 from teleflop.ops.operand import Operand
 
@@ -28,7 +35,7 @@ class Method(StrEnum):
 
 
 def total_dtype(dtype: DType) -> DType:
-    """The dtype of a sum."""
+    """The dtype of a sum or a product."""
     return dtype if dtype.is_inexact else DType.UINT64 if dtype.numpy.kind == "u" else DType.INT64
 
 
@@ -37,12 +44,8 @@ def sum_fits(dtype: DType, length: int) -> bool:
     return dtype.is_inexact or length << 8 * dtype.numpy.itemsize <= 2**64
 
 
-def _require_order(x: Operand) -> None:
-    require_real(x, why="complex numbers have no order. Apply abs, real or imag first")
-
-
 def _require_candidates(x: Operand, axes: list[int]) -> None:
-    _require_order(x)
+    require_order(x)
     if any(x.shape[axis] == 0 for axis in axes):
         raise ShapeMismatch(
             f"x has shape {list(x.shape)}, and an empty axis has no least or greatest element.",
@@ -113,6 +116,20 @@ class Sum(_Reduction):
         if self.method is Method.SORTED:
             return 4
         return int(self.method is not Method.FAST or super()._copies(axes))
+
+    def _result_dtype(self, dtype: DType) -> DType:
+        return total_dtype(dtype)
+
+
+class Prod(_Reduction):
+    """The product of the elements, multiplied in double precision. That of nothing is 1.
+
+    Integers give int64 or uint64, and wrap around.
+    """
+
+    name = "prod"
+    example = {"x": [[1, 2], [3, 4]], "axes": [0]}
+    answer = {"result": [3, 8]}
 
     def _result_dtype(self, dtype: DType) -> DType:
         return total_dtype(dtype)
@@ -235,6 +252,32 @@ class Cumsum(_AlongAxis):
         return Signature({"result": result}, dtype, options={"axis": axis})
 
 
+class ScanFunction(StrEnum):
+    """What joins each element to the result before it."""
+
+    MULTIPLY = "multiply"
+    MINIMUM = "minimum"
+    MAXIMUM = "maximum"
+
+
+class Scan(_AlongAxis):
+    """The running product, minimum or maximum along an axis, as `prod`, `min` or `max` has it."""
+
+    name = "scan"
+    dtypes = NUMBERS
+    example = {"x": [1, 3, 2, 4], "function": "maximum"}
+    answer = {"result": [1, 3, 3, 4]}
+
+    function: ScanFunction
+
+    def check(self) -> Signature:
+        dtype, axis = common_dtype(self.x), axis_of(self.x, self.axis)
+        if not (is_product := self.function is ScanFunction.MULTIPLY):
+            require_order(self.x)
+        result = Spec(total_dtype(dtype) if is_product else dtype, self.x.shape)
+        return Signature({"result": result}, dtype, options={"axis": axis})
+
+
 class Sort(_AlongAxis):
     """The elements in ascending order along an axis. -0.0 comes before 0.0, and NaN last."""
 
@@ -243,9 +286,27 @@ class Sort(_AlongAxis):
     answer = {"result": [-1, 2, 3]}
 
     def check(self) -> Signature:
-        _require_order(self.x)
+        require_order(self.x)
         result, axis = Spec(common_dtype(self.x), self.x.shape), axis_of(self.x, self.axis)
         # Several rows are sorted as one, each element with the number of its row beside it.
         row_numbers = 16 * result.size * (math.prod(replaced(result.shape, axis)) > 1)
         scratch = 3 * result.nbytes + row_numbers
         return Signature({"result": result}, result.dtype, options={"axis": axis}, scratch=scratch)
+
+
+class Argsort(Sort):
+    """The indices that would sort x along an axis. Equal elements keep their order.
+
+    -0.0 equals 0.0, and NaN is greater than every number.
+    """
+
+    name = "argsort"
+    example = {"x": [3, -1, 2, -1]}
+    answer = {"result": [1, 3, 2, 0]}
+
+    descending: bool = False
+
+    def check(self) -> Signature:
+        signature, result = super().check(), Spec(DType.INT64, self.x.shape)
+        scratch = signature.scratch + 2 * result.nbytes
+        return replace(signature, outputs={"result": result}, scratch=scratch)

@@ -26,11 +26,23 @@ MAX_ARRAYS = 1024
 Positive = Annotated[Int, Field(ge=1)]
 
 
-def out_of_range(length: int) -> InvalidRequest:
+def out_of_range(length: int, *more: int) -> InvalidRequest:
     allowed = f"Use {-length} to {length - 1}." if length else "No index fits it."
-    return InvalidRequest(
-        f"An index is out of range for an axis of length {length}. {allowed}", field="indices"
+    where = (
+        f"axes of lengths {[length, *more]}." if more else f"an axis of length {length}. {allowed}"
     )
+    return InvalidRequest(f"An index is out of range for {where}", field="indices")
+
+
+def require_indices(indices: Operand, length: int, *, is_used: bool) -> None:
+    """Integers, which are in range as far as is known before the job runs."""
+    require_integer(indices)
+    refuse_bigint(indices, why="must be integers such as int64")
+    known = indices.inline.values if indices.inline and indices.inline.is_integral else None
+    if is_used:
+        low, high = (0, 0) if known is None else (int(known.min()), int(known.max()))
+        if not -length <= low <= high < length:
+            raise out_of_range(length)
 
 
 class Cast(Op):
@@ -162,18 +174,7 @@ class Take(_Rearrangement):
 
     def check(self) -> Signature:
         dtype, axis, indices = common_dtype(self.x), axis_of(self.x, self.axis), self.indices
-        require_integer(indices)
-        refuse_bigint(indices, why="must be integers such as int64")
-        length = self.x.shape[axis]
-        if math.prod(indices.shape) and not length:
-            raise out_of_range(length)
-        known = indices.inline.values if indices.inline and indices.inline.is_integral else None
-        if (
-            known is not None
-            and known.size
-            and not -length <= int(known.min()) <= int(known.max()) < length
-        ):
-            raise out_of_range(length)
+        require_indices(indices, self.x.shape[axis], is_used=0 not in indices.shape)
         result = Spec(dtype, checked_shape(replaced(self.x.shape, axis, *indices.shape), "indices"))
         return Signature(
             {"result": result},

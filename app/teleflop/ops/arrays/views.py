@@ -3,15 +3,8 @@
 from typing import Any
 
 from teleflop.arrays import Shape, Spec
-from teleflop.errors import InvalidRequest, ShapeMismatch, UnsupportedDtype
-from teleflop.ops.arrays.options import (
-    NUMBERS,
-    checked_shape,
-    common_dtype,
-    require_broadcast,
-    require_fit,
-)
-from teleflop.ops.checks import refuse_bigint
+from teleflop.errors import InvalidRequest, ShapeMismatch
+from teleflop.ops.arrays.options import NUMBERS, checked_shape, common_dtype, updated_dtype
 from teleflop.ops.op import Ints, Op, Signature
 from teleflop.ops.operand import Operand
 
@@ -94,14 +87,8 @@ class Assign(_Strided):
     """It has the dtype of x, and broadcasts to shape."""
 
     def check(self) -> Signature:
-        x, value = self.x, self.value
-        dtype, (shape, options) = x.dtype or common_dtype(x, value), self._region()
-        refuse_bigint(x)
-        if value.dtype not in (None, dtype):
-            detail = f"value is {value.dtype}, but x is {dtype}. Cast one of them."
-            raise UnsupportedDtype(detail, field="value")
-        require_fit(value, dtype)
-        require_broadcast(value, shape)
+        shape, options = self._region()
+        dtype = updated_dtype(self.x, self.value, shape)
         moving = {a for a, step in zip(options["axes"], options["step"], strict=True) if step}
         if 0 not in shape and len(moving) < sum(n > 1 for n in shape):
             raise InvalidRequest(
@@ -109,4 +96,4 @@ class Assign(_Strided):
                 "must follow each axis of shape that is longer than 1.",
                 field="shape",
             )
-        return Signature({"result": Spec(dtype, x.shape)}, dtype, options=options)
+        return Signature({"result": Spec(dtype, self.x.shape)}, dtype, options=options)

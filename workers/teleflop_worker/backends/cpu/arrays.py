@@ -11,6 +11,7 @@ from teleflop_worker.backends.cpu.reductions import (
     add_up,
     floating,
     means,
+    multiply_up,
     normalised,
     reduce_lines,
     squares,
@@ -56,8 +57,33 @@ class NumpyArrays:
     def exact_sum(self, x: Array, lines: Lines) -> Array:
         return _shaped(np.array(list(map(exact.exact_sum, _rows(x, lines))), x.dtype), lines)
 
-    def cumsum(self, x: Array, lines: Lines, overflow: Array | None) -> Array:
-        return _shaped(add_up(np.cumsum, _cube(x, lines), 1, overflow), lines)
+    def scan(self, kind: str, x: Array, lines: Lines, overflow: Array | None = None) -> Array:
+        cube = _cube(x, lines)
+        if kind == "sum":
+            return _shaped(add_up(np.cumsum, cube, 1, overflow), lines)
+        if kind == "prod":
+            return _shaped(multiply_up(np.cumprod, cube), lines)
+        return _shaped((np.minimum if kind == "min" else np.maximum).accumulate(cube, 1), lines)
+
+    def scatter(
+        self, mode: str, x: Array, lines: Lines, places: Array, values: Array, outside: Array
+    ) -> None:
+        if places.max() >= lines.length:
+            outside[...] = True
+            return
+        # NumPy is quickest with one index into a vector.
+        rows = np.arange(lines.outer)[:, None] * lines.length + places.astype(np.intp)
+        flat = (rows[..., None] * lines.inner + np.arange(lines.inner)).ravel()
+        target = x.reshape(-1)
+        if mode == "set":
+            target[flat] = values
+            return
+        totals, values = (wide(each) if x.dtype.kind in "fc" else each for each in (target, values))
+        getattr(np, mode).at(totals, flat, values)
+        target[...] = totals
+
+    def searchsorted(self, x: Array, values: Array, side: str) -> Array:
+        return x.searchsorted(values, "left" if side == "left" else "right")
 
     def take(self, x: Array, lines: Lines, indices: Array, outside: Array | None) -> Array:
         if (

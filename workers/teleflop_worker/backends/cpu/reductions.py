@@ -16,6 +16,8 @@ def reduce_lines(kind: str, x: NDArray[Any], overflow: Array | None = None) -> A
     """For a sum, a mean or a norm, `x` is a C-ordered matrix."""
     if kind == "sum":
         return add_up(np.sum, x, -1, overflow)
+    if kind == "prod":
+        return multiply_up(np.prod, x)
     if kind == "mean":
         return means(wide(x)).astype(floating(x))
     if kind == "norm":
@@ -28,8 +30,10 @@ def reduce_part(kind: str, rows: NDArray[Any]) -> tuple[Any, Any]:
     if kind in ("min", "max", "argmin", "argmax"):
         places = getattr(np, f"arg{kind[-3:]}")(rows, axis=1)
         return rows[np.arange(len(rows)), places], places
-    if kind == "sum" and rows.dtype.kind not in "fc":
+    if kind in ("sum", "prod") and rows.dtype.kind not in "fc":
         return reduce_lines(kind, rows), None
+    if kind == "prod":
+        return reduce_lines(kind, wide(rows)), None
     if kind == "norm":
         return norms(wide(rows)), None
     sums = wide(rows).sum(-1)
@@ -70,6 +74,11 @@ def add_up(add: Callable[..., Any], x: NDArray[Any], axis: int, overflow: Array 
         # A sum that wrapped is wrong by a multiple of 2^64, which even a rough one shows.
         overflow |= np.any(np.abs(add(x, axis, np.float64) - sums) > 2.0**63)
     return sums
+
+
+def multiply_up(multiply: Callable[..., Any], x: NDArray[Any]) -> Any:
+    products = multiply(wide(x) if x.dtype.kind in "fc" else x, 1)
+    return products.astype(total_dtype(DType.of(x.dtype)).numpy, copy=False)
 
 
 def means(rows: NDArray[Any]) -> Any:

@@ -29,6 +29,7 @@ def _spread(
     return backend.arrays.spread(kind, x, lines, builtins.max(0, lines.length - ddof))
 
 
+prod = partial(_reduce, "prod")
 mean = partial(_reduce, "mean")
 norm = partial(_reduce, "norm")
 min = partial(_reduce, "min")
@@ -66,7 +67,13 @@ def sum(
 def cumsum(context: Context, *, x: Array, axis: int) -> Array:
     x, lines = lines_of(x, [axis])
     lines = lines._replace(shape=x.shape)
-    return context.backend.arrays.cumsum(x, lines, _overflow_flag(context, x, lines))
+    return context.backend.arrays.scan("sum", x, lines, _overflow_flag(context, x, lines))
+
+
+def scan(backend: Backend, *, x: Array, axis: int, function: str) -> Array:
+    kind = {"multiply": "prod", "minimum": "min", "maximum": "max"}[function]
+    x, lines = lines_of(x, [axis])
+    return backend.arrays.scan(kind, x, lines._replace(shape=x.shape))
 
 
 def sort(backend: Backend, *, x: Array, axis: int) -> Array:
@@ -82,6 +89,18 @@ def sort(backend: Backend, *, x: Array, axis: int) -> Array:
     keys = backend.xp.sort(keys, axis)
     bits = evaluate(backend, "where(k + n < s, ~(k + n), k + n - s)", k=keys, s=sign, n=nans)
     return bits.view(x.dtype)
+
+
+def argsort(backend: Backend, *, x: Array, axis: int, descending: bool) -> Array:
+    if x.size == 0:
+        return backend.xp.empty(x.shape, np.int64)
+    if x.dtype.kind == "f":  # As in `sort`, but the zeros are one key, and so are the NaNs.
+        bits, sign = _bits(x)
+        rising = "where(x != x, ~(b - b), where(x < 0, ~b, b | s))"
+        x = evaluate(backend, f"~{rising}" if descending else rising, x=x, b=bits, s=sign)
+    elif descending:
+        x = evaluate(backend, "~x", x=x)
+    return backend.xp.argsort(x, axis, kind="stable")
 
 
 def _by_magnitude(backend: Backend, x: Array) -> Array:

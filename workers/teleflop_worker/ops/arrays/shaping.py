@@ -7,12 +7,9 @@ from functools import lru_cache
 from teleflop.arrays import DType
 from teleflop.graph.fusion import Fusion, Terms
 from teleflop.ops.arrays.options import replaced
-from teleflop.ops.arrays.shaping import out_of_range
 from teleflop_worker.backends.interface import Array, Backend, Fused, Scalar
-from teleflop_worker.backends.lines import lines_of
 from teleflop_worker.ops.arrays.creation import full
 from teleflop_worker.ops.arrays.elementwise import evaluate
-from teleflop_worker.ops.context import Context
 
 
 def reshape(backend: Backend, *, x: Array, shape: list[int]) -> Array:
@@ -36,13 +33,6 @@ def slice(
     # A copy, because a view would keep all of x in memory.
     part = evaluate(backend, "x", x=x[_along(axis, start, stop, step)])
     return part if keepdims else part.squeeze(axis)
-
-
-def take(context: Context, *, x: Array, indices: Array, axis: int) -> Array:
-    flag, shape = context.flag(out_of_range(x.shape[axis])), replaced(x.shape, axis, *indices.shape)
-    x, lines = lines_of(x, [axis])
-    lines = lines._replace(shape=shape)
-    return context.backend.arrays.take(x, lines, indices.ravel(lines.order), flag)
 
 
 def concatenate(backend: Backend, *, arrays: Mapping[str, Array], axis: int) -> Array:

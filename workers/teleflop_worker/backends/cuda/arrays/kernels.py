@@ -26,6 +26,7 @@ from teleflop_worker.backends.lines import Lines, lines_of
 _BATCH = 8  # The elements that a thread loads at once.
 _MAX_PER_THREAD = 64
 _BUSY_WARPS = 2**15  # Enough to keep any GPU busy to the end.
+_SCATTER_RADIX = 16
 _EXACT_SLOTS = 71
 _EXACT_SPANS = (2**11, 2**24)
 
@@ -71,9 +72,9 @@ class CudaArrays:
         kernels = partial(_thin_product, self._loader, a.dtype, columns)
         return self._passes(kernels, a, lines, result, extras)
 
-    def cumsum(self, x: Array, lines: Lines, overflow: Array | None) -> Array:
+    def scan(self, kind: str, x: Array, lines: Lines, overflow: Array | None = None) -> Array:
         reducer, extras = (
-            reducer_of("sum", DType.of(x.dtype)),
+            reducer_of(kind, DType.of(x.dtype)),
             (1, lines.length, 0, _address(overflow)),
         )
         result = _empty(lines, reducer.gives.numpy)
@@ -122,6 +123,41 @@ class CudaArrays:
         addresses = x.data.ptr, result.data.ptr, indices.data.ptr, _address(outside)
         sizes = lines.length, lines.inner, indices.size, result.size
         kernel(blocks_for(result.size, FILL_BLOCK), THREADS, *addresses, *sizes)
+        return result
+
+    def scatter(
+        self, mode: str, x: Array, lines: Lines, places: Array, values: Array, outside: Array
+    ) -> None:
+        order = cupy.argsort(places, kind="stable")
+        places = self.take(places, Lines(1, places.size, 1, places.shape, "C"), order, None)
+        dtype = DType.of(x.dtype)
+        wide = {"f": DType.FLOAT64, "c": DType.COMPLEX128}.get(x.dtype.kind, dtype)
+        variant = {"DTYPE": dtype, "WIDE": wide, "PLACE": DType.of(places.dtype)}
+        function = "add" if mode == "set" else str(mode)
+
+        def launch(name: str, *arguments: int) -> None:
+            kernel = self._loader.kernel(
+                "arrays/scatter.cu", name, FUNCTION=function, RADIX=_SCATTER_RADIX, **variant
+            )
+            sizes = places.size, lines.inner, values.size
+            kernel(blocks_for(values.size), THREADS, *arguments, *sizes)
+
+        partials, gap = None, 1
+        if mode != "set":
+            partials = cupy.ndarray(values.shape, wide.numpy)
+            launch("spread", *map(_address, (values, order, partials)))
+            while gap < places.size:
+                launch("fold", places.data.ptr, partials.data.ptr, gap)
+                gap *= _SCATTER_RADIX
+        launch(
+            "update", *map(_address, (places, partials, values, order, x, outside)), lines.length
+        )
+
+    def searchsorted(self, x: Array, values: Array, side: str) -> Array:
+        result = cupy.ndarray(values.shape, np.int64)
+        kernel = self._loader.kernel("arrays/search.cu", "search", DTYPE=DType.of(x.dtype))
+        arguments = *map(_address, (x, values, result)), side == "right", x.size, values.size
+        kernel(blocks_for(values.size, FILL_BLOCK), THREADS, *arguments)
         return result
 
     def _reduce(

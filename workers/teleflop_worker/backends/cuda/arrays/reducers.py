@@ -24,6 +24,7 @@ def reducer_of(kind: str, dtype: DType) -> Reducer:
     floating = dtype if dtype.is_inexact else DType.FLOAT64
     name, gives = {
         "sum": ("Sum" if dtype.is_inexact else "IntegerSum", total_dtype(dtype)),
+        "prod": ("Product" if dtype.is_inexact else "IntegerProduct", total_dtype(dtype)),
         "mean": ("Sum", floating),
         "var": ("Variance", floating.real),
         "std": ("Deviation", floating.real),

@@ -77,6 +77,29 @@ struct IntegerSum : Extras {
   }
 };
 
+__device__ inline complex128 operator*(complex128 a, complex128 b) {
+  return {a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+}
+
+template <class In, class Out, class Value>
+struct ProductIn : Extras {
+  struct State {
+    Value value;
+    bool has_value;
+  };
+  __device__ State of(In x, int64, int64) const { return {convert<Value>(x), true}; }
+  __device__ State join(State a, State b) const {
+    if (!a.has_value || !b.has_value) return a.has_value ? a : b;
+    return {a.value * b.value, true};
+  }
+  __device__ Out finish(State all) const {
+    return all.has_value ? convert<Out>(all.value) : convert<Out>(1);
+  }
+};
+
+template <class In, class Out> using Product = ProductIn<In, Out, Wide<In>>;
+template <class In, class Out> using IntegerProduct = ProductIn<In, Out, uint64>;
+
 // A sum of squares at three scales, of which one has neither overflowed nor underflowed.
 template <class In>
 struct Squares {
