@@ -8,15 +8,28 @@ from typing import TYPE_CHECKING
 
 from teleflop.errors import TeleflopError, TeleflopWarning
 
-__all__ = ["Client", "Job", "Lazy", "Pipeline", "RemoteArray", "TeleflopError", "TeleflopWarning"]
+__all__ = [
+    "Array",
+    "Client",
+    "Job",
+    "Lazy",
+    "Pipeline",
+    "RemoteArray",
+    "TeleflopError",
+    "TeleflopWarning",
+    "compute",
+]
 
 if TYPE_CHECKING:
     from teleflop.client._client import Client
     from teleflop.client._handles import Job, RemoteArray
     from teleflop.client._lazy import Lazy
     from teleflop.client._pipeline import Pipeline
+    from teleflop.client.array.core import Array, compute
 else:  # Every process of the service imports this package, and most need no client.
     _MODULES = {
+        "Array": "array.core",
+        "compute": "array.core",
         "Client": "_client",
         "Job": "_handles",
         "Lazy": "_lazy",
@@ -24,7 +37,7 @@ else:  # Every process of the service imports this package, and most need no cli
         "RemoteArray": "_handles",
     }
 
-    def __getattr__(name: str) -> type:
+    def __getattr__(name: str) -> object:
         if name not in _MODULES:
             raise AttributeError(f"module 'teleflop' has no attribute {name!r}")
         return getattr(importlib.import_module(f"teleflop.client.{_MODULES[name]}"), name)

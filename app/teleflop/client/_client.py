@@ -14,10 +14,12 @@ from teleflop.client._http import READ_TIMEOUT
 from teleflop.client._methods import ClientOps
 from teleflop.client._ops import JOB_OPTIONS
 from teleflop.client._pipeline import Pipeline
+from teleflop.client.array import functions  # noqa: F401
+from teleflop.client.array.core import Device
 from teleflop.errors import InvalidRequest
 
 
-class Client(ClientOps):
+class Client(ClientOps, Device):
     """A connection to Teleflop. Each op is a method: NumPy or int in, NumPy or int out.
 
     `url` and `key` default to TELEFLOP_URL and TELEFLOP_KEY. Threads may share a client.

@@ -64,6 +64,7 @@ class Http:
         if not 0 < read_timeout <= 10**6:
             raise InvalidRequest("read_timeout must be above 0, and at most 10^6 seconds.")
         self.url = url if "://" in url else f"http://{url}"
+        self.settings = self.url, key, read_timeout
         self._pool = Pool(url, {"Authorization": f"Bearer {key}"} if key else {})
         self._read_timeout = read_timeout
         self._process = os.getpid()

@@ -1,30 +1,25 @@
 """Builds a job of many steps. Each is checked as it is written, by the service's own planner."""
 
 import contextlib
-import hashlib
 import os
-import threading
 from collections.abc import Iterator
 from itertools import count
 from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
-from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
-from teleflop import graph
 from teleflop.arrays import DType, Spec
 from teleflop.client import _requests
 from teleflop.client._encoding import ToUpload, as_array, as_fields, as_operand, plain
 from teleflop.client._handles import Job, RemoteArray
 from teleflop.client._http import Http
+from teleflop.client._inference import output_specs
 from teleflop.client._lazy import Block, Lazy
 from teleflop.client._methods import PipelineOps
 from teleflop.client._pruning import pruned
 from teleflop.errors import InvalidRequest
 from teleflop.formats.inline import from_nested
-from teleflop.graph.inference import infer
-from teleflop.ops import find
 from teleflop.ops.random import new_seed
 
 
@@ -148,7 +143,7 @@ class Pipeline(PipelineOps):
             specs[f"arr_{len(specs)}"] = _spec(value._spec.dtype, value.shape)
             return f"arr_{len(specs) - 1}"
 
-        return _output_specs(op, as_fields(op, fields, described), specs)
+        return output_specs(op, as_fields(op, fields, described), specs)
 
     def _add(
         self, block: Block, op: str, fields: dict[str, Any], specs: dict[str, Spec]
@@ -194,17 +189,6 @@ class Pipeline(PipelineOps):
 
     def _new_id(self, kind: str) -> str:
         return f"{kind}{next(self._numbers)}"
-
-
-def _digest(op: str, fields: dict[str, Any], specs: dict[str, Spec]) -> bytes:
-    """Unlike the values themselves, their text tells 1 from 1.0 and True."""
-    return hashlib.blake2b(repr((op, fields, specs)).encode()).digest()
-
-
-@cached(LRUCache(4096), _digest, threading.Lock())
-def _output_specs(op: str, fields: dict[str, Any], specs: dict[str, Spec]) -> dict[str, Spec]:
-    """Programs repeat themselves, and to check a step takes longer than a GPU does to run it."""
-    return infer(graph.Pipeline.of(find(op).parse(fields)), specs, None)[0].nodes[0].outputs
 
 
 def _exactly(value: Any, dtype: Any) -> NDArray[Any]:

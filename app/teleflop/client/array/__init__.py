@@ -1,0 +1,23 @@
+"""`teleflop.Array`: NumPy's arrays, computed lazily by the service.
+
+    core.py        the class, its operators and its writes
+    values.py      the graph behind it, whose values never change
+    views.py       how a view reads and writes its base
+    indexing.py    what goes between brackets
+    ufuncs.py      elementwise functions, with NumPy's promotion
+    session.py     sends the graph as jobs; lineage.py recomputes what is lost; leases.py frees it
+    functions/     NumPy's other functions, composed from those
+
+A function takes NumPy's arguments, and is registered with `@implements(np.name)`. That also makes
+it the Array's method of that name, if NumPy's arrays have one. `@implements((np.add, "reduce"))`
+registers a ufunc's method, and `@implements("erfc")` any ufunc of that name. It is written with:
+
+    arrays(a, b, ...)                its array-like arguments as Arrays, on one device
+    asarray(x, dtype, device=...)    and full(...), where there is no Array to begin from
+    apply("sum", x=x, axes=[0])      any op of the catalogue; `apply_all` gives all its outputs
+    elementwise("where", c, a, b)    any function of ops/arrays/functions.py
+    np.anything(x), x[...], x.T      whatever else is registered
+    int(x), compute(x, y)            where a shape or an error depends on values
+
+`out=` is dealt with for all of them. A function must never download an array.
+"""
