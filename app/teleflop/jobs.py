@@ -67,6 +67,18 @@ class Timings:
     store_ms: float = 0.0
 
 
+@dataclass(frozen=True)
+class PackedPlan:
+    """What the queue needs of a plan."""
+
+    data: bytes
+    """The plan, as the data of an RQ job."""
+    inputs: str
+    """The refs of the stored arrays that it reads, with spaces between."""
+    peak_bytes: int | None
+    output_bytes: int
+
+
 def new_id(prefix: str) -> str:
     """A ULID behind a prefix. Its time has 12 bits below the millisecond, so ids sort by age."""
     number = (time.time_ns() * 4096 // 10**6) << 68 | secrets.randbits(68)

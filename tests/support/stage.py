@@ -4,9 +4,9 @@ import asyncio
 
 from teleflop.arrays import DType, Layout
 from teleflop.db.client import AsyncRedisClient, RedisClient
-from teleflop.jobs import ARRAY_PREFIX, Device, Priority, new_id
+from teleflop.jobs import ARRAY_PREFIX, Device, PackedPlan, Priority, new_id
 from teleflop.queue.fleet import Fleet
-from teleflop.queue.jobs import IdempotencyKey, Jobs, PackedPlan, Submission
+from teleflop.queue.jobs import IdempotencyKey, Jobs, Submission
 from teleflop.storage.arrays import Arrays
 from teleflop.storage.folder import Folder
 from teleflop.storage.records import StoredArray

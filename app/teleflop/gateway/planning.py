@@ -13,8 +13,10 @@ from teleflop.gateway.offload import QUICK_BYTES
 from teleflop.gateway.replies import json_reply
 from teleflop.gateway.service import Service
 from teleflop.graph import Pipeline, Plan, Planned, Repeat, make_plan
+from teleflop.graph.cache import RequestText
 from teleflop.graph.pipeline import Steps
-from teleflop.queue.jobs import PackedPlan
+from teleflop.jobs import PackedPlan
+from teleflop.queue.rq_format import job_data
 from teleflop.settings import Limits
 from teleflop.storage.arrays import read_specs
 from teleflop.storage.context import StorageContext
@@ -41,16 +43,36 @@ async def plan_job(
 
     With `cached`, it is left to the queue to find that one of the plan's inputs is gone.
     """
+    text = RequestText.of(body, owner, op, optimize) if cached and form is None else None
+    if text:
+        arrays = service.arrays
+        specs = arrays.cached_specs(owner, text.refs) or await arrays.specs(owner, text.refs)
+        if known := service.plans.recall(text, specs):
+            reads_all = len(known[0].inputs.split()) == len(text.refs)
+            if reads_all or len(await arrays.specs(owner, text.refs)) == len(text.refs):
+                return known
     if (work := _work(body, form)) > QUICK_BYTES:
-        return await service.offload.run(work, _pack_in_helper, owner, op, body, form, optimize)
-    pipeline = _parse(service.settings, op, body, form)
+        asked = (owner, op, body, form, optimize)
+        plan, constants, uses = await service.offload.run(work, _pack_in_helper, *asked)
+    else:
+        pipeline = _parse(service.settings, op, body, form)
+        plan, constants = packed(await _plan_here(service, owner, pipeline, optimize, cached))
+        uses = pipeline.stored_uses()
+    if text and text.uses == uses and len(specs) == len(text.refs):
+        service.plans.remember(text, specs, plan, constants)
+    return plan, constants
+
+
+async def _plan_here(
+    service: Service, owner: str, pipeline: Pipeline, optimize: bool, cached: bool
+) -> Planned:
     refs = pipeline.stored_refs()
     if cached and (specs := service.arrays.cached_specs(owner, refs)):
         with contextlib.suppress(TeleflopError):  # The true cause may be that an array is gone.
             planned = await _plan(service, pipeline, specs, optimize)
             if len(planned.refs) == len(refs):  # The queue looks only at the arrays that it reads.
-                return packed(planned)
-    return packed(await _plan(service, pipeline, await service.arrays.specs(owner, refs), optimize))
+                return planned
+    return await _plan(service, pipeline, await service.arrays.specs(owner, refs), optimize)
 
 
 async def describe_plan(service: Service, owner: str, body: bytes, optimize: bool) -> bytes:
@@ -83,7 +105,8 @@ def _described(plan: Plan) -> bytes:
 
 def packed(planned: Planned) -> tuple[PackedPlan, bytes]:
     plan, refs, constants = planned
-    return PackedPlan(plan.json, " ".join(refs), plan.peak_bytes, plan.output_bytes), constants
+    data = job_data(plan.json)
+    return PackedPlan(data, " ".join(refs), plan.peak_bytes, plan.output_bytes), constants
 
 
 def _work(body: bytes, form: Form | None) -> int:
@@ -98,9 +121,9 @@ def _work(body: bytes, form: Form | None) -> int:
 
 def _pack_in_helper(
     storage: StorageContext, owner: str, op: str, body: bytes, form: Form | None, optimize: bool
-) -> tuple[PackedPlan, bytes]:
+) -> tuple[PackedPlan, bytes, int | None]:
     pipeline = _parse(storage.settings, op, body, form)
-    return packed(_plan_in_helper(storage, owner, pipeline, optimize))
+    return *packed(_plan_in_helper(storage, owner, pipeline, optimize)), pipeline.stored_uses()
 
 
 def _describe_in_helper(storage: StorageContext, owner: str, body: bytes, optimize: bool) -> bytes:

@@ -2,25 +2,71 @@
 
 The structure is all that a plan can depend on. Of a stored array that is its spec. So it is of a
 parameter: an inline array with a floating dtype, which could as well have been a stored one.
+
+A request whose very text has come before, but for its refs, need not even be parsed.
 """
 
+import hashlib
 import marshal
+import re
 import threading
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from cachetools import LRUCache
 
 from teleflop.arrays import Order, Spec
 from teleflop.graph.inference import Constant, infer
-from teleflop.graph.pipeline import Pipeline, Repeat, Steps
+from teleflop.graph.pipeline import MAX_ARRAYS, Pipeline, Repeat, Steps
 from teleflop.graph.plan import Plan, Planned
 from teleflop.graph.planner import lower
+from teleflop.jobs import ARRAY_PREFIX, PackedPlan
 from teleflop.ops import Operand
 from teleflop.settings import Limits
 
 _BUDGET_BYTES = 2**19  # Of keys, text and constants. As objects, plans take ten times their text.
 _ENTRY_BYTES = _BUDGET_BYTES // 4
+
+_MAX_TEXT_BYTES = 2**21
+_PACKED_BYTES = (2**13, 2**19, 2**23)
+"""Of a packed plan and its constants: the least that they count for, the most kept, and all."""
+_REF_START = f'"{ARRAY_PREFIX}'.encode()
+_REF_END, _REF_END_BYTES = re.compile(rb'[0-9A-Z]{26}"'), 27
+
+
+class RequestText(NamedTuple):
+    """A JSON body, taken apart into the strings that look like refs and all the rest."""
+
+    digest: bytes
+    refs: list[str]
+    uses: int
+
+    @staticmethod
+    def of(body: bytes, *context: object) -> "RequestText | None":
+        """`context` is what else the plan depends on. An escape could hide a ref."""
+        if len(body) > _MAX_TEXT_BYTES or b"\\" in body:
+            return None
+        first, *pieces = body.split(_REF_START)
+        ends: dict[bytes, int] = {}
+        positions = [ends.setdefault(piece[:_REF_END_BYTES], len(ends)) for piece in pieces]
+        if len(ends) > MAX_ARRAYS or not all(map(_REF_END.fullmatch, ends)):
+            return None
+        rest = _REF_START.join([first, *[piece[_REF_END_BYTES:] for piece in pieces]])
+        digest = hashlib.sha256(marshal.dumps((context, positions), 2) + rest).digest()
+        return RequestText(digest, [ARRAY_PREFIX + end[:-1].decode() for end in ends], len(pieces))
+
+    def key(self, stored: Mapping[str, Spec]) -> tuple[object, ...]:
+        return self.digest, *map(stored.get, self.refs)
+
+
+class _Packed(NamedTuple):
+    nbytes: int
+    plan: PackedPlan
+    inputs: list[int]
+    """The position of each among the refs of the text."""
+    constants: bytes
 
 
 class _Entry(NamedTuple):
@@ -36,6 +82,28 @@ class PlanCache:
     def __init__(self, limits: Limits) -> None:
         self._limits, self._lock = limits, threading.Lock()
         self._entries = LRUCache[bytes, _Entry](_BUDGET_BYTES, lambda entry: entry.nbytes)
+        self._packed = LRUCache[object, _Packed](_PACKED_BYTES[2], itemgetter(0))
+
+    def recall(
+        self, text: RequestText, stored: Mapping[str, Spec]
+    ) -> tuple[PackedPlan, bytes] | None:
+        """The plan and the constants that `remember` was given, with the refs of this text."""
+        with self._lock:
+            if not (packed := self._packed.get(text.key(stored))):
+                return None
+        inputs = " ".join([text.refs[position] for position in packed.inputs])
+        return replace(packed.plan, inputs=inputs), packed.constants
+
+    def remember(
+        self, text: RequestText, stored: Mapping[str, Spec], plan: PackedPlan, constants: bytes
+    ) -> None:
+        """Only for a text whose `uses` are its pipeline's `stored_uses`: all of them operands."""
+        nbytes = max(len(plan.data) + len(constants) + 256 * len(text.refs), _PACKED_BYTES[0])
+        positions = {ref: position for position, ref in enumerate(text.refs)}
+        inputs = [positions.get(ref, -1) for ref in plan.inputs.split()]
+        if nbytes <= _PACKED_BYTES[1] and -1 not in inputs:
+            with self._lock:
+                self._packed[text.key(stored)] = _Packed(nbytes, plan, inputs, constants)
 
     def plan(
         self, pipeline: Pipeline, stored: Mapping[str, Spec], *, optimize: bool = True

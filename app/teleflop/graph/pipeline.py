@@ -1,7 +1,7 @@
 """A pipeline as it is asked for: steps, each an op or a loop, and the outputs to store."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
 from typing import Annotated, Any, Self
@@ -81,19 +81,28 @@ class Pipeline:
 
     def stored_refs(self) -> list[str]:
         """The stored arrays whose specs the planner needs."""
-        refs = {ref: None for ref in _refs(self.steps) if ref and ref.startswith(ARRAY_PREFIX)}
+        refs = dict.fromkeys(_stored_refs(_operands(self.steps)))
         if len(refs) > MAX_ARRAYS:
             raise TooLarge(f"The job reads {len(refs)} stored arrays. The limit is {MAX_ARRAYS}.")
         return list(refs)
 
+    def stored_uses(self) -> int | None:
+        """How often it names a stored array. None if its text leaves something to chance."""
+        operands = list(_operands(self.steps))
+        return None if any(x.is_drawn for x in operands) else len(_stored_refs(operands))
 
-def _refs(steps: Steps) -> Iterator[str | None]:
+
+def _stored_refs(operands: Iterable[Operand]) -> list[str]:
+    return [x.ref for x in operands if x.ref and x.ref.startswith(ARRAY_PREFIX)]
+
+
+def _operands(steps: Steps) -> Iterator[Operand]:
     for step in steps.values():
         fields = step.fields if isinstance(step, Repeat) else step
-        yield from (operand.ref for _, operand in fields.operands())
+        yield from (operand for _, operand in fields.operands())
         if isinstance(step, Repeat):
-            yield step.fields.until
-            yield from _refs(step.steps)
+            yield Operand(ref=step.fields.until)
+            yield from _operands(step.steps)
 
 
 def _parse_steps(

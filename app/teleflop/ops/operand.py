@@ -32,6 +32,8 @@ class Operand:
     claimed_shape: Shape | None = None
     is_checked: bool = False
     """Whether it is an int64 that counts as an integer without a dtype, and so never wraps."""
+    is_drawn: bool = False
+    """Whether it is a default that is drawn anew for each request."""
 
     @classmethod
     def parse(cls, value: Any, *, is_scalar: bool = False) -> "Operand":
@@ -108,7 +110,9 @@ Scalar = Annotated[Operand, _SCALAR]
 def default(number: float | Callable[[], int]) -> Any:
     """The default of a Scalar field: a weak number, or one drawn anew for each request."""
     if callable(number):
-        return Field(default_factory=lambda: Operand.parse(number(), is_scalar=True))
+        return Field(
+            default_factory=lambda: replace(Operand.parse(number(), is_scalar=True), is_drawn=True)
+        )
     operand = Operand.parse(number, is_scalar=True)
     # Not a default of the schema, where an operand is an object.
     return Field(default_factory=lambda: operand, json_schema_extra={"x-default": number})

@@ -25,7 +25,7 @@ from teleflop.errors import (
     over_storage,
     quoted,
 )
-from teleflop.jobs import JOB_PREFIX, Device, JobWarning, Keep, Priority, new_id
+from teleflop.jobs import JOB_PREFIX, Device, JobWarning, Keep, PackedPlan, Priority, new_id
 from teleflop.queue.records import WARNINGS, JobRecord, WorkerRecord
 from teleflop.queue.rq_format import job_fields
 from teleflop.storage.arrays import Arrays
@@ -43,17 +43,6 @@ class IdempotencyKey:
 
     digest: str = ""
     fingerprint: str = ""
-
-
-@dataclass(frozen=True)
-class PackedPlan:
-    """What the queue needs of a plan."""
-
-    json: bytes
-    inputs: str
-    """The refs of the stored arrays that it reads, with spaces between."""
-    peak_bytes: int | None
-    output_bytes: int
 
 
 @dataclass(frozen=True)
@@ -141,7 +130,7 @@ class Jobs:
         self, job_id: str, job: Submission, wait: float, **constants: bytes
     ) -> JobRecord:
         is_quick = wait >= 1 and not self._quick_waits.locked()
-        fields = job_fields(job.plan.json, job.description, job.timeout, job.ttl) | constants
+        fields = job_fields(job.plan.data, job.description, job.timeout, job.ttl) | constants
         fields |= {
             "device": job.device,
             "priority": job.priority,

@@ -1,20 +1,25 @@
 """Our jobs as RQ's: a call of "teleflop.plan" in RQ's JSON form, whose one argument is the plan.
 
-`Job.create` would parse the plan, write it out again and compress it. Here it stays bytes.
+`Job.create` would parse the plan, write it out again and compress it. Here it stays bytes, and only
+a long one is compressed: once, however many jobs have it.
 """
 
 import math
 import re
 import time
+import zlib
 from datetime import UTC, datetime
 from functools import lru_cache
 
+from cachetools import LRUCache, cached
 from rq.job import Job
 from rq.utils import utcformat
 
 from teleflop.jobs import Device, Priority
 
 _CALL = re.compile(rb'\["teleflop\.plan", ?null, ?\[(.*)\], ?\{\}\]', re.DOTALL)
+_PLAIN_BYTES = 2**14
+_CACHED_BYTES = 2**24
 
 
 def queue_names(device: Device) -> list[str]:
@@ -22,10 +27,16 @@ def queue_names(device: Device) -> list[str]:
     return [f"{source}-{priority}" for priority in Priority for source in (device, Device.AUTO)]
 
 
-def job_fields(plan: bytes, description: str, timeout: float, ttl: int) -> dict[str, object]:
-    """The fields that make a hash an RQ job. No array travels in its data."""
+def job_data(plan: bytes) -> bytes:
+    """No array travels in it. A long plan repeats itself, and so shrinks some twenty times."""
+    data = b'["teleflop.plan",null,[%b],{}]' % plan
+    return zlib.compress(data) if len(data) > _PLAIN_BYTES else data
+
+
+def job_fields(data: bytes, description: str, timeout: float, ttl: int) -> dict[str, object]:
+    """The fields that make a hash an RQ job."""
     return {
-        "data": b'["teleflop.plan",null,[%b],{}]' % plan,
+        "data": data,
         "description": description,
         "created_at": (created := _timestamp(int(time.time()))),
         "enqueued_at": created,
@@ -35,10 +46,15 @@ def job_fields(plan: bytes, description: str, timeout: float, ttl: int) -> dict[
 
 
 def plan_of(job: Job, data: bytes | None) -> bytes:
-    if not (call := _CALL.fullmatch(data or b"")):
-        job.restore({b"data": data or b""})  # RQ compresses the data whenever it saves a job.
-        if not (call := _CALL.fullmatch(job.data)):
-            raise ValueError("its data is not a call of teleflop.plan")
+    call = _CALL.fullmatch(data or b"")
+    return call[1] if call else _decompressed(job, data or b"")
+
+
+@cached(LRUCache(_CACHED_BYTES, len), key=lambda job, data: data)
+def _decompressed(job: Job, data: bytes) -> bytes:
+    job.restore({b"data": data})  # RQ too compresses the data, whenever it saves a job.
+    if not (call := _CALL.fullmatch(job.data)):
+        raise ValueError("its data is not a call of teleflop.plan")
     return call[1]
 
 

@@ -28,7 +28,7 @@ from teleflop_worker.runtime.transfer import Transfer
 log = logging.getLogger(__name__)
 
 _COUNTS = ("hits", "misses", "loaded_bytes", "stored_bytes")
-_PLAN_BYTES = (2**13, 2**18, 2**21)
+_PLAN_BYTES = (2**16, 2**22, 2**24)
 """Of the text of bound plans: the least that one counts for, the most that is kept, and all."""
 
 
