@@ -117,6 +117,7 @@ class Chaos:
     def observe(self, job):
         """Whether the job has ended. Once it has, it must always say the same."""
         outcome = {name: job[name] for name in _OUTCOME}
+        outcome["outputs"] = {name: a | {"durable": None} for name, a in job["outputs"].items()}
         if job["status"] in _FINAL:
             self.outcomes.setdefault(job["id"], outcome)
         assert self.outcomes.get(job["id"], outcome) == outcome, job["id"]
@@ -134,7 +135,8 @@ class Chaos:
     def _task(self, number):
         rng = np.random.default_rng([self.seed, number])
         kinds = {
-            self._product: 40,
+            self._product: 28,
+            self._kept: 12,
             self._loop: 25,
             self._upload: 15,
             self._big_integers: 8,
@@ -149,13 +151,16 @@ class Chaos:
         query = f"wait={rng.choice([0, 0.01, 5])}&priority={rng.choice(['high', 'normal', 'low'])}"
         return self.json("POST", f"{path}?{query}", fields, headers={"Idempotency-Key": key})
 
-    def _end(self, job, expected, otherwise=None):
-        """`expected` makes the values, so that large ones need not be kept."""
+    def _ended(self, job):
         deadline = time.monotonic() + 2 * _PATIENCE_SECONDS
         while not self.observe(job):
             assert time.monotonic() < deadline, job
             job = self.json("GET", f"/v1/jobs/{job['id']}?wait=5")
-        if job["status"] == "succeeded":
+        return job
+
+    def _end(self, job, expected, otherwise=None):
+        """`expected` makes the values, so that large ones need not be kept."""
+        if (job := self._ended(job))["status"] == "succeeded":
             (output,) = job["outputs"].values()
             self.checks[output["ref"]] = expected
             self.check_array(output)
@@ -197,6 +202,32 @@ class Chaos:
         self.observe(job)
         job = self.json("POST", f"/v1/jobs/{job['id']}/cancel")
         self._end(job, lambda: np.full(20_000, 2.5), otherwise="cancelled")
+
+    def _kept(self, rng, key):
+        """Two jobs on the device, of which one stays. Their arrays are lost, or else right."""
+        start = int(rng.integers(2**40))
+
+        def submit(op, fields):
+            headers = {"Idempotency-Key": f"{key}-{op}"}
+            return self.insist("POST", f"/v1/ops/{op}?keep=device", fields, headers=headers)
+
+        def is_lost(reply):
+            assert reply.status < 300 or problem(reply)["code"] == "array_lost", reply.data
+            return reply.status == 410
+
+        first = self._ended(submit("arange", {"start": start, "stop": start + 20_000}).json())
+        if first["status"] != "succeeded":
+            return self._end(first, None)
+        x = first["outputs"]["result"]["ref"]
+        if is_lost(reply := submit("elementwise", {"expr": "-x", "args": {"x": x}})):
+            return None
+        del self.outcomes[first["id"]]
+        self.delete(f"/v1/jobs/{first['id']}")
+        if (job := self._ended(reply.json()))["status"] == "succeeded":
+            path = f"/v1/arrays/{job['outputs']['result']['ref']}"
+            if is_lost(self.insist("PATCH", path, {"durable": True})):
+                return None
+        return self._end(job, lambda: -np.arange(start, start + 20_000), otherwise="array_lost")
 
     def _upload(self, rng, key):
         """Plain or in parts. Half are deleted as soon as their job is accepted."""

@@ -9,7 +9,7 @@ from teleflop.queue.fleet import Fleet
 from teleflop.queue.jobs import IdempotencyKey, Jobs, Submission
 from teleflop.storage.arrays import Arrays
 from teleflop.storage.folder import Folder
-from teleflop.storage.records import StoredArray
+from teleflop.storage.records import Part, StoredArray
 
 
 class Stage:
@@ -34,11 +34,17 @@ class Stage:
         array = StoredArray(new_id(ARRAY_PREFIX), Layout(DType.UINT8, (nbytes,), nbytes), data=b"")
         return self.loop.run_until_complete(self.arrays.add("default", array, 0)).ref
 
-    def submit(self, peak=1, inputs="", owner="default", priority=Priority.NORMAL, wait=0):
+    def submit(
+        self,
+        peak=1,
+        inputs="",
+        owner="default",
+        priority=Priority.NORMAL,
+        wait=0,
+        device=Device.AUTO,
+    ):
         plan = PackedPlan(b"{}", inputs, peak, 0)
-        job = Submission(
-            owner, "op", plan, b"", Device.AUTO, priority, 60, 60, IdempotencyKey(), []
-        )
+        job = Submission(owner, "op", plan, b"", device, priority, 60, 60, IdempotencyKey(), [])
         return self.loop.run_until_complete(self.jobs.submit(job, wait)).id
 
     def claim(self, name):
@@ -50,6 +56,28 @@ class Stage:
             self.age(job, "started", seconds)
         result = {"status": "finished", "report": "{}", "counts": {}, "phases": {}}
         return _id(self.call("finish", worker=name, id=job, outputs=outputs, **result))
+
+    def kept(self, name, nbytes, device=Device.AUTO):
+        """The ref of an output that this idle worker keeps."""
+        layout = Layout(DType.UINT8, (nbytes,), nbytes)
+        array, job = (
+            StoredArray(new_id(ARRAY_PREFIX), layout, durable=False),
+            self.submit(device=device),
+        )
+        assert self.claim(name) == job
+        self.finish(name, job, outputs=[array.content()])
+        return array.ref
+
+    def chores(self, name):
+        """What a worker that claims is asked to forget and to write."""
+        reply = self.call("claim", worker=name)
+        return (
+            [[ref.decode() for ref in refs] for refs in reply[1]] if reply[0] == b"chores" else None
+        )
+
+    def write(self, name, ref, nbytes):
+        array = StoredArray(ref, Layout(DType.UINT8, (nbytes,), nbytes), [Part("0", nbytes, "")])
+        self.call("array_written", worker=name, array=array.content())
 
     def age(self, job, field, seconds):
         self.redis.pipeline(("HINCRBY", f"rq:job:{job}", field, -int(seconds * 1e6)))

@@ -14,7 +14,7 @@ from teleflop.arrays import DType, Layout
 from teleflop.cli import embedded
 from teleflop.db import library
 from teleflop.errors import TeleflopError, Unavailable
-from teleflop.jobs import ARRAY_PREFIX, new_id
+from teleflop.jobs import ARRAY_PREFIX, Device, new_id
 from teleflop.settings import Settings
 from teleflop.storage.records import Part, StoredArray
 
@@ -115,6 +115,13 @@ def test_every_write_is_undone_if_its_script_fails_after_it(stage, admin, monkey
     finish(stage, "w", first)
     call("release", worker="w", id=stage.claim("w"), cause="No bucket.")
     stage.finish("w", stage.claim("w"))
+    stage.worker("host", 1, Device.CPU)
+    kept = [stage.kept("host", 8, Device.CPU) for _ in range(3)]
+    call("get_array", ref=kept[0], durable=True)
+    stage.write("host", kept[0], 8)
+    call("renew_arrays", refs=kept, ttl=0)
+    call("delete_arrays", refs=kept[:2])
+    stage.fleet.deregister("host", "was killed")
     stage.fleet.renew("w")
     stage.fleet.reap()
     stage.fleet.drain(["w"], is_on=True)

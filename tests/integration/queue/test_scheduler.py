@@ -1,5 +1,6 @@
 """Which worker gets which job. The test plays the workers itself, against the real Lua."""
 
+import json
 import time
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from support.stage import Stage
 from teleflop.cli import embedded
 from teleflop.db.client import RedisClient
-from teleflop.errors import NotFound, OutOfMemory
+from teleflop.errors import NotFound, OutOfMemory, StorageFull, Unavailable
 from teleflop.jobs import Device, Priority
 from teleflop.settings import Settings
 
@@ -170,3 +171,55 @@ def test_a_refusal_does_not_wait_for_the_job_that_it_did_not_make(stage):
             stage.submit(**request, wait=10)
         assert "cmdstat_rpush" in stage.redis.redis.info("commandstats")
         assert stage.redis.pipeline(("KEYS", "tf:done:*")) == [[]]  # The wait took its token.
+
+
+@pytest.mark.parametrize("why", ["device", "memory", "drain"])
+def test_a_keeper_that_cannot_take_a_job_writes_its_input_for_one_that_can(stage, why):
+    stage.worker("keeper", 8 * GB)
+    ref = stage.kept("keeper", 10**5)
+    stage.worker("other", 80 * GB, device := Device.CPU if why == "device" else Device.CUDA)
+    stage.fleet.drain(["keeper"], is_on=why == "drain")
+    job = stage.submit(40 * GB if why == "memory" else 1, ref, device=device)
+    assert stage.claim("other") is None
+    assert stage.chores("keeper") == [[], [ref]]
+    stage.rung("other")
+    assert stage.claim("other") is None
+    stage.write("keeper", ref, 10**5)
+    assert stage.rung("other") == ["other"]
+    assert stage.claim("other") == job
+
+
+@pytest.mark.parametrize(
+    ("error", "outcome"), [(StorageFull, "storage_full"), (Unavailable, "queued")]
+)
+def test_a_job_fails_if_its_input_cannot_be_written_and_waits_out_an_outage(stage, error, outcome):
+    stage.worker("keeper", GB)
+    stage.worker("host", GB, Device.CPU)
+    ref = stage.kept("keeper", 10**5)
+    job = stage.submit(inputs=ref, device=Device.CPU)
+    assert (stage.claim("host"), stage.chores("keeper")) == (None, [[], [ref]])
+    fault = json.dumps(error("No.").to_problem())
+    stage.call("array_not_written", worker="keeper", ref=ref, fault=fault)
+    assert (stage.claim("host"), stage.outcome(job)) == (None, outcome)
+
+
+def test_a_deleted_input_is_forgotten_with_the_claim_that_follows_its_last_job(stage):
+    stage.worker("keeper", GB)
+    ref = stage.kept("keeper", 10**5)
+    reader, following = stage.submit(inputs=ref), stage.submit()
+    stage.call("delete_array", owner="default", ref=ref)
+    assert stage.claim("keeper") == reader
+    result = {"status": "finished", "report": "{}", "counts": {}, "phases": {}, "outputs": []}
+    _, (forget, _), claimed = stage.call("finish", worker="keeper", id=reader, **result)
+    assert (forget, claimed[0]) == ([ref.encode()], following.encode())
+
+
+def test_a_running_job_fails_with_its_keeper_and_an_array_deleted_meanwhile_is_garbage(stage):
+    stage.worker("keeper", GB)
+    ref, deleted = stage.kept("keeper", 10**5), stage.kept("keeper", 10**5)
+    job = stage.submit(inputs=ref)
+    assert stage.claim("keeper") == job
+    stage.call("delete_array", owner="default", ref=deleted)
+    stage.write("keeper", deleted, 10**5)
+    stage.fleet.deregister("keeper", "was killed")
+    assert (stage.outcome(job), stage.call("garbage")) == ("array_lost", [deleted.encode()])

@@ -1,5 +1,7 @@
 """The runner in this process, on a real folder."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -104,6 +106,36 @@ def test_a_library_that_fails_gets_a_second_try_with_all_the_memory(
     monkeypatch.setattr(backend.fft, "transform", transform)
     report, _ = runner.perform(claim_of("fft", x=[1, 2]))
     assert (report.error and report.error["code"], runner.resident()) == (code, [])
+
+
+def test_the_second_try_writes_what_was_kept_and_reads_its_input_back(
+    runner, folder, backend, monkeypatch
+):
+    def transform(*args):
+        if not written:
+            raise MemoryError
+        return real(*args)
+
+    def keeping(claim):
+        return replace(
+            claim, keeps_outputs=True, persist=lambda ref: written.append(runner.write(ref))
+        )
+
+    written, real = [], backend.fft.transform
+    _, [x] = runner.perform(keeping(claim_of("full", shape=[2**14], value=2.0)))
+    monkeypatch.setattr(backend.fft, "transform", transform)
+    _, [y] = runner.perform(keeping(claim_of("rfft", x, x=x.ref)))
+    assert (x.durable, y.durable, [array.ref for array in written]) == (False, False, [x.ref])
+    np.testing.assert_allclose(folder.get(runner.write(y.ref)), [2**15] + [0] * 2**13, atol=1e-9)
+
+
+def test_an_array_stays_kept_while_the_store_is_away(runner, folder):
+    claim = replace(claim_of("full", shape=[2**14], value=2.0), keeps_outputs=True)
+    (_, [x]), folder.away = runner.perform(claim), "write"
+    with pytest.raises(Unavailable):
+        runner.write(x.ref)
+    folder.away = ""
+    np.testing.assert_array_equal(folder.get(runner.write(x.ref)), np.full(2**14, 2.0))
 
 
 def results(runner, folder, claim):
