@@ -21,7 +21,7 @@ from teleflop.client._handles import RemoteArray
 from teleflop.client._http import Http
 from teleflop.client._inference import output_specs
 from teleflop.client.array import indexing, views
-from teleflop.client.array.dispatch import IMPLEMENTATIONS, key_of, missing
+from teleflop.client.array.dispatch import CREATORS, IMPLEMENTATIONS, key_of, missing
 from teleflop.client.array.errors import as_in_numpy
 from teleflop.client.array.leases import Lease
 from teleflop.client.array.session import Session, Storage
@@ -323,6 +323,8 @@ class Array:
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         if function not in IMPLEMENTATIONS:
             raise missing(f"{function.__module__}.{function.__name__}")
+        if function in CREATORS:
+            options["device"] = self.device
         out = options.pop("out", None)
         return into(out, IMPLEMENTATIONS[function](*args, **options), "unsafe")
 

@@ -8,6 +8,14 @@ F = TypeVar("F", bound=Callable[..., Any])
 IMPLEMENTATIONS: dict[Hashable, Callable[..., Any]] = {}
 """By function, by a ufunc's name, or by the pair of that name and a method's."""
 
+CREATORS: set[Hashable] = set()
+"""Those that need a `device`, which is that of NumPy's `like` argument."""
+
+
+def creates(*functions: Any) -> Callable[[F], F]:
+    CREATORS.update(functions)
+    return implements(*functions)
+
 
 def implements(*functions: Any) -> Callable[[F], F]:
     def register(implementation: F) -> F:

@@ -1,5 +1,15 @@
 """NumPy's functions on Arrays. Importing a module registers its functions."""
 
-from teleflop.client.array.functions import operators, shapes
-
-__all__ = ["operators", "shapes"]
+from teleflop.client.array.functions import (  # noqa: F401
+    creation,
+    data_types,
+    elementwise,
+    indexing,
+    manipulation,
+    searching,
+    sets,
+    shapes,
+    sorting,
+    statistical,
+    utility,
+)

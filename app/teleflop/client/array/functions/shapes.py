@@ -5,10 +5,10 @@ import operator
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from teleflop.client.array import indexing, views
-from teleflop.client.array.core import Array, new
+from teleflop.client.array.core import Array, arrays, new
 from teleflop.client.array.dispatch import implements
 
 
@@ -79,6 +79,70 @@ def reshape(a: Array, shape: Any, order: str = "C", *, copy: bool | None = None)
 @implements(np.ravel)
 def ravel(a: Array, order: str = "C") -> Array:
     return reshape(a, -1, order)
+
+
+@implements(np.broadcast_arrays)
+def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[Array, ...]:
+    given = arrays(*args)
+    common = np.broadcast_shapes(*(x.shape for x in given))
+    return tuple(x if x.shape == common else broadcast_to(x, common) for x in given)
+
+
+@implements(np.expand_dims)
+def expand_dims(a: Array, axis: Any) -> Array:
+    count = a.ndim + len(lengths_of(axis))
+    added, rest = normalize_axis_tuple(axis, count), iter(a.shape)
+    return reshape(a, [1 if k in added else next(rest) for k in range(count)])
+
+
+@implements(np.squeeze)
+def squeeze(a: Array, axis: Any = None) -> Array:
+    return reshape(a, np.broadcast_to(np.False_, a.shape).squeeze(axis).shape)
+
+
+@implements(np.moveaxis)
+def moveaxis(a: Array, source: Any, destination: Any) -> Array:
+    moved, places = normalize_axis_tuple(source, a.ndim), normalize_axis_tuple(destination, a.ndim)
+    if len(moved) != len(places):
+        raise ValueError("source and destination must have the same number of axes.")
+    rest = (k for k in range(a.ndim) if k not in moved)
+    order = [moved[places.index(k)] if k in places else next(rest) for k in range(a.ndim)]
+    return transpose(a, order)
+
+
+@implements(np.swapaxes)
+def swapaxes(a: Array, axis1: int, axis2: int) -> Array:
+    order = list(range(a.ndim))
+    i, j = normalize_axis_tuple((axis1, axis2), a.ndim, allow_duplicate=True)
+    order[i], order[j] = j, i
+    return transpose(a, order)
+
+
+@implements(np.flip)
+def flip(m: Array, axis: Any = None) -> Array:
+    flipped = axes_of(m, axis)
+    return m[tuple(slice(None, None, -1 if k in flipped else 1) for k in range(m.ndim))]
+
+
+@implements(np.unstack)
+def unstack(x: Array, /, *, axis: int = 0) -> tuple[Array, ...]:
+    return tuple(moveaxis(x, axis, 0))
+
+
+def sliced(x: Array, axis: int, item: Any) -> Array:
+    """Indexed on one axis, which is not negative."""
+    return x[(slice(None),) * axis + (item,)]
+
+
+def along(x: Array, axis: int | None) -> tuple[Array, int]:
+    """For a function of one axis: None means the flattened array, and a scalar is a vector."""
+    x = ravel(x) if axis is None or not x.shape else x
+    return x, normalize_axis_index(0 if axis is None else axis, x.ndim)
+
+
+def axes_of(x: Array, axis: Any) -> tuple[int, ...]:
+    """None means all of them."""
+    return tuple(range(x.ndim)) if axis is None else normalize_axis_tuple(axis, x.ndim)
 
 
 def lengths_of(shape: Any) -> tuple[int, ...]:
