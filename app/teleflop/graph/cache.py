@@ -44,7 +44,7 @@ class RequestText(NamedTuple):
     uses: int
 
     @staticmethod
-    def of(body: bytes, *context: object) -> "RequestText | None":
+    def of(body: bytes, *context: str | bool) -> "RequestText | None":
         """`context` is what else the plan depends on. An escape could hide a ref."""
         if len(body) > _MAX_TEXT_BYTES or b"\\" in body:
             return None

@@ -123,6 +123,7 @@ def test_a_key_sees_only_its_own(lab, person):
         ("GET", f"/v1/arrays/{array.ref}", None),
         ("GET", f"/v1/arrays/{job.outputs['result'].ref}/data", None),
         ("DELETE", f"/v1/arrays/{array.ref}", None),
+        ("PATCH", f"/v1/arrays/{array.ref}", {"durable": True}),
         ("PUT", f"/v1/uploads/{upload}/parts/0", b"1"),
         ("POST", f"/v1/uploads/{upload}/complete", None),
         ("DELETE", f"/v1/uploads/{upload}", None),
@@ -132,6 +133,9 @@ def test_a_key_sees_only_its_own(lab, person):
         ("POST", "/v1/plans", pipeline),
     ):
         assert problem(bob.request(method, path, body))["code"] == "not_found", path
+    assert bob.request("POST", "/v1/arrays/renew", {"refs": [array.ref], "ttl": 0}).status == 204
+    assert bob.request("POST", "/v1/arrays/delete", {"refs": [array.ref]}).status == 204
+    assert ada.client.array(array.ref).expires_at == array.expires_at
     assert bob.get("/v1/arrays")["items"] == bob.get("/v1/jobs")["items"] == []
     assert ada.client.asum(x=array) == 20_000
     once = {"Idempotency-Key": "shared"}

@@ -97,8 +97,11 @@ def test_a_long_pipeline_that_comes_again_needs_no_helper_and_little_of_redis(st
         x = job["outputs"]["result"]
         assert x["data"] == [total]
         if total == 600:  # From here on, a request that asks the helper is never answered.
-            (helper,) = service.processes("offload")
-            helper.suspend()
-    helper.resume()
+            helpers = service.processes("offload")
+            assert helpers
+            for helper in helpers:
+                helper.suspend()
+    for helper in helpers:
+        helper.resume()
     with redis.from_url(service.redis_url) as connection:
         assert connection.hstrlen(f"rq:job:{job['id']}", "data") < 2**14

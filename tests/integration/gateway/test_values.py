@@ -67,7 +67,13 @@ def test_base64_is_given_on_request_and_a_float32_is_its_exact_double(api):
 
 def test_outputs_carry_their_values_up_to_64_kib(api):
     assert len(api.result("random", {"shape": [8192]})["data"]) == 8192
-    assert api.result("random", {"shape": [8193]}).keys() == {"ref", "dtype", "shape", "expires_at"}
+    assert api.result("random", {"shape": [8193]}).keys() == {
+        "ref",
+        "dtype",
+        "shape",
+        "durable",
+        "expires_at",
+    }
 
 
 def test_long_integer_literals_are_read_exactly(api):
