@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pytest
 
+import teleflop.array_api as xp
 from support.beside_numpy import agree, refuse_alike, sample
 
 NAMES = [name for name in np.fft.__all__ if not name.endswith(("freq", "shift"))]
@@ -31,6 +32,13 @@ def test_a_transform_equals_numpys(client, name):
 def test_shifts_equal_numpys(client, axes):
     x = np.arange(60).reshape(3, 4, 5)
     agree(client, lambda x: (np.fft.fftshift(x, axes), np.fft.ifftshift(x, axes)), x)
+
+
+@pytest.mark.parametrize("name", ["fftfreq", "rfftfreq"])
+@pytest.mark.parametrize("n", [1, 6, 7])
+def test_frequencies_equal_numpys(client, name, n):
+    found = getattr(xp.fft, name)(n, d=0.3, device=client)
+    np.testing.assert_array_equal(found.numpy(), getattr(np.fft, name)(n, 0.3), strict=True)
 
 
 @pytest.mark.parametrize(

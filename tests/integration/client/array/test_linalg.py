@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy import linalg
 
+import teleflop.array_api as xp
 from support.beside_numpy import agree, refuse_alike, sample
 
 DTYPES = ["int16", "float32", "float64", "complex64"]
@@ -53,7 +54,11 @@ def test_functions_of_any_matrices_equal_numpys(client, shape, dtype):
     functions = [partial(linalg.qr, mode=mode) for mode in ("reduced", "complete", "r")]
     functions += [partial(product, full=full) for full in (False, True)]
     functions += [linalg.svdvals, partial(linalg.svd, compute_uv=False), linalg.matrix_rank]
-    functions += [linalg.pinv, partial(linalg.pinv, rtol=None), partial(linalg.pinv, rcond=0.9)]
+    functions += [
+        linalg.pinv,
+        lambda a: linalg.pinv(a * 1.0, rtol=None),
+        partial(linalg.pinv, rcond=0.9),
+    ]
     functions += [partial(linalg.matrix_rank, tol=20), partial(linalg.matrix_rank, rtol=0.9)]
     for function in functions:
         agree(client, function, a, note=function)
@@ -92,6 +97,20 @@ def test_norms_equal_numpys(client, dtype):
     for order in ("fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf):
         agree(client, partial(linalg.norm, ord=order, axis=(2, 0), keepdims=True), x, note=order)
         agree(client, partial(linalg.matrix_norm, ord=order), x, note=order)
+
+
+def test_the_standard_has_complex_eigenvalues_and_its_own_cutoff(client):
+    a = client.asarray(np.diag([2, 1e-8]), "float32")
+    values, vectors = xp.linalg.eig(a)
+    assert values.dtype == vectors.dtype == xp.linalg.eigvals(a).dtype == np.complex64
+    np.testing.assert_allclose(values.numpy(), [2, 1e-8])
+    assert xp.linalg.pinv(a).tolist() == [[0.5, 0], [0, 0]]
+
+
+def test_diagonals_equal_numpys(client):
+    x = np.arange(24).reshape(2, 3, 4)
+    for axes in ((0, 1), (2, 0), (-2, -1)):
+        agree(client, lambda x, axes=axes: [x.diagonal(k, *axes) for k in range(-5, 6)], x)
 
 
 def test_nan_in_one_matrix_leaves_the_rest_of_a_stack(client):

@@ -219,7 +219,7 @@ def _with_last(x: Array, axis: int) -> Array:
 
 def _as_matrices(x: Array, batch: Sequence[int], rows: list[int], columns: list[int]) -> Any:
     """Where the columns' axes come first, as a transpose, which gemm reads without a copy."""
-    if rows and columns and columns[-1] < rows[0]:
+    if rows and columns and max(columns) < min(rows):
         return _as_matrices(x, batch, columns, rows).mT
     sides = (math.prod(x.shape[k] for k in axes) for axes in (rows, columns))
     return x.transpose([*batch, *rows, *columns]).reshape([*(x.shape[k] for k in batch), *sides])

@@ -76,6 +76,18 @@ def reshape(a: Array, shape: Any, order: str = "C", *, copy: bool | None = None)
     return new(a.device, views.Reshaped(lengths).get(a._value))
 
 
+@implements(np.diagonal)
+def diagonal(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array:
+    """Every (n + 1)th element of the flattened matrices, in the order in which they lie."""
+    first, second = normalize_axis_tuple((axis1, axis2), a.ndim)
+    if first > second:
+        return diagonal(a, -offset, second, first)
+    a = transpose(a, [*(k for k in range(a.ndim) if k not in (first, second)), first, second])
+    *batch, m, n = a.shape
+    start, count = max(offset, -offset * n), max(0, min(m, n, m + offset, n - offset))
+    return reshape(a, (*batch, m * n))[..., start : start + count * (n + 1) : n + 1]
+
+
 @implements(np.ravel)
 def ravel(a: Array, order: str = "C") -> Array:
     return reshape(a, -1, order)
