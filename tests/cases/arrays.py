@@ -102,7 +102,7 @@ def casts(name, dtype, rng):
         yield Case({"x": -(3**100), "dtype": dtype}, -(3**100))
         return
     sources = ["bool", "int16", "uint64", "float16", "float64"]
-    for source in sources + ["complex64"] * dtype.startswith("complex"):
+    for source in sources + ["complex64"] * dtype.startswith(("complex", "bool")):
         x = values(rng, (6, 7), source, "F")
         x = np.abs(x) * 20 if x.dtype.kind == "f" else x
         with np.errstate(over="ignore"):

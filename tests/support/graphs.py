@@ -126,6 +126,7 @@ class RandomGraph:
         others = [
             *(self._cast, self._transpose, self._reshape, self._take, self._concatenate, self._pad),
             *(self._outer, self._created, self._twice, self._unfusable),
+            *(self._indexed, self._indexed, self._flattened),
             *[self._extreme] * 3 + [self._sum] * 2,
             *([] if self.is_defined else [self._library] * 4 + [self._draw] * 2),
         ]
@@ -210,6 +211,16 @@ class RandomGraph:
             "step": [by for _, by, _ in picks],
         }
 
+    def _within(self, region):
+        """Part of a view, perhaps backwards."""
+        parts = [range(n)[:: self._pick([1, -1, 2, -3])] for n in region["shape"]]
+        axes = list(zip(region["axes"], region["start"], region["step"], strict=True))
+        return region | {
+            "shape": [len(part) for part in parts],
+            "start": [start + by * parts[axis][0] if by else start for axis, start, by in axes],
+            "step": [by and by * parts[axis].step for axis, _, by in axes],
+        }
+
     def _view(self, x, array):
         repeats = [1, 3] if 3 * array.size < _MOST_ELEMENTS else [1]
         return self._add("view", x=x, **self._region(array, repeats)) if array.size else None
@@ -220,12 +231,17 @@ class RandomGraph:
             return None
         for _ in range(self._pick([1, 1, 2, 3])):
             region = self._region(array)
+            if self._chance(0.3):  # which may come from an earlier value, or from the older array
+                self._pool.append(self._combined(*[self._view(x, array)] * 3))
             value = self._partner(tuple(region["shape"]))
             if self._chance(0.5):
                 value = self._combined(old := self._add("view", x=x, **region), value, old)
             if self._values[value].dtype != array.dtype:
                 value = self._add("cast", x=self._calc("a != 0", a=value), dtype=array.dtype.name)
             x = self._add("assign", x=x, value=1 if self._chance(0.2) else value, **region)
+            if self._chance(0.3):
+                written = self._add("view", x=x, **self._within(region))
+                self._pool.append(self._combined(written, written, written))
         return x
 
     def _take(self, x, array):
@@ -235,6 +251,22 @@ class RandomGraph:
         if self._indices:
             index = self._calc("i % n", i="index", n=length)
         return self._add("take", x=x, indices=index, axis=axis)
+
+    def _indexed(self, x, array):
+        if not (array.size and array.ndim):
+            return None
+        n = array.shape[axis := self._axis(array)]
+        shape = self._pick([(n,), (n,), (), *[(2, n // 2 + 1)] * (array.ndim < _MOST_AXES)])
+        indices = [self._calc("i % (2 * n) - n", i=self._input(shape, "int32"), n=n)]
+        if self._chance(0.25):
+            return self._add("scatter", x=x, indices=indices, values=1, axis=axis)
+        picked = self._add("gather", x=x, indices=indices, axis=axis)
+        return self._arithmetic(picked, self._values[picked])
+
+    def _flattened(self, x, array):
+        chain = self._combined(x, self._input(array.shape), x)
+        flat = self._add("reshape", x=chain, shape=[array.size])
+        return self._arithmetic(flat, self._values[flat])
 
     def _transpose(self, x, array):
         axes = self._random.sample(range(array.ndim), array.ndim)
@@ -333,7 +365,7 @@ class RandomGraph:
             return None
         if array.dtype.kind != "f":  # Narrow, so that the sum fits.
             x = self._add("cast", x=x, dtype=self._pick(["int8", "uint16", "int32"]))
-            return self._add("sum", x=x, **self._axes(array))
+            return self._add(self._pick(["sum", "sum", "prod"]), x=x, **self._axes(array))
         if array.ndim == 1 and array.dtype != "float16" and self._chance(0.5):
             return self._calc("a + 0", a=self._add("dot", x=(x := self._small(x)), y=x))
         return self._add("sum", x=self._small(x), **self._axes(array))

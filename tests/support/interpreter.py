@@ -121,8 +121,17 @@ def _assign(x, value, **region):
     return result
 
 
+def _scatter(x, indices, values, axis):
+    result = x.copy()
+    result[(slice(None),) * axis + tuple(indices)] = values
+    return result
+
+
 _OPS = {
     "view": _view,
+    "gather": lambda x, indices, axis: x[(slice(None),) * axis + tuple(indices)],
+    "scatter": _scatter,
+    "prod": lambda x, axes, keepdims: x.prod(tuple(axes), keepdims=keepdims),
     "assign": _assign,
     "elementwise": lambda expr, args: eval(expr, _FUNCTIONS, args),
     "cast": lambda x, dtype: x.astype(dtype),

@@ -10,6 +10,8 @@ A term's `op` says what its `numbers` are:
                        start + step * the view's own index on `axis`
     assign             (start, step, count) for each axis: where the second operand, whose shape is
                        the counts, stands in place of the first. The steps are positive
+    lookup             the axis of an input that the second operand indexes, as in `take`. An index
+                       out of range reads some element
     concatenate        the axis
     a mode of padding  the axis, and how many elements come before the operand's first
     a reduction        the axes; its own shape may keep them, with length 1
@@ -39,6 +41,8 @@ PADDINGS: dict[str, Callable[[Any, int], Any]] = {
 }
 """For each mode, the element that stands at position i of an axis of length n."""
 OVERFLOWS = "overflows_"
+LOOKUP = "lookup"
+"""Also the op of the node that becomes this term: a `take` whose indices another node checks."""
 
 SHORT_AXIS = 4
 """One thread takes all of so short an axis, and computes only once what does not depend on it."""
@@ -110,6 +114,12 @@ def triples(view: Term) -> Iterable[tuple[int, int, int]]:
     return zip(view.numbers[::3], view.numbers[1::3], view.numbers[2::3], strict=True)
 
 
+def placement(shape: Shape, axes: Iterable[tuple[int, int, int]]) -> list[tuple[int, int, int]]:
+    """Where a view lies on each axis of its operand: the least index, a step upwards, the count."""
+    counted = ((start, step, shape[axis] if step else 1) for axis, start, step in axes)
+    return [(min(i, i + step * (n - 1)), abs(step) or 1, n) for i, step, n in counted]
+
+
 def spread(reduction: Term, rank: int, index: Sequence[Any], along: Iterable[Any]) -> Any:
     """An index into the operand, of `rank` axes: `along` on the reduced ones, and else `index`."""
     axes, along = reduction.numbers, iter(along)
@@ -169,16 +179,15 @@ class Terms:
         self, x: int, value: int, shape: Shape, axes: Sequence[tuple[int, int, int]]
     ) -> int:
         """`x`, with `value` in place of the view that has this shape and these axes."""
-        own, numbers = self.terms[value].shape, list[int]()
+        own, places = self.terms[value].shape, placement(shape, axes)
         sources = [(0, 0, 0)] * len(shape)
-        for k, (axis, start, step) in enumerate(axes):
-            count = shape[axis] if step else 1
-            numbers += min(start, start + step * (count - 1)), abs(step) or 1, count
+        for k, (axis, _, step) in enumerate(axes):
             if step and axis >= len(shape) - len(own) and own[axis - len(shape)] > 1:
-                sources[axis] = (k, 0, 1) if step > 0 else (k, count - 1, -1)
-        value = self.view(value, tuple(numbers[2::3]), sources[len(shape) - len(own) :])
+                sources[axis] = (k, 0, 1) if step > 0 else (k, shape[axis] - 1, -1)
+        numbers = tuple(number for place in places for number in place)
+        value = self.view(value, numbers[2::3], sources[len(shape) - len(own) :])
         term = self.terms[x]
-        return self.add(Term("assign", term.dtype, term.shape, (x, value), tuple(numbers)))
+        return self.add(Term("assign", term.dtype, term.shape, (x, value), numbers))
 
     def filled(self, n: int, shape: Shape) -> int:
         """A scalar, everywhere."""

@@ -6,6 +6,8 @@ from support import problem
 
 BIG = {"dtype": "bigint", "text": ["1"]}
 BYTES = {"dtype": "uint8", "data": [1]}
+INT = {"dtype": "int32", "data": [1]}
+VIEW = {"x": [1, 2], "shape": [2], "axes": [0], "start": [0], "step": [1]}
 
 
 @pytest.mark.parametrize(
@@ -16,6 +18,18 @@ BYTES = {"dtype": "uint8", "data": [1]}
         ("sum", {"x": BIG}, "unsupported_dtype", "x"),
         ("sum", {"x": [1], "axes": [1]}, "shape_mismatch", "axes"),
         ("var", {"x": [1], "ddof": -1}, "invalid_request", "ddof"),
+        ("view", VIEW | {"start": [1]}, "shape_mismatch", "start"),
+        ("view", VIEW | {"step": [-1]}, "shape_mismatch", "start"),
+        ("view", VIEW | {"step": [1, 1]}, "shape_mismatch", "step"),
+        ("view", VIEW | {"axes": [1]}, "invalid_request", "axes"),
+        ("assign", VIEW | {"step": [0], "value": 1}, "invalid_request", "shape"),
+        ("assign", VIEW | {"value": [1, 2, 3]}, "shape_mismatch", "value"),
+        ("gather", {"x": [1], "indices": [0, 0]}, "shape_mismatch", "indices"),
+        ("gather", {"x": [[1]], "indices": [0, 1]}, "invalid_request", "indices"),
+        ("scatter", {"x": BYTES, "indices": [0], "values": INT}, "unsupported_dtype", "values"),
+        ("nonzero", {"x": [1], "count": 2}, "invalid_request", "count"),
+        ("searchsorted", {"x": [[1]], "values": 1}, "shape_mismatch", "x"),
+        ("scan", {"x": ["1+2j"], "function": "minimum"}, "unsupported_dtype", "x"),
         ("max", {"x": []}, "shape_mismatch", "x"),
         ("argmin", {"x": 1}, "shape_mismatch", "axis"),
         ("sort", {"x": ["1j"]}, "unsupported_dtype", "x"),

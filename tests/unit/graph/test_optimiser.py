@@ -295,3 +295,65 @@ def test_an_optimised_plan_reaches_a_worker_whole():
     received = Plan.from_json(sent.json)
     assert received.schedule() == sent.schedule()
     assert received.nodes[0].loop.nodes[0].fusion == sent.nodes[0].loop.nodes[0].fusion
+
+
+def part(id, x, shape, start, by, axes=(0, 1), **value):
+    """A view, or with a value an assignment."""
+    fields = {"shape": shape, "axes": list(axes), "start": start, "step": by}
+    return step(id, "assign" if value else "view", x=x, **fields, **value)
+
+
+def column(id, x, k, **value):
+    return part(id, x, [1000], [0, k], [1, 0], **value)
+
+
+@pytest.mark.parametrize("by", [1, 2])
+def test_a_stencil_that_is_assigned_is_one_kernel(by):
+    n, starts = 998 // by, {"a": [0, 1], "b": [2, 1], "c": [1, 0], "d": [1, 2]}
+    steps = [part(name, "arr_a", [n, n], start, [by, by]) for name, start in starts.items()]
+    steps.append(calc("mean", "0.25 * (a + b + c + d)", **{name: name for name in starts}))
+    steps.append(part("u", "arr_a", [n, n], [1, 1], [by, by], value="mean"))
+    assert calls(*steps) == ["a b c d mean u"]
+
+
+@pytest.mark.parametrize("back", [0, 1])
+def test_columns_that_are_made_of_columns_cost_no_copy_each(back):
+    steps = [calc("m0", "a + 1", a="arr_a")]
+    for k in range(1, 31):
+        steps += [column(f"old{k}", f"m{k - 1}", k - back), calc(f"new{k}", "sin(x)", x=f"old{k}")]
+        steps.append(column(f"m{k}", f"m{k - 1}", k, value=f"new{k}"))
+    made = [spec.size for node in plan(*steps).nodes for spec in node.outputs.values()]
+    assert made.count(10**6) <= 2
+
+
+def written_in_place(*steps, **options):
+    return [node.id for node in plan(*steps, **options).nodes if node.options.get("in_place")]
+
+
+def test_an_array_that_is_read_between_small_assignments_is_written_in_place():
+    steps = [column("m0", "arr_a", 0, value=1)]
+    for k in range(1, 5):
+        row = part(f"row{k}", f"m{k - 1}", [1000], [k, 0], [0, 1], (0, 0))
+        steps += [row, step(f"new{k}", "sort", x=f"row{k}")]
+        steps.append(column(f"m{k}", f"m{k - 1}", k, value=f"new{k}"))
+    assert written_in_place(*steps) == ["m1", "m2", "m3", "m4"]
+    assert written_in_place(*steps, outputs=["m1", "m4"]) == ["m1", "m3", "m4"]
+    alias = step("alias", "transpose", x="m2")
+    assert written_in_place(*steps, alias, outputs=["alias", "m4"]) == ["m1", "m2", "m4"]
+
+
+def test_a_view_that_only_transposes_copies_nothing():
+    steps = [part("t", "arr_a", [1000, 1000], [0, 0], [1, 1], (1, 0)), step("f", "fft", x="t")]
+    assert [call["op"] for call in plan(*steps).schedule()] == ["transpose", "fft"]
+
+
+def test_a_chain_fuses_with_what_follows_its_reshape():
+    steps = [calc("e", "abs(a)", a="arr_a"), step("flat", "reshape", x="e", shape=[-1])]
+    assert calls(*steps, step("best", "argmax", x="flat")) == ["flat", "e flat best"]
+
+
+def test_rows_are_read_in_place_once_their_indices_are_checked():
+    indices = step("i", "arange", start=999, stop=0, step=-1, dtype="int64")
+    steps = [indices, step("rows", "gather", x="arr_a", indices=["i"]), step("s", "sum", x="rows")]
+    assert calls(*steps) == ["i", "rows", "rows s"]
+    assert plan(*steps).peak_bytes < 1.1 * VECTOR

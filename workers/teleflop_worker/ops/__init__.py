@@ -3,7 +3,7 @@
 That of a pure op takes the backend, and any other the job's Context. Then come the operands and
 options by name. It returns its `result`, or a dict of its outputs, and leaves its operands as they
 were. A list of operands arrives as a dict, in order. Arrays never change, so an output may be a
-view of an operand.
+view of an operand. The one exception is an update that the plan marks `in_place`.
 """
 
 from collections.abc import Callable

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from teleflop.arrays import Shape, Spec
 from teleflop.graph.fusion import (
+    LOOKUP,
     PADDINGS,
     REDUCTIONS,
     SHORT_AXIS,
@@ -105,6 +106,9 @@ class Step:
         shapes = [self._terms.terms[operand].shape for operand in term.operands]
         if term.op == "view":
             return [viewed(term, index)]
+        if term.op == LOOKUP:
+            axis, stop = term.numbers[0], term.numbers[0] + len(shapes[1])
+            return [(*index[:axis], Place(None, next(_ELSEWHERE)), *index[stop:]), index[axis:stop]]
         if term.op == "assign":
             is_masked = any(1 < n < m for n, m in zip(shapes[1], shapes[0], strict=True))
             shift = next(_ELSEWHERE) * is_masked

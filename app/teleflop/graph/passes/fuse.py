@@ -6,12 +6,12 @@ or a launch.
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from teleflop.arrays import Shape, Spec
-from teleflop.graph.fusion import Fusion, Index, Terms
+from teleflop.graph.fusion import LOOKUP, Fusion, Index, Terms
 from teleflop.graph.nodes import FUSED, Argument, Graph, Node, with_body
 from teleflop.graph.passes.costs import Step, unrolled, whole
 from teleflop.graph.passes.steps import can_fuse, is_free, write
@@ -19,6 +19,7 @@ from teleflop.graph.passes.steps import can_fuse, is_free, write
 _MAX_STATEMENTS = 320  # so that it compiles in a fraction of a second
 _LOOK_BACK = 8
 _SMALL = 2**16  # elements, which take less time than a launch
+_PATCH = 8  # times smaller than its array
 
 
 @dataclass(eq=False)
@@ -63,7 +64,8 @@ def _fused(
             )
         # Alone, an op has kernels that are compiled already. A loop gains from fewer launches.
         first, *more = unit.steps.values()
-        return _written(unit, results, specs) if more or in_loop else first.node
+        is_written = more or in_loop or first.node.op == LOOKUP
+        return _written(unit, results, specs) if is_written else first.node
 
     return list(map(node_of, units))
 
@@ -71,7 +73,9 @@ def _fused(
 def _partition(
     nodes: list[Node], stored: set[str], specs: Mapping[str, Spec]
 ) -> list[Node | _Kernel]:
-    fusable = [can_fuse(node, specs) for node in nodes]
+    patches = _patches(nodes)
+    fusable = [can_fuse(node, specs) and node.id not in patches for node in nodes]
+    stored.update(node.arguments["x"].value for node in nodes if node.op == LOOKUP)
     stored.update(a.value for n, f in zip(nodes, fusable, strict=True) if not f for a in n.uses())
     steps: dict[int, Step] = {}
     unstored: dict[str, Step] = {}
@@ -112,6 +116,19 @@ def _partition(
             is_aligned = specs[name].shape == kernel.shape and indices == {whole(kernel.shape)}
             kernel.inputs[name] = is_aligned
     return units[::-1]
+
+
+def _patches(nodes: list[Node]) -> set[str]:
+    """Small assignments to a large array that is read between them. They do best in place."""
+    if not (made := {f"{node.id}.result" for node in nodes if node.op == "assign"}):
+        return set()
+    uses = Counter(argument.value for node in nodes for argument in node.uses())
+    return {
+        node.id
+        for node in nodes
+        if node.op == "assign" and (x := node.arguments["x"].value) in made and uses[x] > 1
+        if node.outputs["result"].size > max(_SMALL, _PATCH * math.prod(node.options["shape"]))
+    }
 
 
 def _can_take(step: Step, takers: Mapping[_Kernel, set[Index]]) -> bool:

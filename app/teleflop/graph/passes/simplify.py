@@ -15,6 +15,9 @@ def propagate_constants(graph: Graph) -> Graph:
     same = {n: firsts.setdefault((specs[n].dtype, raw), n) for n, raw in graph.scalars.items()}
 
     def known(node: Node) -> Node:
+        if node.op == "gather" and "indices.1" not in node.arguments:
+            given = {"x": node.arguments["x"], "indices": node.arguments["indices.0"]}
+            node = replace(node, op="take", arguments=given)
         if node.op == "take" and (indices := node.arguments["indices"]).value in graph.scalars:
             x, axis = node.arguments["x"], node.options["axis"]
             index = np.frombuffer(graph.scalars[indices.value], indices.dtype.numpy).item()

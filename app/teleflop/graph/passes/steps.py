@@ -1,12 +1,13 @@
 """Which steps can be fused, and the terms that each of them stands for."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import partial
 
 from teleflop.arrays import DENSE, DType, Spec
-from teleflop.graph.fusion import REDUCTIONS, Term, Terms
-from teleflop.graph.nodes import Node
+from teleflop.graph.fusion import LOOKUP, REDUCTIONS, Term, Terms
+from teleflop.graph.nodes import Graph, Node, walk
 from teleflop.ops.arrays.options import replaced
 
 _MAX_PARTS = 8  # A kernel works through every part of a concatenation, at every element.
@@ -15,6 +16,8 @@ Operands = Mapping[str, int]
 
 
 def can_fuse(node: Node, specs: Mapping[str, Spec]) -> bool:
+    if node.op == LOOKUP:
+        return True
     if node.op not in _WRITERS or not node.is_inert(specs):
         return False
     result, given = node.outputs["result"], [specs[a.value] for a in node.arguments.values()]
@@ -25,7 +28,7 @@ def can_fuse(node: Node, specs: Mapping[str, Spec]) -> bool:
     if node.op == "assign" and 0 in node.options["shape"]:
         return False
     if node.op == "reshape":  # Any other is free in memory, and would cost divisions in a kernel.
-        return _long_axes(given[0]) == _long_axes(result)
+        return long_axes(given[0]) == long_axes(result)
     if node.op == "dot" and (result.dtype.is_complex or given[0].shape != given[1].shape):
         return False
     is_in_order = result.dtype.is_inexact and node.options.get("method", "fast") != "fast"
@@ -36,6 +39,17 @@ def is_free(node: Node) -> bool:
     """Whether, by itself, it only gives another name to the memory of its operand."""
     is_same = node.op == "cast" and node.options["dtype"] == node.options["source"]
     return is_same or node.op in ("reshape", "transpose")
+
+
+def readers_of(graph: Graph) -> Mapping[str, list[Node | None]]:
+    """The nodes that read each value. None stands for an output of the job."""
+    readers = defaultdict[str, list[Node | None]](list)
+    for value in graph.outputs.values():
+        readers[value].append(None)
+    for node in walk(graph.nodes):
+        for value in {each.value for each in node.uses()}:
+            readers[value].append(node)
+    return readers
 
 
 def write(terms: Terms, node: Node, specs: Mapping[str, Spec], made: Mapping[str, int]) -> int:
@@ -49,7 +63,7 @@ def write(terms: Terms, node: Node, specs: Mapping[str, Spec], made: Mapping[str
     return _WRITERS[node.op](terms, node, operands, node.outputs["result"])
 
 
-def _long_axes(spec: Spec) -> list[int]:
+def long_axes(spec: Spec) -> list[int]:
     return [n for n in spec.shape if n != 1]
 
 
@@ -107,6 +121,11 @@ def _assign(terms: Terms, node: Node, operands: Operands, result: Spec) -> int:
     return terms.assigned(operands["x"], operands["value"], node.options["shape"], region(node))
 
 
+def _lookup(terms: Terms, node: Node, operands: Operands, result: Spec) -> int:
+    given = operands["x"], operands["indices"]
+    return terms.add(Term(LOOKUP, result.dtype, result.shape, given, (node.options["axis"],)))
+
+
 def _joined(terms: Terms, parts: list[int], axis: int) -> int:
     first, length = terms.terms[parts[0]], sum(terms.terms[n].shape[axis] for n in parts)
     shape = replaced(first.shape, axis, length)
@@ -159,6 +178,7 @@ _WRITERS: dict[str, Callable[[Terms, Node, Operands, Spec], int]] = {
     "slice": _slice,
     "view": _view,
     "assign": _assign,
+    LOOKUP: _lookup,
     "concatenate": _concatenate,
     "pad": _pad,
     "dot": _dot,

@@ -63,12 +63,13 @@ class Cast(Op):
 
     def check(self) -> Signature:
         x, dtype = self.x, self.dtype
-        if not dtype.is_complex:
+        if not dtype.is_complex and dtype is not DType.BOOL:
             require_real(x, why=f"{dtype} is not. Apply real, imag or abs first")
         if x.dtype or (x.inline and dtype is not DType.BOOL and x.inline.is_integral):
             source = x.dtype or dtype
         else:
             source = dtype if dtype.is_inexact or dtype is DType.BIGINT else DType.FLOAT64
+            source = source.complex if x.is_complex else source
         bits = bits_of(x) if dtype is DType.BIGINT else None
         result = Spec(dtype, checked_shape(x.shape, "x", dtype), bits)
         return Signature({"result": result}, source, options={"source": source})

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from teleflop.arrays import Shape
-from teleflop.graph.fusion import PADDINGS, REDUCTIONS, Term, spread, triples
+from teleflop.graph.fusion import LOOKUP, PADDINGS, REDUCTIONS, Term, spread, triples
 from teleflop.ops.arrays.options import replaced
 from teleflop_worker.backends.cpu.functions import APPROXIMATE, COMPUTE
 from teleflop_worker.backends.cpu.reductions import reduce_lines
@@ -32,7 +32,7 @@ def recipe(terms: Sequence[Term], term: Term, box: Box) -> Recipe:
         return _padding(terms, term, box)
     if term.op in REDUCTIONS:
         return _reduction(terms, term, box)
-    moves = {"view": _view, "assign": _assignment, "concatenate": _concatenation}
+    moves = {"view": _view, "assign": _assignment, "concatenate": _concatenation, LOOKUP: _lookup}
     return moves.get(term.op, _function)(terms, term, box)
 
 
@@ -123,6 +123,17 @@ def _intersection(a: range, b: range) -> range:
 
 def _positions(part: range, of: range) -> range:
     return range(of.index(part[0]), of.index(part[-1]) + 1, part.step // of.step)
+
+
+def _lookup(terms: Sequence[Term], term: Term, box: Box) -> Recipe:
+    (x, indices), (axis,) = term.operands, term.numbers
+    stop, length = axis + len(terms[indices].shape), terms[x].shape[axis]
+
+    def compute(table: NDArray[Any], picks: NDArray[Any]) -> Any:
+        key: Any = (*[slice(None)] * axis, picks.astype(np.intp) % length)
+        return table[key]
+
+    return compute, [(x, (*box[:axis], range(length), *box[stop:])), (indices, box[axis:stop])]
 
 
 def _concatenation(terms: Sequence[Term], term: Term, box: Box) -> Recipe:

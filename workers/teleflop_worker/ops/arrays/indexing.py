@@ -17,7 +17,9 @@ from teleflop_worker.ops.context import Context
 _NEXT_AXIS = "where((p == m) | (i < -n) | (i >= n), m * n, p * n + where(i < 0, i + n, i))"
 
 
-def take(context: Context, *, x: Array, indices: Array, axis: int) -> Array:
+def take(context: Context, *, x: Array, indices: Array, axis: int, is_check: bool = False) -> Array:
+    if is_check:  # Any elements will do, if they are as many as the axis has.
+        x, axis = x.ravel("C" if x.flags.c_contiguous else "F")[: x.shape[axis]], 0
     return gather(context, x=x, indices={"0": indices}, axis=axis)
 
 
@@ -33,17 +35,25 @@ def gather(context: Context, *, x: Array, indices: Mapping[str, Array], axis: in
 
 
 def scatter(
-    context: Context, *, x: Array, indices: Mapping[str, Array], values: Array, axis: int, mode: str
+    context: Context,
+    *,
+    x: Array,
+    indices: Mapping[str, Array],
+    values: Array,
+    axis: int,
+    mode: str,
+    in_place: bool = False,
 ) -> Array:
     backend, stop = context.backend, axis + len(indices)
     lengths, flag = x.shape[axis:stop], context.flag(out_of_range(*x.shape[axis:stop]))
     narrowest = DType.of(np.min_scalar_type(math.prod(lengths)))  # which sorts soonest
     places = _positions(backend, list(indices.values()), lengths, narrowest)
     shape = replaced((*x.shape[: axis + 1], *x.shape[stop:]), axis, *places.shape)
+    result = x if in_place and x.flags.c_contiguous else x.copy(order="C")
     if 0 in shape:
-        return x
+        return result
     values = backend.xp.ascontiguousarray(backend.xp.broadcast_to(values, shape))
-    result, lines = lines_of(x.copy(order="C"), range(axis, stop))
+    result, lines = lines_of(result, range(axis, stop))
     backend.arrays.scatter(mode, result, lines, places.ravel(), values.ravel(), flag)
     return result
 

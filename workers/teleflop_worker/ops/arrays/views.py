@@ -14,12 +14,17 @@ def view(backend: Backend, *, x: Array, shape: list[int], **region: list[int]) -
 
 
 def assign(
-    backend: Backend, *, x: Array, value: Array, shape: list[int], **region: list[int]
+    backend: Backend,
+    *,
+    x: Array,
+    value: Array,
+    shape: list[int],
+    in_place: bool = False,
+    **region: list[int],
 ) -> Array:
-    if 0 in shape:
-        return x
-    result = evaluate(backend, "x", x=x)
-    _strided(result, shape, **region)[...] = value
+    result = x if in_place else evaluate(backend, "x", x=x)
+    if 0 not in shape:
+        _strided(result, shape, **region)[...] = value
     return result
 
 

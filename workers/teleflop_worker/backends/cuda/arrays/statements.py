@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from teleflop.arrays import DType
 from teleflop.graph.fusion import (
+    LOOKUP,
     OVERFLOWS,
     PADDINGS,
     REDUCTIONS,
@@ -68,6 +69,8 @@ class Statements:
         self._terms, self._strides = fusion.terms, strides
         self.places: list[str] = []
         self.loads: list[Load] = []
+        self.lookups: list[Offset] = []
+        """How the loads that wait for a value would move, if their indices counted upwards."""
         self.values: list[str] = []
         self.quick: set[str] = set()
         """The values that quick.cuh has a function for."""
@@ -130,6 +133,8 @@ class Statements:
             return self._value(f"int64({self._position(index[0])})", [index[0].variable])
         if op == "assign":
             return self._assignment(term, index, mask)
+        if op == LOOKUP:
+            return self._lookup(term, index, mask)
         if op == "concatenate":
             return self._concatenation(term, index, mask)
         if op in PADDINGS:
@@ -171,6 +176,24 @@ class Statements:
             self.loads.append(Load(name, term.dtype, f"x{term.numbers[0]}", offset, mask))
             self.depends[name] = self.changes_with([*offset.steps, *mask])
         return self._names[key]
+
+    def _lookup(self, term: Term, index: Index, mask: Mask) -> str:
+        (x, indices), (axis,) = (self._terms[n] for n in term.operands), term.numbers
+        strides, stop = self._strides[x.numbers[0]], axis + len(indices.shape)
+        self.lookups.append(
+            Offset.of(index, replaced(strides, axis, *[strides[axis]] * len(indices.shape)))
+        )
+        pick = self.value(term.operands[1], index[axis:stop], mask)
+        positions = [self._position(place) for place in (*index[:axis], *index[stop:])]
+        positions.insert(axis, f"clamped<Index>({pick}, {self.number(x.shape[axis], 'length')})")
+        offset = " + ".join(
+            f"({position}) * {self.number(stride, 'step')}"
+            for position, stride in zip(positions, strides, strict=True)
+        )
+        self.reach = max(self.reach, sum(n * abs(s) for n, s in zip(x.shape, strides, strict=True)))
+        wanted = " && ".join(["is_item", *mask])
+        load = f"{wanted} ? x{x.numbers[0]}[{offset}] : convert<{term.dtype}>(1)"
+        return self._value(load, [pick, *mask, *(place.variable for place in index)])
 
     def _assignment(self, term: Term, index: Index, mask: Mask) -> str:
         (x, value), own, tests, bounds = term.operands, [], list[str](), list[str]()

@@ -50,7 +50,8 @@ class Walk:
         return max(map(size_and_answer, self._offsets()), default=(0, False))[1]
 
     def _offsets(self) -> list[Offset]:
-        return [each.offset for each in self.body.loads] + [each.offset for each in self.stores]
+        loads = [each.offset for each in self.body.loads] + self.body.lookups
+        return loads + [each.offset for each in self.stores]
 
     def _write(self, short: list[int]) -> None:
         """With every element of these axes taken by one thread."""

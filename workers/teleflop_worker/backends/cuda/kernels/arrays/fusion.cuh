@@ -16,6 +16,13 @@ __device__ inline int64 quotient(int64 n, int64 divisor, uint64) { return uint64
 
 template <class I> __device__ bool is_within(I i, I n) { return i >= 0 && i < n; }
 
+// A negative index counts from the end. One out of range, which fails the job elsewhere, reads 0.
+template <class I, class T>
+__device__ I clamped(T i, I n) {
+  const uint64 from_start = numpy::is_negative(i) ? int64(i) + n : uint64(i);
+  return from_start < uint64(n) ? I(from_start) : I(0);
+}
+
 // The element that stands at position i of an axis of length n, up to one length outside it.
 namespace padding {
 template <class I> __device__ I edge(I i, I n) { return min(max(i, I(0)), n - 1); }
