@@ -171,6 +171,10 @@ def generated():
                 codes.append(f"{program.code} cast:bool")
         yield expression(" ".join(codes) + " bitwise_and:bool" * (len(codes) - 1), (), (), ())
     yield from map(source_of, islice(fusions(range(100)), 20))
+    for op in ("assign", "lookup", "prod"):
+        having = (each for each in fusions(range(400)) if any(t.op == op for t in each.terms))
+        first, second = islice(having, 2)
+        yield from map(source_of, (first, second))
 
 
 def test_every_kernel_is_listed():

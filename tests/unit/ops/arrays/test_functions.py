@@ -77,6 +77,27 @@ BY_MPC = {
 }
 
 
+def ndtr(x):
+    return gmpy2.erfc(-x / gmpy2.sqrt(2)) / 2
+
+
+def erfcinv(y):
+    """SciPy's halves its argument, which rounds a subnormal. Newton's method makes up for that."""
+    x = gmpy2.mpfr(scipy.special.erfcinv(float(y)))
+    for _ in range(8 * (0 < y < 1e-300)):
+        x += (gmpy2.erfc(x) - y) * gmpy2.exp(x * x) * gmpy2.sqrt(gmpy2.const_pi()) / 2
+    return x
+
+
+BY_MPFR = {
+    "ndtr": ndtr,
+    "log_ndtr": lambda x: scipy.special.log_ndtr(float(x)) if x < 0 else gmpy2.log1p(-ndtr(-x)),
+    "erfc": gmpy2.erfc,
+    "erfcinv": erfcinv,
+    "gammaln": lambda x: x if gmpy2.is_infinite(x) else gmpy2.lgamma(x)[0],
+}
+
+
 def by_mpc(name, z):
     with gmpy2.context(precision=400):
         return np.array([complex(BY_MPC[name](gmpy2.mpc(each))) for each in z.tolist()], z.dtype)
@@ -93,10 +114,10 @@ def reference(name, args):
         pairs = np.stack(args, -1).astype(np.result_type(args[0], np.float32))
         return pairs.view(np.result_type(pairs, np.complex64))[:, 0]
     function = getattr(scipy.special if name in SPECIAL.split() else np, name)
-    if name == "ndtr":
+    if name in BY_MPFR:
         with gmpy2.context(precision=128):
-            tails = [float(gmpy2.erfc(-x / gmpy2.sqrt(2)) / 2) for x in args[0].tolist()]
-        return np.array(tails, args[0].dtype)
+            exact = [float(BY_MPFR[name](gmpy2.mpfr(x))) for x in args[0].tolist()]
+        return np.array(exact, args[0].dtype)
     if name == "log1p" and args[0].dtype.kind == "c":  # NumPy's loses the digits of a small z.
         return by_mpc(name, args[0])
     if name in SPECIAL.split():

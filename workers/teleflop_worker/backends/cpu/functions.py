@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.special
 from numpy.typing import NDArray
+from scipy import special
 
 from teleflop.graph.fusion import OVERFLOWS
 from teleflop.ops.arrays.functions import FUNCTIONS, Rule, from_parts, ldexp, log1p
@@ -19,32 +19,50 @@ def _power(x: NDArray[Any], y: NDArray[Any]) -> Any:
     return np.where(y < 0, np.where(np.abs(x) == 1, np.power(x, y & 1), 0), np.power(x, y.clip(0)))
 
 
-def _ndtr(x: NDArray[Any]) -> Any:
-    result = np.asarray(scipy.special.ndtr(x))
-    tail = result == 0  # SciPy gives up where the subnormals begin.
-    result[tail] = np.exp(scipy.special.log_ndtr(x[tail]))
-    return result
+def _patched(
+    function: Callable[..., Any], is_tail: Callable[..., Any], tail: Callable[..., Any]
+) -> Callable[..., Any]:
+    """A library's function, with another formula for the arguments on which it gives up."""
+
+    def patched(x: NDArray[Any]) -> Any:
+        result = np.asarray(function(x))
+        where = is_tail(x, result)
+        result[where] = tail(x[where])
+        return result
+
+    return patched
 
 
-def _expm1(x: NDArray[Any]) -> Any:
-    result = np.asarray(np.expm1(x))
-    if x.dtype.kind == "c":  # NumPy's makes NaN of infinities that exp has a value for.
-        special = ~np.isfinite(x)
-        result[special] = np.exp(x[special]) - 1
-    return result
+def _is_tiny(x: NDArray[Any], result: NDArray[Any]) -> Any:
+    return (x != 0) & (abs(x) < np.finfo(float).smallest_normal)
+
+
+def _has_vanished(x: NDArray[Any], result: NDArray[Any]) -> Any:
+    return result == 0
+
+
+# SciPy gives up where the subnormals begin.
+_ndtr = _patched(special.ndtr, _has_vanished, lambda x: np.exp(special.log_ndtr(x)))
 
 
 _OWN: dict[str, Callable[..., Any]] = {
     "power": _power,
     "clip": lambda x, low, high: np.minimum(np.maximum(x, low), high),
     "log1p": log1p,
-    "expm1": _expm1,
+    # NumPy's makes NaN of some complex infinities.
+    "expm1": _patched(np.expm1, lambda x, _: ~np.isfinite(x), lambda x: np.exp(x) - 1),
     "ldexp": ldexp,
     "complex": from_parts,
-    "i0": scipy.special.i0,  # NumPy has one too.
+    "i0": special.i0,  # NumPy has one too.
     "ndtr": _ndtr,
+    "log_ndtr": _patched(special.log_ndtr, _has_vanished, lambda x: -_ndtr(-x)),
+    "erfc": _patched(special.erfc, _has_vanished, lambda x: special.erfcx(x) * np.exp(-x * x)),
+    "erfcinv": _patched(
+        special.erfcinv, _is_tiny, lambda x: special.ndtri_exp(np.log(x) - np.log(2)) / -np.sqrt(2)
+    ),
+    "gammaln": _patched(special.gammaln, _is_tiny, lambda x: -np.log(abs(x))),
 }
-_COMPUTE = {n: _OWN.get(n) or getattr(np, n, None) or getattr(scipy.special, n) for n in FUNCTIONS}
+_COMPUTE = {n: _OWN.get(n) or getattr(np, n, None) or getattr(special, n) for n in FUNCTIONS}
 
 _LEAST = -(2**63)
 # From a wrapped int64 and its arguments. It is at least 2^64 from the true value, which no

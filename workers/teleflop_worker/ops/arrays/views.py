@@ -9,8 +9,9 @@ from teleflop_worker.ops.arrays.elementwise import evaluate
 def view(backend: Backend, *, x: Array, shape: list[int], **region: list[int]) -> Array:
     if 0 in shape:
         return backend.xp.empty(shape, x.dtype)
+    part = backend.xp.broadcast_to(_strided(x, shape, **region), tuple(shape))
     # A copy, because a view would keep all of x in memory.
-    return evaluate(backend, "x", x=backend.xp.broadcast_to(_strided(x, shape, **region), shape))
+    return evaluate(backend, "x", x=part)
 
 
 def assign(
