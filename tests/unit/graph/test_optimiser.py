@@ -357,3 +357,9 @@ def test_rows_are_read_in_place_once_their_indices_are_checked():
     steps = [indices, step("rows", "gather", x="arr_a", indices=["i"]), step("s", "sum", x="rows")]
     assert calls(*steps) == ["i", "rows", "rows s"]
     assert plan(*steps).peak_bytes < 1.1 * VECTOR
+
+
+def test_a_variance_stores_nothing_of_the_chain_before_it():
+    steps = [calc("d", "x - y", x="arr_x", y="arr_y"), step("s", "std", x="d")]
+    assert calls(*steps) == ["d s", "d s", "s"]
+    assert plan(*steps).peak_bytes < 2.1 * VECTOR

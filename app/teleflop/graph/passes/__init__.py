@@ -16,6 +16,7 @@ from teleflop.graph.passes.simplify import (
     recognise_rolls,
 )
 from teleflop.graph.passes.sobol import warn_of_repeated_draws
+from teleflop.graph.passes.variances import split_variances
 from teleflop.graph.passes.views import forward_assignments, hoist_reshapes, recognise_views
 
 Pass = Callable[[Graph], Graph]
@@ -31,6 +32,7 @@ _OPTIMISATIONS = (
     hoist_invariants,
     merge_repeated_steps,
     split_takes,
+    split_variances,
     fuse,
 )
 

@@ -196,6 +196,6 @@ def _written(kernel: _Kernel, wanted: set[str], specs: Mapping[str, Spec]) -> No
         {str(n): Argument(name, s.dtype, not s.shape) for n, (name, s) in enumerate(inputs)},
         {"constants": "".join(terms.constants)},
         {name: specs[name] for name in mapped + reduced},
-        covers=[step for node in nodes for step in node.steps],
+        covers=list(dict.fromkeys(step for node in nodes for step in node.steps)),
         fusion=Fusion(tuple(terms.terms), kernel.shape, outputs, totals),
     )
