@@ -5,6 +5,8 @@
 
 import math
 import operator
+from collections.abc import Callable
+from functools import wraps
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,27 +42,40 @@ class SVDResult(NamedTuple):
     Vh: Array
 
 
+def _at_once(function: Callable[..., Array]) -> Callable[..., Any]:
+    """It computes after the call, whose temporaries would otherwise be kept on the card."""
+
+    @wraps(function)
+    def computed(*args: Any, **options: Any) -> Array:
+        compute(result := function(*args, **options))
+        return result
+
+    return computed
+
+
 @implements(np.linalg.solve)
+@_at_once
 def solve(a: Any, b: Any) -> Any:
     a, b = arrays(a, b)
-    if b.ndim == 1:
-        return solve(a, b[:, None])[..., 0]
-    (a, is_sound), b = _finite(_square(a)), _matrices(b)
-    b = b.reshape((1,) * (a.ndim - b.ndim) + b.shape)  # or the op might read it as vectors
-    columns = np.all(np.isfinite(b), axis=-2, keepdims=True)
-    x = apply("solve", a=a, b=elementwise("where", columns, b, b.dtype.type(0)))
-    return _computed(_or_nan(x, is_sound[..., None, None] & columns))
+    (a, is_sound), sides = _finite(_square(a)), _matrices(b[:, None] if b.ndim == 1 else b)
+    sides = sides.reshape((1,) * (a.ndim - sides.ndim) + sides.shape)  # or they may read as vectors
+    columns = np.all(np.isfinite(sides), axis=-2, keepdims=True)
+    x = apply("solve", a=a, b=elementwise("where", columns, sides, sides.dtype.type(0)))
+    x = _or_nan(x, is_sound[..., None, None] & columns)
+    return x[..., 0] if b.ndim == 1 else x
 
 
 @implements(np.linalg.inv)
+@_at_once
 def inv(a: Array) -> Any:
     a, is_sound = _finite(_square(a))
-    return _computed(_or_nan(apply("inv", a=a), is_sound[..., None, None]))
+    return _or_nan(apply("inv", a=a), is_sound[..., None, None])
 
 
 @implements(np.linalg.cholesky)
-def cholesky(a: Array, /, *, upper: bool = False) -> Any:
-    return _computed(apply("cholesky", a=_square(a), uplo="upper" if upper else "lower"))
+@_at_once
+def cholesky(a: Array, /, *, upper: bool = False) -> Array:
+    return apply("cholesky", a=_square(a), uplo="upper" if upper else "lower")
 
 
 @implements(np.linalg.slogdet)
@@ -253,11 +268,6 @@ def _adjoint(a: Array) -> Any:
 def _identity(a: Array) -> Any:
     n, m = a.shape[-2:]
     return apply("eye", device=a.device, n=n, m=m, dtype=a.dtype.name)
-
-
-def _computed(x: Array) -> Array:
-    compute(x)
-    return x
 
 
 def _finite(a: Any) -> tuple[Any, Any]:
