@@ -21,9 +21,9 @@ class Reply:
         self._is_complete = self._keeps_alive = False
         received = 0
         while not self.status:
-            if received > _MAX_HEAD_BYTES:
+            if received == _MAX_HEAD_BYTES:
                 raise ConnectionError(NOT_HTTP)
-            received += self._receive()
+            received += self._receive(_MAX_HEAD_BYTES - received)
 
     @property
     def is_reusable(self) -> bool:
@@ -46,8 +46,8 @@ class Reply:
             filled += count
         self._is_complete = True
 
-    def _receive(self) -> int:
-        if not (data := self._connection.recv(_BLOCK_BYTES)):
+    def _receive(self, most: int = _BLOCK_BYTES) -> int:
+        if not (data := self._connection.recv(most)):
             if not self.status or self.headers.keys() & {"content-length", "transfer-encoding"}:
                 raise ConnectionError(_CUT_SHORT)
             self._is_complete = True
