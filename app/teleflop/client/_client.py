@@ -1,7 +1,9 @@
 """The client itself."""
 
 import os
+import weakref
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -29,7 +31,12 @@ class Client(ClientOps, Device):
     def __init__(
         self, url: str | None = None, key: str | None = None, *, read_timeout: float = READ_TIMEOUT
     ) -> None:
-        self._http = connect(url, key, read_timeout)
+        self._http = http = connect(url, key, read_timeout)
+        alive, again = (
+            weakref.ref(self),
+            partial(Client, *http.settings[:2], read_timeout=read_timeout),
+        )
+        http.client = lambda: alive() or again()
 
     def __repr__(self) -> str:
         return f"Client({self._http.url!r})"

@@ -39,7 +39,10 @@ def _is_value(other: object) -> bool:
 
 
 class RemoteArray:
-    """An array on the server. Pass it to an op as often as you like: it does not move."""
+    """An array on the server. Pass it to an op as often as you like: it does not move.
+
+    Its operators and indexing give an Array. NumPy's functions download it.
+    """
 
     def __init__(self, http: Http, fields: Mapping[str, Any]) -> None:
         self._http = http
@@ -67,6 +70,7 @@ class RemoteArray:
         return self.numpy() != other if _is_value(other) else NotImplemented
 
     __hash__ = object.__hash__
+    __iter__ = None  # Indexing must not make NumPy take it for a sequence.
 
     def __bool__(self) -> bool:
         if math.prod(self.shape) != 1:
@@ -157,6 +161,21 @@ class RemoteArray:
         if self.dtype == DType.BIGINT or format not in (None, "npy", "raw"):
             return None
         return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+
+def _as_on_an_array(name: str) -> Any:
+    def method(self: RemoteArray, *operands: Any) -> Any:
+        if self._http.client is None:
+            return NotImplemented
+        return getattr(self._http.client().asarray(self), name)(*operands)
+
+    return method
+
+
+_BINARY = "add sub mul truediv floordiv mod divmod pow matmul and or xor lshift rshift"
+_OTHERS = "lt le gt ge neg pos abs invert getitem"
+for _name in (*_OTHERS.split(), *(side + name for name in _BINARY.split() for side in ("", "r"))):
+    setattr(RemoteArray, f"__{_name}__", _as_on_an_array(f"__{_name}__"))
 
 
 class Job:

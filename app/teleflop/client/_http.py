@@ -65,6 +65,8 @@ class Http:
             raise InvalidRequest("read_timeout must be above 0, and at most 10^6 seconds.")
         self.url = url if "://" in url else f"http://{url}"
         self.settings = self.url, key, read_timeout
+        self.client: Callable[[], Any] | None = None
+        """Gives a Client of this service, for a handle that is used as an Array."""
         self._pool = Pool(url, {"Authorization": f"Bearer {key}"} if key else {})
         self._read_timeout = read_timeout
         self._process = os.getpid()

@@ -10,6 +10,8 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from teleflop.arrays import DType, Spec
+from teleflop.client.array.dispatch import IMPLEMENTATIONS
+from teleflop.client.array.tracing import traced
 from teleflop.errors import InvalidRequest, UnsupportedDtype
 from teleflop.ops.arrays.functions import FUNCTIONS
 
@@ -20,6 +22,7 @@ _UFUNCS = {name: function.template for name, function in FUNCTIONS.items()} | {
     "conjugate": "conj({})",
     "square": "({} ** 2)",
 }
+_WRITING = ("copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask")
 _BIGINT_OPS = {"add": "add", "subtract": "sub", "multiply": "mul", "bitwise_and": "and"}
 
 
@@ -58,7 +61,10 @@ def _along(op: str) -> Callable[..., "Lazy"]:
 
 
 class Lazy(NDArrayOperatorsMixin):
-    """An array of a pipeline. Arithmetic on it is gathered into as few kernels as may be."""
+    """An array of a pipeline, which never changes.
+
+    Its operators know big integers and untyped ones. NumPy's other functions are an Array's.
+    """
 
     def __init__(
         self,
@@ -104,13 +110,17 @@ class Lazy(NDArrayOperatorsMixin):
         if options.get("out", [None])[0] is inputs[0] is self:
             del options["out"]  # Arrays never change, so `x += y` makes a new x.
         name, pipeline = ufunc.__name__, self._pipeline
-        if method != "__call__" or options:
+        if "out" in options or method == "at":
             return NotImplemented
+        if method != "__call__" or options:
+            return self._as_on_arrays(getattr(ufunc, method), inputs, options)
         if name == "matmul":
             return _matmul(*map(pipeline.array, inputs))
         if any(getattr(each, "dtype", None) == "bigint" for each in inputs):
             return self._exactly(name, *inputs)
-        return self._fused(_UFUNCS[name], *inputs) if name in _UFUNCS else NotImplemented
+        if name in _UFUNCS:
+            return self._fused(_UFUNCS[name], *inputs)
+        return self._as_on_arrays(ufunc, inputs, options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         name = function.__name__
@@ -129,7 +139,15 @@ class Lazy(NDArrayOperatorsMixin):
             return _REARRANGEMENTS[name](*args, **options)
         if isinstance(args[0], Lazy) and callable(getattr(Lazy, name, None)):
             return getattr(args[0], name)(*args[1:], **options)
-        return NotImplemented
+        if function not in IMPLEMENTATIONS or "out" in options or name in _WRITING:
+            return NotImplemented
+        return self._as_on_arrays(function, args, options)
+
+    def _as_on_arrays(self, function: Any, args: Any, options: Any) -> Any:
+        def call(args: Any, options: Any) -> Any:
+            return function(*args, **options)
+
+        return traced(call, (args, options), Lazy, self._pipeline._run_op)
 
     sum, mean, var, std, min, max = map(_reduction, ("sum", "mean", "var", "std", "min", "max"))
     argmin, argmax, cumsum = map(_along, ("argmin", "argmax", "cumsum"))

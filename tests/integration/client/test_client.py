@@ -21,6 +21,7 @@ from teleflop.ops import CATALOGUE
 
 def test_the_public_names_are_few():
     assert teleflop.__all__ == [
+        "Array",
         "Client",
         "Job",
         "Lazy",
@@ -28,6 +29,7 @@ def test_the_public_names_are_few():
         "RemoteArray",
         "TeleflopError",
         "TeleflopWarning",
+        "compute",
     ]
 
 

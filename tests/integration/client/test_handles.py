@@ -13,7 +13,7 @@ def test_a_handle_is_compared_with_numbers_by_its_values(client):
     assert ((row == 0).tolist(), (row != [0, 2]).tolist()) == ([True, False], [False, True])
     with pytest.raises(ValueError, match="neither true nor false"):
         bool(row)
-    for ask in (int, float, len, list, lambda h: h < 1, lambda h: 0 in h):
+    for ask in (int, float, len, list, lambda h: 0 in h):
         with pytest.raises(TypeError):
             ask(zero)
 

@@ -46,8 +46,9 @@ class Device:
     @cached_property
     def _session(self) -> Session:
         """It has connections of its own, since Arrays outlast the `close` of a client."""
-        url, key, _ = settings = self._http.settings
-        return self._sessions.setdefault((url, key), Session(Http(*settings)))
+        http = Http(*self._http.settings)
+        http.client = self._http.client
+        return self._sessions.setdefault(http.settings[:2], Session(http))
 
     def asarray(self, data: Any, dtype: Any = None) -> "Array":
         """An Array of NumPy's or pandas's values, a list, a handle, a Path or a DLPack tensor."""
@@ -131,7 +132,7 @@ class Array:
         values = self._on_host()
         return values if values.nbytes > INLINE_BYTES and values.flags.owndata else values.copy()
 
-    def persist(self, ttl: int | None = None) -> RemoteArray:
+    def persist(self, *, ttl: int | None = None) -> RemoteArray:
         """Store the values as they are now, and give their handle."""
         return self.device._session.persist(self._value, ttl)
 
