@@ -3,9 +3,10 @@
     core.py        the class, its operators and its writes
     values.py      the graph behind it, whose values never change
     views.py       how a view reads and writes its base
-    indexing.py    what goes between brackets
+    indexing.py    what goes between brackets; flat.py has `x.flat`
     ufuncs.py      elementwise functions, with NumPy's promotion
     session.py     sends the graph as jobs; lineage.py recomputes what is lost; leases.py frees it
+    random.py      `Client.rng`
     functions/     NumPy's other functions, composed from those
 
 A function takes NumPy's arguments, and is registered with `@implements(np.name)`. That also makes

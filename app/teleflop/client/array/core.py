@@ -23,6 +23,7 @@ from teleflop.client._inference import output_specs
 from teleflop.client.array import indexing, views
 from teleflop.client.array.dispatch import CREATORS, IMPLEMENTATIONS, key_of, missing
 from teleflop.client.array.errors import as_in_numpy
+from teleflop.client.array.flat import Flat
 from teleflop.client.array.leases import Lease
 from teleflop.client.array.session import Session, Storage
 from teleflop.client.array.ufuncs import WEAK, applied
@@ -126,6 +127,7 @@ class Array:
     nbytes = property(lambda self: self.size * self.dtype.itemsize)
     T = property(np.transpose)
     mT = property(np.matrix_transpose)
+    flat = property(Flat, lambda self, value: Flat(self).__setitem__(slice(None), value))
 
     def numpy(self) -> NDArray[Any]:
         """Download the values."""
@@ -144,6 +146,9 @@ class Array:
 
     def tolist(self) -> Any:
         return self._on_host().tolist()
+
+    def tobytes(self, order: Any = "C") -> bytes:
+        return self._on_host().tobytes(order)
 
     def to_device(self, device: Any, /, *, stream: None = None) -> Any:
         """To another service, or with "cpu" to NumPy."""
@@ -178,6 +183,14 @@ class Array:
 
     def sort(self, *args: Any, **options: Any) -> None:
         self[...] = np.sort(self, *args, **options)
+
+    def partition(self, *args: Any, **options: Any) -> None:
+        self[...] = np.partition(self, *args, **options)
+
+    def view(self, dtype: Any = None) -> "Array":
+        if dtype is not None and dtype != self.dtype:
+            raise missing("A view in another dtype")
+        return self[...]
 
     def clip(self, min: Any = None, max: Any = None, **options: Any) -> Any:
         return np.clip(self, min, max, **options)
