@@ -18,6 +18,7 @@ from teleflop.client._ops import JOB_OPTIONS
 from teleflop.client._pipeline import Pipeline
 from teleflop.client.array import functions  # noqa: F401
 from teleflop.client.array.core import Device
+from teleflop.client.array.random import Generator
 from teleflop.errors import InvalidRequest
 
 
@@ -67,6 +68,10 @@ class Client(ClientOps, Device):
     def pipeline(self) -> Pipeline:
         """Start a job of many steps, whose intermediates stay on the device."""
         return Pipeline(self._http)
+
+    def rng(self, seed: int | None = None) -> Generator:
+        """Draws Arrays on the service, as `numpy.random.default_rng` draws NumPy's."""
+        return Generator(self, seed)
 
     def job(self, id: str) -> Job:
         """The job with this id."""
