@@ -318,11 +318,20 @@ class Array:
         self._note_download(allowed=not self.shape)
         return np.asarray(self.numpy(), dtype)
 
-    def __dlpack__(self, **options: Any) -> Any:
-        if options.get("copy") is False:
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        if copy is False:
             raise BufferError("The values are on the service, and cannot be had without a copy.")
         self._note_download(allowed=self.nbytes <= INLINE_BYTES)
-        return self.numpy().__dlpack__(**options)
+        return self.numpy().__dlpack__(
+            stream=stream, max_version=max_version, dl_device=dl_device, copy=copy
+        )
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _CPU  # which is where an export arrives
