@@ -1,6 +1,7 @@
 """Which device an array goes to, and what the namespace says about itself."""
 
-from functools import cache
+import os
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from teleflop.arrays import MAX_AXES
 from teleflop.client._client import Client
 from teleflop.client.array.core import Device, latest_device
 
-_from_environment = cache(Client)
+_client = lru_cache(maxsize=1)(Client)
 
 _DEFAULTS = {
     "real floating": "float64",
@@ -23,7 +24,7 @@ _DEFAULTS = {
 def chosen(device: Device | None) -> Device:
     """Without one: that of the arrays which a library is working on, or else TELEFLOP_URL's."""
     if device is None:
-        return latest_device() or _from_environment()
+        return latest_device() or _client(os.getenv("TELEFLOP_URL"), os.getenv("TELEFLOP_KEY"))
     if not isinstance(device, Device):
         raise ValueError(f"A device is a teleflop.Client, and {device!r} is not one.")
     return device
