@@ -88,7 +88,10 @@ def histogramdd(
     ranges = [None] * len(columns) if range is None else range
     if not len(bins) == len(ranges) == len(columns):
         raise ValueError("bins and range must have an entry for each dimension of the sample.")
-    edges = list(map(histogram_bin_edges, columns, bins, ranges))
+    edges = [
+        histogram_bin_edges(x if span is None else x.astype(np.float64), count, span)
+        for x, count, span in zip(columns, bins, ranges, strict=True)
+    ]
     return _binned(columns, edges, weights, density).astype(np.float64), edges
 
 

@@ -67,8 +67,7 @@ def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **options: Any) 
 
 @implements(np.choose)
 def choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
-    a, *choices = arrays(a, *choices)
-    a = _within(a, len(choices), mode)
+    a, choices = _within(device_of([a, choices]).asarray(a), len(choices), mode), list(choices)
     return select([a == k for k in range(len(choices))], choices, choices[0])
 
 
