@@ -2,7 +2,7 @@
 
     core.py        the class, its operators and its writes
     values.py      the graph behind it, whose values never change
-    views.py       how a view reads and writes its base
+    views.py       how a view reads and writes its base; runs.py joins writes of single elements
     indexing.py    what goes between brackets; flat.py has `x.flat`
     ufuncs.py      elementwise functions, with NumPy's promotion
     session.py     sends the graph as jobs; lineage.py recomputes what is lost; leases.py frees it

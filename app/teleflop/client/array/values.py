@@ -19,7 +19,7 @@ Dtype = np.dtype[Any]
 CARRIED_BYTES = 2**13
 """Up to here, values from the host travel in the jobs that read them."""
 
-_numbers = count()
+numbers = count()
 
 
 class Step:
@@ -29,7 +29,7 @@ class Step:
 
     def __init__(self, op: str, fields: dict[str, Any], inputs: tuple["Value", ...]) -> None:
         self.op, self.fields, self.inputs = op, fields, inputs
-        self.number = next(_numbers)
+        self.number: float = next(numbers)
         self.error: TeleflopError | None = None
 
 

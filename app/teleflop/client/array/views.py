@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from teleflop.arrays import Shape
+from teleflop.client.array import runs
 from teleflop.client.array.values import Step, Value, expression, made_by, on_host
 
 Triple = tuple[int, int, int]
@@ -79,8 +80,7 @@ class Strided:
         if x.is_carried and part.host is not None:
             self.on_host(changed := x.host.copy())[...] = part.host
             return on_host(changed)
-        fields = {"x": x, "value": part, **self._fields}
-        return Value(x.dtype, x.shape, Step("assign", fields, (x, part)))
+        return runs.assigned(x, part, self._fields)
 
 
 strided = lru_cache(maxsize=4096)(Strided)
