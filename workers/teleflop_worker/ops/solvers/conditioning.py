@@ -17,7 +17,8 @@ from teleflop_worker.ops.context import Context
 Solver = Callable[[Array, bool], None]
 """Overwrites a stack of vectors with inv(a), or its conjugate transpose, times them."""
 
-_EXACT_UP_TO = 16  # The whole inverse then costs less than the estimate.
+_EXACT_UP_TO = 16  # The whole inverse then costs less than the estimate,
+_EXACT_WORK = 64**3  # and so it does below this much work, since each round waits for the device.
 _MAX_ROUNDS = 5
 
 
@@ -51,7 +52,7 @@ def inverse_norms(backend: Backend, solve: Solver, like: Array) -> NDArray[np.fl
     This is Hager's method, with Higham's extra vector for the matrices that mislead it.
     """
     xp, (count, _, n) = backend.xp, like.shape
-    if n <= _EXACT_UP_TO:
+    if n <= _EXACT_UP_TO or count * n**3 <= _EXACT_WORK:
         solve(inverses := identities(backend, count, n, like.dtype), False)
         return one_norms(backend, inverses)
 
