@@ -8,14 +8,27 @@ from teleflop.client.array.core import Array
 from teleflop.client.array.functions import linalg as _linalg
 
 _NUMPYS = """
-    cholesky cross det diagonal eigh eigvalsh inv matmul matrix_norm matrix_power matrix_rank
-    matrix_transpose outer qr slogdet solve svd svdvals tensordot trace vecdot vector_norm
+    cross det diagonal eigh eigvalsh matmul matrix_norm matrix_power matrix_rank
+    matrix_transpose outer qr slogdet svd svdvals tensordot trace vecdot vector_norm
 """
 
 _members = {name: getattr(_numpy.linalg, name) for name in _NUMPYS.split()}
 globals().update(_members)
 
-__all__ = ["eig", "eigvals", "pinv", *_members]
+__all__ = ["cholesky", "eig", "eigvals", "inv", "pinv", "solve", *_members]
+
+
+def cholesky(x: Array, /, *, upper: bool = False) -> Array:
+    """Unlike NumPy's, this and the next two raise LinAlgError only once a value is needed."""
+    return _linalg.cholesky(x, upper=upper)
+
+
+def inv(x: Array, /) -> Any:
+    return _linalg.inv(x)
+
+
+def solve(x1: Array, x2: Array, /) -> Any:
+    return _linalg.solve(x1, x2)
 
 
 def eig(x: Array, /) -> _linalg.EigResult:

@@ -92,7 +92,10 @@ def arange(
 def eye(
     N: int, M: int | None = None, k: int = 0, dtype: Any = None, order: Any = "C", *, device: Device
 ) -> Array:
-    return _by_diagonal("equal", N, N if M is None else M, k, device).astype(dtype_of(dtype))
+    rows, columns = map(operator.index, (N, N if M is None else M))
+    if k or min(rows, columns) < 1:
+        return _by_diagonal("equal", rows, columns, k, device).astype(dtype_of(dtype))
+    return apply("eye", n=rows, m=columns, dtype=dtype_of(dtype).name, device=device)
 
 
 @implements(np.tril)

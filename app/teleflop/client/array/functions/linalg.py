@@ -1,6 +1,7 @@
 """The solvers and factorisations of `np.linalg`.
 
-`solve`, `inv` and `cholesky` compute at once, because programs catch their LinAlgError on the spot.
+NumPy's `solve`, `inv` and `cholesky` compute at once: programs catch their LinAlgError on the spot.
+Those of the array API, which has no such error, are lazy.
 """
 
 import math
@@ -53,10 +54,10 @@ def _at_once(function: Callable[..., Array]) -> Callable[..., Any]:
     return computed
 
 
-@implements(np.linalg.solve)
-@_at_once
 def solve(a: Any, b: Any) -> Any:
     a, b = arrays(a, b)
+    if a.ndim == b.ndim == 2 and _is_surely_finite(a) and _is_surely_finite(b):
+        return apply("solve", a=_square(a), b=b)
     (a, is_sound), sides = _finite(_square(a)), _matrices(b[:, None] if b.ndim == 1 else b)
     sides = sides.reshape((1,) * (a.ndim - sides.ndim) + sides.shape)  # or they may read as vectors
     columns = np.all(np.isfinite(sides), axis=-2, keepdims=True)
@@ -65,17 +66,17 @@ def solve(a: Any, b: Any) -> Any:
     return x[..., 0] if b.ndim == 1 else x
 
 
-@implements(np.linalg.inv)
-@_at_once
 def inv(a: Array) -> Any:
     a, is_sound = _finite(_square(a))
     return _or_nan(apply("inv", a=a), is_sound[..., None, None])
 
 
-@implements(np.linalg.cholesky)
-@_at_once
 def cholesky(a: Array, /, *, upper: bool = False) -> Array:
     return apply("cholesky", a=_square(a), uplo="upper" if upper else "lower")
+
+
+for _function in (solve, inv, cholesky):
+    implements(getattr(np.linalg, _function.__name__))(_at_once(_function))
 
 
 @implements(np.linalg.slogdet)
@@ -210,7 +211,7 @@ def matrix_power(a: Any, n: int) -> Any:
     a, n = _square(a), operator.index(n)
     if n == 0:
         return np.broadcast_to(_identity(a), a.shape).copy()
-    result = base = inv(a) if n < 0 else a
+    result = base = np.linalg.inv(a) if n < 0 else a
     for bit in f"{abs(n):b}"[1:]:
         result = result @ result @ base if bit == "1" else result @ result
     return result
@@ -223,7 +224,7 @@ def tensorsolve(a: Any, b: Any, axes: Any = None) -> Any:
         a = a.transpose([*(k for k in range(a.ndim) if k not in axes), *axes])
     if a.size != b.size**2 or math.prod(a.shape[b.ndim :]) != b.size:
         raise LinAlgError(f"The shapes {a.shape} and {b.shape} are not those of a square system.")
-    return solve(a.reshape(b.size, b.size), b.reshape(b.size)).reshape(a.shape[b.ndim :])
+    return np.linalg.solve(a.reshape(b.size, b.size), b.reshape(b.size)).reshape(a.shape[b.ndim :])
 
 
 @implements(np.linalg.tensorinv)
@@ -231,7 +232,7 @@ def tensorinv(a: Array, ind: int = 2) -> Any:
     if ind < 1:
         raise ValueError(f"ind must be positive, and is {ind}.")
     rows, columns = a.shape[:ind], a.shape[ind:]
-    return inv(a.reshape(math.prod(rows), math.prod(columns))).reshape(columns + rows)
+    return np.linalg.inv(a.reshape(math.prod(rows), math.prod(columns))).reshape(columns + rows)
 
 
 @implements(np.linalg.diagonal)
@@ -277,6 +278,12 @@ def _finite(a: Any) -> tuple[Any, Any]:
     """
     is_sound = np.all(np.isfinite(a), axis=(-2, -1))
     return elementwise("where", is_sound[..., None, None], a, _identity(a)), is_sound
+
+
+def _is_surely_finite(a: Array) -> bool:
+    """So that inverting a Cholesky factor, as mixtures do in each pass, is one step."""
+    step = a._storage.value.step
+    return step is not None and step.op in ("cholesky", "eye")
 
 
 def _or_nan(x: Array, is_sound: Any) -> Any:
