@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as _numpy
 
-from teleflop.array_api import _creation, _data_types, _departures, fft, linalg
+from teleflop.array_api import _creation, _data_types, _departures, fft, linalg, special
 from teleflop.array_api._info import __array_namespace_info__ as __array_namespace_info__
 
 __array_api_version__ = "2025.12"
@@ -38,7 +38,14 @@ for _module in (_creation, _data_types, _departures):
     _members |= {name: getattr(_module, name) for name in _module.__all__}
 globals().update(_members)
 
-__all__ = ["__array_api_version__", "__array_namespace_info__", "fft", "linalg", *_members]
+__all__ = [
+    "__array_api_version__",
+    "__array_namespace_info__",
+    "fft",
+    "linalg",
+    "special",
+    *_members,
+]
 
 if TYPE_CHECKING:
 

@@ -14,6 +14,13 @@ from teleflop.client.array.dispatch import implements
 
 Formula = Callable[..., Any]
 
+_OF_THE_TABLE = """
+    cbrt digamma erf erfc erfcinv erfcx erfinv exp2 expit expm1 gamma gammaln i0 i1 j0 j1 log1p
+    log_ndtr logit ndtr ndtri psi xlogy y0 y1
+"""
+NAMES = _OF_THE_TABLE.split()
+"""All of scipy.special that an Array has. Those below add themselves."""
+
 
 def _special(formula: Formula) -> Formula:
     def ufunc(*operands: Any) -> Any:
@@ -24,6 +31,7 @@ def _special(formula: Formula) -> Formula:
         result = formula(*(x.astype(np.float64, copy=False) for x in arrays(*operands)))
         return result.astype(np.float32) if is_single else result
 
+    NAMES.append(formula.__name__)
     return implements(formula.__name__)(ufunc)
 
 
