@@ -316,6 +316,17 @@ def test_a_stencil_that_is_assigned_is_one_kernel(by):
     assert calls(*steps) == ["a b c d mean u"]
 
 
+def test_each_pass_of_a_stencil_that_is_written_out_is_one_kernel():
+    steps, u = [], "arr_a"
+    for k in range(12):
+        starts = {f"a{k}": [0, 1], f"b{k}": [2, 1], f"c{k}": [1, 0], f"d{k}": [1, 2]}
+        steps += [part(name, u, [998, 998], start, [1, 1]) for name, start in starts.items()]
+        steps.append(calc(f"sum{k}", "a + b + c + d", **dict(zip("abcd", starts, strict=True))))
+        steps.append(part(f"u{k}", u, [998, 998], [1, 1], [1, 1], value=f"sum{k}"))
+        u = f"u{k}"
+    assert len(calls(*steps)) == 12
+
+
 @pytest.mark.parametrize("back", [0, 1])
 def test_columns_that_are_made_of_columns_cost_no_copy_each(back):
     steps = [calc("m0", "a + 1", a="arr_a")]

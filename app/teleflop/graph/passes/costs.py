@@ -74,7 +74,8 @@ class Step:
         own = sum(_cost(term.op) for term in terms)
         for name, step in inputs.items():
             is_broadcast = specs[name].size < self.size * self.line and node.op == "elementwise"
-            own += _BROADCAST_LOAD if is_broadcast else step.cost if step else _LOAD
+            taken = min(step.cost, _STORE) if step else _LOAD  # A dearer one can be stored.
+            own += _BROADCAST_LOAD if is_broadcast else taken
         self.cost: int = min(own * self.line, _LAUNCH)
         """With all that it could take in."""
         self._computes = any(term.op not in _MOVES for term in terms)
