@@ -65,7 +65,9 @@ def scatters(name, dtype, rng):
                 expected.flat[target] = value
         else:
             getattr(np, mode).at(expected, key, given)
-        epsilons = 100 if x.real.itemsize == 8 else 1
+        # A product rounds once for each factor, and equal factors all round the same way.
+        factors = np.size(x[key]) // max(1, x.size) * (mode == "multiply")
+        epsilons = max(100, factors) if x.real.itemsize == 8 else 1
         yield Case(fields, expected, epsilons) if is_rounded else same_bits(fields, expected)
 
 
