@@ -123,6 +123,8 @@ def reference(name, args):
     if name in SPECIAL.split():
         return function(*(x.astype(float) for x in args)).astype(args[0].dtype)
     plain = function(*args)
+    if name == "nextafter":  # C gives y. Before 2.5, NumPy gives x in float16.
+        return np.where(args[0] == args[1], args[1], plain)
     if plain.dtype.kind not in "fc" or is_exact(name, args[0].dtype):
         return plain
     wider = np.clongdouble if args[0].dtype.kind == "c" else np.longdouble

@@ -49,6 +49,7 @@ _OWN: dict[str, Callable[..., Any]] = {
     "power": _power,
     "clip": lambda x, low, high: np.minimum(np.maximum(x, low), high),
     "log1p": log1p,
+    "nextafter": lambda x, y: np.where(x == y, y, np.nextafter(x, y)),  # in float16 too
     # NumPy's makes NaN of some complex infinities.
     "expm1": _patched(np.expm1, lambda x, _: ~np.isfinite(x), lambda x: np.exp(x) - 1),
     "ldexp": ldexp,

@@ -181,7 +181,14 @@ FLOATING_FUNCTIONS(float)
 FLOATING_FUNCTIONS(double)
 
 using ::sqrt, ::exp, ::expm1, ::log, ::log1p, ::log2, ::log10, ::rint, ::cbrt, ::exp2;
-using ::sin, ::cos, ::tan, ::sinh, ::cosh, ::tanh, ::hypot, ::copysign, ::nextafter;
+using ::sin, ::cos, ::tan, ::sinh, ::cosh, ::tanh, ::copysign, ::nextafter;
+
+// CUDA's may round up by an ulp, and so overflow, where the smaller side adds nothing.
+template <class Real>
+__device__ Real hypot(Real a, Real b) {
+  const Real larger = ::fmax(fabs(a), fabs(b));
+  return ::fmin(fabs(a), fabs(b)) < larger * Real(0x1p-60) ? larger : ::hypot(a, b);
+}
 
 template <class Real, class N>
 __device__ Real ldexp(Real a, N n) {
@@ -200,7 +207,7 @@ __device__ inline float16 copysign(float16 a, float16 b) {
 }
 __device__ inline float16 nextafter(float16 a, float16 b) {
   const float from = widen(a), to = widen(b);
-  if (!(from < to || from > to)) return to != to ? b : a;
+  if (!(from < to || from > to)) return from != from ? a : b;
   if (from == 0) return copysign(float16{1}, b);
   return {uint16(a.bits + ((from < to) == (from > 0) ? 1 : -1))};
 }
