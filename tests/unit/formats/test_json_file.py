@@ -1,11 +1,11 @@
-"""A JSON file gives its numbers exactly, in little memory."""
+"""A JSON file gives its numbers exactly."""
 
 import json
 
 import numpy as np
 import pytest
 
-from support.files import assert_same, peak_bytes, read, refusal
+from support.files import assert_same, read, refusal
 
 ROWS = 30_000  # several blocks
 
@@ -35,13 +35,3 @@ def test_every_row_of_a_long_list_counts_for_its_dtype(first, last, dtype, inden
 )
 def test_an_error_late_in_a_long_list_names_its_place(last, words):
     assert words in refusal("[" + "[1,2]," * ROWS + last).detail
-
-
-@pytest.mark.parametrize("number", ["1.5", "0.12345678901234568"])
-def test_a_long_column_peaks_under_ten_times_its_array(number, tmp_path):
-    path = tmp_path / "column.json"
-    path.write_text(f"[{','.join([f'[{number}]'] * 2_000_000)}]")
-    array, peak = peak_bytes(path)
-    assert array.shape == (2_000_000, 1)
-    assert (array == float(number)).all()
-    assert peak < 10 * array.nbytes

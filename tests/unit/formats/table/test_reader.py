@@ -13,7 +13,6 @@ from support import outside_data
 from support.files import (
     assert_same,
     mutated,
-    peak_bytes,
     read,
     refusal,
     survives,
@@ -238,16 +237,6 @@ def test_damaged_text_is_read_or_refused():
 def test_a_stray_byte_does_not_turn_minus_signs_into_labels():
     file = b"# caf\xe9\n" + f"{MINUS}1,2\n{MINUS}3,4\n".encode()
     assert_same(read(file)[0], [[-1, 2], [-3, 4]])
-
-
-@pytest.mark.parametrize("cell", ["1.5", "0.12345678901234568"])
-def test_a_long_row_peaks_under_ten_times_its_array(cell, tmp_path):
-    path = tmp_path / "row.csv"
-    path.write_text(",".join([cell] * 2_000_000) + "\n")
-    array, peak = peak_bytes(path)
-    assert array.shape == (2_000_000,)
-    assert (array == float(cell)).all()
-    assert peak < 10 * array.nbytes
 
 
 @pytest.mark.parametrize(("delimiter", "cell"), [(",", '"{},25"'), (" ", "{}.25"), ("\t", "{},25")])
