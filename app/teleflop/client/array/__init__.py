@@ -1,6 +1,8 @@
 """`teleflop.Array`: NumPy's arrays, computed lazily by the service.
 
-    core.py        the class, its operators and its writes
+    core.py        the class, its operators, and how one is made
+    base.py        its state; methods.py and exports.py have its other methods
+    ops.py         applies an op of the catalogue
     values.py      the graph behind it, whose values never change
     views.py       how a view reads and writes its base; runs.py joins writes of single elements
     indexing.py    what goes between brackets; flat.py has `x.flat`
@@ -9,9 +11,9 @@
     random.py      `Client.rng`
     functions/     NumPy's other functions, composed from those
 
-A function takes NumPy's arguments, and is registered with `@implements(np.name)`. That also makes
-it the Array's method of that name, if NumPy's arrays have one. `@implements((np.add, "reduce"))`
-registers a ufunc's method, and `@implements("erfc")` any ufunc of that name. It is written with:
+A function takes NumPy's arguments, and is registered with `@implements(np.name)`.
+`@implements((np.add, "reduce"))` registers a ufunc's method, and `@implements("erfc")` any ufunc of
+that name. It is written with:
 
     arrays(a, b, ...)                its array-like arguments as Arrays, on one device
     asarray(x, dtype, device=...)    and full(...), where there is no Array to begin from

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from teleflop.arrays import Shape
-from teleflop.client.array.core import Array, Device, apply_all, from_table, full
+from teleflop.client.array.core import Array, Device, from_table, full
 from teleflop.client.array.functions.shapes import lengths_of
+from teleflop.client.array.ops import apply_all
 from teleflop.ops.random import new_seed
 
 MAX_LAM = 1e10

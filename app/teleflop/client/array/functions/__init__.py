@@ -31,6 +31,8 @@ from teleflop.client.array.functions import (  # noqa: F401
     sorting,
     special,
     statistical,
+    subscripts,
+    ufunc_calls,
     ufunc_methods,
     utility,
 )

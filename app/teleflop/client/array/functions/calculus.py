@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from teleflop.client.array.core import apply, arrays
+from teleflop.client.array.core import arrays
 from teleflop.client.array.dispatch import implements
 from teleflop.client.array.functions.lines import inexact
+from teleflop.client.array.ops import apply
 
 _WINDOW_ELEMENTS = 2**26
 """The most that a direct convolution lays out at once."""

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from teleflop.client.array import core
-from teleflop.client.array.core import Array, Device, apply, arrays, dtype_of, elementwise
+from teleflop.client.array.core import Array, Device, arrays, dtype_of, elementwise
 from teleflop.client.array.dispatch import creates, implements
+from teleflop.client.array.ops import apply
 from teleflop.client.array.ufuncs import WEAK
 
 

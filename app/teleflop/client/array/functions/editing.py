@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from teleflop.client.array.core import Array, apply, arrays, asarray, device_of, full
+from teleflop.client.array.core import Array, arrays, asarray, device_of, full
 from teleflop.client.array.dispatch import implements
 from teleflop.client.array.functions.lines import positions
 from teleflop.client.array.functions.manipulation import concatenate
 from teleflop.client.array.functions.shapes import along, moveaxis, sliced
+from teleflop.client.array.ops import apply
 
 _REPEATING = ("edge", "reflect", "symmetric", "wrap")
 _STATISTICS: dict[str, Any] = {

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from teleflop.client.array.core import Array, apply
+from teleflop.client.array.core import Array
 from teleflop.client.array.dispatch import implements
 from teleflop.client.array.functions.products import conjugated
+from teleflop.client.array.ops import apply
 
 _OPPOSITES = {None: "forward", "backward": "forward", "forward": "backward"}
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from teleflop.client.array.core import Array, arrays, compute, full
 from teleflop.client.array.dispatch import implements
+from teleflop.client.array.functions.subscripts import scatter
 
 
 def _freedman_diaconis(x: Any, spread: float) -> float:
@@ -123,7 +124,7 @@ def _binned(columns: Any, edges: Any, weights: Any, density: Any) -> Any:
 
 def _totals(places: Any, counted: Array, length: int) -> Any:
     totals = full(length, 0, counted.dtype, counted.device)
-    totals._scatter(places, counted, "add")
+    scatter(totals, places, counted, "add")
     return totals
 
 

@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from teleflop.client.array.core import Array, apply, apply_all, arrays, compute, elementwise
+from teleflop.client.array.core import Array, arrays, compute, elementwise
 from teleflop.client.array.dispatch import implements, missing
 from teleflop.client.array.functions.norms import matrix_norm, vector_norm
 from teleflop.client.array.functions.products import conjugated
+from teleflop.client.array.ops import apply, apply_all
 
 _UNSET: Any = object()
 _TRIANGLES = {"L": "lower", "U": "upper"}

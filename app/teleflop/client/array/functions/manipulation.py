@@ -7,11 +7,12 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from teleflop.client.array import core
-from teleflop.client.array.core import Array, apply, asarray
+from teleflop.client.array.core import Array, asarray
 from teleflop.client.array.dispatch import implements
 from teleflop.client.array.functions import shapes
 from teleflop.client.array.functions.creation import arange
 from teleflop.client.array.functions.shapes import along, lengths_of, sliced
+from teleflop.client.array.ops import apply
 
 _JOINED_AT_ONCE = 256
 """A job reads a limited number of stored arrays."""

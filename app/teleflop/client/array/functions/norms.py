@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from teleflop.client.array.core import Array, apply
+from teleflop.client.array.core import Array
 from teleflop.client.array.dispatch import implements
+from teleflop.client.array.ops import apply
 
 
 @implements(np.linalg.norm)

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from teleflop.client.array import views
-from teleflop.client.array.core import Array, apply, arrays, into
+from teleflop.client.array.core import Array, arrays, into
 from teleflop.client.array.dispatch import implements
+from teleflop.client.array.ops import apply
 
 
 @implements(np.matmul, np.linalg.matmul)

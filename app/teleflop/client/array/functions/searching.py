@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from teleflop.client.array import core
-from teleflop.client.array.core import Array, apply, arrays, from_table
+from teleflop.client.array.core import Array, arrays, from_table
 from teleflop.client.array.dispatch import implements
+from teleflop.client.array.functions import subscripts
 from teleflop.client.array.functions.elementwise import truth
 from teleflop.client.array.functions.shapes import along, axes_of
+from teleflop.client.array.ops import apply
 
 
 @implements(np.argmin)
@@ -25,7 +27,7 @@ def argmax(a: Array, axis: int | None = None, *, keepdims: bool = False) -> Arra
 def nonzero(a: Array) -> tuple[Array, ...]:
     if not a.shape:
         raise ValueError("nonzero needs at least one axis. Use np.atleast_1d first.")
-    return core.nonzero(a)
+    return subscripts.nonzero(a)
 
 
 @implements(np.count_nonzero)

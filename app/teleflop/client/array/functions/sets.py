@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from teleflop.client.array.core import Array, arrays, full, nonzero
+from teleflop.client.array.core import Array, arrays, full
 from teleflop.client.array.dispatch import implements
 from teleflop.client.array.functions.manipulation import concatenate
 from teleflop.client.array.functions.searching import searchsorted
 from teleflop.client.array.functions.shapes import along, moveaxis
 from teleflop.client.array.functions.sorting import order_by, sort
+from teleflop.client.array.functions.subscripts import nonzero
 
 
 class UniqueAllResult(NamedTuple):

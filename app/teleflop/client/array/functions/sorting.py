@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from teleflop.client.array.core import Array, apply
+from teleflop.client.array.core import Array
 from teleflop.client.array.dispatch import implements
 from teleflop.client.array.functions.indexing import take_along_axis
 from teleflop.client.array.functions.shapes import along, flip
+from teleflop.client.array.ops import apply
 
 
 @implements(np.sort)

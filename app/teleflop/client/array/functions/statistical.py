@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from teleflop.client.array.core import Array, apply, arrays, asarray, dtype_of, from_table, full
+from teleflop.client.array.core import Array, arrays, asarray, dtype_of, from_table, full
 from teleflop.client.array.dispatch import implements
 from teleflop.client.array.functions.manipulation import concatenate
 from teleflop.client.array.functions.shapes import along, axes_of, broadcast_to
+from teleflop.client.array.ops import apply
 
 
 @implements(np.sum)

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from teleflop.client.array.core import Array, apply, arrays, full
+from teleflop.client.array.core import Array, arrays, full
 from teleflop.client.array.dispatch import implements
 from teleflop.client.array.functions.lines import as_lines, positions, writable
+from teleflop.client.array.functions.subscripts import scatter
+from teleflop.client.array.ops import apply
 
 _REDUCTIONS: dict[np.ufunc, Any] = {
     np.add: np.sum,
@@ -92,7 +94,7 @@ def at(ufunc: np.ufunc, a: Any, key: Any, b: Any) -> None:
         ufunc, b = np.add, -b.astype(np.result_type(a.dtype, b.dtype))
     items = key if isinstance(key, tuple) else (key,)
     if any(type(each) is Array or np.ndim(each) for each in items):
-        a._scatter(key, b, ufunc.__name__)
+        scatter(a, key, b, ufunc.__name__)
     else:
         a[key] = ufunc(a[key], b)
 
