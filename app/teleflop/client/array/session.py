@@ -4,6 +4,7 @@ A value is computed when it is needed. A program that needs none is sent in stre
 runs while Python writes the next. A step is forgotten only once its job has succeeded.
 """
 
+import contextlib
 import secrets
 import threading
 import weakref
@@ -75,6 +76,7 @@ class Session:
         if any(value.step for value in values):
             with self._lock:
                 self._recovering(lambda: self._compute(values))
+                self._send_ahead()
 
     def upload(self, array: NDArray[Any]) -> Value:
         """The caller may change the array afterwards."""
@@ -144,6 +146,14 @@ class Session:
             sent = steps[: stretches.narrowest_cut(steps, held)]
             self._launch(sent, held, steps[len(sent) :], wait=0)
         self._due = len(self._storages) + STRETCH
+
+    def _send_ahead(self) -> None:
+        """What is written and not yet needed runs while Python goes on, if that is worth a job."""
+        held = self._held()
+        steps = _without_failed(stretches.steps_of(held))
+        if len(steps) <= STRETCH and stretches.is_heavy(steps, held):
+            with contextlib.suppress(TeleflopError):  # It comes again when they are needed.
+                self._launch(steps, held, [], wait=0)
 
     def _compute(self, values: Sequence[Value]) -> None:
         self._land()

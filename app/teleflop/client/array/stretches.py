@@ -11,6 +11,8 @@ from teleflop.client._encoding import as_operand
 from teleflop.client.array.values import Step, Value
 
 MAX_REFS = 900  # The service takes 1,000.
+HEAVY_BYTES = 2**31
+_PICKS = {"view", "reshape", "transpose", "gather", "assign", "scatter"}  # of a part, or of none
 _SLOT = "\0"
 
 
@@ -40,6 +42,12 @@ def narrowest_cut(steps: Sequence[Step], held: Iterable[Value]) -> int:
             changes[last] -= nbytes
     crossing = list(accumulate(changes))  # after each step
     return 1 + min(reversed(range(len(steps) // 2, len(steps))), key=crossing.__getitem__)
+
+
+def is_heavy(steps: Sequence[Step], held: Iterable[Value]) -> bool:
+    """Whether they read enough to outlast a round trip, and far more than they leave to keep."""
+    read = sum(value.nbytes for step in steps if step.op not in _PICKS for value in step.inputs)
+    return read >= max(HEAVY_BYTES, 16 * sum(value.nbytes for value in held))
 
 
 class Body(NamedTuple):
