@@ -16,16 +16,20 @@ from teleflop.client.array.values import Value
 _MAX_JOBS, _MAX_SECONDS = 200, 30
 """With a longer line of jobs behind them, results are written to the store."""
 
+_MAX_BYTES = 2**30
+"""So they are with more of stored arrays behind them, other than those that their job read."""
+
 _numbers = count()
 
 
 class Origin:
     """Where a value comes from, which holds none of its memory on the card."""
 
-    __slots__ = ("__weakref__", "host", "kept", "recipe", "value")
+    __slots__ = ("__weakref__", "host", "kept", "nbytes", "recipe", "value")
 
     def __init__(self, value: Value, recipe: "Recipe | None" = None) -> None:
         self.value, self.recipe, self.host = weakref.ref(value), recipe, value.host
+        self.nbytes = value.nbytes
         self.kept = value.lease if recipe is None and value.host is None else None
 
     def lease(self, epoch: int) -> Lease | None:
@@ -50,10 +54,13 @@ class Recipe:
         earlier = [origin.recipe for origin in self.inputs if origin.recipe]
         self.jobs: int = 1 + max((each.jobs for each in earlier), default=0)
         self.seconds: float = max((each.seconds for each in earlier), default=0)
+        own = {origin for origin in self.inputs if origin.kept}
+        self._kept: set[Origin] = own.union(*(each._kept for each in set(earlier)))
+        self._holds_much = sum(origin.nbytes for origin in self._kept - own) > _MAX_BYTES
 
     @property
     def is_long(self) -> bool:
-        return self.jobs >= _MAX_JOBS or self.seconds >= _MAX_SECONDS
+        return self.jobs >= _MAX_JOBS or self.seconds >= _MAX_SECONDS or self._holds_much
 
 
 def recipes_for(origins: Iterable[Origin], epoch: int) -> list[Recipe]:

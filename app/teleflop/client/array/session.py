@@ -29,6 +29,9 @@ T = TypeVar("T")
 STRETCH = 512
 """Writes and results, after so many of which a job is sent."""
 
+_UPLOAD_BYTES = 2**21
+"""So much of an upload counts as one of those, since steps that wait keep it stored."""
+
 _TRIES = 4
 _LOSSES = ("array_lost", "not_found")
 
@@ -84,6 +87,7 @@ class Session:
             return on_host(array.copy())
         value = Value(array.dtype, array.shape)
         value.lease = self.store(array)
+        self._due -= array.nbytes // _UPLOAD_BYTES
         return value
 
     def store(self, data: Any, epoch: int | None = None) -> Lease:
@@ -142,7 +146,7 @@ class Session:
         self._land()
         held = self._held()
         steps = _without_failed(stretches.steps_of(held))
-        if len(steps) >= STRETCH // 2:
+        if len(steps) >= STRETCH // 2 or stretches.holds_much(steps):
             sent = steps[: stretches.narrowest_cut(steps, held)]
             self._launch(sent, held, steps[len(sent) :], wait=0)
         self._due = len(self._storages) + STRETCH
@@ -161,9 +165,12 @@ class Session:
             if error := next((step.error for step in steps if step.error), None):
                 raise error.with_traceback(None)
             held = self._held() | dict.fromkeys(values)
-            sent = steps[: 2 * stretches.MAX_REFS // 3 if len(held) > STRETCH else 4 * STRETCH]
-            chosen = set(sent)
+            most = stretches.MAX_REFS if len(held) > STRETCH else 4 * STRETCH
+            chosen = set(sent := steps[:most])
             others = [step for step in stretches.steps_of(held) if step not in chosen]
+            if stretches.holds_much(others):  # as a history of sums does, that nobody has read yet
+                steps = _without_failed(stretches.steps_of(held))
+                sent, others = steps[:most], steps[most:]
             self._launch(sent, held, others, wait=LONGEST_WAIT)
             self._land()
         self._due = len(self._storages) + STRETCH
@@ -172,6 +179,8 @@ class Session:
         self, steps: list[Step], held: dict[Value, None], others: list[Step], wait: float
     ) -> None:
         """Its outputs are what Arrays hold of it, and what the other steps read."""
+        count = stretches.fitting(steps)
+        steps, others = steps[:count], steps[count:] + others
         chosen, wanted = set(steps), held | {v: None for step in others for v in step.inputs}
         outputs = [value for value in wanted if value.step in chosen]
         outputs.sort(key=lambda value: (value.step and value.step.number, value.output))

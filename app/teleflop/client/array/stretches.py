@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from teleflop.arrays import INLINE_BYTES
 from teleflop.client._encoding import as_operand
 from teleflop.client.array.values import Step, Value
 
-MAX_REFS = 900  # The service takes 1,000.
+MAX_REFS = 600  # Past these a job carries what it can. The service takes 1,000.
+_MAX_STORED, _MAX_LARGE = 400, 8
 HEAVY_BYTES = 2**31
 _PICKS = {"view", "reshape", "transpose", "gather", "assign", "scatter"}  # of a part, or of none
 _SLOT = "\0"
@@ -48,6 +50,23 @@ def is_heavy(steps: Sequence[Step], held: Iterable[Value]) -> bool:
     """Whether they read enough to outlast a round trip, and far more than they leave to keep."""
     read = sum(value.nbytes for step in steps if step.op not in _PICKS for value in step.inputs)
     return read >= max(HEAVY_BYTES, 16 * sum(value.nbytes for value in held))
+
+
+def holds_much(steps: Sequence[Step]) -> bool:
+    """Whether many large arrays, which Python may have dropped, are kept until these have run."""
+    own = set(steps)
+    read = {value for step in steps for value in step.inputs if value.step not in own}
+    return sum(value.nbytes > INLINE_BYTES for value in read) > _MAX_LARGE
+
+
+def fitting(steps: Sequence[Step]) -> int:
+    """How many of them one job can take, given the stored arrays that they read."""
+    stored = set[Value]()
+    for count, step in enumerate(steps):
+        stored.update(value for value in step.inputs if not (value.step or value.is_carried))
+        if count and len(stored) > _MAX_STORED:
+            return count
+    return len(steps)
 
 
 class Body(NamedTuple):
