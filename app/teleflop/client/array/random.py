@@ -13,6 +13,7 @@ import numpy as np
 
 from teleflop.arrays import Shape
 from teleflop.client.array.core import Array, Device, from_table, full
+from teleflop.client.array.functions.lines import writable
 from teleflop.client.array.functions.shapes import lengths_of
 from teleflop.client.array.ops import apply_all
 from teleflop.ops.random import new_seed
@@ -20,7 +21,7 @@ from teleflop.ops.random import new_seed
 MAX_LAM = 1e10
 """Beyond it, rounding would show in the test that accepts a Poisson draw."""
 
-_SMALL_LAM = 10
+_SMALL_LAM, _FEW_TRIALS = 10, 16
 
 
 class Generator:
@@ -70,6 +71,42 @@ class Generator:
         _require((a > 0) & (b > 0) & (a + b < np.inf), "a and b must be finite and above 0.")
         return from_table("expit", self._log_gamma(a, shape) - self._log_gamma(b, shape))
 
+    def chisquare(self, df: Any, size: Any = None) -> Any:
+        shape, (df,) = self._parameters(size, df)
+        _require(df > 0, "df must be above 0.")
+        return self.gamma(df / 2, 2, shape)
+
+    def standard_t(self, df: Any, size: Any = None) -> Any:
+        shape, (df,) = self._parameters(size, df)
+        return self.standard_normal(shape) / np.sqrt(self.chisquare(df, shape) / df)
+
+    def dirichlet(self, alpha: Any, size: Any = None) -> Any:
+        _, (alpha,) = self._parameters(None, alpha)
+        _require(alpha.ndim == 1, "alpha must be a vector.")
+        _require((alpha > 0) & (alpha < np.inf), "alpha must be finite and above 0.")
+        logarithms = self._log_gamma(alpha, _shape(size) + alpha.shape)
+        weights = np.exp(logarithms - logarithms.max(axis=-1, keepdims=True))
+        return weights / weights.sum(axis=-1, keepdims=True)
+
+    def binomial(self, n: Any, p: Any, size: Any = None) -> Any:
+        """It counts the n uniforms below p. A beta draw is their median, which settles half."""
+        shape, (n, p) = self._parameters(size, n, p)
+        _require((n >= 0) & (n <= 2**53) & (n == np.floor(n)), "n must be an integer, 0 to 2**53.")
+        _require((p >= 0) & (p <= 1), "p must lie between 0 and 1.")
+        counts: Any = full(shape, 0, np.float64, self._device)
+        most = int(n.max(initial=0))
+        while most > _FEW_TRIALS:
+            rank = np.floor((n + 1) / 2)
+            median = self.beta(np.maximum(rank, 1), n + 1 - rank, shape)
+            is_below = median < p
+            counts = counts + np.where(is_below, rank, 0)
+            n = np.where(is_below, n - rank, np.maximum(rank - 1, 0))
+            p = np.where(is_below, (p - median) / (1 - median), p / median)
+            most //= 2
+        for trial in range(most):
+            counts = counts + ((self.random(shape) < p) & (trial < n))
+        return counts.astype(np.int64)
+
     def poisson(self, lam: Any = 1.0, size: Any = None) -> Any:
         shape, (lam,) = self._parameters(size, lam)
         _require((lam >= 0) & (lam <= MAX_LAM), f"lam must lie between 0 and {MAX_LAM:g}.")
@@ -107,6 +144,9 @@ class Generator:
             return np.argsort(self._long_words((operator.index(x),)))
         x = self._device.asarray(x)
         return np.take(x, self.permutation(np.size(x, axis)), axis=axis)
+
+    def shuffle(self, x: Any, axis: int = 0) -> None:
+        writable(x)[...] = self.permutation(x, axis)
 
     def choice(
         self,

@@ -32,6 +32,8 @@ def assert_frequencies(counts, probabilities):
         ("lognormal", {"mean": 1, "sigma": 2}, stats.lognorm(2, scale=np.e)),
         ("exponential", {"scale": 4}, stats.expon(scale=4)),
         *[("gamma", {"shape": k, "scale": 3}, stats.gamma(k, scale=3)) for k in (0.05, 1, 7, 1e6)],
+        ("chisquare", {"df": 3}, stats.chi2(3)),
+        ("standard_t", {"df": 2.5}, stats.t(2.5)),
         *[("beta", {"a": a, "b": b}, stats.beta(a, b)) for a, b in [(0.3, 0.5), (2, 40)]],
     ],
 )
@@ -42,9 +44,9 @@ def test_a_continuous_distribution_follows_its_law(rng, name, parameters, law):
     assert stats.spearmanr(draws[1:], draws[:-1]).pvalue > LEVEL
 
 
-def assert_poisson(draws, lam):
-    law = stats.poisson(lam)
+def assert_counts(draws, law):
     tops = np.unique(law.ppf(np.linspace(0.002, 0.998, 40)))
+    tops = tops[tops < law.support()[1]]
     counts = np.bincount(np.searchsorted(tops, draws), minlength=len(tops) + 1)
     assert draws.dtype == np.int64
     assert_frequencies(counts, np.diff(law.cdf(tops), prepend=0, append=1))
@@ -52,7 +54,29 @@ def assert_poisson(draws, lam):
 
 @pytest.mark.parametrize("lam", [0.02, 1, 9.9, 10, 300, 1e10])
 def test_poisson_follows_its_law(rng, lam):
-    assert_poisson(rng.poisson(lam, N).numpy(), lam)
+    assert_counts(rng.poisson(lam, N).numpy(), stats.poisson(lam))
+
+
+def test_binomial_follows_its_law(rng):
+    n, p = [0, 40, 40, 3, 17, 1000, 10**6], [0.5, 0, 1, 0.9, 0.5, 0.004, 0.3]
+    draws = rng.binomial(n, p, (N // 5, len(n))).numpy()
+    assert (draws[:, :3] == [0, 0, 40]).all()
+    for k in range(3, len(n)):
+        assert_counts(draws[:, k], stats.binom(n[k], p[k]))
+
+
+def test_each_share_of_a_dirichlet_is_a_beta(rng):
+    alpha = [0.2, 1, 5]
+    draws = rng.dirichlet(alpha, N).numpy()
+    np.testing.assert_allclose(draws.sum(axis=1), 1)
+    for shares, a in zip(draws.T, alpha, strict=True):
+        assert stats.kstest(shares, stats.beta(a, sum(alpha) - a).cdf).pvalue > LEVEL
+
+
+def test_shuffle_reorders_an_array_in_place(client, rng):
+    rows = np.arange(40).reshape(20, 2)
+    rng.shuffle(x := client.asarray(rows))
+    assert sorted(x.tolist()) == rows.tolist() != x.tolist()
 
 
 def test_parameters_may_be_arrays(client, rng):
@@ -60,7 +84,7 @@ def test_parameters_may_be_arrays(client, rng):
     draws = rng.poisson(client.asarray(means), (N, 3)).numpy()
     assert not draws[:, 0].any()
     for column in (1, 2):
-        assert_poisson(draws[:, column], means[column])
+        assert_counts(draws[:, column], stats.poisson(means[column]))
     for draws, k in zip(rng.gamma([[0.5], [9]], size=(2, N)).numpy(), (0.5, 9), strict=True):
         assert stats.kstest(draws, stats.gamma(k).cdf).pvalue > LEVEL
     for high in ([2, 5], client.asarray([2, 5])):
@@ -149,6 +173,7 @@ def test_an_array_has_one_value_however_often_it_is_evaluated(client):
         (lambda rng: rng.uniform(2, 1), "high - low"),
         (lambda rng: rng.gamma(np.nan), "finite"),
         (lambda rng: rng.beta(0, 1), "above 0"),
+        (lambda rng: rng.binomial(5, 1.5), "between 0 and 1"),
         (lambda rng: rng.poisson(1e11), "lam"),
         (lambda rng: rng.integers(3, 3), "below high"),
         (lambda rng: rng.integers(300, dtype="uint8"), "do not fit"),
