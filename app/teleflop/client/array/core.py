@@ -19,7 +19,7 @@ from teleflop.client._encoding import as_array
 from teleflop.client._handles import RemoteArray
 from teleflop.client._http import Http
 from teleflop.client.array import indexing, views
-from teleflop.client.array.dispatch import CREATORS, IMPLEMENTATIONS, missing
+from teleflop.client.array.dispatch import IMPLEMENTATIONS, missing
 from teleflop.client.array.errors import as_in_numpy
 from teleflop.client.array.exports import Exports
 from teleflop.client.array.leases import Lease
@@ -104,10 +104,15 @@ class Array(Exports, Methods):
         return self.numpy() if device == "cpu" else asarray(self, device=device)
 
     def copy(self, order: str = "C") -> "Array":
-        return _mutable(new(self.device, self._value))
+        return self._holding(self._value)
 
     def astype(
-        self, dtype: Any, *, casting: Any = "unsafe", copy: bool = True, **_: Any
+        self,
+        dtype: Any,
+        order: Any = "K",
+        casting: Any = "unsafe",
+        subok: bool = True,
+        copy: bool = True,
     ) -> "Array":
         dtype = dtype_of(dtype)
         if not np.can_cast(self.dtype, dtype, casting):
@@ -116,7 +121,7 @@ class Array(Exports, Methods):
             message = "Casting complex values to real discards the imaginary part"
             warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=2)
         is_same = dtype == self.dtype and not copy
-        return self if is_same else new(self.device, cast(self._value, dtype))
+        return self if is_same else self._holding(cast(self._value, dtype))
 
     @property
     def real(self) -> "Array":
@@ -128,10 +133,9 @@ class Array(Exports, Methods):
 
     @property
     def imag(self) -> "Array":
-        is_complex = self.dtype.kind == "c"
-        return (
-            self._component("imag") if is_complex else full(self.shape, 0, self.dtype, self.device)
-        )
+        if self.dtype.kind == "c":
+            return self._component("imag")
+        return full((), 0, self.dtype, self.device)._viewed(views.broadcasting((), self.shape))
 
     @imag.setter
     def imag(self, value: Any) -> None:
@@ -156,13 +160,17 @@ class Array(Exports, Methods):
     __lt__, __gt__ = _operator("less")[:2]
     __le__, __ge__ = _operator("less_equal")[:2]
     __eq__, __ne__ = _operator("equal")[0], _operator("not_equal")[0]
-    __hash__ = None  # type: ignore[assignment]
     __neg__, __pos__ = _unary("negative"), _unary("positive")
     __abs__, __invert__ = _unary("absolute"), _unary("invert")
     __copy__ = copy
 
     def __deepcopy__(self, memo: Any) -> "Array":
         return self.copy()
+
+    def __hash__(self) -> int:
+        if not self._storage.is_scalar:
+            raise TypeError("unhashable type: an Array, unless it is an element or a reduction")
+        return hash(self.item())
 
     def __len__(self) -> int:
         if not self.shape:
@@ -176,17 +184,13 @@ class Array(Exports, Methods):
         return bool(np.any(self == value))
 
     def __getitem__(self, key: Any) -> "Array":
-        if not (found := indexing.basic(self.shape, key)):
+        if not (found := indexing.basic(self._shape, key)):
             return IMPLEMENTATIONS[operator.getitem](self, key)  # type: ignore[no-any-return]
         view = self._viewed(found[0])
-        if found[1]:  # A scalar keeps its value, whatever is written to the array later.
-            view._storage = Storage(self._storage.value)
-            view._storage.is_scalar = True
-            self.device._session.changed(view._storage)
-        return view
+        return view._as_scalar() if found[1] else view
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if not (found := indexing.basic(self.shape, key)):
+        if not (found := indexing.basic(self._shape, key)):
             IMPLEMENTATIONS[operator.setitem](self, key, value)
             return
         chain = views.extended(self._chain, found[0])
@@ -202,15 +206,16 @@ class Array(Exports, Methods):
         return namespace
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        if function not in IMPLEMENTATIONS:
-            raise missing(f"{function.__module__}.{function.__name__}")
-        if function in CREATORS:
-            options["device"] = self.device
-        out = options.pop("out", None)
-        return into(out, IMPLEMENTATIONS[function](*args, **options), "unsafe")
+        return IMPLEMENTATIONS["__array_function__"](self.device, function, args, options)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        return IMPLEMENTATIONS["ufunc"](self.device, ufunc, method, *inputs, **options)
+        return IMPLEMENTATIONS["__array_ufunc__"](self.device, ufunc, method, inputs, options)
+
+    def _holding(self, value: Value) -> "Array":
+        """A new array, which is a scalar if this is."""
+        array = new(self.device, value)
+        array._storage.is_scalar = self._storage.is_scalar
+        return array
 
     def _component(self, name: str) -> "Array":
         chain, dtype = (*self._chain, views.Component(name)), np.finfo(self.dtype).dtype
@@ -255,6 +260,8 @@ def asarray(data: Any, dtype: Any = None, *, device: Device) -> Array:
         return asarray(_mutable(new(device, value)), dtype, device=device)
     if type(data) is Array:
         data = data.numpy()
+    elif isinstance(data, np.ndarray) and np.any(getattr(data, "mask", False)):
+        raise TypeError("An Array has no mask. Fill it in first, as with a.filled(np.nan).")
     elif hasattr(data, "__dlpack__") and not hasattr(data, "__array__"):
         data = np.from_dlpack(data)
     elif hasattr(data, "to_numpy") and dtype is None:  # pandas, whose columns may differ

@@ -74,14 +74,14 @@ class Exports(Base):
         return round(self.item()) if digits is None else np.round(self, digits)
 
     def __str__(self) -> str:
-        return self._text(" ", "")
+        return self._text(" ", "") if self.shape else str(self._on_host())
 
     def __repr__(self) -> str:
         shape = f"shape={self.shape}, " * (not 0 < self.size <= np.get_printoptions()["threshold"])
         return f"Array({self._text(', ', 'Array(')}, {shape}dtype={self.dtype})"
 
     def __format__(self, spec: str) -> str:
-        return format(self.item() if spec and not self.shape else str(self), spec)
+        return format(str(self) if self.shape else self.item(), spec)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False:

@@ -14,10 +14,10 @@ class Flat:
         return int(self._array.size)
 
     def __iter__(self) -> Iterator[Any]:
-        yield from self._array.ravel()
+        yield from self._array.reshape(-1)
 
     def __getitem__(self, key: Any) -> Any:
-        return self._array.ravel()[key].copy()
+        return self._array.reshape(-1)[key].copy()
 
     def __setitem__(self, key: Any, value: Any) -> None:
         """As in NumPy, values that are too few are repeated."""

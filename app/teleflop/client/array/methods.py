@@ -38,8 +38,13 @@ class Methods:
             raise missing("A view in another dtype")
         return self[...]
 
-    def clip(self: Any, min: Any = None, max: Any = None, **options: Any) -> Any:
-        return np.clip(self, min, max, **options)
+    def clip(self: Any, min: Any = None, max: Any = None, out: Any = None) -> Any:
+        return np.clip(self, min, max, out)
+
+    def conjugate(self: Any) -> Any:
+        return np.conjugate(self) if self.dtype.kind == "c" else self
+
+    conj = conjugate
 
     def compress(self: Any, condition: Any, axis: int | None = None) -> Any:
         return np.compress(condition, self, axis)
@@ -51,7 +56,7 @@ def _method(function: Any) -> Any:
 
 
 _METHODS = """
-    all any argmax argmin argpartition argsort choose conj conjugate cumprod cumsum diagonal dot
+    all any argmax argmin argpartition argsort choose cumprod cumsum diagonal dot
     max mean min nonzero prod put ravel repeat round searchsorted squeeze std sum swapaxes take
     trace var
 """

@@ -46,7 +46,7 @@ class _Run(Step):
 def assigned(x: Value, part: Value, view: dict[str, Any]) -> Value:
     """`x` with `part` in the view that these fields of the op `assign` describe."""
     fields, read = {"x": x, "value": part, **view}, part.step
-    if view["shape"] or not read or read.op != "view" or read.error:
+    if view["shape"] or not read or type(read) is _Run or read.op != "view" or read.error:
         return Value(x.dtype, x.shape, Step("assign", fields, (x, part)))
     source = read.inputs[0]
     place, origin = _flat(x, view), _flat(source, read.fields)

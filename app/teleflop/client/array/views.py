@@ -1,11 +1,12 @@
 """A view is a chain of links from its base. Each link can read its part, and put a new one back."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
 from numpy.typing import NDArray
 
 from teleflop.arrays import Shape
@@ -80,6 +81,8 @@ class Strided:
         if x.is_carried and part.host is not None:
             self.on_host(changed := x.host.copy())[...] = part.host
             return on_host(changed)
+        if self._order is not None and self._followed == sorted(self._followed):
+            return Reshaped(self.shape).put(x, part)  # Nothing of x is left, not even an error.
         return runs.assigned(x, part, self._fields)
 
 
@@ -133,7 +136,24 @@ class Component:
         return expression(text, x.dtype, x.shape, x, part)
 
 
-Link = Strided | Reshaped | Component
+class Windows:
+    """An axis becomes two: where a window starts, and the place within it."""
+
+    def __init__(self, base: Shape, axis: int, length: int) -> None:
+        self._axis, self._length = axis, length
+        self.shape = (*base[:axis], base[axis] - length + 1, length, *base[axis + 1 :])
+
+    def get(self, x: Value) -> Value:
+        return made_by("frame", x.dtype, self.shape, x, axis=self._axis, length=self._length, hop=1)
+
+    def on_host(self, x: NDArray[Any]) -> NDArray[Any]:
+        return np.moveaxis(sliding_window_view(x, self._length, self._axis), -1, self._axis + 1)
+
+    def put(self, x: Value, part: Value) -> Value:
+        raise ValueError("Sliding windows are read-only. Write to a copy of them.")
+
+
+Link = Strided | Reshaped | Component | Windows
 Chain = tuple[Link, ...]
 
 
@@ -148,31 +168,48 @@ def extended(chain: Chain, link: Link) -> Chain:
 _composed = lru_cache(maxsize=4096)(Strided.then)
 
 
+def read(x: Value, chain: Chain) -> Value:
+    for link in chain:
+        x = link.get(x)
+    return x
+
+
+def check_writable(chain: Chain) -> None:
+    for link in chain:
+        if type(link) is Strided and link.is_broadcast:
+            raise ValueError("A broadcast array is read-only. Write to a copy of it.")
+
+
 def written(x: Value, chain: Chain, part: Value) -> Value:
     """`x` with another value in a view of it. That has its dtype, and broadcasts to its shape."""
     if not chain:
         return stretched(part, x.shape)
     first, rest = chain[0], chain[1:]
-    if type(first) is Strided and first.is_broadcast:
-        raise ValueError("A broadcast array is read-only. Write to a copy of it.")
     return first.put(x, written(first.get(x), rest, part) if rest else part)
 
 
-def can_reshape(base: Shape, chain: Chain, shape: Shape) -> bool:
-    """Whether NumPy would give a view and not a copy, were the base in row-major order."""
-    model = _model(base, [int(np.prod(base[k + 1 :])) for k in range(len(base))])
+def layout(base: Shape, chain: Chain) -> Any:
+    """An array with NumPy's strides for the view, were the base in row-major order.
+
+    It has no memory behind it, and must never be read. It is None where no strides say it.
+    """
+    strides, item = [2 * math.prod(base[k + 1 :]) for k in range(len(base))], np.empty(1, np.uint16)
+    model = as_strided(item, base, strides)
     for link in chain:
         if isinstance(link, Strided):
-            model = _model(link.shape, link.strides(model.strides))
-        elif isinstance(link, Reshaped):
-            model = model.reshape(link.shape, copy=False)
+            model = as_strided(item, link.shape, link.strides(model.strides))
+        elif isinstance(link, Component):
+            model = as_strided(item := np.empty(1, np.uint8), model.shape, model.strides)
+        elif isinstance(link, Windows):
+            model = link.on_host(model)
+        elif (model := reshaped(model, link.shape)) is None:
+            break
+    return model
+
+
+def reshaped(model: Any, shape: Shape) -> Any:
+    """None if NumPy would copy it."""
     try:
-        model.reshape(shape, copy=False)
+        return None if model is None else model.reshape(shape, copy=False)
     except ValueError:
-        return False
-    return True
-
-
-def _model(shape: Shape, strides: Sequence[int]) -> Any:
-    """An array with no memory behind it, which must never be read."""
-    return as_strided(np.empty(1, np.uint8), shape, strides, writeable=False)
+        return None

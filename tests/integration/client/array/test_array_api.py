@@ -141,7 +141,7 @@ def test_it_has_every_name_of_the_standard():
     assert len(ELEMENTWISE) == 67
     stricts_own = {"ArrayAPIStrictFlags", "Device", "ArrayNamespaceInfo", "__version__"}
     names = {name for name in strict.__all__ if "strict_flags" not in name} - stricts_own
-    assert set(xp.__all__) == names | {"float16", "fft", "linalg"}
+    assert set(xp.__all__) == names | {"float16", "fft", "linalg", "special"}
 
 
 def test_limits_are_pythons_numbers(client):

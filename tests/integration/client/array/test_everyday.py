@@ -107,3 +107,15 @@ def test_betaln_keeps_its_digits_where_the_logarithms_cancel(client):
 def test_nothing_is_written_into_a_numpy_array(client):
     with pytest.raises(TypeError, match="cannot be written into a NumPy array"):
         np.add.at(np.zeros(3), client.asarray([0, 1]), 1)
+
+
+def test_what_would_be_lost_in_silence_is_refused(client):
+    counts = client.asarray([3, 4])
+    with pytest.raises(TypeError, match="fractions"):
+        np.multiply.at(counts, [0], 1.5)
+    with pytest.raises(TypeError, match="Cannot cast"):
+        np.clip(counts, 0.5, 3.5, out=counts)
+    with pytest.raises(TypeError, match="no mask"):
+        counts + np.ma.masked_array([1, 2], [False, True])
+    with pytest.raises(AttributeError, match="Use reshape"):
+        client.asarray(np.ones((2, 3))).T.shape = 6

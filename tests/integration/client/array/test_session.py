@@ -4,15 +4,17 @@ import gc
 import subprocess
 import sys
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import numpy as np
 import pytest
 
 import teleflop
-from support import until
+from support import Service, until
 from teleflop import Client, TeleflopWarning
-from teleflop.client.array import leases, lineage, session
+from teleflop.client.array import leases, lineage, session, views
 
 START = np.random.default_rng(1).random((150, 150))
 
@@ -23,15 +25,22 @@ def diffuse(u, passes):
     return u
 
 
+@pytest.fixture(scope="module")
+def own(device, tmp_path_factory):
+    with Service(tmp_path_factory.mktemp("service"), device) as service:
+        yield service
+
+
 @pytest.fixture
-def own(start_service, monkeypatch):
+def gpu(own, monkeypatch):
+    """It finds none of the arrays of earlier tests."""
     monkeypatch.setattr(session, "STRETCH", 40)
-    return start_service()
-
-
-@pytest.fixture
-def gpu(own):
     with Client(own.url) as client:
+        gc.collect()
+        client._session._land()
+        client._session._leases.release()
+        for array in large_arrays(client):
+            array.delete()
         yield client
 
 
@@ -81,6 +90,35 @@ def test_results_stay_on_the_card_until_python_drops_them(gpu):
     np.testing.assert_array_equal(kept.numpy(), START + 1)
 
 
+@pytest.mark.parametrize("looks", [1, 40], ids=["at each pass", "at the end"])
+def test_a_history_of_numbers_does_not_keep_the_arrays_that_they_came_from(gpu, monkeypatch, looks):
+    monkeypatch.setattr(session, "STRETCH", 512)
+    u, history = gpu.asarray(START), []
+    for n in range(1, 41):
+        u = u + 1
+        history += [u[3, 3], u.min()]
+        assert n % looks or u.max() > n
+    until(lambda: len(large_arrays(gpu)) <= 12)
+    expected = np.arange(1, 41)[:, None] + [START[3, 3], START.min()]
+    np.testing.assert_allclose(np.stack(history).numpy(), expected.ravel())
+
+
+def test_a_stream_of_uploads_is_not_kept(gpu, monkeypatch):
+    monkeypatch.setattr(session, "STRETCH", 512)
+    monkeypatch.setattr(session, "_UPLOAD_BYTES", START.nbytes // 128)
+    monkeypatch.setattr(lineage, "_MAX_BYTES", 4 * START.nbytes)
+    total = gpu.asarray(START)
+    for _ in range(99):
+        total += START
+    until(lambda: len(large_arrays(gpu)) <= 60)
+    np.testing.assert_allclose(total.numpy(), 100 * START)
+
+
+def test_more_arrays_are_read_than_a_job_may_name(gpu):
+    parts = [gpu.asarray(np.full(1100, n)) for n in range(1001)]  # too long to be carried
+    assert int(np.stack(parts).sum()) == 1100 * 500_500
+
+
 def test_what_python_holds_is_renewed(gpu, monkeypatch):
     monkeypatch.setattr(session, "TTL", 5)
     x = gpu.asarray(START) + 1
@@ -110,6 +148,34 @@ def test_a_step_that_fails_spoils_only_what_depends_on_it(gpu):
     np.testing.assert_array_equal(x.numpy(), diffuse(START.copy(), 40))
 
 
+def test_an_array_that_has_failed_is_whole_once_it_is_overwritten(gpu):
+    x = gpu.asarray(START)
+    x[gpu.asarray([0]) + 500] = 1
+    with pytest.raises(IndexError, match="out of range"):
+        x.numpy()
+    x[:] = 2
+    assert x.min() == x.max() == 2
+
+
+def test_threads_write_their_own_parts_of_one_array(gpu, monkeypatch):
+    written = views.written
+
+    def interrupted(*args):
+        time.sleep(0.001)  # which lets another thread in
+        return written(*args)
+
+    def work(n):
+        for _ in range(10):
+            x[n] += 1
+            x[[n], [0]] += 1
+
+    monkeypatch.setattr(views, "written", interrupted)
+    x = gpu.asarray(np.zeros((3, 2)))
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(work, range(3)))
+    assert x.tolist() == [[20, 10]] * 3
+
+
 def test_threads_share_a_client(gpu):
     results = {}
 
@@ -124,9 +190,9 @@ def test_threads_share_a_client(gpu):
         np.testing.assert_array_equal(results[n], diffuse(START + n, 30))
 
 
-def test_downloads_are_never_silent(client):
-    x = client.asarray(np.ones(3)) + 1
-    with client.no_downloads():
+def test_downloads_are_never_silent(gpu):
+    x = gpu.asarray(np.ones(3)) + 1
+    with gpu.no_downloads():
         with pytest.raises(RuntimeError, match="no_downloads"):
             np.asarray(x)
         assert (float(x[0]), x.numpy().tolist()) == (2, [2, 2, 2])
@@ -134,17 +200,17 @@ def test_downloads_are_never_silent(client):
         assert np.asarray(np.broadcast_to(x, (2**20, 3))).shape == (2**20, 3)
 
 
-def test_a_handle_computes_as_an_array_and_stays_a_handle(client):
-    handle = client.upload(np.arange(4.0))
+def test_a_handle_computes_as_an_array_and_stays_a_handle(gpu):
+    handle = gpu.upload(np.arange(4.0))
     doubled = 2 * handle + handle[::-1]
-    assert (type(doubled), doubled.device) == (teleflop.Array, client)
+    assert (type(doubled), doubled.device) == (teleflop.Array, gpu)
     assert doubled.tolist() == [3, 4, 5, 6]
     assert type(np.sqrt(handle)) is np.ndarray
-    assert handle != client.upload(np.arange(4.0))
+    assert handle != gpu.upload(np.arange(4.0))
 
 
-def test_a_pipeline_has_the_functions_of_arrays(client):
-    p = client.pipeline()
+def test_a_pipeline_has_the_functions_of_arrays(gpu):
+    p = gpu.pipeline()
     x = p.array(np.arange(6.0).reshape(2, 3))
     wide = np.broadcast_to(np.ravel(np.matrix_transpose(x)), (2, 6))
     assert p.run(wide).tolist() == [[0, 3, 1, 4, 2, 5]] * 2

@@ -4,6 +4,7 @@ from teleflop.client.array.functions import (  # noqa: F401
     bits,
     blocks,
     calculus,
+    calls,
     comparisons,
     creation,
     data_types,
@@ -32,7 +33,6 @@ from teleflop.client.array.functions import (  # noqa: F401
     special,
     statistical,
     subscripts,
-    ufunc_calls,
     ufunc_methods,
     utility,
 )

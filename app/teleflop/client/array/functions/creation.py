@@ -9,23 +9,38 @@ import numpy as np
 from teleflop.client.array import core
 from teleflop.client.array.core import Array, Device, arrays, dtype_of, elementwise
 from teleflop.client.array.dispatch import creates, implements
+from teleflop.client.array.functions.shapes import is_contiguous
 from teleflop.client.array.ops import apply
 from teleflop.client.array.ufuncs import WEAK
 
 
-@creates(np.asarray, np.asanyarray, np.ascontiguousarray)
+@creates(np.asarray, np.asanyarray)
 def asarray(
     a: Any, dtype: Any = None, order: Any = None, *, device: Device, copy: bool | None = None
 ) -> Array:
     result = core.asarray(a, dtype, device=device)
     if copy is False and result is not a:
         raise ValueError("That takes a copy, to another dtype or device, and copy is False.")
-    return result.copy() if copy and result is a else result
+    return np.copy(result) if copy and result is a else result  # type: ignore[return-value]
+
+
+@creates(np.array)
+def array(
+    object: Any, dtype: Any = None, *, copy: bool | None = True, ndmin: int = 0, **options: Any
+) -> Array:
+    result = asarray(object, dtype, copy=copy, **options)
+    return result[(None,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
+
+
+@creates(np.ascontiguousarray)
+def ascontiguousarray(a: Any, dtype: Any = None, *, device: Device) -> Array:
+    result = array(a, dtype, ndmin=1, device=device, copy=None)
+    return result if is_contiguous(result) else result.copy()
 
 
 @implements(np.copy)
 def copy(a: Array, order: Any = "K", subok: bool = False) -> Array:
-    return a.copy()
+    return core.full(a.shape, a, None, a.device)
 
 
 @creates(np.full)

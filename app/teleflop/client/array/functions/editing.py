@@ -1,10 +1,12 @@
 """Copies of an array with elements added, removed or turned about."""
 
+import operator
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
+from teleflop.client.array import views
 from teleflop.client.array.core import Array, arrays, asarray, device_of, full
 from teleflop.client.array.dispatch import implements
 from teleflop.client.array.functions.lines import positions
@@ -132,15 +134,14 @@ def _margin(lines: Any, width: int, mode: str, option: Any) -> Any:
 
 @implements(np.lib.stride_tricks.sliding_window_view)
 def sliding_window_view(x: Any, window_shape: Any, axis: Any = None, **_: Any) -> Any:
-    """The windows hold the values that x has now."""
     lengths = np.atleast_1d(window_shape).tolist()
     axes = range(x.ndim) if axis is None else normalize_axis_tuple(axis, x.ndim, None, True)
     if len(lengths) != len(axes):
         raise ValueError("window_shape must have a length for each axis.")
     for k, length in zip(axes, lengths, strict=True):
-        if length > x.shape[k]:
-            raise ValueError("window shape cannot be larger than input array shape")
-        x = moveaxis(apply("frame", x=x, axis=k, length=length, hop=1), k + 1, -1)
+        if not 0 < operator.index(length) <= x.shape[k]:
+            raise ValueError(f"A window here has from 1 to {x.shape[k]} elements, not {length}.")
+        x = moveaxis(x._viewed(views.Windows(x.shape, k, length)), k + 1, -1)
     return x
 
 

@@ -14,7 +14,10 @@ def power(x: Any, y: Any) -> Array:
     is_square = type(y) in (int, float) and y == 2
     if is_square and type(x) is Array and x.dtype.kind in "fc":
         return square(x)
-    return from_table("power", x, y)
+    result = from_table("power", x, y)
+    if result.dtype.kind == "i" and result.size and _has_negatives(y):
+        raise ValueError("Integers to negative integer powers are not allowed. Use a float base.")
+    return result
 
 
 @implements(np.square)
@@ -85,6 +88,14 @@ def clip(
 
 def truth(x: Array) -> Array:
     return x if x.dtype == bool else elementwise("not_equal", x, 0)
+
+
+def _has_negatives(y: Any) -> bool:
+    if type(y) is Array and y.dtype.kind != "i":
+        return False
+    if type(y) is Array and (known := y._value.host) is not None:
+        y = known
+    return bool(np.any(np.less(y, 0)))
 
 
 def _counted(x: Array) -> Array:

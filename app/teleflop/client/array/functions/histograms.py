@@ -58,7 +58,8 @@ def histogram_bin_edges(a: Any, bins: Any = 10, range: Any = None, weights: Any 
             raise ValueError("`bins` must be a vector that increases monotonically.")
         return arrays(a, bins)[1]
     dtype = np.uint8 if a.dtype == bool else a.dtype
-    range = range and tuple(each.item() if type(each) is Array else each for each in range)
+    if range is not None:
+        range = tuple(each.item() if type(each) is Array else each for each in range)
     ends = np.array(_extremes(a) if a.size and range is None else [], dtype)
     if isinstance(bins, str):
         if bins not in _WIDTHS or weights is not None:

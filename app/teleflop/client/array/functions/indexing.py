@@ -23,8 +23,11 @@ def take(a: Array, indices: Any, axis: int | None = None, *, mode: str = "raise"
     if mode != "raise":
         n = max(a.shape[axis], 1)
         indices = indices % n if mode == "wrap" else indices.clip(0, n - 1)
-    taken = sliced(a, axis, indices)
-    return taken if indices.shape else taken.copy()
+    return (
+        sliced(a, axis, indices)
+        if indices.shape
+        else sliced(sliced(a, axis, indices[None]), axis, 0)
+    )
 
 
 @implements(np.take_along_axis)

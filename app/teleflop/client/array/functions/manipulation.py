@@ -79,11 +79,11 @@ def repeat(a: Array, repeats: Any, axis: int | None = None) -> Array:
 
 
 @implements(np.tile)
-def tile(A: Array, reps: Any) -> Array:
-    counts = lengths_of(reps)
+def tile(A: Any, reps: Any) -> Array:
+    x, counts = asarray(A, device=core.device_of((A, reps))), lengths_of(reps)
     if any(count < 0 for count in counts):
         raise ValueError("negative dimensions are not allowed")
-    tiled = A.reshape((1,) * (len(counts) - A.ndim) + A.shape).copy()
+    tiled = x.reshape((1,) * (len(counts) - x.ndim) + x.shape).copy()
     for axis, count in enumerate(counts, tiled.ndim - len(counts)):
         if count != 1:
             shape = (*tiled.shape[:axis], count * tiled.shape[axis], *tiled.shape[axis + 1 :])

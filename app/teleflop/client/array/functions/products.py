@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from teleflop.client.array import views
-from teleflop.client.array.core import Array, arrays, into
+from teleflop.client.array.core import Array, arrays
 from teleflop.client.array.dispatch import implements
 from teleflop.client.array.ops import apply
 
@@ -37,11 +37,11 @@ def matmul(x1: Any, x2: Any, /, *, dtype: Any = None) -> Any:
 
 
 @implements(np.dot)
-def dot(a: Any, b: Any, out: Array | None = None) -> Any:
+def dot(a: Any, b: Any) -> Any:
     a, b = arrays(a, b)
     if not (a.ndim and b.ndim):
-        return into(out, a * b)
-    return into(out, matmul(a, b) if b.ndim <= 2 else tensordot(a, b, (-1, -2)))
+        return a * b
+    return matmul(a, b) if b.ndim <= 2 else tensordot(a, b, (-1, -2))
 
 
 @implements(np.vdot)
@@ -57,9 +57,9 @@ def inner(a: Any, b: Any, /) -> Any:
 
 
 @implements(np.outer)
-def outer(a: Any, b: Any, out: Array | None = None) -> Any:
+def outer(a: Any, b: Any) -> Any:
     a, b = arrays(a, b)
-    return into(out, a.reshape(a.size, 1) * b.reshape(1, b.size))
+    return a.reshape(a.size, 1) * b.reshape(1, b.size)
 
 
 @implements(np.linalg.outer)

@@ -23,8 +23,8 @@ def ndim(a: Array) -> int:
 
 
 @implements(np.size)
-def size(a: Array, axis: int | None = None) -> int:
-    return math.prod(a.shape) if axis is None else a.shape[axis]
+def size(a: Array, axis: Any = None) -> int:
+    return math.prod(a.shape[k] for k in axes_of(a, axis))
 
 
 @implements(np.real)
@@ -61,7 +61,7 @@ def broadcast_to(array: Array, shape: Any, subok: bool = False) -> Array:
 def reshape(a: Array, shape: Any, order: str = "C", *, copy: bool | None = None) -> Array:
     """A view wherever NumPy would give one of a row-major array."""
     lengths = np.broadcast_to(np.False_, a.shape).reshape(lengths_of(shape)).shape
-    if order == "F":
+    if _order(a, order, "CFA") == "F":
         return transpose(reshape(transpose(a), lengths[::-1], copy=copy))
     if copy:
         a = a.copy()
@@ -69,7 +69,7 @@ def reshape(a: Array, shape: Any, order: str = "C", *, copy: bool | None = None)
         long = (axis for axis, n in enumerate(lengths) if n != 1)
         triples = tuple((0, 0, 0) if n == 1 else (next(long), 0, 1) for n in a.shape)
         return a._viewed(views.strided(a.shape, lengths, triples))
-    if not a._chain or views.can_reshape(a._storage.value.shape, a._chain, lengths):
+    if not a._chain or views.reshaped(_layout(a), lengths) is not None:
         return a._viewed(views.Reshaped(lengths))
     if copy is False:
         raise ValueError("This array cannot have that shape without a copy.")
@@ -85,12 +85,21 @@ def diagonal(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Array
     a = transpose(a, [*(k for k in range(a.ndim) if k not in (first, second)), first, second])
     *batch, m, n = a.shape
     start, count = max(offset, -offset * n), max(0, min(m, n, m + offset, n - offset))
-    return reshape(a, (*batch, m * n))[..., start : start + count * (n + 1) : n + 1]
+    return a._viewed(views.Reshaped((*batch, m * n)))[..., start : start + count * (n + 1) : n + 1]
 
 
 @implements(np.ravel)
 def ravel(a: Array, order: str = "C") -> Array:
-    return reshape(a, -1, order)
+    """A view only of elements that lie side by side."""
+    if (order := _order(a, order, "CFAK")) == "K" and (model := _layout(a)) is not None:
+        a = transpose(a, sorted(range(a.ndim), key=lambda k: -abs(model.strides[k])))
+    a = transpose(a) if order == "F" else a
+    return reshape(a, -1, copy=None if is_contiguous(a) else True)
+
+
+@implements(np.may_share_memory)
+def may_share_memory(a: Any, b: Any, /, max_work: Any = None) -> bool:
+    return type(a) is type(b) and a._storage is b._storage
 
 
 @implements(np.broadcast_arrays)
@@ -141,6 +150,23 @@ def unstack(x: Array, /, *, axis: int = 0) -> tuple[Array, ...]:
     return tuple(moveaxis(x, axis, 0))
 
 
+def is_contiguous(x: Array) -> bool:
+    return not x._chain or ((model := _layout(x)) is not None and model.flags.c_contiguous)
+
+
+def _layout(x: Array) -> Any:
+    return views.layout(x._storage.value.shape, x._chain)
+
+
+def _order(x: Array, order: str | None, allowed: str) -> str:
+    """With A as the C or F that it means here."""
+    if len(order := (order or "C").upper()) != 1 or order not in allowed:
+        raise ValueError(f"order is {order!r}, and must be one of {', '.join(allowed)}.")
+    if order == "A":
+        return "F" if is_contiguous(transpose(x)) and not is_contiguous(x) else "C"
+    return order
+
+
 def sliced(x: Array, axis: int, item: Any) -> Array:
     """Indexed on one axis, which is not negative."""
     return x[(slice(None),) * axis + (item,)]
@@ -148,7 +174,7 @@ def sliced(x: Array, axis: int, item: Any) -> Array:
 
 def along(x: Array, axis: int | None) -> tuple[Array, int]:
     """For a function of one axis: None means the flattened array, and a scalar is a vector."""
-    x = ravel(x) if axis is None or not x.shape else x
+    x = reshape(x, -1) if axis is None or not x.shape else x
     return x, normalize_axis_index(0 if axis is None else axis, x.ndim)
 
 

@@ -3,14 +3,25 @@
 import math
 import operator
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from teleflop.client.array import indexing
-from teleflop.client.array.core import Array, arrays, asarray, device_of, fitted, holds_array, new
+from teleflop.client.array.core import (
+    Array,
+    arrays,
+    asarray,
+    compute,
+    device_of,
+    fitted,
+    holds_array,
+    new,
+)
 from teleflop.client.array.dispatch import implements
 from teleflop.client.array.ops import apply
+from teleflop.client.array.session import Session
 from teleflop.client.array.ufuncs import applied
 from teleflop.client.array.values import on_host
 
@@ -19,6 +30,9 @@ from teleflop.client.array.values import on_host
 def getitem(x: Array, key: Any) -> Array:
     if indexing.basic(x.shape, key := _key(key)):
         return x[key]
+    if _is_view(x, key):
+        compute(*(each for each in key if type(each) is Array))
+        return x[tuple(int(each) if type(each) is Array else each for each in key)]
     view, picks = _picks(x, key)
     return new(x.device, picks.gathered(view._value))
 
@@ -32,7 +46,7 @@ def setitem(x: Array, key: Any, value: Any) -> None:
     if len(key) == 1 and _is_mask(key[0]) and math.prod(part.shape) == 1:
         mask = _mask(x, key[0], 0)
         mask = mask.reshape(mask.shape + (1,) * (x.ndim - mask.ndim))
-        x._write(x._chain, applied("where", mask._value, fitted(part, ()), x._value))
+        x._write(x._chain, partial(applied, "where", mask._value, fitted(part, ())))
     else:
         scatter(x, key, new(x.device, part), "set")
 
@@ -42,7 +56,7 @@ def scatter(x: Array, key: Any, value: Any, mode: str) -> None:
     view, picks = _picks(x, _key(key))
     part = x._operand(value)
     part = fitted(part, picks.shape) if len(part.shape) > len(picks.shape) else part
-    x._write(view._chain, picks.scattered(view._value, part, mode))
+    x._write(view._chain, partial(picks.scattered, values=part, mode=mode))
 
 
 def nonzero(x: Array) -> tuple[Array, ...]:
@@ -87,6 +101,18 @@ def _nonzero(x: Array, mask: Any, axis: int) -> Sequence[Array]:
     if not mask.size and mask.ndim <= x.ndim - axis:  # As in NumPy, any empty mask fits.
         return arrays(*np.nonzero(np.empty(mask.shape, bool)), device=x.device)
     return nonzero(_mask(x, mask, axis))
+
+
+def _is_view(x: Array, key: tuple[Any, ...]) -> bool:
+    """Whether its arrays are scalar integers that leave axes, as in `x[y.argmax()][:3] = 0`.
+
+    A pipeline has no values to evaluate them by, and no writes that would need a view.
+    """
+    given = [each for each in key if type(each) in (np.ndarray, Array)]
+    if any(each.shape or each.dtype == bool for each in given):
+        return False
+    is_element = len(key) == x.ndim and all(type(each) in (int, Array) for each in key)
+    return not is_element and isinstance(x.device._session, Session)
 
 
 def _is_mask(item: Any) -> bool:

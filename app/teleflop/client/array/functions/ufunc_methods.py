@@ -90,6 +90,8 @@ def outer(ufunc: np.ufunc, a: Any, b: Any, **options: Any) -> Any:
 
 def at(ufunc: np.ufunc, a: Any, key: Any, b: Any) -> None:
     a, b = arrays(writable(a), b)
+    if b.dtype.kind in "fc" and a.dtype.kind not in "fc" and np.any(b != np.trunc(b.real)):
+        raise TypeError(f"{ufunc.__name__}.at cannot put fractions into an array of {a.dtype}.")
     if ufunc is np.subtract:
         ufunc, b = np.add, -b.astype(np.result_type(a.dtype, b.dtype))
     items = key if isinstance(key, tuple) else (key,)
