@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from teleflop.arrays import Shape
-from teleflop.graph.fusion import REDUCTIONS, Fusion
+from teleflop.graph.fusion import REDUCTIONS, Fusion, Term
 from teleflop.ops.arrays.program import CONSTANT_BYTES
 from teleflop_worker.backends.cpu.boxes import Box, lengths, recipe, rows, slices, stretched
 from teleflop_worker.backends.cpu.reductions import join_parts, reduce_lines, reduce_part
 
 BLOCK = 2**16
 """Elements. So many stay in a cache, and take longer than Python does to ask for them."""
+_MOST_HELD = 6  # blocks at once. A fusion that holds more terms takes smaller ones.
 _FEW_BLOCKS = 4  # The steps of so few are kept for the next call.
 _LEAST_PART = 256  # elements of a line, so that the partial results are few
 
@@ -31,7 +32,8 @@ class FusedBlocks:
         self._roots = [*fusion.mapped, *(terms[n].operands[0] for n in fusion.reduced)]
         self._roots += [] if fusion.fault is None else [fusion.fault]
         sums = (t for n, t in enumerate(terms) if t.op in REDUCTIONS and n not in fusion.reduced)
-        self._size = BLOCK // max((terms[t.operands[0]].size // t.size for t in sums), default=1)
+        line = max((terms[t.operands[0]].size // t.size for t in sums), default=1)
+        self._size = BLOCK * _MOST_HELD // max(_MOST_HELD, _most_held(terms, self._roots)) // line
         self._known: dict[Box, tuple[list[_Key], list[_Step]]] = {}
 
     def __call__(
@@ -113,6 +115,20 @@ class FusedBlocks:
                     wanted[operand][part] = None
                 steps.append(((n, own), function, reads, frees))
         return roots, steps[::-1]
+
+
+def _most_held(terms: Sequence[Term], roots: Sequence[int]) -> int:
+    """How many terms are in memory at once. Scalars, inputs and views of inputs take none."""
+    free: set[int] = set()
+    for n, term in enumerate(terms):
+        if not term.shape or term.op == "input" or (term.op == "view" and term.operands[0] in free):
+            free.add(n)
+    held, most = set(roots) - free, 0
+    for n in reversed(range(len(terms))):
+        held.update(each for each in terms[n].operands if each not in free)
+        most = max(most, len(held))
+        held.discard(n)
+    return most
 
 
 def _is_fortran(shape: Shape, inputs: Sequence[NDArray[Any]]) -> bool:
