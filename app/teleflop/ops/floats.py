@@ -1,6 +1,7 @@
 """Looking into floating-point numbers, rounding them and comparing them."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -108,7 +109,14 @@ class Compare(Op):
             check_tolerance(tolerance.name, tolerance.value(DType.FLOAT64) or 0)
         error = Spec(DType.FLOAT64, ())
         outputs = dict.fromkeys(self.outputs, error) | {"mismatches": Spec(DType.INT64, ())}
-        return Signature(outputs, dtype, dict.fromkeys(["rtol", "atol"], DType.FLOAT64))
+        dtypes = dict.fromkeys(["rtol", "atol"], DType.FLOAT64)
+        options = {"is_checked": True} if self.rtol.inline and self.atol.inline else {}
+        return Signature(outputs, dtype, dtypes, options=options)
+
+    @classmethod
+    def is_pure_for(cls, options: Mapping[str, Any], outputs: Mapping[str, Spec]) -> bool:
+        """A tolerance that is not written in the request can fail the job."""
+        return "is_checked" in options
 
 
 def check_tolerance(name: str, value: float) -> None:

@@ -13,6 +13,7 @@ STORED = {
     "arr_a": Spec(DType.FLOAT32, (1000, 1000)),
     "arr_v": Spec(DType.FLOAT32, (1000,)),
     "arr_column": Spec(DType.FLOAT32, (1000, 1)),
+    "arr_s": Spec(DType.FLOAT64, ()),
     "arr_i": Spec(DType.INT64, (10,)),
     "arr_r": Spec(DType.FLOAT32, (N, 3)),
 }
@@ -59,6 +60,7 @@ def test_a_dead_step_goes_with_all_that_only_it_read():
         step("unread", "take", x="arr_x", indices="arr_i"),
         step("unread", "cast", x="arr_x", dtype="int8"),
         step("unread", "sum", x="arr_i"),
+        step("unread", "compare", actual="arr_x", expected="arr_y", atol="arr_s"),
         step("unread", "bigint_divmod", a=1, b="arr_i"),
         calc("unread", "i * i", i={"ref": "arr_i", "dtype": "int64", "checked": True}),
         step("unread", "fft", x="arr_column"),  # which warns of its default axis
@@ -67,6 +69,10 @@ def test_a_dead_step_goes_with_all_that_only_it_read():
 )
 def test_a_step_that_can_fail_or_warn_runs_though_nothing_reads_it(unread):
     assert calls(unread, LAST) == ["unread", "last"]
+
+
+def test_a_comparison_whose_tolerances_are_written_out_can_be_dead():
+    assert calls(step("dead", "compare", actual="arr_x", expected="arr_y"), LAST) == ["last"]
 
 
 def test_a_step_that_can_fail_keeps_what_it_reads_and_its_loop():

@@ -54,12 +54,19 @@ def float_round(
 
 
 def compare(
-    backend: Backend, *, actual: Array, expected: Array, rtol: Scalar, atol: Scalar
+    backend: Backend,
+    *,
+    actual: Array,
+    expected: Array,
+    rtol: Scalar,
+    atol: Scalar,
+    is_checked: bool = False,
 ) -> dict[str, Array]:
     xp, wide = backend.xp, DType.COMPLEX128 if actual.dtype.kind == "c" else DType.FLOAT64
     relative, absolute = float(backend.download(rtol)), float(backend.download(atol))
-    check_tolerance("rtol", relative)
-    check_tolerance("atol", absolute)
+    if not is_checked:
+        check_tolerance("rtol", relative)
+        check_tolerance("atol", absolute)
     ours, theirs = actual.ravel(), xp.broadcast_to(expected, actual.shape).ravel()
     mismatches, nans, largest, of_errors, of_expected = xp.zeros((5, 1))
     for start in range(0, actual.size, _COMPARED_AT_ONCE):
