@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 
 from cases import CASES
+from support.interpreter import step
 from support.local import run_steps
 from support.recorder import CpuRecorder
 from teleflop.arrays import DType, Layout
 from teleflop.client._encoding import plain
 from teleflop.errors import InvalidRequest, Overflow
 from teleflop.graph import Pipeline, make_plan
+from teleflop.graph.nodes import walk
 from teleflop.ops import CATALOGUE
 from teleflop_worker.backends.curand import Sampler
 from teleflop_worker.ops.context import Context
@@ -108,6 +110,83 @@ def test_a_fault_in_a_replayed_pass_fails_the_job(backend, recordings, step, err
         run_steps(backend, steps, outputs=["loop.y"])
     assert caught.value.step == "loop/y"
     assert recordings == ["record_passes"]
+
+
+TABLE = np.random.default_rng(1).integers(-(2**40), 2**40, (5, 5))
+MOVES = {
+    "gather": ({"x": "arr_t", "indices": ["x", [0, 1, 2, 3, 4]]}, lambda x: TABLE[x, range(5)]),
+    "matmul": ({"a": "arr_t", "b": "x"}, lambda x: TABLE @ x),
+    "cumsum": ({"x": "x"}, np.cumsum),
+    "scan": ({"x": "x", "function": "maximum"}, np.maximum.accumulate),
+    "searchsorted": ({"x": [1, 1, 3], "values": "x"}, lambda x: np.searchsorted([1, 1, 3], x)),
+    "nonzero": ({"x": "x", "count": 5}, lambda x: np.append(np.flatnonzero(x), [5] * 5)[:5]),
+    "sort": ({"x": "x"}, np.sort),
+    "argsort": ({"x": "x"}, lambda x: np.argsort(x, stable=True)),
+    "scatter": (
+        {"x": "x", "indices": ["x"], "values": 1, "mode": "add"},
+        lambda x: x + np.bincount(x, minlength=5),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", MOVES)
+def test_ops_on_indices_see_the_state_of_each_pass(backend, recordings, name):
+    (fields, move), x = MOVES[name], np.array([3, 0, 4, 1, 1])
+    body = [step("y", name, **fields), expr("z", "(x + y % 7 + i) % 5", x="x", y="y", i="index")]
+    steps = [loop(45, {"x": "arr_x"}, body, {"x": "z"}, collect=["y"])]
+    [found] = both_ways(backend, steps, ["loop.y"], {"arr_x": x, "arr_t": TABLE})
+    for index, row in enumerate(found):
+        assert row == move(x).tolist(), index
+        x = (x + move(x) % 7 + index) % 5
+    assert ("record_passes" in recordings) == (name not in ("sort", "argsort", "scatter"))
+
+
+@pytest.mark.parametrize("recording", ["record_passes", "record"])
+def test_replayed_assignments_in_place_leave_the_state_as_it_was(backend, recordings, recording):
+    """A sort keeps the passes from being recorded whole."""
+    start, body = np.arange(70_000), [expr("m0", "x + 1", x="x")]
+    for n in range(4):
+        place = {"shape": [], "axes": [0], "start": [n], "step": [0]}
+        body += [expr(f"r{n}", "m + 1", m=f"m{n}"), step(f"top{n}", "max", x=f"r{n}")]
+        body.append(step(f"m{n + 1}", "assign", x=f"m{n}", value=f"top{n}", **place))
+    body += [step("head", "slice", x="x", stop=6)]
+    body += [step("seen", "sort" if recording == "record" else "transpose", x="head")]
+    steps = [loop(40, {"x": "arr_x"}, body, {"x": "m4"}, collect=["seen"])]
+    plan = make_plan(Pipeline.parse({"steps": steps}, 99), {"arr_x": Layout.of(start).spec}).plan
+    assert any(node.options.get("in_place") for node in walk(plan.nodes))
+
+    last, seen = both_ways(backend, steps, ["loop.x", "loop.seen"], {"arr_x": start})
+    x = start
+    for row in seen:
+        assert row == (sorted if recording == "record" else list)(x[:6])
+        x = x + 1
+        for n in range(4):
+            x[n] = (x + 1).max()
+    assert last == x.tolist()
+    assert recording in recordings
+
+
+def test_rows_variances_and_reshapes_fuse_in_replayed_passes(backend, recordings):
+    """The values are small integers, and their counts powers of two, so nothing is rounded."""
+    rng = np.random.default_rng(2)
+    table, picks = rng.integers(4, size=(16, 64)).astype("float32"), rng.integers(16, size=1024)
+    body = [
+        step("rows", "gather", x="arr_table", indices=["picks"]),
+        expr("scaled", "2 * rows", rows="rows"),
+        step("spread", "var", x="scaled", axes=[1]),
+        expr("squares", "p * p", p="picks"),
+        step("square", "reshape", x="squares", shape=[32, 32]),
+        step("top", "argmax", x="square", axis=0),
+        expr("moved", "(3 * p + i) % 16", p="picks", i="index"),
+    ]
+    steps = [loop(20, {"picks": "arr_picks"}, body, {"picks": "moved"}, collect=["spread", "top"])]
+    stored = {"arr_table": table, "arr_picks": picks}
+    found = both_ways(backend, steps, ["loop.spread", "loop.top"], stored)
+    for index, (spread, top) in enumerate(zip(*found, strict=True)):
+        assert spread == (2 * table[picks]).var(1, float).tolist()
+        assert top == picks.reshape(32, 32).argmax(0).tolist()
+        picks = (3 * picks + index) % 16
+    assert "record_passes" in recordings
 
 
 def products(x, count):

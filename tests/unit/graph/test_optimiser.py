@@ -380,3 +380,47 @@ def test_a_variance_stores_nothing_of_the_chain_before_it():
     steps = [calc("d", "x - y", x="arr_x", y="arr_y"), step("s", "std", x="d")]
     assert calls(*steps) == ["d s", "d s", "s"]
     assert plan(*steps).peak_bytes < 2.1 * VECTOR
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [
+            calc("e", "abs(a)", a="a"),
+            step("f", "reshape", x="e", shape=[-1]),
+            step("s", "max", x="f"),
+        ],
+        [
+            step("i", "argmax", x="a"),
+            step("r", "gather", x="a", indices=["i"]),
+            step("s", "sum", x="r"),
+        ],
+        [calc("d", "a * a", a="a"), step("s", "std", x="d")],
+        [calc("d", "a * a", a="a"), step("s", "scatter", x="d", indices=["arr_i"], values=0)],
+    ],
+    ids=["reshape", "rows", "variance", "in place"],
+)
+def test_steps_are_optimised_inside_a_loop_as_they_are_outside(steps):
+    def work(nodes):
+        return [(len(node.steps), "in_place" in node.options) for node in nodes]
+
+    outside = plan(step("a", "sort", x="arr_a"), *steps).nodes[1:]
+    fields = {"times": 3, "state": {"a": "arr_a"}, "next": {"a": "a"}, "collect": ["s"]}
+    [inside] = plan(loop("l", steps, **fields), outputs=["l.s"]).nodes
+    assert work(inside.loop.nodes) == work(outside)
+
+
+@pytest.mark.parametrize("reader", ["collect", "next", "an inner loop"])
+def test_a_loop_does_not_write_into_what_outlasts_the_update(reader):
+    steps = [calc("d", "a * a", a="a"), step("s", "scatter", x="d", indices=["arr_i"], values=0)]
+    fields = {"times": 3, "state": {"a": "arr_a"}, "next": {"a": "d" if reader == "next" else "s"}}
+    fields["collect"] = ["d" if reader == "collect" else "s"]
+    if reader == "an inner loop":  # whose state is the very memory of d
+        steps.insert(
+            1,
+            loop("in", [step("t", "transpose", x="b")], times=2, state={"b": "d"}, next={"b": "t"}),
+        )
+        steps.append(calc("both", "s + b", s="s", b="in.b"))
+        fields["next"] = {"a": "both"}
+    [node] = plan(loop("l", steps, **fields)).nodes
+    assert not any("in_place" in inner.options for inner in node.loop.nodes)

@@ -42,12 +42,19 @@ def is_free(node: Node) -> bool:
 
 
 def readers_of(graph: Graph) -> Mapping[str, list[Node | None]]:
-    """The nodes that read each value. None stands for an output of the job."""
+    """The nodes that read each value. None stands for an output of the job.
+
+    Of the values that are made inside it, a loop reads only those that end a pass.
+    """
     readers = defaultdict[str, list[Node | None]](list)
     for value in graph.outputs.values():
         readers[value].append(None)
     for node in walk(graph.nodes):
-        for value in {each.value for each in node.uses()}:
+        read = {each.value for each in node.uses()}
+        if loop := node.loop:
+            read.difference_update(*(inner.values() for inner in walk(loop.nodes)))
+            read.update(each.value for each in loop.results())
+        for value in read:
             readers[value].append(node)
     return readers
 
