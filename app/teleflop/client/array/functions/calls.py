@@ -47,6 +47,7 @@ def call_ufunc(device: Device, ufunc: np.ufunc, method: str, inputs: Any, option
         if method in ("reduce", "accumulate"):
             inputs = arrays(*inputs, device=device)
         result = IMPLEMENTATIONS[key](*inputs, **options)
+        casting = casting if ufunc.signature or method == "outer" else "unsafe"
         return into(outs[0], result, casting) if outs else _as_scalar(result, ())
     dtype, where = options.pop("dtype", None), options.pop("where", True)
     signature = options.pop("signature", None)

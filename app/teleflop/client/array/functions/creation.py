@@ -26,9 +26,9 @@ def asarray(
 
 @creates(np.array)
 def array(
-    object: Any, dtype: Any = None, *, copy: bool | None = True, ndmin: int = 0, **options: Any
+    object: Any, dtype: Any = None, *, device: Device, copy: Any = True, ndmin: int = 0, **_: Any
 ) -> Array:
-    result = asarray(object, dtype, copy=copy, **options)
+    result = asarray(object, dtype, device=device, copy=copy)
     return result[(None,) * (ndmin - result.ndim)] if ndmin > result.ndim else result
 
 
