@@ -28,7 +28,7 @@ def decoded(scope: Scope, receive: Receive, limits: Limits) -> Receive:
         raise _unsupported("Transfer-Encoding", transfer, "Use chunked, or a Content-Length.")
     content = [coding for coding in _codings(headers, "content-encoding") if coding != "identity"]
     has_body = transfer or int(headers.get("content-length", 0))
-    if not (content and has_body and scope["method"] in ("POST", "PUT")):
+    if not (content and has_body and scope["method"] in ("POST", "PUT", "PATCH")):
         return receive
     if content not in (["gzip"], ["x-gzip"]):
         raise _unsupported("Content-Encoding", content, "Send the body as it is, or in gzip.")

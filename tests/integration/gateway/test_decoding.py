@@ -51,6 +51,19 @@ def routes(api):
         "/v1/jobs": ("POST", "/v1/jobs?wait=30", PIPELINE, gives(3)),
         "/v1/plans": ("POST", "/v1/plans", PIPELINE, lambda reply: "peak_bytes" in reply.json()),
         "/v1/arrays": ("POST", RAW, VALUES.tobytes(), is_stored),
+        **{
+            path: ("POST", path, body, lambda reply: reply.status == 204)
+            for path, body in {
+                "/v1/arrays/renew": b'{"refs": ["arr_gone"], "ttl": 9}',
+                "/v1/arrays/delete": b'{"refs": ["arr_gone"]}',
+            }.items()
+        },
+        "/v1/arrays/{ref}": (
+            "PATCH",
+            f"/v1/arrays/{api.upload(npy(VALUES))['ref']}",
+            b'{"durable": true}',
+            is_stored,
+        ),
         "/v1/uploads": ("POST", "/v1/uploads", b'{"size": 9}', lambda r: r.json()["parts"] == 1),
         "/v1/uploads/{id}/parts/{n}": (
             "PUT",
@@ -102,8 +115,8 @@ def test_every_route_with_a_body_takes_it_gzipped(api):
     ids=["half", "last byte", "checksum", "trailing", "one byte", "second member", "not gzip"],
 )
 def test_damaged_gzip_is_refused_on_every_route_and_nothing_is_made(api, spoil, cause):
-    before = holdings(api)
-    for method, path, body, _ in routes(api).values():
+    cases, before = routes(api), holdings(api)
+    for method, path, body, _ in cases.values():
         refusal = problem(send(api, method, path, spoil(gzip.compress(body, 1))))
         assert refusal["code"] == "invalid_request", path
         assert cause in refusal["detail"], path
