@@ -1,7 +1,8 @@
 """Plans kept by the structure of their requests, since programs repeat themselves.
 
 The structure is all that a plan can depend on. Of a stored array that is its spec. So it is of a
-parameter: an inline array with a floating dtype, which could as well have been a stored one.
+parameter: an inline array with a floating dtype, which could as well have been a stored one, or
+a seed that was left out and so is drawn anew.
 
 A request whose very text has come before, but for its refs, need not even be parsed.
 """
@@ -16,8 +17,9 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from cachetools import LRUCache
+from numpy.typing import NDArray
 
-from teleflop.arrays import Order, Spec
+from teleflop.arrays import DType, Order, Spec
 from teleflop.graph.inference import Constant, infer
 from teleflop.graph.pipeline import MAX_ARRAYS, Pipeline, Repeat, Steps
 from teleflop.graph.plan import Plan, Planned
@@ -76,6 +78,15 @@ class _Entry(NamedTuple):
     nbytes: int
 
 
+class _Parameter(NamedTuple):
+    source: NDArray[Any]
+    """Its values as they were given."""
+    dtype: DType
+
+    def tobytes(self) -> bytes:
+        return self.source.astype(self.dtype.numpy, copy=False).tobytes()
+
+
 class PlanCache:
     """Threads may share it."""
 
@@ -121,14 +132,14 @@ class PlanCache:
         return Planned.of(plan, list(stored), [constant.pieces for constant in constants])
 
     def _keep(self, structure: "_Structure", plan: Plan, constants: Sequence[Constant]) -> None:
-        positions = {id(values): index for index, values in enumerate(structure.parameters)}
+        positions = {id(each.source): index for index, each in enumerate(structure.parameters)}
         kept: list[bytes | int] = []
         nbytes = len(structure.key) + len(plan.json)
         for layout, pieces, source in constants:
             if (index := positions.get(id(source.values))) is None:
                 if (nbytes := nbytes + layout.nbytes) <= _ENTRY_BYTES:
                     kept.append(b"".join(pieces))
-            elif layout.dtype is source.dtype and layout.order is Order.C:
+            elif layout.dtype is structure.parameters[index].dtype and layout.order is Order.C:
                 kept.append(index)
             else:
                 return  # Its values are converted, and the next ones may be refused.
@@ -139,7 +150,7 @@ class PlanCache:
 
 class _Structure:
     def __init__(self, pipeline: Pipeline, stored: Mapping[str, Spec], optimize: bool) -> None:
-        self.parameters: list[Any] = []
+        self.parameters: list[_Parameter] = []
         self._positions = {ref: index for index, ref in enumerate(stored)}
         specs = [(spec.dtype.value, spec.shape, spec.bits) for spec in stored.values()]
         # Unlike a tuple, these bytes tell 1 from 1.0 and True, and 0.0 from -0.0.
@@ -165,8 +176,11 @@ class _Structure:
         header = (dtype and dtype.value, operand.shape, operand.claimed_shape, operand.is_checked)
         if inline is None:
             return *header, self._ref(operand.ref)
+        if operand.is_drawn:
+            self.parameters.append(_Parameter(inline.values, DType.UINT64))
+            return header
         if dtype and dtype.is_inexact and operand.shape:
-            self.parameters.append(inline.values)
+            self.parameters.append(_Parameter(inline.values, dtype))
             return *header, inline.has_shape
         values = inline.values
         content = values.tolist() if values.dtype.hasobject else values.tobytes()

@@ -76,6 +76,20 @@ def test_no_plan_depends_on_the_values_of_a_parameter(name):
     assert plans[0] == plans[1] == plans[2]
 
 
+@pytest.mark.parametrize("name", ["random", "random_streams"])
+def test_jobs_without_a_seed_share_a_plan_but_no_seed(name):
+    def request():
+        draws = [{"id": each, name: {"shape": [2, 2]}} for each in "ab"]
+        loop = {"id": "l", "repeat": {"times": 2, "steps": draws[1:], "collect": ["b"]}}
+        return Pipeline.parse({"steps": [draws[0], loop], "outputs": ["a", "l.b"]}, 10)
+
+    cache, requests = PlanCache(LIMITS), [request() for _ in range(3)]
+    planned = [cache.plan(each, {}) for each in requests]
+    assert planned == [make_plan(each, {}, LIMITS) for each in requests]
+    assert len({id(each.plan) for each in planned}) == 1
+    assert len({each.constants for each in planned}) == 3
+
+
 def test_a_refusal_is_not_hidden_by_an_earlier_plan():
     cache, request = PlanCache(LIMITS), op("dot", x="arr_a", y=typed([1, 2]))
     cache.plan(request, {"arr_a": VECTOR})
