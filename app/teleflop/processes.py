@@ -21,6 +21,7 @@ _PARENT = "_TELEFLOP_PARENT"
 _PR_SET_PDEATHSIG = 1
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 _prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
+_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 
 def spawn(
@@ -78,6 +79,12 @@ def keep_freed_memory() -> None:
         mallopt(_M_ARENA_MAX, 1)
         mallopt(_M_MMAP_THRESHOLD, 16 * 2**20)
         mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
+
+
+def release_freed_memory() -> None:
+    """Give the system what `keep_freed_memory` has kept so far."""
+    if _malloc_trim:
+        _malloc_trim(0)
 
 
 def stop_event() -> threading.Event:

@@ -8,7 +8,9 @@ from starlette.requests import Request
 
 from teleflop.errors import InvalidRequest, TooLarge
 from teleflop.formats.json_text import parse_json
+from teleflop.gateway.spool import Spool
 from teleflop.settings import Limits
+from teleflop.storage.context import StorageContext
 
 Chunks = AsyncIterator[bytes]
 
@@ -38,12 +40,10 @@ class ByteLimit:
         self.check(nbytes)
         self.used += nbytes
 
-    async def read(self, chunks: Chunks) -> bytes:
-        pieces = []
+    async def read(self, chunks: Chunks, into: Spool) -> None:
         async for chunk in chunks:
             self.spend(len(chunk))
-            pieces.append(chunk)
-        return b"".join(pieces)
+            into.add(chunk)
 
 
 def array_limit(limits: Limits) -> ByteLimit:
@@ -55,18 +55,20 @@ def announced_length(request: Request) -> int | None:
     return int(length) if length else None
 
 
-async def read_json_body(request: Request, limits: Limits) -> bytes:
-    limit = ByteLimit("The JSON body", "max_json_bytes", limits.max_json_bytes)
+async def read_json_body(request: Request, storage: StorageContext) -> bytes:
+    limit = ByteLimit("The JSON body", "max_json_bytes", storage.settings.max_json_bytes)
     limit.check(announced_length(request) or 0)
-    return await limit.read(request.stream())
+    with Spool(storage.folder) as spool:
+        await limit.read(request.stream(), spool)
+        return b"".join(await spool.take())
 
 
-async def read_options_body(request: Request, limits: Limits) -> dict[str, object]:
+async def read_options_body(request: Request, storage: StorageContext) -> dict[str, object]:
     """Query parameters that come as a JSON object."""
-    body = await read_json_body(request, limits)
+    body = await read_json_body(request, storage)
     if len(body) > _MAX_OPTIONS_BYTES:
         raise InvalidRequest("The body takes only options. Send the file's parts with PUT.")
-    options = parse_json(body, limits.max_json_depth) if body else {}
+    options = parse_json(body, storage.settings.max_json_depth) if body else {}
     if not isinstance(options, dict):
         raise InvalidRequest("The body must be empty, or a JSON object of options.")
     if isinstance(shape := options.get("shape"), list):

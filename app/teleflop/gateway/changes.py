@@ -8,6 +8,7 @@ from teleflop.errors import InvalidRequest, TooLarge
 from teleflop.formats.json_text import parse_json
 from teleflop.gateway.queries import WholeSeconds
 from teleflop.gateway.routing import ApiRequest
+from teleflop.gateway.spool import Spool
 from teleflop.ops.refusals import refusal
 
 MAX_REFS = 10_000
@@ -51,12 +52,13 @@ def request_body(model: type[Change], **example: object) -> dict[str, object]:
 
 
 async def read_change(request: ApiRequest, model: type[Body]) -> Body:
-    body = bytearray()
-    async for chunk in request.stream():
-        if len(body) + len(chunk) > _MAX_BYTES:
-            raise TooLarge(f"The body has more than {_MAX_BYTES} bytes, or {MAX_REFS} refs.")
-        body += chunk
-    fields = parse_json(bytes(body), request.service.settings.max_json_depth)
+    with Spool(request.service.storage.folder) as spool:
+        async for chunk in request.stream():
+            spool.add(chunk)
+            if spool.size > _MAX_BYTES:
+                raise TooLarge(f"The body has more than {_MAX_BYTES} bytes, or {MAX_REFS} refs.")
+        body = b"".join(await spool.take())
+    fields = parse_json(body, request.service.settings.max_json_depth)
     if not isinstance(fields, dict):
         raise InvalidRequest("The body must be a JSON object.")
     try:

@@ -1,6 +1,7 @@
 """Runs big parses and conversions in helper processes.
 
 A thread would not do: the parsers and gmpy2 hold the GIL, and would stall every other request.
+Short tasks and long ones have a pool of helpers each, so that a short one never waits for a long.
 
 A task is a module's function whose first parameter is the StorageContext. Its other arguments and
 its result travel as MessagePack, and are rebuilt from their annotations. Nothing is pickled.
@@ -14,6 +15,7 @@ import signal
 import sys
 from collections import defaultdict
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
 from functools import cache, partial
 from multiprocessing.connection import Connection, Pipe
@@ -33,6 +35,8 @@ Args = TypeVarTuple("Args")
 
 QUICK_BYTES = 128 * 1024
 """Work on up to this many bytes takes a few milliseconds, and needs no helper."""
+SHORT_BYTES = 16 * QUICK_BYTES
+"""Work on up to this many takes about a tenth of a second."""
 
 CALLER: ContextVar[str | None] = ContextVar("caller", default=None)
 """The owner for whom the current request acts."""
@@ -48,46 +52,69 @@ _NO_MEMORY = (
 class Offload:
     def __init__(self, storage: StorageContext) -> None:
         self._storage = storage
+        self._short, self._long = _Pool(storage.settings), _Pool(storage.settings)
+
+    async def run(self, nbytes: int, task: Callable[[StorageContext, *Args], T], *args: *Args) -> T:
+        """`nbytes` measures the work."""
+        if nbytes <= QUICK_BYTES:
+            return await asyncio.to_thread(task, self._storage, *args)
+        return await self.isolated(nbytes, OutOfMemory(_NO_MEMORY), task, *args)
+
+    async def isolated(
+        self,
+        nbytes: int,
+        crash: TeleflopError,
+        task: Callable[[StorageContext, *Args], T],
+        *args: *Args,
+    ) -> T:
+        """Run a task in a helper, however small. `crash` is raised if the task ends the helper."""
+        arguments, result = _adapters(task)
+        request = f"{task.__module__}:{task.__name__}", arguments.dump_python(args)
+        pool = self._short if nbytes <= SHORT_BYTES else self._long
+        problem, value = await pool.ask(request, crash)
+        if problem:
+            raise TeleflopError.from_problem(problem)
+        return cast(T, result.validate_python(value))
+
+    async def warm(self, preload: Callable[[StorageContext], None]) -> None:
+        """Start a helper of each pool once the service is up, so that no request waits for one."""
+        await asyncio.sleep(20)
+        for nbytes in (SHORT_BYTES, SHORT_BYTES + 1):
+            await self.run(nbytes, preload)
+
+    def close(self) -> None:
+        self._short.close()
+        self._long.close()
+
+
+class _Pool:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._idle: list[_Helper] = []
         share = min(4, max(2, os.cpu_count() or 1))
         self._slots = asyncio.Semaphore(share + 1)  # No one caller can take them all.
         self._owner_slots: dict[str | None, asyncio.Semaphore] = defaultdict(
             lambda: asyncio.Semaphore(share)
         )
+        # The loop's own threads are few, and every upload and download needs them.
+        self._threads = ThreadPoolExecutor(share + 1)
 
-    async def run(self, nbytes: int, task: Callable[[StorageContext, *Args], T], *args: *Args) -> T:
-        """`nbytes` measures the work."""
-        if nbytes <= QUICK_BYTES:
-            return await asyncio.to_thread(task, self._storage, *args)
-        return await self.isolated(OutOfMemory(_NO_MEMORY), task, *args)
-
-    async def isolated(
-        self, crash: TeleflopError, task: Callable[[StorageContext, *Args], T], *args: *Args
-    ) -> T:
-        """Run a task in a helper, however small. `crash` is raised if the task ends the helper."""
-        arguments, result = _adapters(task)
-        request = f"{task.__module__}:{task.__name__}", arguments.dump_python(args)
+    async def ask(self, request: object, crash: TeleflopError) -> Any:
+        in_thread = partial(asyncio.get_running_loop().run_in_executor, self._threads)
         async with self._owner_slots[CALLER.get()], self._slots:
             self._idle = [helper for helper in self._idle if helper.process.poll() is None]
-            helper = self._idle.pop() if self._idle else _Helper(self._storage.settings)
+            helper = self._idle.pop() if self._idle else _Helper(self._settings)
             try:
-                problem, value = await asyncio.to_thread(helper.ask, request)
+                answer = await in_thread(helper.ask, request)
             except (EOFError, OSError):
                 with contextlib.closing(helper):
-                    status = await asyncio.to_thread(helper.process.wait)
+                    status = await in_thread(helper.process.wait)
                 raise (OutOfMemory(_NO_MEMORY) if status == -signal.SIGKILL else crash) from None
             except BaseException:
                 helper.close()
                 raise
             self._idle.append(helper)
-        if problem:
-            raise TeleflopError.from_problem(problem)
-        return cast(T, result.validate_python(value))
-
-    async def warm(self, preload: Callable[[StorageContext], None]) -> None:
-        """Start a helper once the service is up, so that a large request need not wait for one."""
-        await asyncio.sleep(20)
-        await self.run(QUICK_BYTES + 1, preload)
+        return answer
 
     def close(self) -> None:
         for helper in self._idle:

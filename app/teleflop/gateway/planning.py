@@ -12,6 +12,7 @@ from teleflop.formats.json_text import parse_form_value, parse_json
 from teleflop.gateway.offload import QUICK_BYTES
 from teleflop.gateway.replies import json_reply
 from teleflop.gateway.service import Service
+from teleflop.gateway.step_count import check_step_count, most_steps
 from teleflop.graph import Pipeline, Plan, Planned, Repeat, make_plan
 from teleflop.graph.cache import RequestText
 from teleflop.graph.pipeline import Steps
@@ -24,6 +25,7 @@ from teleflop.storage.context import StorageContext
 PIPELINE = "pipeline"
 
 _QUICK_STEPS = 50
+_STEP_BYTES = 4096  # To plan a step takes as long as to parse this much text.
 
 Form = tuple[dict[str, bytes], dict[str, str]]
 """A form's texts, and the refs of its files."""
@@ -52,10 +54,11 @@ async def plan_job(
             if reads_all or len(await arrays.specs(owner, text.refs)) == len(text.refs):
                 return known
     if (work := _work(body, form)) > QUICK_BYTES:
+        work += _STEP_BYTES * most_steps(body) if op == PIPELINE else 0
         asked = (owner, op, body, form, optimize)
         plan, constants, uses = await service.offload.run(work, _pack_in_helper, *asked)
     else:
-        pipeline = _parse(service.settings, op, body, form)
+        pipeline = await _parse_here(service.settings, op, body, form)
         plan, constants = packed(await _plan_here(service, owner, pipeline, optimize, cached))
         uses = pipeline.stored_uses()
     if text and text.uses == uses and len(specs) == len(text.refs):
@@ -78,10 +81,17 @@ async def _plan_here(
 async def describe_plan(service: Service, owner: str, body: bytes, optimize: bool) -> bytes:
     """A pipeline's plan as `schemas.Plan`, already in JSON, since a schedule may be long."""
     if (work := _work(body, None)) > QUICK_BYTES:
+        work += _STEP_BYTES * most_steps(body)
         return await service.offload.run(work, _describe_in_helper, owner, body, optimize)
-    pipeline = _parse(service.settings, PIPELINE, body, None)
+    pipeline = await _parse_here(service.settings, PIPELINE, body, None)
     specs = await service.arrays.specs(owner, pipeline.stored_refs())
     return _described((await _plan(service, pipeline, specs, optimize)).plan)
+
+
+async def _parse_here(limits: Limits, op: str, body: bytes, form: Form | None) -> Pipeline:
+    if op != PIPELINE or most_steps(body) < 2 * _QUICK_STEPS:
+        return _parse(limits, op, body, form)
+    return await asyncio.to_thread(_parse, limits, op, body, form)
 
 
 async def _plan(
@@ -144,6 +154,7 @@ _redis = cache(RedisClient)
 def _parse(limits: Limits, op: str, body: bytes, form: Form | None) -> Pipeline:
     depth = limits.max_json_depth
     if op == PIPELINE:
+        check_step_count(body, limits.max_steps)
         return Pipeline.parse(parse_json(body, depth), limits.max_steps)
     kind = ops.find(op)
     if form is None:

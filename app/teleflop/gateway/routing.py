@@ -58,7 +58,7 @@ class Route(APIRoute):
             arguments = arguments | dict(validated(self._typed_path, arguments))
         in_body = None
         if self._takes_options_in_body:
-            in_body = await read_options_body(request, request.service.settings)
+            in_body = await read_options_body(request, request.service.storage)
         query = read_query(self._query, request.scope["query_string"], in_body)
         if self._query is not BaseQuery:
             arguments = arguments | {"query": query}

@@ -6,21 +6,22 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from teleflop.arrays import PART_BYTES, Layout, Spec
+from teleflop.arrays import PART_BYTES, DType, Layout, Spec
 from teleflop.errors import UnreadableFile
 from teleflop.formats.binary import HEAD_BYTES, BinaryHeader
 from teleflop.formats.options import Format, ReadOptions
 from teleflop.formats.reading import binary_header, detect, is_gzipped, read, size_limit
 from teleflop.gateway.bodies import ByteLimit, Chunks, array_limit
 from teleflop.gateway.service import Service
+from teleflop.gateway.spool import Spool
 from teleflop.jobs import ARRAY_PREFIX, new_id
+from teleflop.storage.blobs import Buffer
 from teleflop.storage.context import StorageContext
 from teleflop.storage.records import Part, StoredArray
 
 _WRITE_BYTES = 2**20  # For less, the trip to a thread costs more than the write.
 _TEXT_COST = 4  # A byte of a table takes this many times as long as a byte of JSON.
+_RISKY_COST = 8  # A guess, since the file may expand.
 _BY_LIBRARY = (Format.NPZ, Format.MTX, Format.MAT, Format.WAV)
 
 
@@ -36,11 +37,9 @@ async def store_upload(
     credit: int = 0,
 ) -> StoredArray:
     """Read a file of `length` bytes, if that is known, into a new array."""
-    head = b""
-    while len(head) < HEAD_BYTES and (chunk := await anext(chunks, None)) is not None:
-        head += chunk
-    format = detect(head[:HEAD_BYTES], options)
-    header = binary_header(format, head[:HEAD_BYTES], options)
+    head, chunks = await _peek(chunks)
+    format = detect(head, options)
+    header = binary_header(format, head, options)
     async with AsyncExitStack() as stack:
         upload = _Upload(service, stack)
         if header is None:
@@ -53,8 +52,17 @@ async def store_upload(
         return await service.arrays.add(owner, array, ttl, listed=listed, credit=credit)
 
 
-async def _after(head: bytes, chunks: Chunks) -> Chunks:
-    yield head
+async def _peek(chunks: Chunks) -> tuple[bytes, Chunks]:
+    """The head of a file, and all that follows it."""
+    start = b""
+    while len(start) < HEAD_BYTES and (chunk := await anext(chunks, None)) is not None:
+        start += chunk
+    return start[:HEAD_BYTES], _after(start[HEAD_BYTES:], chunks)
+
+
+async def _after(first: bytes, chunks: Chunks) -> Chunks:
+    yield first
+    del first  # It would last as long as the upload.
     async for chunk in chunks:
         yield chunk
 
@@ -66,6 +74,7 @@ class _Upload:
         self._service = service
         self._stack = stack
         self._ref = new_id(ARRAY_PREFIX)
+        self._spool = stack.enter_context(Spool(service.storage.folder))
         self._writes: list[asyncio.Future[Part]] = []
 
     async def stream(self, header: BinaryHeader, chunks: Chunks, length: int | None) -> StoredArray:
@@ -75,8 +84,7 @@ class _Upload:
         expected = None if shape is None else Spec(header.dtype, shape).nbytes
         if shape is not None:
             limits.check("The array", Spec(header.dtype, shape))
-        size = PART_BYTES if expected is None else min(expected + 1, PART_BYTES)
-        buffer, filled = np.empty(size, np.uint8).data, 0
+        spool = self._spool
         async for chunk in chunks:
             limit.spend(len(chunk))
             if expected is None:
@@ -84,15 +92,14 @@ class _Upload:
                 limits.check("The array so far", Spec(header.dtype, (count,)))
             elif limit.used > expected:
                 header.layout(limit.used)  # which refuses it
-            rest = memoryview(chunk)
-            while rest:
-                piece, rest = rest[: size - filled], rest[size - filled :]
-                buffer[filled : filled + len(piece)] = piece
-                filled += len(piece)
-                if filled == PART_BYTES:
-                    await self._write(header, buffer)
-                    buffer, filled = np.empty(size, np.uint8).data, 0
-        return await self._finish(header, header.layout(limit.used), buffer[:filled])
+            start = 0
+            while len(chunk) - start >= (room := PART_BYTES - spool.size):
+                spool.add(memoryview(chunk)[start : start + room])
+                start += room
+                await self._write(header)
+            if start < len(chunk):
+                spool.add(memoryview(chunk)[start:])
+        return await self._finish(header, header.layout(limit.used))
 
     async def parse(
         self,
@@ -102,42 +109,42 @@ class _Upload:
         length: int | None,
         is_risky: bool,
     ) -> StoredArray:
-        service = self._service
+        service, spool = self._service, self._spool
         setting = size_limit(format)
         limit = ByteLimit("The file", setting, getattr(service.settings, setting))
         limit.check(length or 0)
         await self._stack.enter_async_context(service.arrays.draft(self._ref))
         with service.storage.folder.scratch_file() as path:
             with path.open("wb") as file:
-                waiting = []
                 async for chunk in chunks:
                     limit.spend(len(chunk))
-                    waiting.append(chunk)
-                    if limit.used - file.tell() >= _WRITE_BYTES:
-                        await asyncio.to_thread(file.writelines, waiting)
-                        waiting.clear()
-                await asyncio.to_thread(file.writelines, waiting)
+                    spool.add(chunk)
+                    if spool.size >= _WRITE_BYTES:
+                        await asyncio.to_thread(file.writelines, await spool.take())
+                await asyncio.to_thread(file.writelines, await spool.take())
             task = (self._ref, path, options)
             if is_risky:
                 crash = UnreadableFile(f"The {format} file is damaged: it stopped its reader.")
-                array = await service.offload.isolated(crash, _parse_with_time_limit, *task)
+                work = limit.used * _RISKY_COST
+                array = await service.offload.isolated(work, crash, _parse_with_time_limit, *task)
             else:
                 work = limit.used * (_TEXT_COST if format in (Format.CSV, Format.TSV) else 1)
                 array = await service.offload.run(work, _parse_into_store, *task)
         array_limit(service.settings).check(array.layout.nbytes)
         return array
 
-    async def _finish(self, header: BinaryHeader, layout: Layout, tail: memoryview) -> StoredArray:
+    async def _finish(self, header: BinaryHeader, layout: Layout) -> StoredArray:
         if layout.is_small:
-            header.normalise(tail)
-            return StoredArray(self._ref, layout, data=bytes(tail))
-        if tail:
-            await self._write(header, tail)
+            data = b"".join(_normalised(header, await self._spool.take()))
+            return StoredArray(self._ref, layout, data=data)
+        if self._spool.size:
+            await self._write(header)
         return StoredArray(self._ref, layout, [await write for write in self._writes])
 
-    async def _write(self, header: BinaryHeader, part: memoryview) -> None:
-        """Start writing a part, once the one before it is written."""
+    async def _write(self, header: BinaryHeader) -> None:
+        """Start writing what is spooled as a part, once the one before it is written."""
         blobs, index = self._service.storage.blobs, len(self._writes)
+        pieces = await self._spool.take()
         if self._writes:
             await self._writes[-1]
         else:
@@ -145,13 +152,19 @@ class _Upload:
             self._stack.push_async_callback(self._await_last_write)
 
         def write() -> Part:
-            header.normalise(part)
-            return blobs.write_part(self._ref, index, part)
+            return blobs.write_part(self._ref, index, *_normalised(header, pieces))
 
         self._writes.append(asyncio.get_running_loop().run_in_executor(None, write))
 
     async def _await_last_write(self) -> None:
         await asyncio.gather(*self._writes[-1:], return_exceptions=True)
+
+
+def _normalised(header: BinaryHeader, pieces: list[Buffer]) -> list[Buffer]:
+    if not header.big_endian and header.dtype is not DType.BOOL:
+        return pieces
+    header.normalise(joined := bytearray().join(pieces))
+    return [memoryview(joined)]
 
 
 def _parse_into_store(

@@ -21,7 +21,7 @@ MAX_ARRAYS = 1000
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 
-StepList = Annotated[list[dict[str, Any]], Field(min_length=1)]
+StepList = Annotated[list[dict[str, Any]], Field(min_length=1, fail_fast=True)]
 
 
 class RepeatFields(Fields):
@@ -92,6 +92,11 @@ class Pipeline:
         return None if any(x.is_drawn for x in operands) else len(_stored_refs(operands))
 
 
+def too_many_steps(limit: int) -> TooLarge:
+    detail = f"There are more than {limit} steps (TELEFLOP_MAX_STEPS). Use repeat."
+    return TooLarge(detail, field="steps")
+
+
 def _stored_refs(operands: Iterable[Operand]) -> list[str]:
     return [x.ref for x in operands if x.ref and x.ref.startswith(ARRAY_PREFIX)]
 
@@ -114,8 +119,7 @@ def _parse_steps(
     steps: dict[str, Op | Repeat] = {}
     for index, step in enumerate(listed):
         if next(tally) > limit:
-            detail = f"There are more than {limit} steps (TELEFLOP_MAX_STEPS). Use repeat."
-            raise TooLarge(detail, field="steps")
+            raise too_many_steps(limit)
         label = f"{path}steps[{index}]"
         try:
             name = checked_name(step.get("id"), "id")

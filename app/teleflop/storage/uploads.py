@@ -63,7 +63,9 @@ class Uploads:
         except FileNotFoundError:  # Its folder has just been removed.
             raise _no_such_upload(upload.id) from None
 
-    async def put(self, owner: str, upload: Upload, number: int, pieces: Sequence[bytes]) -> None:
+    async def put(
+        self, owner: str, upload: Upload, number: int, pieces: Sequence[bytes | memoryview]
+    ) -> None:
         part = await self.write(upload, number, pieces)
         counts, *earlier = await self._call(
             "put_part", owner=owner, id=upload.id, number=number, part=_PART.dump_json(part)

@@ -22,6 +22,7 @@ from teleflop.gateway.quota import within_quota
 from teleflop.gateway.replies import job_json, json_reply
 from teleflop.gateway.routing import ApiRequest, Route
 from teleflop.gateway.service import Service
+from teleflop.gateway.spool import Spool
 from teleflop.gateway.uploads import store_upload
 from teleflop.jobs import JobWarning, Keep
 from teleflop.queue.jobs import IdempotencyKey, Submission
@@ -58,7 +59,7 @@ async def submit_json(request: ApiRequest, op: str, query: InQuery[SubmitQuery])
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise InvalidRequest(f"This route takes JSON. Send a form to /v1/ops/{kind.name}/files.")
     request.service.require_room()
-    body = await read_json_body(request, request.service.settings)
+    body = await read_json_body(request, request.service.storage)
     return await _submit(request, kind.name, query, body)
 
 
@@ -66,7 +67,7 @@ async def submit_json(request: ApiRequest, op: str, query: InQuery[SubmitQuery])
 async def submit_pipeline(request: ApiRequest, query: InQuery[SubmitQuery]) -> Response:
     """Run several steps, and loops, as one job."""
     request.service.require_room()
-    body = await read_json_body(request, request.service.settings)
+    body = await read_json_body(request, request.service.storage)
     return await _submit(request, PIPELINE, query, body)
 
 
@@ -78,7 +79,7 @@ async def submit_pipeline(request: ApiRequest, query: InQuery[SubmitQuery]) -> R
 )
 async def check_pipeline(request: ApiRequest, query: InQuery[PlanQuery]) -> Response:
     """Check a pipeline, and say how it would run."""
-    body = await read_json_body(request, request.service.settings)
+    body = await read_json_body(request, request.service.storage)
     described = await describe_plan(request.service, request.owner, body, query.optimize)
     return Response(described, media_type="application/json")
 
@@ -89,15 +90,19 @@ async def submit_form(request: ApiRequest, op: str, query: InQuery[SubmitQuery])
     kind = ops.find(op)
     service.require_room()
     limit = ByteLimit("The form's text", "max_json_bytes", service.settings.max_json_bytes)
-    texts: dict[str, bytes] = {}
+    spans: dict[str, slice] = {}
     files: dict[str, StoredArray] = {}
     try:
-        async for part in Form(request).parts():
-            _check_name(kind, part, taken=texts.keys() | files.keys())
-            if part.is_file:
-                files[part.name] = await _store_file(service, owner, part)
-            else:
-                texts[part.name] = await limit.read(part.chunks)
+        with Spool(service.storage.folder) as spool:
+            async for part in Form(request).parts():
+                _check_name(kind, part, taken=spans.keys() | files.keys())
+                if part.is_file:
+                    files[part.name] = await _store_file(service, owner, part)
+                else:
+                    start = spool.size
+                    await limit.read(part.chunks, spool)
+                    spans[part.name] = slice(start, spool.size)
+            texts = _cut(b"".join(await spool.take()), spans)
         refs = {name: array.ref for name, array in files.items()}
         notes = [
             JobWarning("skipped", f"{name}: {what}")
@@ -112,6 +117,10 @@ async def submit_form(request: ApiRequest, op: str, query: InQuery[SubmitQuery])
         for array in files.values():
             with contextlib.suppress(TeleflopError):
                 await service.arrays.delete(owner, array.ref)
+
+
+def _cut(text: bytes, spans: dict[str, slice]) -> dict[str, bytes]:
+    return {name: text[span] for name, span in spans.items()}
 
 
 def _check_name(kind: type[ops.Op], part: FormPart, taken: set[str]) -> None:

@@ -18,6 +18,7 @@ from teleflop.gateway.replies import array_json, json_reply
 from teleflop.gateway.routes.arrays import FILE
 from teleflop.gateway.routing import ApiRequest, Route
 from teleflop.gateway.service import Service
+from teleflop.gateway.spool import Spool
 from teleflop.gateway.uploads import store_upload
 from teleflop.storage.records import Part, StoredArray
 from teleflop.storage.uploads import Upload, already_complete
@@ -54,15 +55,16 @@ async def upload_part(request: ApiRequest, id: str, n: Annotated[int, Path(ge=0)
         raise already_complete(upload)
     if n >= upload.parts:
         raise InvalidRequest(f"{id} has parts 0 to {upload.parts - 1}.", field="n")
-    size, pieces, received = min(upload.part_size, upload.size - n * upload.part_size), [], 0
-    async for chunk in request.stream():
-        pieces.append(chunk)
-        if (received := received + len(chunk)) > size:
-            break
-    if received != size:
-        found = "more" if received > size else received
-        raise InvalidRequest(f"Part {n} must have {size} bytes, but has {found}.")
-    await service.uploads.put(owner, upload, n, pieces)
+    size = min(upload.part_size, upload.size - n * upload.part_size)
+    with Spool(service.storage.folder) as spool:
+        async for chunk in request.stream():
+            spool.add(chunk)
+            if spool.size > size:
+                break
+        if spool.size != size:
+            found = "more" if spool.size > size else spool.size
+            raise InvalidRequest(f"Part {n} must have {size} bytes, but has {found}.")
+        await service.uploads.put(owner, upload, n, await spool.take())
     return Response(status_code=204)
 
 
