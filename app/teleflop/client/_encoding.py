@@ -157,7 +157,7 @@ def _is_integer(value: Any) -> bool:
 def _is_long(value: Any) -> bool:
     """Whether these are big integers that are too long to travel in a request."""
     if isinstance(value, np.ndarray):
-        value = value.tolist() if value.dtype.kind == "O" else None
+        return value.dtype.kind == "O" and _is_long(value.tolist())
     numbers = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(number, _INTEGERS) for number in numbers):
         return False

@@ -72,7 +72,11 @@ def _encoded(http: Http, body: Any) -> Iterator[bytes]:
         return [with_refs(member, field) for member in node] if is_structure else node
 
     try:
-        yield orjson.dumps(with_refs(body))
+        try:
+            text = orjson.dumps(body)
+        except orjson.JSONEncodeError:  # Few bodies hold a ToUpload, and to look for one is slow.
+            text = None
+        yield text or orjson.dumps(with_refs(body))
     finally:
         for array in uploads.values():  # An accepted job keeps what it needs.
             http.later("DELETE", f"/v1/arrays/{array.ref}")

@@ -82,6 +82,7 @@ class Fields(BaseModel):
         return [name for name, info in fields.items() if "Operand" in repr(info.annotation)]
 
     @classmethod
+    @cache
     def is_group(cls, field: str) -> bool:
         """Whether this field of operands takes a list or a dict of them."""
         return get_origin(cls.__pydantic_fields__[field].annotation) in (list, dict)
