@@ -64,6 +64,9 @@ class Sleeper:
     def write(self, ref: str) -> StoredArray:
         raise lost_array(ref)
 
+    def trim(self, persist: object) -> None:
+        pass
+
     def take_counts(self) -> dict[str, int]:
         return {}
 

@@ -77,6 +77,10 @@ class PackedPlan:
     """The refs of the stored arrays that it reads, with spaces between."""
     peak_bytes: int | None
     output_bytes: int
+    estimate: int = 0
+    """Its microseconds on a GPU, roughly."""
+    longest: int = 0
+    """Those of its longest step."""
 
 
 def new_id(prefix: str) -> str:

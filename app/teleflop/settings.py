@@ -83,7 +83,10 @@ class Settings(Limits):
     )
     device: Device = Field(Device.AUTO, description="What the workers compute on.")
     workers: int | None = Field(
-        None, ge=1, description="Worker processes. The default is one per GPU, else one."
+        None, ge=1, description="Workers, besides spares. The default is one per GPU, else one."
+    )
+    spare: bool = Field(
+        True, description="Keeps a second worker process on each card, for short jobs."
     )
     gateways: int | None = Field(
         None,

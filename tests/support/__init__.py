@@ -21,7 +21,7 @@ from teleflop import Client
 
 ROOT = Path(__file__).parents[2]
 TELEFLOP = [sys.executable, "-m", "teleflop"]
-_ONE_OF_EACH = {"TELEFLOP_WORKERS": "1", "TELEFLOP_GATEWAYS": "1"}
+_ONE_OF_EACH = {"TELEFLOP_WORKERS": "1", "TELEFLOP_GATEWAYS": "1", "TELEFLOP_SPARE": "false"}
 
 
 class Service:

@@ -1,4 +1,4 @@
-"""One worker process: `python -m teleflop_worker NAME`. Only a supervisor starts it."""
+"""One worker process: `python -m teleflop_worker NAME SHARERS`. Only a supervisor starts it."""
 
 import sys
 from functools import partial
@@ -6,7 +6,8 @@ from functools import partial
 from teleflop.processes import configure_logging, exit_with_parent, starting_up
 
 
-def main(name: str) -> int:
+def main(name: str, sharers: int) -> int:
+    """`sharers` counts the workers on its card, apart from the spare."""
     exit_with_parent()
     configure_logging()
     with starting_up():
@@ -26,7 +27,7 @@ def main(name: str) -> int:
             print(f"error: {why_unusable(settings.device, error)}", file=sys.stderr)
             return CANNOT_START
     blobs = StorageContext.open(settings).blobs
-    runner = Runner(backend, blobs, settings.resident_bytes)
+    runner = Runner(backend, blobs, settings.resident_bytes, sharers)
     facts = {"device_name": backend.name, "memory_bytes": str(backend.memory_bytes)}
     check = partial(wait_for_storage, settings.redis_url, blobs)
     LeasedWorker(settings.redis_url, name, backend.device, facts, runner, check).work()
@@ -34,4 +35,4 @@ def main(name: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    sys.exit(main(sys.argv[1], int(sys.argv[2])))

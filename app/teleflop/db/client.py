@@ -45,6 +45,31 @@ class RedisClient:
                 batch = _retry(commands, error, next(tries))
 
 
+class BlockingPop:
+    """Waits for a list's next element on a connection of its own, while the caller works on."""
+
+    def __init__(self, client: RedisClient, key: str) -> None:
+        self._connection: Any = client.redis.connection_pool.make_connection()
+        self._command, self._is_waiting = _pack((("BLPOP", key, 0),)), False
+
+    def start(self) -> None:
+        if not self._is_waiting:
+            with contextlib.suppress(redis.RedisError):
+                self._connection.send_packed_command(self._command, check_health=False)
+                self._is_waiting = True
+
+    def has_popped(self) -> bool:
+        """Once after each `start`. A failure ends the wait in silence."""
+        try:
+            if not (self._is_waiting and self._connection.can_read()):
+                return False
+            self._is_waiting = False
+            return bool(self._connection.read_response())
+        except redis.RedisError:
+            self._is_waiting = False
+            return False
+
+
 class AsyncRedisClient:
     def __init__(self, url: str) -> None:
         # One timeout for a whole round trip is cheaper than redis-py's for each read and write.

@@ -14,7 +14,10 @@ Command = tuple[bytes | str | int | float, ...]
 _FILES = {
     "db": ("schema", "permissions", "transaction", "owners", "metrics"),
     "storage": ("blobs", "kept", "arrays", "uploads"),
-    "queue": ("fair_share", "states", "scheduler", "jobs", "claims", "writes", "leases"),
+    "queue": (
+        *("fair_share", "states", "sharing", "scheduler"),
+        *("jobs", "claims", "turns", "writes", "leases"),
+    ),
 }
 """In order: each uses only what comes before it."""
 

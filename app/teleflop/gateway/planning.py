@@ -116,7 +116,11 @@ def _described(plan: Plan) -> bytes:
 def packed(planned: Planned) -> tuple[PackedPlan, bytes]:
     plan, refs, constants = planned
     data = job_data(plan.json)
-    return PackedPlan(data, " ".join(refs), plan.peak_bytes, plan.output_bytes), constants
+    sizes, times = (
+        (plan.peak_bytes, plan.output_bytes),
+        (plan.estimate.total, plan.estimate.longest),
+    )
+    return PackedPlan(data, " ".join(refs), *sizes, *times), constants
 
 
 def _work(body: bytes, form: Form | None) -> int:

@@ -1,13 +1,14 @@
 """A finished graph as a worker gets it. Queued jobs hold plans, so a new field needs a default."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
 
 from pydantic import TypeAdapter
 
 from teleflop.arrays import HostArray, Layout, Spec, from_bytes
+from teleflop.graph.estimates import Estimate
 from teleflop.graph.nodes import Nodes
 
 _ALIGNMENT = 16
@@ -27,6 +28,7 @@ class Plan:
     """Then, the most bytes that it may come to."""
     is_optimised: bool = False
     """Only then may a worker record its work and replay it."""
+    estimate: Estimate = field(default_factory=Estimate)
 
     @cached_property
     def json(self) -> bytes:

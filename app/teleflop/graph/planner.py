@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from teleflop.arrays import Spec
+from teleflop.graph.estimates import estimate
 from teleflop.graph.inference import Constant, infer
 from teleflop.graph.nodes import Graph
 from teleflop.graph.passes import passes
@@ -38,4 +39,4 @@ def lower(
     layouts = [constant.layout for constant in constants]
     peak = None if graph.may_grow else peak_bytes(graph)
     limit = int(limits.max_array_bytes) if limits and graph.may_grow else None
-    return Plan(graph.nodes, inputs, layouts, graph.outputs, peak, limit, optimize)
+    return Plan(graph.nodes, inputs, layouts, graph.outputs, peak, limit, optimize, estimate(graph))

@@ -28,10 +28,20 @@ class Fleet:
     def workers(self) -> list[WorkerRecord]:
         return WorkerRecord.from_replies(self._call("workers"))
 
-    def register(self, name: str, device: Device, *, draining: bool = False) -> None:
+    def register(
+        self,
+        name: str,
+        device: Device,
+        *,
+        card: str | None = None,
+        partner: str | None = None,
+        draining: bool = False,
+    ) -> None:
+        """Workers of one `card` share its memory."""
         fields = {"birth": utcformat(now()), "hostname": socket.gethostname(), "version": VERSION}
         fields |= {"device": device, "queues": ",".join(queue_names(device))}
-        self._call("register", worker=name, fields=fields | ({"draining": "1"} if draining else {}))
+        optional = {"card": card, "draining": "1" if draining else None}
+        self._call("register", worker=name, partner=partner, fields=fields | optional)
 
     def renew(self, name: str, *, stopping: bool = False, memory_used: int | None = None) -> Lease:
         state, job, draining = self._call(
@@ -48,7 +58,7 @@ class Fleet:
             self._call("drain", worker=name, is_on=is_on)
 
     def deregister(self, name: str, cause: str | None) -> None:
-        """Give up a dead worker's job. `cause` ends the sentence "The last one ..."."""
+        """Give up a dead worker's jobs. `cause` ends the sentence "The last one ..."."""
         self._call("deregister", worker=name, cause=cause)
 
     def deregister_all(self) -> None:

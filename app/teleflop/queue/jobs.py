@@ -34,6 +34,7 @@ from teleflop.storage.records import PARTS
 log = logging.getLogger(__name__)
 
 _CONSTANTS_IN_REDIS = 16 * INLINE_BYTES  # They are dropped as the job ends, so they may be larger.
+_NEGLIGIBLE = 100  # microseconds
 _MAX_CHARGE = 2**42  # so that no backlog can overflow an owner's count of bytes
 
 
@@ -136,6 +137,8 @@ class Jobs:
             "priority": job.priority,
             "inputs": job.plan.inputs,
             "peak_bytes": job.plan.peak_bytes or None,
+            "estimate": job.plan.estimate if job.plan.estimate > _NEGLIGIBLE else None,
+            "longest": job.plan.longest if job.plan.longest > _NEGLIGIBLE else None,
             "time_limit": f"{job.timeout:g}",
             "notes": WARNINGS.dump_json(job.notes) if job.notes else None,
             "keep": job.keep if job.keep is Keep.DEVICE else None,

@@ -7,23 +7,25 @@ import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 from rq import Queue, SimpleWorker
 from rq.job import Job
 
-from teleflop.db.client import RedisClient
+from teleflop.db.client import BlockingPop, RedisClient
 from teleflop.db.errors import TRANSIENT, Outage
 from teleflop.db.library import Command, fcall
-from teleflop.errors import ArrayLost, TeleflopError, Unavailable
+from teleflop.errors import ArrayLost, OutOfMemory, TeleflopError, Unavailable
 from teleflop.jobs import Device
 from teleflop.queue.records import Report
 from teleflop.queue.rq_format import plan_of, queue_names
+from teleflop.queue.turns import Turns
 from teleflop.storage.records import PARTS, Part, StoredArray
 
 log = logging.getLogger(__name__)
 
-_RETRY_SECONDS = _PROGRESS_SECONDS = _EVICT_SECONDS = 0.2
+_RETRY_SECONDS = _EVICT_SECONDS = 0.2
 _SECOND = 10**6
 
 _POLL_SECONDS = 0.05 if (os.cpu_count() or 1) >= 4 else 0
@@ -45,12 +47,15 @@ class Claim:
     """Large constants are a blob under the job's id."""
     draft: Callable[[str], None]
     """To be called with an output's ref before its parts are written."""
-    progress: Callable[[float], None]
-    """Takes the fraction done, as often as one likes."""
+    give_way: Callable[[float], None]
+    """Takes the fraction done, and returns once other jobs have had their turn. If this one has
+    ended meanwhile, it raises what no `except Exception` catches."""
     persist: Callable[[str], None]
     """Has the runner `write` an array that is not durable, and records that."""
     keeps_outputs: bool = False
     """Whether large outputs stay on the device, and are not written."""
+    should_give_way: Callable[[], bool] = lambda: False
+    """May be asked as often as one likes."""
 
 
 Outcome = tuple[Report, Sequence[StoredArray]]
@@ -66,6 +71,9 @@ class JobRunner(Protocol):
 
     def write(self, ref: str) -> StoredArray:
         """Write the parts of an array that only it has. Raises ArrayLost if it has no such one."""
+
+    def trim(self, persist: Callable[[str], None]) -> None:
+        """Give back all the memory that no paused job needs."""
 
     def take_counts(self) -> dict[str, int]:
         """What it has counted since it was last asked."""
@@ -87,7 +95,8 @@ class LeasedWorker(SimpleWorker):
         self._client = RedisClient(url)
         self._facts = facts | {"pid": str(os.getpid())}
         self._runner = runner
-        self._next_eviction = self._next_progress = self._poll_until = 0.0
+        self._next_eviction = self._poll_until = 0.0
+        self._turns = Turns[Outcome](BlockingPop(self._client, f"tf:nudge:{name}"))
         self._poll_seconds = _POLL_SECONDS if device is Device.CUDA else 0
         self._claimed: Any = 0  # A job, or the microseconds after which to ask again.
         redis, queues = self._client.redis, queue_names(device)
@@ -99,6 +108,7 @@ class LeasedWorker(SimpleWorker):
         self._call("ready", fields=self._facts)
 
     def dequeue_job_and_maintain_ttl(self, *args: Any, **kwargs: Any) -> tuple[Job, Queue]:
+        self._accept(self._claimed)
         while isinstance(self._claimed, int):
             self._evict_deleted()
             # The claim is sent behind the blocking pop, so waking costs no further round trip.
@@ -108,14 +118,21 @@ class LeasedWorker(SimpleWorker):
         return self._job, self.queues[0]
 
     def execute_job(self, job: Job, queue: Queue) -> None:
-        self._next_progress = time.monotonic() + _PROGRESS_SECONDS
         try:
-            report, outputs = self._perform(job, *self._claimed[1:])
+            outcome = self._turns.run(job.id, partial(self._perform, job, *self._claimed[1:]))
         except Unavailable as error:  # Another worker may still reach the store.
             log.warning("%s The job goes back to its queue.", error.detail, extra={"job": job.id})
             self._call("release", id=job.id, cause=error.detail)
             time.sleep(1)
             self._wait_for_storage()
+            self._claimed = 0
+            return
+        if outcome:
+            self._finish(job, *outcome)
+
+    def _finish(self, job: Job, report: Report, outputs: Sequence[StoredArray]) -> None:
+        code = report.error and report.error["code"]
+        if code == OutOfMemory.code and self._call("retry_alone", id=job.id):
             self._claimed = 0
             return
         self._poll_until = time.monotonic() + self._poll_seconds
@@ -129,17 +146,28 @@ class LeasedWorker(SimpleWorker):
             counts=self._runner.take_counts(),
             phases={name.removesuffix("_ms"): round(1000 * ms) for name, ms in timings.items()},
         )
-        outcome = f"failed with {report.error['code']}" if report.error else "succeeded"
+        outcome = f"failed with {code}" if code else "succeeded"
         log.info("The job %s.", outcome, extra={"job": job.id, "worker": self.name, **timings})
-        self._accept(claimed)
+        self._claimed = claimed
 
     def _accept(self, reply: Any) -> None:
         """Take what `claim` in claims.lua gives."""
-        while isinstance(reply, list) and reply[0] == b"chores":
-            _, chores, reply = reply
-            has_failed = self._do_chores(*chores)
-            if reply is None:
-                reply = _SECOND if has_failed else self._call("claim")
+        while isinstance(reply, list) and reply[0] in (b"chores", b"drop", b"trim"):
+            if reply[0] == b"drop":
+                self._turns.drop(job_id := reply[1].decode())
+                reply = self._call("let_go", id=job_id)
+            elif reply[0] == b"trim":
+                with contextlib.suppress(TeleflopError):  # What cannot be written stays.
+                    self._runner.trim(self._persist)
+                reply = self._send(
+                    *(fcall(each, worker=self.name) for each in ("trimmed", "claim"))
+                )
+            else:
+                has_failed, reply = self._do_chores(*reply[1]), reply[2]
+                if reply is None and has_failed and not self._turns:
+                    reply = _SECOND
+                elif reply is None:
+                    reply = self._call("claim", skips_chores=has_failed)
         self._claimed = reply
 
     def _do_chores(self, forget: list[bytes], write: list[bytes]) -> bool:
@@ -173,9 +201,10 @@ class LeasedWorker(SimpleWorker):
                 constants=constants or b"",
                 constant_parts=PARTS.validate_json(parts) if parts else [],
                 draft=lambda ref: self._call("draft_output", blob=ref),
-                progress=lambda fraction: self._report_progress(job.id, fraction),
+                give_way=partial(self._give_way, job.id),
                 persist=self._persist,
                 keeps_outputs=bool(keep),
+                should_give_way=self._turns.is_over,
             )
         except (ValueError, TypeError) as error:
             detail = (
@@ -184,13 +213,14 @@ class LeasedWorker(SimpleWorker):
             return Report(error=TeleflopError(detail).to_problem()), []
         return self._runner.perform(claim)
 
-    def _report_progress(self, job_id: str, fraction: float) -> None:
-        if time.monotonic() >= self._next_progress:
-            with contextlib.suppress(*TRANSIENT):
-                report = {"worker": self.name, "id": job_id, "fraction": f"{fraction:f}"}
-                if chores := self._client.call("progress", **report):
-                    self._do_chores(*chores)
-            self._next_progress = time.monotonic() + _PROGRESS_SECONDS
+    def _give_way(self, job_id: str, fraction: float) -> None:
+        try:
+            turn = {"worker": self.name, "id": job_id, "fraction": f"{fraction:f}"}
+            self._claimed = self._client.call("turn", **turn)
+        except TRANSIENT:  # The job goes on while Redis is away.
+            self._turns.extend()
+        else:
+            self._turns.pause()
 
     def _evict_deleted(self) -> None:
         if time.monotonic() >= self._next_eviction and (refs := self._runner.resident()):

@@ -267,13 +267,17 @@ class Backend(ABC):
     def stretch(self, uniforms: Array, low: float, high: float) -> None:
         """Map (0, 1] onto (low, high] in place, to the same bits on every backend."""
 
-    # A device that does its work at once, as the CPU does, needs none of these three.
+    # A device that does its work at once, as the CPU does, needs none of these four.
 
     def wake(self) -> None:  # noqa: B027
         """Have the device turn to this process, while the host goes on getting a job ready."""
 
     def reserve(self, nbytes: int) -> None:  # noqa: B027
         """Have this much memory at hand, so that a step does not stop to ask the driver for it."""
+
+    def fence(self) -> Callable[[], None]:
+        """The function that waits for the work that is queued now, and for none that follows."""
+        return lambda: None
 
     def synchronize(self) -> None:  # noqa: B027
         """Wait for all work on the device, on any stream. Raises if it has failed for good."""

@@ -15,6 +15,8 @@ from teleflop_worker.backends.recorder import Unrecordable
 from teleflop_worker.ops.diagnostics import Diagnostics
 from teleflop_worker.ops.draws import DrawHistory
 
+_AHEAD_MICROSECONDS = 2000
+
 
 class Replay(NamedTuple):
     """The passes that a recording will stand for."""
@@ -28,12 +30,14 @@ class Replay(NamedTuple):
 
 
 class Context:
-    """`progress` is told the fraction done, between steps and between the passes of a loop."""
+    """`progress` is told the fraction done, between steps and passes. Other jobs may run in it."""
 
     def __init__(
         self, backend: Backend, progress: Callable[[float], None] = lambda fraction: None
     ) -> None:
-        self.backend, self.progress = backend, progress
+        self.backend, self._progress = backend, progress
+        self._fraction, self._queued = 0.0, 0
+        self._earlier: Callable[[], None] = lambda: None
         self.values: dict[str, Any] = {}
         """The values that are live, by their names in the plan."""
         self.diagnostics = Diagnostics(backend.download)
@@ -42,6 +46,19 @@ class Context:
         self.replay: Replay | None = None
         """Set where steps are being recorded rather than run."""
         self._flags: dict[str, tuple[Array, Callable[[NDArray[Any]], None]]] = {}
+
+    def progress(self, fraction: float | None = None) -> None:
+        """Without a fraction, the last one stands."""
+        if not self.replay:
+            self._fraction = self._fraction if fraction is None else fraction
+            self._progress(self._fraction)
+
+    def pace(self, microseconds: int) -> None:
+        """Told of queued work, it keeps the host only a little ahead, so a turn can end soon."""
+        self._queued += microseconds
+        if self._queued >= _AHEAD_MICROSECONDS and not self.replay:
+            earlier, self._earlier, self._queued = self._earlier, self.backend.fence(), 0
+            earlier()
 
     def for_recording(self, replay: Replay) -> Self:
         """A copy that can be thrown away. It raises the same flags on the device."""

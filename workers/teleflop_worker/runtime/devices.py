@@ -7,6 +7,8 @@ import ctypes
 import importlib.util
 import logging
 import os
+import socket
+from pathlib import Path
 from typing import NamedTuple
 
 from teleflop.errors import TeleflopError
@@ -16,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _CAPABILITY = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
 _OLDEST_FOR_CUDA_13 = (7, 5)
+_BOOT = Path("/proc/sys/kernel/random/boot_id")
 
 
 class Gpu(NamedTuple):
@@ -67,6 +70,13 @@ def choose(device: Device) -> list[str]:
     if driver and driver.gpus:  # Then an install would do.
         log.warning("Computing on the CPU, because %s", reason)
     return []
+
+
+def card_name(ordinal: int | None) -> str:
+    """What workers on the same GPU have in common, in whichever container; or on the same CPU."""
+    if ordinal is None or not (driver := query_driver()):
+        return socket.gethostname()
+    return f"{_BOOT.read_text().strip()}/{driver.gpus[ordinal].bus_id}"
 
 
 def query_driver() -> Driver | None:

@@ -55,13 +55,22 @@ class BoundPlan:
         return bound
 
     def _bind(self, node: Node, scope: Scope | None) -> Call:
-        if node.fusion:
-            return self._bind_fusion(node, node.fusion)
-        if node.loop is None:
-            return self._bind_op(node, scope)
-        inside = Scope(node, node.loop)
-        calls = self._bind_all(node.loop.nodes, inside)
-        return BoundLoop(self._backend, inside, calls, self._recorder)
+        if node.loop:
+            inside = Scope(node, node.loop)
+            calls = self._bind_all(node.loop.nodes, inside)
+            return BoundLoop(self._backend, inside, calls, self._recorder)
+        call = self._bind_fusion(node, node.fusion) if node.fusion else self._bind_op(node, scope)
+        microseconds = self.plan.estimate.nodes.get(node.id)
+        if not microseconds or node is self.plan.nodes[-1]:
+            return call
+
+        def paced(context: Context) -> None:
+            if scope:
+                context.progress()
+            call(context)
+            context.pace(microseconds)
+
+        return paced
 
     def _bind_fusion(self, node: Node, fusion: Fusion) -> Call:
         kernel, constants = self._backend.arrays.compile(fusion), node.options["constants"]

@@ -60,8 +60,7 @@ class BoundLoop:
         values, node, path = context.values, self._node, self._path
 
         def report(passes: int) -> None:
-            if share:
-                context.progress(done + share * passes / self._loop.times)
+            context.progress(done + share * passes / self._loop.times if share else None)
 
         values.update({path + name: fetch(context) for name, fetch in self._start.items()})
         specs = ((name, node.outputs[name]) for name in self._loop.collect)

@@ -26,8 +26,8 @@ _MAX_PASSES, _USUAL_NODES, _MAX_NODES = 32, 256, 2048  # in one recording
 _LEAST_REPLAYS = 8
 _MAX_COPIED_BYTES = 2**22
 """For each pass. A pass over a larger state is long enough for the host to keep ahead of it."""
-_STRETCH_SECONDS = 0.02
-"""The device is given so much work at a time. In between, progress and faults are reported."""
+_STRETCH_SECONDS = 0.01
+"""The device is given so much work at a time. In between, faults are seen and turns end."""
 
 
 class Body(NamedTuple):

@@ -22,7 +22,7 @@ from teleflop_worker.backends.interface import Backend
 from teleflop_worker.ops.context import Context
 from teleflop_worker.runtime.executor import BoundPlan
 from teleflop_worker.runtime.kinds import ON_DEVICE, upload
-from teleflop_worker.runtime.resident import ResidentArrays
+from teleflop_worker.runtime.resident import Persist, ResidentArrays
 from teleflop_worker.runtime.transfer import Transfer
 
 log = logging.getLogger(__name__)
@@ -30,15 +30,35 @@ log = logging.getLogger(__name__)
 _COUNTS = ("hits", "misses", "loaded_bytes", "stored_bytes")
 _PLAN_BYTES = (2**16, 2**22, 2**24)
 """Of the text of bound plans: the least that one counts for, the most that is kept, and all."""
+_LOAD, _COMPUTE, _STORE, _PAUSE = range(4)
+
+
+class _Run:
+    """A job's inputs as they are stored by now, and the time of each of its phases."""
+
+    def __init__(self, inputs: dict[str, StoredArray]) -> None:
+        self.inputs = inputs
+        self._seconds, self._phase, self._since = [0.0] * 4, _PAUSE, 0.0
+
+    def begin(self, phase: int) -> None:
+        now = time.perf_counter()
+        self._seconds[self._phase] += now - self._since
+        self._phase, self._since = phase, now
+
+    def timings(self) -> Timings:
+        self.begin(_PAUSE)
+        return Timings(*[round(1e7 * seconds) / 1e4 for seconds in self._seconds[:_PAUSE]])
 
 
 class Runner:
-    def __init__(self, backend: Backend, blobs: Blobs, resident_bytes: int | None) -> None:
+    def __init__(
+        self, backend: Backend, blobs: Blobs, resident_bytes: int | None, sharers: int = 1
+    ) -> None:
         self._backend = backend
         self._transfer = Transfer(backend, blobs)
-        share = backend.memory_bytes // (2 if backend.device is Device.CUDA else 10)
+        share = backend.memory_bytes // (2 if backend.device is Device.CUDA else 10) // sharers
         self._resident = ResidentArrays(share if resident_bytes is None else resident_bytes)
-        self._inputs: dict[str, StoredArray] = {}  # of the running job
+        self._runs: dict[str, _Run] = {}
         self._counts = dict.fromkeys(_COUNTS, 0)
         self._plans = LRUCache[bytes, tuple[int, BoundPlan]](_PLAN_BYTES[2], itemgetter(0))
 
@@ -60,9 +80,17 @@ class Runner:
             raise
         self._resident.unwritten.remove(ref)
         self._counts["stored_bytes"] += array.layout.nbytes
-        if ref in self._inputs:
-            self._inputs[ref] = array
+        for run in self._runs.values():
+            if ref in run.inputs:
+                run.inputs[ref] = array
         return array
+
+    def trim(self, persist: Persist) -> None:
+        self._backend.synchronize()
+        try:
+            self._resident.clear(persist)
+        finally:
+            self._backend.drop_caches()
 
     def take_counts(self) -> dict[str, int]:
         """What has been counted since the last call, of the arrays that have parts."""
@@ -75,9 +103,9 @@ class Runner:
         Raises Unavailable while the blobs cannot be reached, and the claim can then be run again.
         Anything else is raised only if the device has failed, and needs a new process.
         """
-        self._inputs = dict(claim.inputs)
+        run = self._runs[claim.id] = _Run(dict(claim.inputs))
         try:
-            return self._attempt_twice(claim)
+            return self._attempt_twice(claim, run)
         except Unavailable:
             self._backend.synchronize()
             raise
@@ -86,23 +114,23 @@ class Runner:
         except Exception as error:
             log.exception("%s failed", claim.id)
             problem = TeleflopError(f"The worker failed on this job: {error!r}").to_problem()
+        finally:
+            del self._runs[claim.id]
         self._backend.synchronize()
-        return Report(error=problem), []
+        return Report(error=problem, timings=run.timings()), []
 
-    def _attempt_twice(self, claim: Claim) -> Outcome:
+    def _attempt_twice(self, claim: Claim, run: _Run) -> Outcome:
         """The second time with all the memory there is."""
         for is_last in (False, True):
             try:
                 with self._backend.library_errors():
-                    return self._attempt(claim)
+                    return self._attempt(claim, run)
             except MemoryError:
                 pass  # Its traceback holds the arrays, so the caches are dropped outside it.
             except LibraryFailed:  # Libraries report a lack of memory under other names as well.
                 if is_last:
                     raise
-            self._backend.synchronize()
-            self._resident.clear(claim.persist)
-            self._backend.drop_caches()
+            self.trim(claim.persist)
         peak = self._bound(claim).plan.peak_bytes
         needs = f"about {peak} bytes" if peak else "more memory"
         raise OutOfMemory(
@@ -110,27 +138,37 @@ class Runner:
             f"It has {self._backend.memory_bytes} bytes in all. Split the job."
         )
 
-    def _attempt(self, claim: Claim) -> Outcome:
-        backend, start = self._backend, time.perf_counter()
+    def _attempt(self, claim: Claim, run: _Run) -> Outcome:
+        backend = self._backend
+        run.begin(_LOAD)
         backend.wake()
         plan = self._bound(claim)
-        context = Context(backend, claim.progress)
+
+        def progress(fraction: float) -> None:
+            if claim.should_give_way():
+                backend.synchronize()  # A fault must not pass for the next job's.
+                integers.verify()  # That one may read what this has cached on a resident number.
+                run.begin(_PAUSE)
+                claim.give_way(fraction)
+                run.begin(_COMPUTE)
+
+        context = Context(backend, progress)
+        integers = context.bigint
         self._load(context, claim, plan)
         backend.reserve(plan.plan.output_bytes)
         backend.synchronize()
-        loaded = time.perf_counter()
+        run.begin(_COMPUTE)
         try:
             plan.run(context)
             backend.synchronize()
-            computed = time.perf_counter()
+            run.begin(_STORE)
         finally:  # After a failure too: a deferred check of an earlier step may name its cause.
             warnings = context.finish()
         arrays = self._store(context, claim, plan)
-        phases = (loaded - start, computed - loaded, time.perf_counter() - computed)
         report = Report(
             outputs={name: Output(array.ref, array.layout) for name, array in arrays.items()},
             warnings=warnings,
-            timings=Timings(*[round(1e7 * seconds) / 1e4 for seconds in phases]),
+            timings=run.timings(),
         )
         return report, list(arrays.values())
 
@@ -149,7 +187,7 @@ class Runner:
         on_host = plan.plan.unpack_constants(packed or claim.constants)
         values = context.values
         for name, ref in zip(plan.plan.inputs, claim.inputs, strict=True):
-            stored = self._inputs[ref]  # Making room for one input may write the next.
+            stored = self._runs[claim.id].inputs[ref]  # Making room for one may write the next.
             if stored.durable and (name in scalars or not stored.parts):
                 on_host[name] = blobs.get(stored)
             elif name in scalars:

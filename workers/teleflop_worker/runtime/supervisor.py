@@ -1,14 +1,17 @@
 """Keeps workers alive and their leases renewed. It computes nothing, so it is never stuck in C.
 
-A job is cancelled or timed out by killing its worker, which is then replaced.
+A worker that stays in a step of a job that has ended is killed, and replaced.
 """
 
 import contextlib
 import logging
 import secrets
+import signal
 import socket
 import subprocess
+import threading
 import time
+from collections import Counter
 
 from teleflop.db.client import require_permissions
 from teleflop.db.errors import TRANSIENT, Outage
@@ -39,20 +42,34 @@ def supervise(settings: Settings) -> None:
     StorageContext.open(settings)  # A mistake is better reported once, here, than by each worker.
     require_permissions(settings.redis_url)
     fleet = Fleet(settings.redis_url)
-    slots = [_Slot(fleet, settings, gpus, n) for n in range(settings.workers or len(gpus) or 1)]
+    slots, has_died = _slots(fleet, settings, gpus), threading.Event()
+    # From a thread, because the handler may interrupt the holder of the event's lock.
+    signal.signal(signal.SIGCHLD, lambda *_: threading.Thread(target=has_died.set).start())
     try:
         outage = Outage(log)
         while not stop.is_set():
+            has_died.clear()
             with outage:
                 for slot in slots:
                     slot.tick(stopping=False)
                 fleet.reap()
-            stop.wait(_TICK_SECONDS)
+            has_died.wait(_TICK_SECONDS)
         _drain(slots)
     finally:
         for slot in slots:
             with contextlib.suppress(*TRANSIENT):  # Then its lease runs out.
                 slot.clear()
+
+
+def _slots(fleet: Fleet, settings: Settings, gpus: list[str]) -> list["_Slot"]:
+    """The workers, dealt out over the cards, and then a partner for the first on each card."""
+    count, cards = settings.workers or len(gpus) or 1, len(gpus) or 1
+    sharers = Counter(index % cards for index in range(count))
+    slots = [_Slot(fleet, settings, gpus, n, sharers[n % cards]) for n in range(count)]
+    for card in sharers if settings.spare else ():
+        slots.append(spare := _Slot(fleet, settings, gpus, card, sharers[card]))
+        spare.partner, slots[card].partner = slots[card], spare
+    return slots
 
 
 def _drain(slots: list["_Slot"]) -> None:
@@ -69,9 +86,13 @@ def _drain(slots: list["_Slot"]) -> None:
 class _Slot:
     """One worker after another on the same device. Each has a name of its own."""
 
-    def __init__(self, fleet: Fleet, settings: Settings, gpus: list[str], index: int) -> None:
+    def __init__(
+        self, fleet: Fleet, settings: Settings, gpus: list[str], index: int, sharers: int
+    ) -> None:
         ordinal = index % len(gpus) if gpus else None
+        self.partner: _Slot | None = None
         self._memory = MemoryMonitor(ordinal)
+        self._card, self._sharers = devices.card_name(ordinal), sharers
         self._lease = Lease("starting", None, draining=False)
         self._fleet = fleet
         self._device = Device.CPU if ordinal is None else Device.CUDA
@@ -87,6 +108,10 @@ class _Slot:
     @property
     def is_dead(self) -> bool:
         return self._process is None or self._process.poll() is not None
+
+    @property
+    def is_starting(self) -> bool:
+        return bool(self._name) and self._lease.state == "starting"
 
     def tick(self, *, stopping: bool) -> None:
         if self._process is not None:
@@ -108,11 +133,13 @@ class _Slot:
                     "Worker %s %s.", self._name, self._cause, extra={"job": self._lease.job}
                 )
         self.clear()
-        if not stopping and time.monotonic() >= self._next_start:
+        # A spare starts second, so that the two do not slow each other down.
+        is_second = self.partner and self.partner.is_starting
+        if not (stopping or is_second) and time.monotonic() >= self._next_start:
             self._start()
 
     def clear(self) -> None:
-        """End the worker, if there is one, and give up its job."""
+        """End the worker, if there is one, and give up its jobs."""
         if self._process is not None:
             self._process.kill()
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -124,6 +151,15 @@ class _Slot:
 
     def _start(self) -> None:
         self._name = f"{socket.gethostname().partition('.')[0]}-{secrets.token_hex(4)}"
-        self._fleet.register(self._name, self._device, draining=self._lease.draining)
-        self._process = spawn(python_module("teleflop_worker", self._name), self._environment)
+        self._lease = Lease("starting", None, self._lease.draining)
+        partner = (self.partner and self.partner._name) or None
+        self._fleet.register(
+            self._name,
+            self._device,
+            card=self._card,
+            partner=partner,
+            draining=self._lease.draining,
+        )
+        command = python_module("teleflop_worker", self._name, str(self._sharers))
+        self._process = spawn(command, self._environment)
         self._next_start = time.monotonic() + 1  # One that dies at once must not spin.

@@ -42,7 +42,9 @@ def drain(fleet: Fleet, name: Name, wait: Wait = True) -> None:
     """Let a worker finish its job and take no other, so that it can be stopped with no loss."""
     names = {worker.name for worker in _named(fleet, name)}
     fleet.drain(names, is_on=True)
-    while wait and any(w.job or w.keeps_arrays for w in fleet.workers() if w.name in names):
+    while wait and any(
+        w.job or w.keeps_arrays for w in fleet.workers() if names & {w.name, w.partner}
+    ):
         time.sleep(0.2)
 
 

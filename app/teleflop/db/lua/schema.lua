@@ -3,10 +3,12 @@
 --
 --   rq:job:<id>             hash  RQ's fields, and ours beside them: among them once [idempotency
 --                                 key], heavy [largest input], unfit_since [unschedulable] and
---                                 kept [inputs that were not durable]
+--                                 kept [inputs that were not durable]; once it has been paused,
+--                                 spent, due and resumed, which is 0 during a pause
 --   rq:queue:<name>         list  queued jobs; a name is <device>-<priority>, then -<owner>
 --   rq:wip: rq:finished: rq:failed: rq:canceled:<name>   RQ's registries
---   rq:worker:<name>        hash  RQ's fields, and ours beside them: enrolled [registered]
+--   rq:worker:<name>        hash  RQ's fields, and ours beside them: enrolled [registered], and
+--                                 paused, as words of the form <job>:<queue>
 --   tf:backups              hash  for each unfinished job, enough to end it if RQ deletes its hash
 --   tf:array:<ref>          hash  owner, record, data, expires, pins, has_parts, read_until,
 --                                 deleted, charged, holders [workers that cache it]; and while it
@@ -18,13 +20,15 @@
 --   tf:keys                 hash  the owner for the digest of each valid API key
 --   tf:rate:<owner>         the time by which its recent requests are paid for
 --   tf:jobs:<owner>, tf:arrays:<owner>   zset  ids in their own order, for listing
---   tf:turns                zset  [fair share] owners with queued jobs, by their running time
+--   tf:turns                zset  [fair share] owners with unfinished jobs, by their running time
 --   tf:clock                [virtual time] the score in tf:turns at which a newcomer starts
 --   tf:expiring             zset  jobs, arrays and uploads, by the time when they expire
 --   tf:trash                zset  [garbage] blobs without a record, by when they may be removed
 --   tf:leases:<device>      zset  workers, by the time when their lease runs out
 --   tf:idle:<device>        zset  workers that wait for a job, by the time when they began to
 --   tf:doorbell:<worker>    list  a token that wakes it
+--   tf:listening:<device>   zset  workers that are in a long job, and can be nudged
+--   tf:nudge:<worker>       list  a token that has it come for a turn
 --   tf:once:<owner>:<hash>  [idempotency key] the job that it made
 --   tf:metrics              hash  counters
 --   tf:store                [marker] the blob that marks the store to which these records belong

@@ -37,7 +37,7 @@ async def count_jobs(request: ApiRequest) -> Response:
     """How many jobs are queued and running."""
     service, owner = request.service, request.owner
     depths, own = await service.jobs.depths(owner)
-    running = [worker.job_owner for worker in await service.jobs.workers() if worker.job]
+    running = [each for worker in await service.jobs.workers() for each in worker.job_owners]
     counts = {"queued": sum(depths.values()), "running": len(running)}
     return json_reply(counts | {"own_queued": own, "own_running": running.count(owner)})
 

@@ -16,59 +16,70 @@ local function claim_reply(id)
   return {id, job[1], job[2], job[3], inputs, job[5]}
 end
 
-local function start_job(id, queue, name, worker)
+local function start_job(job, worker)
+  local id, queue, name = job.id, job.queue, worker.name
   call('HINCRBY', job_key(id), 'attempts', '1')
   call('HSET', job_key(id), 'status', 'started', 'worker_name', name, 'started', whole(now),
        'ran_on', worker.device, 'device_name', worker.device_name)
   call('HSET', worker_key(name), 'current_job', id, 'current_queue', queue, 'state', 'busy')
   -- The score keeps RQ's own clean-up away from the job.
   call('ZADD', 'rq:wip:' .. queue, 'NX', '+inf', id .. ':' .. name)
+  -- What is still queued may have become the partner's to take.
+  if worker.partner and is_long(job, worker) then summon(worker.partner, worker.device) end
   return claim_reply(id)
 end
 
--- The next job, or else the microseconds after which to ask again.
-local function claim(name, worker)
-  local idle, id, queue, again = 'tf:idle:' .. worker.device
-  if worker.stopping or worker.draining then
-    call('ZREM', idle, name)
-    return SECOND
+local function resume_job(job, worker)
+  local key, others = worker_key(worker.name), {}
+  for _, each in ipairs(held_jobs(worker)) do
+    if each ~= job then others[#others + 1] = each.id .. ':' .. each.queue end
   end
-  if call('EXISTS', 'rq:suspended') == 0 then
-    id, queue, again = next_job(name, worker.device, tonumber(worker.memory_bytes) or math.huge)
+  if others[1] then call('HSET', key, 'paused', table.concat(others, ' '))
+  else call('HDEL', key, 'paused') end
+  call('HSET', key, 'current_job', job.id, 'current_queue', job.queue, 'state', 'busy',
+       'listening', '1')
+  if job.is_gone then return {'drop', job.id} end
+  call('HSET', job_key(job.id), 'resumed', whole(now))
+  call('ZADD', 'tf:listening:' .. worker.device, 'NX', whole(now), worker.name)
+  return {job.id}
+end
+
+-- The next job, or else the microseconds after which to ask again. Of a job that the worker holds
+-- it gives only the id, behind 'drop' if the job has ended.
+local function claim(worker)
+  for _, job in ipairs(held_jobs(worker)) do
+    if job.is_gone then return resume_job(job, worker) end
   end
-  if not id then
-    call('ZADD', idle, 'NX', whole(now), name)
-    return again and again - now or SECOND
-  end
-  call('ZREM', idle, name)
-  call('LREM', queue_key(queue), '1', id)
-  local has_started, reply = try_record(id, start_job, id, queue, name, worker)
+  local name, idle = worker.name, 'tf:idle:' .. worker.device
+  local is_leaving, job, again = worker.stopping or worker.draining, nil, nil
+  local takes_new = not is_leaving and call('EXISTS', 'rq:suspended') == 0
+  if takes_new or worker.paused then job, again = next_job(worker, takes_new) end
+  if job or is_leaving then call('ZREM', idle, name)
+  else call('ZADD', idle, 'NX', whole(now), name) end
+  if not job then return again and again - now or SECOND end
+  if job.status == 'started' then return resume_job(job, worker) end
+  call('LREM', queue_key(job.queue), '1', job.id)
+  local has_started, reply = try_record(job.id, start_job, job, worker)
   if has_started then return reply end
-  try_record(id, fail_job, id, 'internal_error', 500, 'Its record is damaged: ' .. reply)
+  try_record(job.id, fail_job, job.id, 'internal_error', 500, 'Its record is damaged: ' .. reply)
   return 0
 end
 
--- As `claim`, or else {'chores', the chores, what was claimed}. Writes go before any job.
+-- As `claim`; or {'trim'}; or {'chores', the chores, what was claimed}. Writes go before any job.
 function commands.claim(args)
-  local name = args.worker
-  local worker = read(worker_key(name),
-    'device', 'device_name', 'memory_bytes', 'current_job', 'stopping', 'draining', 'has_chores')
+  local name, worker = args.worker, read_worker(args.worker)
   local id = worker.current_job
-  if held_job(name, id) then return claim_reply(id) end  -- The last reply was lost.
-  if not worker.device or id then return SECOND end
-  local chores = take_chores(name, worker)
-  if not chores then return claim(name, worker) end
-  if #chores[2] == 0 then return {'chores', chores, claim(name, worker)} end
+  if id then  -- The last reply was lost.
+    return held_job(name, id) and claim_reply(id) or {'drop', id}
+  end
+  if not worker.device then return SECOND end
+  if worker.must_trim then return {'trim'} end
+  local chores = not args.skips_chores and take_chores(name, worker)
+  if not chores then return claim(worker) end
+  if #chores[2] == 0 then return {'chores', chores, claim(worker)} end
   call('ZREM', 'tf:idle:' .. worker.device, name)
-  wake(worker.device)  -- This one may have been woken for a job.
+  wake(worker.device, {})  -- This one may have been woken for a job.
   return {'chores', chores, false}
-end
-
--- Gives the worker's chores, which should not wait for the end of a long job.
-function commands.progress(args)
-  local name, id = args.worker, args.id
-  if held_job(name, id) then call('HSET', job_key(id), 'progress', args.fraction) end
-  return take_chores(name, read(worker_key(name), 'stopping', 'draining', 'has_chores'))
 end
 
 function commands.draft_output(args)
@@ -82,12 +93,13 @@ end
 -- The worker is done with this job, whatever has become of the job's own record.
 local function free_worker(name, id)
   local key = worker_key(name)
-  local worker = read(key, 'current_job', 'current_queue', 'drafts')
+  local worker = read(key, 'current_job', 'current_queue', 'drafts', 'listening', 'device')
   if worker.current_job ~= id then return end
   local queue = worker.current_queue or call('HGET', job_key(id), 'origin') or ''
   call('ZREM', 'rq:wip:' .. queue, id .. ':' .. name)
   for blob in words(worker.drafts) do commands.abandon{blob = blob} end
-  call('HDEL', key, 'current_job', 'current_queue', 'drafts')
+  if worker.listening then call('ZREM', 'tf:listening:' .. worker.device, name) end
+  call('HDEL', key, 'current_job', 'current_queue', 'drafts', 'listening', 'doomed')
   call('HSET', key, 'state', 'idle')
 end
 
@@ -146,26 +158,27 @@ end
 
 local function requeue(id)
   local key = job_key(id)
-  local job = read(key, 'origin', 'device', 'owner', 'peak_bytes')
+  local job = read(key, 'origin', 'device', 'owner', 'peak_bytes', 'estimate', 'longest')
   call('HSET', key, 'status', 'queued')
-  call('HDEL', key, 'worker_name', 'started', 'ran_on', 'device_name', 'progress')
+  call('HDEL', key, 'worker_name', 'started', 'ran_on', 'device_name', 'progress', 'resumed',
+       'spent', 'due')
   call('LPUSH', queue_key(job.origin), id)
   join_fair_share(job.owner)
-  wake(runs_on(job.device), job.peak_bytes)
+  wake(runs_on(job.device), job)
 end
 
 -- Gives a job back because the store failed it. A worker claims again only once the store answers,
 -- so a job that keeps coming back has a trouble of its own.
 function commands.release(args)
   local id, key = args.id, job_key(args.id)
-  local job = held_job(args.worker, id, 'owner', 'started', 'released')
+  local job = held_job(args.worker, id, 'owner', 'started', 'resumed', 'released')
   if job then
     call('HSETNX', key, 'released', whole(now))
     local releases = call('HINCRBY', key, 'releases', 1)
     if releases >= MAX_RELEASES and now - (job.released or now) > RELEASE_TIME then
       fail_job(id, 'unavailable', 503, args.cause)
     else
-      charge_time(job.owner, math.max(now - job.started, SECOND))
+      charge_time(job.owner, math.max(running_time(job), SECOND))
       requeue(id)
     end
   end

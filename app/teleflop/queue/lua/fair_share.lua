@@ -7,11 +7,11 @@ local function queue_name(device, priority, owner)
   return device .. '-' .. priority .. (owner == DEFAULT_OWNER and '' or '-' .. owner)
 end
 
-local function queue_keys(owner)
+local function queue_keys(owner, prefix)
   local keys = {}
   for _, device in ipairs({'auto', 'cuda', 'cpu'}) do
     for _, priority in ipairs(PRIORITIES) do
-      keys[#keys + 1] = queue_key(queue_name(device, priority, owner))
+      keys[#keys + 1] = (prefix or 'rq:queue:') .. queue_name(device, priority, owner)
     end
   end
   return keys
@@ -41,6 +41,14 @@ end
 
 local function charge_time(owner, microseconds)
   call('ZADD', 'tf:turns', 'XX', 'INCR', whole(math.min(microseconds, MAX_CHARGED_TIME)), owner)
+end
+
+-- An owner with nothing queued leaves, unless it has a job under way or has had more than others.
+local function leave_fair_share_if_even(owner)
+  if call('ZSCORE', 'tf:turns', owner) - (call('GET', 'tf:clock') or 0) <= 1
+      and call('EXISTS', unpack(queue_keys(owner, 'rq:wip:'))) == 0 then
+    call('ZREM', 'tf:turns', owner)
+  end
 end
 
 -- The jobs in the queues of each device and priority, and those of the caller.

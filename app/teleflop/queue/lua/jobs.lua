@@ -81,7 +81,7 @@ function commands.enqueue(args)
     call('SADD', 'rq:queues', queue_key(job.origin))
   end
   join_fair_share(owner)
-  wake(target, job.peak_bytes, job.heavy)
+  wake(target, job)
   return {'job', job_reply(id)}
 end
 
@@ -104,7 +104,11 @@ end
 
 function commands.cancel_job(args)
   local job = live_job(args.id, args.owner)
-  if job and not job.finished then end_job(args.id, 'canceled', '{}') end
+  if job and not job.finished then
+    end_job(args.id, 'canceled', '{}')
+    local run = read(job_key(args.id), 'worker_name', 'ran_on')
+    if job.started then nudge(run.worker_name, run.ran_on) end
+  end
   return job and job_reply(args.id, true)
 end
 

@@ -3,11 +3,17 @@
 local LEASE_TIME = 5 * SECOND
 local MAX_ATTEMPTS = 3
 local LOAD_TIME = 3 * SECOND
+local GRACE_TIME = SECOND  -- for a job that has ended to come to the end of its step
 
--- The supervisor registers a worker before it starts the process.
+-- The supervisor registers a worker before it starts the process. Of partners, the later is `spare`.
 function commands.register(args)
   local key = worker_key(args.worker)
   call('HSET', key, 'state', 'starting', 'enrolled', whole(now), flat(args.fields))
+  local partner = args.partner and read_worker(args.partner)
+  if partner and partner.device then
+    call('HSET', key, flat{partner = args.partner, spare = 1, draining = partner.draining})
+    call('HSET', worker_key(args.partner), 'partner', args.worker)
+  end
   call('ZADD', 'tf:leases:' .. args.fields.device, now + LEASE_TIME, args.worker)
   call('SADD', 'rq:workers', key)
   for queue in args.fields.queues:gmatch('[^,]+') do
@@ -18,7 +24,10 @@ end
 
 function commands.ready(args)
   local key = worker_key(args.worker)
-  if call('EXISTS', key) == 1 then call('HSET', key, 'state', 'idle', flat(args.fields)) end
+  local registered = call('HGET', key, 'enrolled')
+  if registered then
+    call('HSET', key, 'state', 'idle', 'start_time', whole(now - registered), flat(args.fields))
+  end
 end
 
 -- The share of the last few seconds that a worker has spent on jobs.
@@ -31,42 +40,48 @@ local function measure_load(key, running)
        'seen_at', whole(now))
 end
 
+-- Whether a worker's job has ended, and the worker has not come to let go of it in time.
+local function is_stuck(name, worker)
+  local id = worker.current_job
+  local job = held_job(name, id, 'started', 'resumed', 'spent', 'time_limit')
+  local running = job and running_time(job) or 0
+  local has_ended = id and (not job or fail_if_late(id, job))
+  measure_load(worker_key(name), running)
+  if not has_ended then return false end
+  call('HSETNX', worker_key(name), 'doomed', whole(now))
+  return now - (worker.doomed or now) >= GRACE_TIME
+end
+
 -- Renews a lease. Gives the worker's state or 'kill', its job, and whether it is being drained.
 -- One that is to be killed is marked at once and gets no further job, so a late kill cannot hit the
 -- next one. One that is stopping first writes the arrays that it keeps.
 function commands.renew(args)
   local name, key = args.worker, worker_key(args.worker)
-  local device, state, id, draining = unpack(call(
-    'HMGET', key, 'device', 'state', 'current_job', 'draining'))
-  if not device then return {'kill', false, false} end
-  call('ZADD', 'tf:leases:' .. device, now + LEASE_TIME, name)
+  local worker = read(key, 'device', 'state', 'current_job', 'paused', 'draining', 'doomed')
+  if not worker.device then return {'kill', false, false} end
+  call('ZADD', 'tf:leases:' .. worker.device, now + LEASE_TIME, name)
   call('HSET', key, 'last_heartbeat', args.heartbeat, 'memory_used_bytes',
        args.memory_used and whole(args.memory_used) or '')
-  local job = held_job(name, id, 'started', 'time_limit')
-  local running = job and now - job.started or 0
-  local is_late = job and running > job.time_limit * SECOND
-  if is_late then
-    fail_job(id, 'timed_out', 504,
-      'The job ran for more than ' .. job.time_limit .. ' s. Submit it with a larger timeout.')
-  end
-  measure_load(key, running)
-  local must_kill = is_late or (id and not job)
-    or (not id and args.stopping and not keeps_any(name))
+  local must_kill = is_stuck(name, worker)
+    or (args.stopping and not (worker.current_job or worker.paused or keeps_any(name)))
   if (must_kill or args.stopping) and call('HSETNX', key, 'stopping', 1) == 1 then ring(name) end
-  return {must_kill and 'kill' or state, id, draining}
+  return {must_kill and 'kill' or worker.state, worker.current_job or false,
+          worker.draining or false}
 end
 
--- A drained worker finishes its job, writes the arrays that it keeps, and takes no other job.
+-- A drained worker finishes its jobs, writes the arrays that it keeps, and takes no other job. So
+-- does its partner.
 function commands.drain(args)
-  local name, device = args.worker, call('HGET', worker_key(args.worker), 'device')
-  if not device then return end
-  if args.is_on then
-    call('HSET', worker_key(name), 'draining', 1)
-    call('ZREM', 'tf:idle:' .. device, name)
-  else
-    call('HDEL', worker_key(name), 'draining')
+  local worker = read_worker(args.worker)
+  for _, name in ipairs(worker.device and {worker.name, worker.partner} or {}) do
+    if args.is_on then
+      call('HSET', worker_key(name), 'draining', 1)
+      call('ZREM', 'tf:idle:' .. worker.device, name)
+    else
+      call('HDEL', worker_key(name), 'draining')
+    end
+    ring(name)
   end
-  ring(name)
 end
 
 local function retry_or_fail(id, cause)
@@ -77,23 +92,40 @@ local function retry_or_fail(id, cause)
     .. ' attempts at this job. The last one ' .. cause .. '.')
 end
 
--- Removes a worker, and puts its job back at the head of its queue. `cause` is how the worker
--- died; without one it was stopped on purpose, and the attempt does not count against the job.
+-- The owner of the running job pays for the time that its worker was stuck, and for a new start.
+local function charge_restart(worker)
+  local owner = worker.current_queue:match('^%a+%-%a+%-(.+)') or DEFAULT_OWNER  -- It may be deleted.
+  join_fair_share(owner)
+  charge_time(owner, now - (worker.doomed or now) + (worker.start_time or 0))
+end
+
+-- Removes a worker, and puts its jobs back at the heads of their queues. `cause` is how the worker
+-- died, and counts against the job that was running. Without one it was stopped on purpose.
 function commands.deregister(args)
   local name, key = args.worker, worker_key(args.worker)
-  local queues, id = unpack(call('HMGET', key, 'queues', 'current_job'))
+  local worker = read(key, 'queues', 'current_job', 'current_queue', 'paused', 'partner', 'doomed',
+                      'start_time')
+  local queues, id = worker.queues, worker.current_job
   for _, device in ipairs(DEVICES) do
-    call('ZREM', 'tf:idle:' .. device, name)
-    call('ZREM', 'tf:leases:' .. device, name)
+    for _, set in ipairs{'idle', 'listening', 'leases'} do
+      call('ZREM', 'tf:' .. set .. ':' .. device, name)
+    end
   end
+  if worker.partner then call('HDEL', worker_key(worker.partner), 'partner', 'spare') end
   if queues and args.cause then count('restarts worker', 1) end
+  if worker.current_queue and (args.cause or worker.doomed) then charge_restart(worker) end
   if held_job(name, id) then try_record(id, retry_or_fail, id, args.cause) end
   if id then free_worker(name, id) end
+  for paused, queue in (worker.paused or ''):gmatch('(%S+):(%S+)') do
+    if held_job(name, paused) then try_record(paused, requeue, paused) end
+    call('ZREM', 'rq:wip:' .. queue, paused .. ':' .. name)
+  end
+  if worker.partner then ring(worker.partner) end  -- This one may have been woken for a job.
   lose_all(name)
   for queue in (queues or ''):gmatch('[^,]+') do call('SREM', 'rq:workers:' .. queue, key) end
   call('SREM', 'rq:workers', key)
   call('DEL', key)
-  defer('DEL', 'tf:doorbell:' .. name)
+  defer('DEL', 'tf:doorbell:' .. name, 'tf:nudge:' .. name)
 end
 
 function commands.deregister_all()
@@ -118,17 +150,24 @@ function commands.reap()
   end
 end
 
--- As JSON, with the owner of each one's job.
+-- As JSON, with the owners of their jobs. A spare is left out while it holds nothing.
 function commands.workers()
   local workers = {}
   for _, device in ipairs(DEVICES) do
     for _, name in ipairs(live_workers(device)) do
       local worker = read(worker_key(name), 'hostname', 'device', 'state', 'pid', 'device_name',
-        'memory_bytes', 'memory_used_bytes', 'load', 'draining', 'current_job')
-      worker.name, worker.job = name, worker.current_job
-      worker.job_owner = worker.job and call('HGET', job_key(worker.job), 'owner')
+        'memory_bytes', 'memory_used_bytes', 'load', 'draining', 'current_job', 'paused', 'spare',
+        'partner')
+      local owners = {}
+      for _, job in ipairs(held_jobs(worker)) do  -- The running one is last.
+        worker.job, worker.job_owner = job.id, job.owner
+        owners[#owners + 1] = job.owner
+      end
+      worker.name, worker.held, worker.job_owners = name, nil, table.concat(owners, ' ')
       worker.keeps_arrays = keeps_any(name)
-      workers[#workers + 1] = cjson.encode(worker)
+      if worker.job or worker.keeps_arrays or not worker.spare then
+        workers[#workers + 1] = cjson.encode(worker)
+      end
     end
   end
   return workers

@@ -11,10 +11,6 @@ local LARGE_BYTES = 2 ^ 20
 local LOAD_BYTES_A_MICROSECOND = 2000
 local KEEPER_PATIENCE = SECOND
 
-local function live_workers(device)
-  return call('ZRANGEBYSCORE', 'tf:leases:' .. device, whole(now), '+inf')
-end
-
 -- Whether a worker takes jobs or soon will, and its memory once that is known.
 local function serves(name)
   local state, draining, registered, memory = unpack(call(
@@ -91,17 +87,37 @@ local function note_cached(ref, name)
   call('HSET', array_key(ref), 'holders', table.concat(kept, ' '))
 end
 
--- Wakes one idle worker: one that has cached the largest input, else the last to have worked.
-local function wake(device, peak, largest_input)
-  local idle = 'tf:idle:' .. device
-  local function woke(name)
-    return has_room(name, peak) and call('ZREM', idle, name) == 1 and ring(name)
-  end
-  for name in words(cached_by(largest_input)) do
-    if woke(name) then return end
-  end
+local function could_take(worker, job)
+  return worker.memory >= (tonumber(job.peak_bytes) or 0) and suits(worker, job)
+end
+
+-- An idle worker for a job: the last to have worked, of those that have their card to themselves.
+local function idle_worker_for(device, job)
+  local idle, fallback = 'tf:idle:' .. device, nil
   for _, name in ipairs(call('ZREVRANGE', idle, 0, -1)) do
-    if woke(name) then return end
+    local worker = read_worker(name)
+    if could_take(worker, job) then
+      if not worker.partner or call('ZSCORE', idle, worker.partner) then return name end
+      fallback = fallback or name
+    end
+  end
+  return fallback
+end
+
+-- Has a worker look for a job, and says whether it will: it may be idle, or listen for a nudge.
+local function summon(name, device)
+  return call('ZREM', 'tf:idle:' .. device, name) == 1 and ring(name) or nudge(name, device)
+end
+
+-- Summons one that has cached the job's largest input, else an idle one, else one that listens.
+local function wake(device, job)
+  for name in words(cached_by(job.heavy)) do
+    if could_take(read_worker(name), job) and summon(name, device) then return end
+  end
+  local idle = idle_worker_for(device, job)
+  if idle then return summon(idle, device) end
+  for _, name in ipairs(call('ZRANGE', 'tf:listening:' .. device, 0, -1)) do
+    if could_take(read_worker(name), job) then return nudge(name, device) end
   end
 end
 
@@ -121,13 +137,13 @@ local function reserved_until(job, name, device)
   return job.created + math.min(patience, SECOND)
 end
 
--- Until when a job is left for a keeper. One that has been inside another job for long hands over.
+-- Until when a job is left for a keeper. One that has been inside one step for long hands over.
 local function left_for_keeper_until(name, job, device, bytes)
   local worker = read(worker_key(name), 'device', 'stopping', 'draining', 'current_job')
   if worker.device ~= device or worker.stopping or worker.draining
       or not has_room(name, job.peak_bytes) then return 0 end
-  local started = worker.current_job and call('HGET', job_key(worker.current_job), 'started')
-  return (started or now) + KEEPER_PATIENCE + 2 * bytes / LOAD_BYTES_A_MICROSECOND
+  local current = worker.current_job and read(job_key(worker.current_job), 'started', 'resumed')
+  return now - running_time(current or {}) + KEEPER_PATIENCE + 2 * bytes / LOAD_BYTES_A_MICROSECOND
 end
 
 -- Whether the worker `name` must leave the job for now, because others keep some of its inputs.
@@ -154,52 +170,73 @@ local function awaits_keepers(id, job, name, device)
     end
   end
   if chosen == name or not is_ready then return not is_ready end
-  if call('ZREM', 'tf:idle:' .. device, chosen) == 1 then ring(chosen) end
+  summon(chosen, device)
   return true
 end
 
--- The job and its queue; or none, and the time when a job that was skipped can be had.
-local function next_job(name, device, memory)
-  local sources = (device == 'cuda' or not any_serves('cuda')) and {device, 'auto'} or {device}
-  local again
+-- A worker that holds other jobs leaves one to an idle worker, unless it has the job's input.
+local function is_left_to_idle(worker, job)
+  return worker.paused and not has_word(cached_by(job.heavy), worker.name)
+    and idle_worker_for(worker.device, job)
+end
 
-  local function can_take(id, queue)
-    local job = runnable_job(id, queue)
-    if not job then return false end
-    if (tonumber(job.peak_bytes) or 0) > memory then
-      return fail_if_unschedulable(id, device, job.peak_bytes)
-    end
+-- The job whose turn it is, with its `id` and `queue`. It is queued, or paused in this worker.
+-- Without one, the time when a job that was skipped can be had.
+local function next_job(worker, takes_new)
+  local name, device, again = worker.name, worker.device, nil
+  local sources = (device == 'cuda' or not any_serves('cuda')) and {device, 'auto'} or {device}
+
+  local function is_for_this_worker(id, job)
     if job.kept_inputs then return not awaits_keepers(id, job, name, device) end
+    if not suits(worker, job) or is_left_to_idle(worker, job) then return false end
     local reserved = reserved_until(job, name, device)
     if reserved > now then again = math.min(again or reserved, reserved) end
     return reserved <= now
   end
 
+  local function if_taken(id, queue)
+    local job = runnable_job(id, queue_key(queue))
+    if not job then return end
+    if (tonumber(job.peak_bytes) or 0) > worker.memory then
+      return fail_if_unschedulable(id, device, job.peak_bytes)
+    end
+    job.id, job.queue = id, queue
+    return may_join(worker, job) and is_for_this_worker(id, job) and has_free_memory(worker, job)
+      and job
+  end
+
   local function first_in(queue)
-    local head = call('LINDEX', queue, '0')
-    if not head or can_take(head, queue) then return head end
-    for _, id in ipairs(call('LRANGE', queue, 0, MAX_SKIPPED)) do
-      if id ~= head and can_take(id, queue) then return id end
+    local head = call('LINDEX', queue_key(queue), '0')
+    local job = head and if_taken(head, queue)
+    if job or not head then return job end
+    for _, id in ipairs(call('LRANGE', queue_key(queue), 0, MAX_SKIPPED)) do
+      job = id ~= head and if_taken(id, queue)
+      if job then return job end
+    end
+  end
+
+  local function first_of(owner, paused)
+    for _, priority in ipairs(PRIORITIES) do
+      local rival, oldest = paused and paused.priority == priority and paused, nil
+      if rival and rival.due <= now then return rival end
+      for _, source in ipairs(sources) do
+        local job = first_in(queue_name(source, priority, owner))
+        if job and (not oldest or job.id < oldest.id) then oldest = job end  -- Ids sort by age.
+      end
+      if oldest or rival then return oldest or rival end
     end
   end
 
   local owners = call('ZRANGE', 'tf:turns', '0', '-1')
   for _, owner in ipairs(owners) do
-    if call('EXISTS', unpack(queue_keys(owner))) == 0 then
-      -- A lone owner stays, or it would leave and join again between any two of its jobs.
-      if #owners > 1 then call('ZREM', 'tf:turns', owner) end
-    else
-      for _, priority in ipairs(PRIORITIES) do
-        local oldest, its_queue
-        for _, source in ipairs(sources) do
-          local queue = queue_name(source, priority, owner)
-          local id = first_in(queue_key(queue))
-          if id and (not oldest or id < oldest) then oldest, its_queue = id, queue end  -- by age
-        end
-        if oldest and #owners > 1 then advance_virtual_time(owner) end
-        if oldest then return oldest, its_queue end
-      end
+    local job = foremost_held(worker, owner)
+    if call('EXISTS', unpack(queue_keys(owner))) > 0 then
+      job = takes_new and first_of(owner, job) or job
+    elseif not job and #owners > 1 then  -- A lone one would leave and join between any two jobs.
+      leave_fair_share_if_even(owner)
     end
+    if job and #owners > 1 then advance_virtual_time(owner) end
+    if job then return job end
   end
-  return nil, nil, again
+  return held_jobs(worker)[1], again
 end

@@ -21,12 +21,17 @@ local function wake_submitter(id)
   defer('EXPIRE', 'tf:done:' .. id, '1')
 end
 
+-- Since the job began or was last resumed.
+local function running_time(job)
+  return job.resumed == '0' and 0 or math.max(now - (job.resumed or job.started or now), 0)
+end
+
 -- The one way into a final state. Gives the job, with when it `expires` and how long it `ran`.
 local function end_job(id, status, report, outputs)
   local key = job_key(id)
   local job = read(key, 'origin', 'inputs', 'result_ttl', 'constant_parts', 'awaited', 'watched',
-                   'owner', 'description', 'charged', 'created', 'started')
-  job.expires, job.ran = now + job.result_ttl * SECOND, math.max(now - (job.started or now), 0)
+                   'owner', 'description', 'charged', 'created', 'started', 'resumed')
+  job.expires, job.ran = now + job.result_ttl * SECOND, running_time(job)
   if job.started then charge_time(job.owner, job.ran)
   else call('LREM', queue_key(job.origin), 1, id) end
   call('HSET', key, 'status', status, 'outcome', status, 'report', report, 'finished', whole(now),
@@ -45,9 +50,9 @@ local function end_job(id, status, report, outputs)
   return job
 end
 
-local function fail_job(id, code, status, detail)
+local function fail_job(id, code, status, detail, timings)
   local title = code:gsub('_', ' '):gsub('^.', string.upper)
-  end_job(id, 'failed', cjson.encode{error = {
+  end_job(id, 'failed', cjson.encode{timings = timings, error = {
     type = 'urn:teleflop:problem:' .. code, title = title, status = status, code = code,
     detail = detail}})
 end
@@ -98,7 +103,8 @@ end
 local function reconciled(id)
   local function state()
     return read(job_key(id), 'owner', 'origin', 'status', 'started', 'finished', 'outcome',
-                'expires', 'created', 'peak_bytes', 'heavy', 'kept')
+                'expires', 'created', 'priority', 'peak_bytes', 'heavy', 'kept', 'alone',
+                'estimate', 'longest')
   end
   local job = state()
   if job.owner and job.status == true_status(job) then

@@ -1,7 +1,7 @@
 -- Arrays that are not durable: their bytes are only in the memory of one worker, their keeper.
 --
 -- A keeper has an index of them, whose scores say what it is asked to do. It learns of those chores
--- in the reply to its next claim, or as it reports progress, so they cost no trip of their own.
+-- in the reply to its next claim or turn, so they cost no trip of their own.
 
 local HOLD, WRITE, FORGET = '0', '1', '2'
 

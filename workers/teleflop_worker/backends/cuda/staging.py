@@ -112,6 +112,11 @@ class StagedBackend(Backend):
 
         return download
 
+    def fence(self) -> Callable[[], None]:
+        event = cupy.cuda.Event(disable_timing=True)
+        event.record(self._stream)
+        return event.synchronize  # type: ignore[no-any-return]
+
     def fill(self, raw: Array, start: int, stop: int, read: Callable[[memoryview], object]) -> None:
         staged = _Pinned(max(stop - start, PART_BYTES))
         read(staged.buffer.data[: stop - start])
