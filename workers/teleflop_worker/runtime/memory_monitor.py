@@ -2,9 +2,9 @@
 
 import logging
 
-import psutil
 import pynvml
 
+from teleflop_worker.backends.host_memory import HostMemory
 from teleflop_worker.runtime.devices import query_driver
 
 log = logging.getLogger(__name__)
@@ -14,7 +14,7 @@ class MemoryMonitor:
     """For the GPU with this ordinal among the visible ones; without one, for the host."""
 
     def __init__(self, ordinal: int | None) -> None:
-        self._is_gpu, self._handle = ordinal is not None, None
+        self._host, self._handle = HostMemory() if ordinal is None else None, None
         if ordinal is not None and (driver := query_driver()):
             try:
                 pynvml.nvmlInit()
@@ -24,9 +24,8 @@ class MemoryMonitor:
                 log.warning("The use of the GPU's memory cannot be shown: %s", error)
 
     def memory_used(self) -> int | None:
-        if not self._is_gpu:
-            host = psutil.virtual_memory()
-            return int(host.total - host.available)
+        if self._host:
+            return self._host.read().used
         try:
             return int(pynvml.nvmlDeviceGetMemoryInfo(self._handle).used) if self._handle else None
         except pynvml.NVMLError:

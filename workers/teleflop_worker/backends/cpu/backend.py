@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-import psutil
 import scipy.fft
 from numpy.typing import NDArray
 
@@ -21,6 +20,7 @@ from teleflop_worker.backends.cpu.blas import ScipyBlas
 from teleflop_worker.backends.cpu.curand import HostCurand
 from teleflop_worker.backends.cpu.lapack import ScipyLapack
 from teleflop_worker.backends.cpu.streams import draw_streams
+from teleflop_worker.backends.host_memory import HostMemory
 from teleflop_worker.backends.interface import Array, Backend
 
 T = TypeVar("T")
@@ -44,7 +44,8 @@ class CpuBackend(Backend):
     def __init__(self) -> None:
         np.seterr(all="ignore")  # Infinity and NaN are answers, as on a GPU.
         self.name = _processor()
-        self.memory_bytes = psutil.virtual_memory().total
+        self._memory = HostMemory()
+        self.memory_bytes = self._memory.read().total
         self.blas = ScipyBlas()
         self.lapack = ScipyLapack()
         self.fft = ScipyFourier()
