@@ -10,21 +10,27 @@ from pathlib import Path
 from typing import Any
 
 from teleflop import Client, Job
-from teleflop.cli.stack import running
+from teleflop.cli.stack import Stack, running
 from teleflop.jobs import Device
 from teleflop.settings import Settings
 
 
 @contextlib.contextmanager
-def service(**settings: Any) -> Iterator[Client]:
+def stack(**settings: Any) -> Iterator[Stack]:
     """The real gateway, Redis server and GPU worker, as `teleflop serve` starts them."""
     with tempfile.TemporaryDirectory() as folder:
         chosen = Settings(
             port=0, data_dir=Path(folder), workers=1, **{"device": Device.CUDA} | settings
         )
-        with running(chosen, threading.Event()) as stack, Client(stack.url) as client:
-            print(f"Device: {stack.workers[0]['device_name']}\n", flush=True)
-            yield client
+        with running(chosen, threading.Event()) as started:
+            print(f"Device: {started.workers[0]['device_name']}\n", flush=True)
+            yield started
+
+
+@contextlib.contextmanager
+def service(**settings: Any) -> Iterator[Client]:
+    with stack(**settings) as started, Client(started.url) as client:
+        yield client
 
 
 def wall_ms(work: Callable[[], object]) -> float:

@@ -24,8 +24,8 @@ class Stage:
         self.loop.run_until_complete(self.async_redis.close())
         self.loop.close()
 
-    def worker(self, name, memory=None, device=Device.CUDA):
-        self.fleet.register(name, device)
+    def worker(self, name, memory=None, device=Device.CUDA, **sharing):
+        self.fleet.register(name, device, **sharing)
         self.redis.pipeline(("ZADD", f"tf:leases:{device}", 2**62, name))  # however slow the test
         if memory:
             self.call("ready", worker=name, fields={"memory_bytes": memory, "device_name": name})
@@ -42,18 +42,29 @@ class Stage:
         priority=Priority.NORMAL,
         wait=0,
         device=Device.AUTO,
+        seconds=0,
+        longest=0,
     ):
-        plan = PackedPlan(b"{}", inputs, peak, 0)
+        plan = PackedPlan(b"{}", inputs, peak, 0, int(seconds * 1e6), int(longest * 1e6))
         job = Submission(owner, "op", plan, b"", device, priority, 60, 60, IdempotencyKey(), [])
         return self.loop.run_until_complete(self.jobs.submit(job, wait)).id
 
     def claim(self, name):
         return _id(self.call("claim", worker=name))
 
+    def turn(self, name, job, seconds=0):
+        """Gives the job that goes on."""
+        self.has_run(job, seconds)
+        return _id(self.call("turn", worker=name, id=job, fraction="0.5"))
+
+    def has_run(self, job, seconds):
+        (was_paused,) = self.redis.pipeline(("HEXISTS", f"rq:job:{job}", "resumed"))
+        if seconds:
+            self.age(job, "resumed" if was_paused else "started", seconds)
+
     def finish(self, name, job, seconds=0, outputs=()):
         """Gives the worker's next job."""
-        if seconds:
-            self.age(job, "started", seconds)
+        self.has_run(job, seconds)
         result = {"status": "finished", "report": "{}", "counts": {}, "phases": {}}
         return _id(self.call("finish", worker=name, id=job, outputs=outputs, **result))
 
@@ -86,8 +97,8 @@ class Stage:
         record = self.loop.run_until_complete(self.jobs.get(owner, job))
         return record.report.error["code"] if record.report.error else record.status
 
-    def rung(self, *names):
-        return [name for name in names if self.redis.pipeline(("DEL", f"tf:doorbell:{name}"))[0]]
+    def rung(self, *names, bell="doorbell"):
+        return [name for name in names if self.redis.pipeline(("DEL", f"tf:{bell}:{name}"))[0]]
 
 
 def _id(reply):

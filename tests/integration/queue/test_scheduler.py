@@ -6,30 +6,10 @@ import time
 import numpy as np
 import pytest
 
-from support.stage import Stage
-from teleflop.cli import embedded
-from teleflop.db.client import RedisClient
 from teleflop.errors import NotFound, OutOfMemory, StorageFull, Unavailable
 from teleflop.jobs import Device, Priority
-from teleflop.settings import Settings
 
 GB = 10**9
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("queue")
-    with embedded.reached(Settings(data_dir=folder)) as url:
-        RedisClient(url).pipeline(("CONFIG", "SET", "appendfsync", "no"))
-        yield url, folder
-
-
-@pytest.fixture
-def stage(server):
-    stage = Stage(*server)
-    stage.redis.pipeline(("FLUSHALL",))
-    yield stage
-    stage.close()
 
 
 def test_a_job_goes_only_to_a_worker_with_the_memory_and_blocks_no_other(stage):

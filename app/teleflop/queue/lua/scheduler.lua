@@ -92,12 +92,18 @@ local function could_take(worker, job)
 end
 
 -- An idle worker for a job: the last to have worked, of those that have their card to themselves.
+-- A spare comes second, except that a long job keeps clear of arrays that others will want.
 local function idle_worker_for(device, job)
   local idle, fallback = 'tf:idle:' .. device, nil
   for _, name in ipairs(call('ZREVRANGE', idle, 0, -1)) do
     local worker = read_worker(name)
     if could_take(worker, job) then
-      if not worker.partner or call('ZSCORE', idle, worker.partner) then return name end
+      if not worker.partner then return name end
+      if call('ZSCORE', idle, worker.partner) then
+        local first, spare = name, worker.partner
+        if worker.spare then first, spare = spare, first end
+        return is_long(job, worker) and keeps_any(first) and spare or first
+      end
       fallback = fallback or name
     end
   end
@@ -174,10 +180,15 @@ local function awaits_keepers(id, job, name, device)
   return true
 end
 
--- A worker that holds other jobs leaves one to an idle worker, unless it has the job's input.
+-- A worker that holds other jobs leaves a long one to any that holds none.
 local function is_left_to_idle(worker, job)
-  return worker.paused and not has_word(cached_by(job.heavy), worker.name)
-    and idle_worker_for(worker.device, job)
+  if not (worker.paused and is_long(job, worker)) then return false end
+  for _, name in ipairs(live_workers(worker.device)) do
+    local other = read_worker(name)
+    if is_serving(other) and not (other.current_job or other.paused) and could_take(other, job) then
+      return true
+    end
+  end
 end
 
 -- The job whose turn it is, with its `id` and `queue`. It is queued, or paused in this worker.
