@@ -99,6 +99,9 @@ class Settings(Limits):
         description="Memory in which a worker keeps recent arrays. "
         "The default is half of a GPU's, or a tenth of the host's.",
     )
+    checkpoint_seconds: float = Field(
+        30, gt=0, description="The running time between the checkpoints of a long loop."
+    )
     ttl: int = Field(
         24 * 3600, ge=1, description="Seconds for which jobs, outputs and uploads are kept."
     )

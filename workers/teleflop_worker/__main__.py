@@ -27,7 +27,7 @@ def main(name: str, sharers: int) -> int:
             print(f"error: {why_unusable(settings.device, error)}", file=sys.stderr)
             return CANNOT_START
     blobs = StorageContext.open(settings).blobs
-    runner = Runner(backend, blobs, settings.resident_bytes, sharers)
+    runner = Runner(backend, blobs, settings.resident_bytes, sharers, settings.checkpoint_seconds)
     facts = {"device_name": backend.name, "memory_bytes": str(backend.memory_bytes)}
     check = partial(wait_for_storage, settings.redis_url, blobs)
     LeasedWorker(settings.redis_url, name, backend.device, facts, runner, check).work()

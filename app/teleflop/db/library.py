@@ -15,7 +15,7 @@ _FILES = {
     "db": ("schema", "permissions", "transaction", "owners", "metrics"),
     "storage": ("blobs", "kept", "arrays", "uploads"),
     "queue": (
-        *("fair_share", "states", "sharing", "scheduler"),
+        *("fair_share", "states", "checkpoints", "sharing", "scheduler"),
         *("jobs", "claims", "turns", "writes", "leases"),
     ),
 }

@@ -18,6 +18,7 @@ from teleflop.db.errors import TRANSIENT, Outage
 from teleflop.db.library import Command, fcall
 from teleflop.errors import ArrayLost, OutOfMemory, TeleflopError, Unavailable
 from teleflop.jobs import Device
+from teleflop.queue.checkpoints import CheckpointRecords
 from teleflop.queue.records import Report
 from teleflop.queue.rq_format import plan_of, queue_names
 from teleflop.queue.turns import Turns
@@ -56,6 +57,9 @@ class Claim:
     """Whether large outputs stay on the device, and are not written."""
     should_give_way: Callable[[], bool] = lambda: False
     """May be asked as often as one likes."""
+    is_stopping: Callable[[], bool] = lambda: False
+    """After `give_way`, whether the worker has only seconds left."""
+    checkpoints: CheckpointRecords | None = None
 
 
 Outcome = tuple[Report, Sequence[StoredArray]]
@@ -191,7 +195,14 @@ class LeasedWorker(SimpleWorker):
         self._call("array_written", array=self._runner.write(ref).content())
 
     def _perform(
-        self, job: Job, data: bytes, constants: bytes, parts: bytes, inputs: list[Any], keep: Any
+        self,
+        job: Job,
+        data: bytes,
+        constants: bytes,
+        parts: bytes,
+        inputs: list[Any],
+        keep: Any,
+        checkpoint: bytes | None,
     ) -> Outcome:
         try:
             claim = Claim(
@@ -205,6 +216,8 @@ class LeasedWorker(SimpleWorker):
                 persist=self._persist,
                 keeps_outputs=bool(keep),
                 should_give_way=self._turns.is_over,
+                is_stopping=lambda: self._claimed[1:] == [b"stopping"],
+                checkpoints=CheckpointRecords(self._client, self.name, job.id, checkpoint),
             )
         except (ValueError, TypeError) as error:
             detail = (

@@ -2,8 +2,9 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +30,27 @@ class Replay(NamedTuple):
     """How often each random step runs in one pass."""
 
 
+@dataclass(slots=True)
+class Frame:
+    """A loop that is under way."""
+
+    loop: str
+    stacks: dict[str, Any]
+    passes: int = 0
+    """Those that are complete."""
+    made: Collection[str] = ()
+    """The values that each pass makes anew."""
+    casts: Collection[str] = ()
+    """The values that are made again if they are missing."""
+
+
+class Checkpointer(Protocol):
+    is_due: bool
+
+    def take(self, context: "Context", draws: Mapping[str, DrawHistory]) -> None:
+        """At the end of a pass of the innermost loop, which has not met its `until`."""
+
+
 class Context:
     """`progress` is told the fraction done, between steps and passes. Other jobs may run in it."""
 
@@ -45,6 +67,9 @@ class Context:
         self.draws: defaultdict[str, DrawHistory] = defaultdict(DrawHistory)
         self.replay: Replay | None = None
         """Set where steps are being recorded rather than run."""
+        self.frames: tuple[Frame, ...] = ()
+        """From the outermost."""
+        self.checkpoints: Checkpointer | None = None
         self._flags: dict[str, tuple[Array, Callable[[NDArray[Any]], None]]] = {}
 
     def progress(self, fraction: float | None = None) -> None:
@@ -63,7 +88,7 @@ class Context:
     def for_recording(self, replay: Replay) -> Self:
         """A copy that can be thrown away. It raises the same flags on the device."""
         other = copy.copy(self)
-        other.replay, other.values = replay, dict(self.values)
+        other.replay, other.values, other.checkpoints = replay, dict(self.values), None
         other.draws = copy.deepcopy(self.draws)
         other.diagnostics = Diagnostics(self.backend.download)
         return other

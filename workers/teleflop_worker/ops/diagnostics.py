@@ -27,6 +27,13 @@ class Diagnostics:
     def warnings(self) -> list[JobWarning]:
         return list(self._warnings.values())
 
+    def saved(self) -> list[tuple[str, JobWarning]]:
+        """Each warning, after its step."""
+        return [(step, warning) for (step, _), warning in self._warnings.items()]
+
+    def restore(self, saved: list[tuple[str, JobWarning]]) -> None:
+        self._warnings = {(step, warning.code): warning for step, warning in saved}
+
     def check_later(self, array: Any, check: Callable[[NDArray[Any]], None]) -> None:
         """Have `check` see a small array, and perhaps raise, without waiting for the device now."""
         self._pending.append((self.step, array, check))

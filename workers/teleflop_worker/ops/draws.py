@@ -1,7 +1,7 @@
 """What a random step has drawn so far in a job, so that a loop which draws it again is noticed."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 # A loop that comes round to old values comes round to its first ones, so those are the ones kept.
 _MAX_SEEDS = 4096
@@ -27,12 +27,23 @@ class Block(NamedTuple):
         return self[2:] == other[2:] and self.end_row == other.first_row
 
 
+SavedDraws = tuple[int, list[tuple[int | None, list[Block]]], tuple[int | None, Block]]
+
+
 @dataclass
 class DrawHistory:
     count: int = 0
     """How often the step has run."""
     _blocks: dict[int | None, list[Block]] = field(default_factory=dict)
     _last: tuple[int | None, Block] = (None, Block(0, 0, 0, 0))
+
+    def saved(self) -> SavedDraws:
+        return self.count, list(self._blocks.items()), self._last
+
+    @classmethod
+    def of(cls, saved: SavedDraws) -> Self:
+        count, blocks, last = saved
+        return cls(count, dict(blocks), last)
 
     def skip(self, draws: int) -> None:
         """Record that so many more have gone on from the last one."""

@@ -3,6 +3,7 @@
 A plan is bound once into calls, because a pass of a loop may have only microseconds to spare.
 """
 
+from collections.abc import Sequence
 from itertools import groupby
 
 from teleflop.arrays import DENSE
@@ -13,9 +14,9 @@ from teleflop.ops import CATALOGUE
 from teleflop.ops.op import grouped
 from teleflop_worker.backends.interface import Backend
 from teleflop_worker.ops import IMPLEMENTATIONS
-from teleflop_worker.ops.context import Context
+from teleflop_worker.ops.context import Context, Frame
 from teleflop_worker.runtime.arguments import Call, Scope, fetcher, host_values
-from teleflop_worker.runtime.loops import BoundLoop
+from teleflop_worker.runtime.loops import BoundLoop, position_of
 from teleflop_worker.runtime.stretches import LEAST_NODES, Stretch, fits_a_stretch
 
 
@@ -30,15 +31,19 @@ class BoundPlan:
         self.outputs = [(name, plan.outputs[name], spec.kind) for name, spec in specs.items()]
         """Each output's name, the name of its value, and its kind."""
         self._calls = [call for _, call in self._bind_all(plan.nodes, None)]
+        self.has_loops = any(node.loop for node in plan.nodes)
 
-    def run(self, context: Context) -> None:
-        """Replace the inputs and constants in `context.values` with the outputs."""
-        count = len(self._calls)
-        for index, call in enumerate(self._calls):
-            if index:
+    def run(self, context: Context, resumed: Sequence[Frame] = ()) -> None:
+        """Replace the inputs and constants in `context.values` with the outputs.
+
+        `resumed` are the loops that were under way, if the context is that of a checkpoint.
+        """
+        count, first = len(self._calls), position_of(resumed[0], self._calls) if resumed else 0
+        for index, call in enumerate(self._calls[first:], first):
+            if index > first:
                 context.progress(index / count)
             if isinstance(call, BoundLoop):
-                call(context, index / count, 1 / count)
+                call(context, index / count, 1 / count, resumed if index == first else ())
             else:
                 call(context)
 

@@ -18,6 +18,7 @@ from teleflop.arrays import (
     Spec,
     host_kind,
 )
+from teleflop.graph import Node
 from teleflop.storage.records import StoredArray
 from teleflop_worker.backends.interface import Array
 from teleflop_worker.ops.context import Context
@@ -34,6 +35,12 @@ class Stack(Protocol):
 
     def put(self, index: int, value: Any) -> None: ...
     def first(self, passes: int) -> Any: ...
+
+    # For checkpoints.
+
+    def nbytes(self, passes: int) -> int: ...
+    def filled(self, passes: int) -> Any: ...
+    def refill(self, filled: Any) -> None: ...
 
 
 class OnDevice(ABC):
@@ -87,6 +94,15 @@ class _Rows:
     def first(self, passes: int) -> Array:
         return self.rows if passes == len(self.rows) else self.rows[:passes].copy()
 
+    def nbytes(self, passes: int) -> int:
+        return int(self.filled(passes).nbytes)
+
+    def filled(self, passes: int) -> Array:
+        return self.rows[:passes]
+
+    def refill(self, filled: Array) -> None:
+        self.rows[: len(filled)] = filled
+
 
 class _Dense(OnDevice):
     stack = _Rows
@@ -134,7 +150,16 @@ class _Numbers:
         self.rows += self._bigint.download(value).numbers()
 
     def first(self, passes: int) -> Any:
-        return self._bigint.upload(BigInts.of(self.rows, (passes,)))
+        return self._bigint.upload(self.filled(passes))
+
+    def nbytes(self, passes: int) -> int:
+        return sum(number.bit_length() // 8 + 8 for number in self.rows)
+
+    def filled(self, passes: int) -> BigInts:
+        return BigInts.of(self.rows, (passes,))
+
+    def refill(self, filled: BigInts) -> None:
+        self.rows = list(filled.numbers())
 
 
 class _BigIntegers(OnDevice):
@@ -164,6 +189,20 @@ class _BigIntegers(OnDevice):
 
 
 ON_DEVICE: dict[Kind, OnDevice] = {DENSE: _Dense(), BIG_INTEGERS: _BigIntegers()}
+
+
+def kind_on_device(context: Context, value: Any) -> Kind | None:
+    """None for a value in host memory."""
+    if isinstance(value, context.backend.xp.ndarray):
+        return DENSE
+    return None if isinstance(value, np.ndarray | np.generic | BigInts) else BIG_INTEGERS
+
+
+def new_stacks(context: Context, node: Node) -> dict[str, Stack]:
+    """One for each step that a loop collects."""
+    assert node.loop
+    specs = ((name, node.outputs[name]) for name in node.loop.collect)
+    return {name: ON_DEVICE[spec.kind].stack(context, spec) for name, spec in specs}
 
 
 def upload(context: Context, array: HostArray) -> Any:

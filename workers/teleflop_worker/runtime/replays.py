@@ -4,6 +4,7 @@ The recording reads the state from arrays of its own, and ends by copying the ne
 It holds as many passes as make that copy and its launch negligible, or one if the loop has `until`.
 """
 
+import copy
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,6 +20,7 @@ from teleflop_worker.backends.recorder import Handover, Recorder, Unrecordable
 from teleflop_worker.ops import waits
 from teleflop_worker.ops.arrays.elementwise import evaluate
 from teleflop_worker.ops.context import Context, Replay
+from teleflop_worker.ops.draws import DrawHistory
 from teleflop_worker.runtime.arguments import Call, Fetch, Scope
 from teleflop_worker.runtime.kinds import ON_DEVICE, Stack
 
@@ -108,16 +110,27 @@ class LoopReplay:
             replays = max(1, int(replays * min(room, 16)))
             self._context.check_flags()
             report(index)
-        for step, times in self._draws.items():
-            self._context.draws[step].skip(times * (index - self._first))
+            if (checkpoints := self._context.checkpoints) and checkpoints.is_due and not is_met:
+                draws = copy.deepcopy(self._context.draws)
+                self._skip(draws, index)
+                checkpoints.take(self._context, draws)
+                self._hold_state(self._context)  # What reading it has cached will soon be stale.
+        self._skip(self._context.draws, index)
         return index, is_met
+
+    def _skip(self, draws: Mapping[str, DrawHistory], index: int) -> None:
+        for step, times in self._draws.items():
+            draws[step].skip(times * (index - self._first))
+
+    def _hold_state(self, context: Context) -> None:
+        for key, kind in self._kinds.items():
+            context.values[key] = kind.holding(self._state[key], context.values[key])
 
     def _work(self, indices: Array) -> Handover:
         outer, body, loop = self._context, self._body, self._body.scope.loop
         context = outer.for_recording(Replay(indices, self._first, self._left, self._draws))
         backend, values, rows, until = context.backend, context.values, [], None
-        for key, kind in self._kinds.items():
-            values[key] = kind.holding(self._state[key], values[key])
+        self._hold_state(context)
         for position in range(self._passes):
             values[body.scope.index] = indices[position, ...]
             for call in body.calls:

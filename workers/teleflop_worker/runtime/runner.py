@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import time
 from collections.abc import Iterable
 from operator import itemgetter
@@ -19,7 +20,8 @@ from teleflop.queue.worker import Claim, Outcome
 from teleflop.storage.blobs import Blobs
 from teleflop.storage.records import StoredArray
 from teleflop_worker.backends.interface import Backend
-from teleflop_worker.ops.context import Context
+from teleflop_worker.ops.context import Context, Frame
+from teleflop_worker.runtime.checkpoints import Checkpoints
 from teleflop_worker.runtime.executor import BoundPlan
 from teleflop_worker.runtime.kinds import ON_DEVICE, upload
 from teleflop_worker.runtime.resident import Persist, ResidentArrays
@@ -38,12 +40,18 @@ class _Run:
 
     def __init__(self, inputs: dict[str, StoredArray]) -> None:
         self.inputs = inputs
+        self.checkpoints: Checkpoints | None = None
+        self.is_last_attempt = False
         self._seconds, self._phase, self._since = [0.0] * 4, _PAUSE, 0.0
 
     def begin(self, phase: int) -> None:
         now = time.perf_counter()
         self._seconds[self._phase] += now - self._since
         self._phase, self._since = phase, now
+
+    def computed(self) -> float:
+        """Seconds, up to the start of the present phase."""
+        return self._seconds[_COMPUTE]
 
     def timings(self) -> Timings:
         self.begin(_PAUSE)
@@ -52,9 +60,14 @@ class _Run:
 
 class Runner:
     def __init__(
-        self, backend: Backend, blobs: Blobs, resident_bytes: int | None, sharers: int = 1
+        self,
+        backend: Backend,
+        blobs: Blobs,
+        resident_bytes: int | None,
+        sharers: int = 1,
+        checkpoint_seconds: float = math.inf,
     ) -> None:
-        self._backend = backend
+        self._backend, self._checkpoint_seconds = backend, checkpoint_seconds
         self._transfer = Transfer(backend, blobs)
         share = backend.memory_bytes // (2 if backend.device is Device.CUDA else 10) // sharers
         self._resident = ResidentArrays(share if resident_bytes is None else resident_bytes)
@@ -121,14 +134,14 @@ class Runner:
 
     def _attempt_twice(self, claim: Claim, run: _Run) -> Outcome:
         """The second time with all the memory there is."""
-        for is_last in (False, True):
+        for run.is_last_attempt in (False, True):
             try:
                 with self._backend.library_errors():
                     return self._attempt(claim, run)
             except MemoryError:
                 pass  # Its traceback holds the arrays, so the caches are dropped outside it.
             except LibraryFailed:  # Libraries report a lack of memory under other names as well.
-                if is_last:
+                if run.is_last_attempt:
                     raise
             self.trim(claim.persist)
         peak = self._bound(claim).plan.peak_bytes
@@ -151,15 +164,18 @@ class Runner:
                 run.begin(_PAUSE)
                 claim.give_way(fraction)
                 run.begin(_COMPUTE)
+                if run.checkpoints:
+                    run.checkpoints.note_time(run.computed(), is_stopping=claim.is_stopping())
 
         context = Context(backend, progress)
         integers = context.bigint
         self._load(context, claim, plan)
+        resumed = self._resume(context, claim, plan, run) if plan.has_loops else []
         backend.reserve(plan.plan.output_bytes)
         backend.synchronize()
         run.begin(_COMPUTE)
         try:
-            plan.run(context)
+            plan.run(context, resumed)
             backend.synchronize()
             run.begin(_STORE)
         finally:  # After a failure too: a deferred check of an earlier step may name its cause.
@@ -204,6 +220,25 @@ class Runner:
                 values[name] = upload(context, array)
         if small:
             values.update(zip(small, backend.upload_all(list(small.values())), strict=True))
+
+    def _resume(self, context: Context, claim: Claim, plan: BoundPlan, run: _Run) -> list[Frame]:
+        """Have the job keep checkpoints, and go on from its last. Gives the loops under way."""
+        if not claim.checkpoints:
+            return []
+        context.checkpoints = run.checkpoints = run.checkpoints or Checkpoints(
+            claim,
+            claim.checkpoints,
+            plan.plan,
+            run.inputs,
+            self._transfer,
+            self._checkpoint_seconds,
+        )
+        if not claim.checkpoints.last:
+            return []
+        self._backend.synchronize()
+        if not (resumed := run.checkpoints.restore(context, can_retry=not run.is_last_attempt)):
+            self._load(context, claim, plan)
+        return resumed
 
     def _store(self, context: Context, claim: Claim, plan: BoundPlan) -> dict[str, StoredArray]:
         values, arrays = context.values, {}

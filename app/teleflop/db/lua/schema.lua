@@ -4,7 +4,8 @@
 --   rq:job:<id>             hash  RQ's fields, and ours beside them: among them once [idempotency
 --                                 key], heavy [largest input], unfit_since [unschedulable] and
 --                                 kept [inputs that were not durable]; once it has been paused,
---                                 spent, due and resumed, which is 0 during a pause
+--                                 spent, due and resumed, which is 0 during a pause; while it has
+--                                 one, checkpoint, checkpoint_blobs and checkpoint_spent
 --   rq:queue:<name>         list  queued jobs; a name is <device>-<priority>, then -<owner>
 --   rq:wip: rq:finished: rq:failed: rq:canceled:<name>   RQ's registries
 --   rq:worker:<name>        hash  RQ's fields, and ours beside them: enrolled [registered], and

@@ -3,17 +3,12 @@
 
 local MAX_RELEASES, RELEASE_TIME = 10, 60 * SECOND
 
--- The job, with these further fields, if the worker holds it.
-local function held_job(name, id, ...)
-  local job = id and read(job_key(id), 'status', 'worker_name', ...)
-  return job and job.status == 'started' and job.worker_name == name and job
-end
-
 local function claim_reply(id)
-  local job = call('HMGET', job_key(id), 'data', 'constants', 'constant_parts', 'inputs', 'keep')
+  local job = call('HMGET', job_key(id), 'data', 'constants', 'constant_parts', 'inputs', 'keep',
+                   'checkpoint')
   local inputs = {}
   for ref in words(job[4]) do inputs[#inputs + 1] = array_reply(ref, true) end
-  return {id, job[1], job[2], job[3], inputs, job[5]}
+  return {id, job[1], job[2], job[3], inputs, job[5], job[6]}
 end
 
 local function start_job(job, worker)
@@ -41,11 +36,11 @@ local function resume_job(job, worker)
   if job.is_gone then return {'drop', job.id} end
   call('HSET', job_key(job.id), 'resumed', whole(now))
   call('ZADD', 'tf:listening:' .. worker.device, 'NX', whole(now), worker.name)
-  return {job.id}
+  return {job.id, worker.stopping and 'stopping'}
 end
 
 -- The next job, or else the microseconds after which to ask again. Of a job that the worker holds
--- it gives only the id, behind 'drop' if the job has ended.
+-- it gives only the id: behind 'drop' if the job has ended, or before 'stopping' if the worker is.
 local function claim(worker)
   for _, job in ipairs(held_jobs(worker)) do
     if job.is_gone then return resume_job(job, worker) end
@@ -158,10 +153,12 @@ end
 
 local function requeue(id)
   local key = job_key(id)
-  local job = read(key, 'origin', 'device', 'owner', 'peak_bytes', 'estimate', 'longest')
+  local job = read(key, 'origin', 'device', 'owner', 'peak_bytes', 'estimate', 'longest',
+                   'checkpoint_spent')
   call('HSET', key, 'status', 'queued')
   call('HDEL', key, 'worker_name', 'started', 'ran_on', 'device_name', 'progress', 'resumed',
        'spent', 'due')
+  if job.checkpoint_spent then call('HSET', key, 'spent', job.checkpoint_spent) end
   call('LPUSH', queue_key(job.origin), id)
   join_fair_share(job.owner)
   wake(runs_on(job.device), job)
@@ -178,6 +175,7 @@ function commands.release(args)
     if releases >= MAX_RELEASES and now - (job.released or now) > RELEASE_TIME then
       fail_job(id, 'unavailable', 503, args.cause)
     else
+      if releases == MAX_RELEASES - 1 then commands.forget_checkpoint(args) end  -- It may be why.
       charge_time(job.owner, math.max(running_time(job), SECOND))
       requeue(id)
     end

@@ -21,6 +21,12 @@ local function wake_submitter(id)
   defer('EXPIRE', 'tf:done:' .. id, '1')
 end
 
+-- The job, with these further fields, if the worker holds it.
+local function held_job(name, id, ...)
+  local job = id and read(job_key(id), 'status', 'worker_name', ...)
+  return job and job.status == 'started' and job.worker_name == name and job
+end
+
 -- Since the job began or was last resumed.
 local function running_time(job)
   return job.resumed == '0' and 0 or math.max(now - (job.resumed or job.started or now), 0)
@@ -30,7 +36,8 @@ end
 local function end_job(id, status, report, outputs)
   local key = job_key(id)
   local job = read(key, 'origin', 'inputs', 'result_ttl', 'constant_parts', 'awaited', 'watched',
-                   'owner', 'description', 'charged', 'created', 'started', 'resumed')
+                   'owner', 'description', 'charged', 'created', 'started', 'resumed',
+                   'checkpoint_blobs')
   job.expires, job.ran = now + job.result_ttl * SECOND, running_time(job)
   if job.started then charge_time(job.owner, job.ran)
   else call('LREM', queue_key(job.origin), 1, id) end
@@ -44,6 +51,10 @@ local function end_job(id, status, report, outputs)
   call('ZADD', 'tf:expiring', 'NX', whole(job.expires), id)
   count('jobs ' .. job.description .. ' ' .. status, 1)
   if job.constant_parts then call('ZADD', 'tf:trash', 0, id) end
+  if job.checkpoint_blobs then
+    for blob in words(job.checkpoint_blobs) do call('ZADD', 'tf:trash', 0, blob) end
+    call('HDEL', key, 'checkpoint', 'checkpoint_blobs', 'checkpoint_spent')
+  end
   for ref in words(job.inputs) do unpin(ref) end
   if job.watched then defer('PUBLISH', 'tf:ended', id) end
   if job.awaited then wake_submitter(id) end

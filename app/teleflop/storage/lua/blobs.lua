@@ -17,9 +17,16 @@ function commands.abandon(args)
   return call('ZSCORE', 'tf:trash', args.blob) and 1 or 0
 end
 
+-- The name of a checkpoint's blob is the id of its job, a dash and more.
+local function is_in_checkpoint(blob)
+  local id = blob:match('^(.+)%-')
+  local blobs = id and call('HGET', job_key(id), 'checkpoint_blobs')
+  return blobs and blobs:find(blob, 1, true)
+end
+
 function commands.mark_orphans(args)
   for _, blob in ipairs(args.blobs) do
-    if call('EXISTS', array_key(blob), job_key(blob)) == 0 then
+    if call('EXISTS', array_key(blob), job_key(blob)) == 0 and not is_in_checkpoint(blob) then
       call('ZADD', 'tf:trash', 'NX', 0, blob)
     end
   end
