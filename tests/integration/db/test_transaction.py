@@ -114,7 +114,8 @@ def test_every_write_is_undone_if_its_script_fails_after_it(stage, admin, monkey
     call("draft_output", worker="w", blob="arr_draft")
     finish(stage, "w", first)
     call("release", worker="w", id=stage.claim("w"), cause="No bucket.")
-    stage.finish("w", stage.claim("w"))
+    stage.finish("w", stage.turn("w", stage.claim("w")))
+    call("retry_alone", worker="w", id=stage.turn("w", stage.claim("w")))
     stage.worker("host", 1, Device.CPU)
     kept = [stage.kept("host", 8, Device.CPU) for _ in range(3)]
     call("get_array", ref=kept[0], durable=True)

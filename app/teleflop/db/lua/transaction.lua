@@ -134,6 +134,17 @@ local function create(key, record)
   on_undo('DEL', key)
 end
 
+-- As HSET, for a caller who knows the fields' `old` values, so that they need not be read.
+local function update(key, old, ...)
+  require_undo('HSET', key)
+  require_undo('HDEL', key)
+  redis.call('HSET', key, ...)
+  for i = 1, select('#', ...), 2 do
+    local name = select(i, ...)
+    on_undo(old[name] and 'HSET' or 'HDEL', key, name, old[name])
+  end
+end
+
 -- For a command that no record depends on, such as a notification. It runs once the script has
 -- succeeded, and may fail.
 local function defer(...)

@@ -14,9 +14,9 @@ end
 local function start_job(job, worker)
   local id, queue, name = job.id, job.queue, worker.name
   call('HINCRBY', job_key(id), 'attempts', '1')
-  call('HSET', job_key(id), 'status', 'started', 'worker_name', name, 'started', whole(now),
-       'ran_on', worker.device, 'device_name', worker.device_name)
-  call('HSET', worker_key(name), 'current_job', id, 'current_queue', queue, 'state', 'busy')
+  update(job_key(id), job, 'status', 'started', 'worker_name', name, 'started', whole(now),
+         'ran_on', worker.device, 'device_name', worker.device_name)
+  update(worker_key(name), worker, 'current_job', id, 'current_queue', queue, 'state', 'busy')
   -- The score keeps RQ's own clean-up away from the job.
   call('ZADD', 'rq:wip:' .. queue, 'NX', '+inf', id .. ':' .. name)
   -- What is still queued may have become the partner's to take.
@@ -32,7 +32,7 @@ local function resume_job(job, worker)
   if others[1] then call('HSET', key, 'paused', table.concat(others, ' '))
   else call('HDEL', key, 'paused') end
   call('HSET', key, 'current_job', job.id, 'current_queue', job.queue, 'state', 'busy',
-       'listening', '1')
+       'listening', 'tf:listening:' .. worker.device)
   if job.is_gone then return {'drop', job.id} end
   call('HSET', job_key(job.id), 'resumed', whole(now))
   call('ZADD', 'tf:listening:' .. worker.device, 'NX', whole(now), worker.name)
@@ -41,7 +41,7 @@ end
 
 -- The next job, or else the microseconds after which to ask again. Of a job that the worker holds
 -- it gives only the id: behind 'drop' if the job has ended, or before 'stopping' if the worker is.
-local function claim(worker)
+local function claim(worker, was_busy)
   for _, job in ipairs(held_jobs(worker)) do
     if job.is_gone then return resume_job(job, worker) end
   end
@@ -49,8 +49,8 @@ local function claim(worker)
   local is_leaving, job, again = worker.stopping or worker.draining, nil, nil
   local takes_new = not is_leaving and call('EXISTS', 'rq:suspended') == 0
   if takes_new or worker.paused then job, again = next_job(worker, takes_new) end
-  if job or is_leaving then call('ZREM', idle, name)
-  else call('ZADD', idle, 'NX', whole(now), name) end
+  if not (job or is_leaving) then call('ZADD', idle, 'NX', whole(now), name)
+  elseif not was_busy then call('ZREM', idle, name) end
   if not job then return again and again - now or SECOND end
   if job.status == 'started' then return resume_job(job, worker) end
   call('LREM', queue_key(job.queue), '1', job.id)
@@ -61,7 +61,7 @@ local function claim(worker)
 end
 
 -- As `claim`; or {'trim'}; or {'chores', the chores, what was claimed}. Writes go before any job.
-function commands.claim(args)
+function commands.claim(args, was_busy)
   local name, worker = args.worker, read_worker(args.worker)
   local id = worker.current_job
   if id then  -- The last reply was lost.
@@ -70,7 +70,7 @@ function commands.claim(args)
   if not worker.device then return SECOND end
   if worker.must_trim then return {'trim'} end
   local chores = not args.skips_chores and take_chores(name, worker)
-  if not chores then return claim(worker) end
+  if not chores then return claim(worker, was_busy) end
   if #chores[2] == 0 then return {'chores', chores, claim(worker)} end
   call('ZREM', 'tf:idle:' .. worker.device, name)
   wake(worker.device, {})  -- This one may have been woken for a job.
@@ -88,14 +88,17 @@ end
 -- The worker is done with this job, whatever has become of the job's own record.
 local function free_worker(name, id)
   local key = worker_key(name)
-  local worker = read(key, 'current_job', 'current_queue', 'drafts', 'listening', 'device')
+  local worker = read(key, 'current_job', 'current_queue', 'drafts', 'listening', 'doomed', 'state')
   if worker.current_job ~= id then return end
   local queue = worker.current_queue or call('HGET', job_key(id), 'origin') or ''
   call('ZREM', 'rq:wip:' .. queue, id .. ':' .. name)
   for blob in words(worker.drafts) do commands.abandon{blob = blob} end
-  if worker.listening then call('ZREM', 'tf:listening:' .. worker.device, name) end
-  call('HDEL', key, 'current_job', 'current_queue', 'drafts', 'listening', 'doomed')
-  call('HSET', key, 'state', 'idle')
+  if worker.listening then call('ZREM', worker.listening, name) end
+  if worker.drafts or worker.listening or worker.doomed then
+    call('HDEL', key, 'drafts', 'listening', 'doomed')
+  end
+  call('HDEL', key, 'current_job', 'current_queue')
+  update(key, worker, 'state', 'idle')
 end
 
 -- What a big integer comes to in a loop is known only at the end. Says whether the job failed.
@@ -147,7 +150,8 @@ function commands.finish(args)
     end
   end
   free_worker(name, id)
-  local has_claimed, reply = atomically(commands.claim, args)  -- The result counts either way.
+  -- The result counts even if this fails.
+  local has_claimed, reply = atomically(commands.claim, args, held)
   return has_claimed and reply or 0
 end
 

@@ -2,18 +2,16 @@
 
 local MAX_CHARGED_TIME = 10 * SECOND  -- One long job must not put its owner last for as long again.
 local PRIORITIES = {'high', 'normal', 'low'}
+local QUEUES = {'auto-high', 'auto-normal', 'auto-low', 'cuda-high', 'cuda-normal', 'cuda-low',
+                'cpu-high', 'cpu-normal', 'cpu-low'}
 
 local function queue_name(device, priority, owner)
   return device .. '-' .. priority .. (owner == DEFAULT_OWNER and '' or '-' .. owner)
 end
 
 local function queue_keys(owner, prefix)
-  local keys = {}
-  for _, device in ipairs({'auto', 'cuda', 'cpu'}) do
-    for _, priority in ipairs(PRIORITIES) do
-      keys[#keys + 1] = (prefix or 'rq:queue:') .. queue_name(device, priority, owner)
-    end
-  end
+  local keys, suffix = {}, owner == DEFAULT_OWNER and '' or '-' .. owner
+  for i = 1, #QUEUES do keys[i] = (prefix or 'rq:queue:') .. QUEUES[i] .. suffix end
   return keys
 end
 

@@ -2,6 +2,10 @@
 
 local KEPT_WEIGHT = 2 ^ 48  -- An input that only one worker has outweighs any that is stored.
 
+local REPLIED = {
+  'description', 'status', 'priority', 'device', 'ran_on', 'device_name', 'worker_name', 'attempts',
+  'progress', 'created', 'started', 'finished', 'expires', 'report', 'notes', 'keep', 'outputs'}
+
 -- The caller's job, if it exists and has not expired.
 local function live_job(id, owner)
   local job = reconciled(id)
@@ -10,9 +14,7 @@ end
 
 -- The job's fields; its small outputs; and those that are not durable, or have been renewed.
 local function job_reply(id, with_values)
-  local fields = call('HMGET', job_key(id), 'description', 'status', 'priority', 'device', 'ran_on',
-                      'device_name', 'worker_name', 'attempts', 'progress', 'created', 'started',
-                      'finished', 'expires', 'report', 'notes', 'keep', 'outputs')
+  local fields = call('HMGET', job_key(id), unpack(REPLIED))
   local outputs, keep, expires = table.remove(fields), fields[16], fields[13]
   local values, states = {}, {}
   for ref in words((with_values or keep) and outputs) do
@@ -25,6 +27,13 @@ local function job_reply(id, with_values)
     end
   end
   return {id, fields, values, states}
+end
+
+-- The same of a job that has just been made.
+local function new_job_reply(id, job)
+  local fields = {}
+  for i = 1, #REPLIED - 1 do fields[i] = job[REPLIED[i]] or false end
+  return {id, fields, {}, {}}
 end
 
 local function idempotency_key(args) return 'tf:once:' .. args.owner .. ':' .. args.digest end
@@ -40,14 +49,16 @@ end
 -- `job` has the fields of its hash that the gateway knows. `bytes` are charged until it ends.
 function commands.enqueue(args)
   local id, owner, job = args.id, args.owner, args.job
-  if reconciled(id).owner then return {'job', job_reply(id, true)} end
+  local is_repeated = (call('EXISTS', job_key(id)) == 1 or has_backup(id)) and reconciled(id).owner
+  if is_repeated then return {'job', job_reply(id, true)} end
   local function without_job(reply)  -- Its submitter's wait for the job has been sent already.
     if job.awaited then wake_submitter(id) end
     return reply
   end
   local earlier = commands.replay(args)
   if earlier then return without_job(earlier) end
-  local target, largest, kept = runs_on(job.device), LARGE_BYTES, {}
+  local target, memory = runs_on(job.device)
+  local largest, kept = LARGE_BYTES, {}
   for ref in words(job.inputs) do
     if not is_live_array(ref, owner) then return without_job{'missing', ref} end
     local array = read(array_key(ref), 'charged', 'keeper', 'lost')
@@ -58,7 +69,8 @@ function commands.enqueue(args)
   end
   job.kept = kept[1] and table.concat(kept, ' ')
   local max_jobs = quota(owner, 'max_jobs', args.default_jobs)
-  local refusal, is_sure = unschedulable(job.device, target, job.peak_bytes)
+  local refusal, is_sure = false, memory and memory >= (job.peak_bytes or 0)
+  if not is_sure then refusal, is_sure = unschedulable(job.device, target, job.peak_bytes) end
   refusal = refusal or over_storage(owner, math.max(args.bytes, MIN_CHARGE), args.default_bytes)
     or (max_jobs and queued_jobs(owner) >= max_jobs and {'over_jobs', max_jobs})
   if refusal then return without_job(refusal) end
@@ -82,7 +94,7 @@ function commands.enqueue(args)
   end
   join_fair_share(owner)
   wake(target, job)
-  return {'job', job_reply(id)}
+  return {'job', new_job_reply(id, job)}
 end
 
 -- With `watch`, the end of the job will be published.

@@ -21,14 +21,16 @@ end
 
 local function any_serves(device)
   for _, name in ipairs(live_workers(device)) do
-    if serves(name) then return true end
+    local is_serving, memory = serves(name)
+    if is_serving then return true, memory end
   end
 end
 
--- `auto` means a GPU wherever one serves.
+-- `auto` means a GPU wherever one serves. Then that one's memory comes too, if it is known.
 local function runs_on(device)
   if device ~= 'auto' then return device end
-  return (any_serves('cuda') or #live_workers('cpu') == 0) and 'cuda' or 'cpu'
+  local is_served, memory = any_serves('cuda')
+  return (is_served or #live_workers('cpu') == 0) and 'cuda' or 'cpu', memory
 end
 
 local function has_room(name, peak)

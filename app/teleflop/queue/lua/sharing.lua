@@ -32,6 +32,7 @@ local function is_blocking(job, worker) return outlasts_short(job.longest, worke
 local function held_jobs(worker)
   if worker.held then return worker.held end
   worker.held = {}
+  if not (worker.paused or worker.current_job) then return worker.held end
   for entry in words((worker.paused or '') .. ' ' .. (worker.current_job or '')) do
     local id, queue = entry:match('([^:]+):?(.*)')
     local job = read(job_key(id), 'status', 'worker_name', 'owner', 'priority', 'peak_bytes',

@@ -37,12 +37,12 @@ local function end_job(id, status, report, outputs)
   local key = job_key(id)
   local job = read(key, 'origin', 'inputs', 'result_ttl', 'constant_parts', 'awaited', 'watched',
                    'owner', 'description', 'charged', 'created', 'started', 'resumed',
-                   'checkpoint_blobs')
+                   'checkpoint_blobs', 'status')
   job.expires, job.ran = now + job.result_ttl * SECOND, running_time(job)
   if job.started then charge_time(job.owner, job.ran)
   else call('LREM', queue_key(job.origin), 1, id) end
-  call('HSET', key, 'status', status, 'outcome', status, 'report', report, 'finished', whole(now),
-       'expires', whole(job.expires), 'outputs', outputs or '')
+  update(key, {status = job.status}, 'status', status, 'outcome', status, 'report', report,
+         'finished', whole(now), 'expires', whole(job.expires), 'outputs', outputs or '')
   if status == 'failed' then call('HSET', key, 'exc_info', report) end
   call('HDEL', 'tf:backups', id)
   defer('HDEL', key, 'constants', 'constant_parts', 'inputs', 'charged')  -- None is read again.
@@ -110,23 +110,27 @@ local function has_inputs(id, job)
   return true
 end
 
--- Where a job stands, once it is put right. It has no owner unless it is ours, and exists.
-local function reconciled(id)
-  local function state()
-    return read(job_key(id), 'owner', 'origin', 'status', 'started', 'finished', 'outcome',
-                'expires', 'created', 'priority', 'peak_bytes', 'heavy', 'kept', 'alone',
-                'estimate', 'longest')
-  end
-  local job = state()
+local function state_of(id, ...)
+  return read(job_key(id), 'owner', 'origin', 'status', 'started', 'finished', 'outcome',
+              'expires', 'kept', ...)
+end
+
+-- Where a job stands once it is put right, with these further fields. It has no owner unless it is
+-- ours, and exists.
+local function reconciled(id, ...)
+  local job = state_of(id, ...)
   if job.owner and job.status == true_status(job) then
-    return (job.status ~= 'queued' or not job.kept or has_inputs(id, job)) and job or state()
+    return (job.status ~= 'queued' or not job.kept or has_inputs(id, job)) and job
+      or state_of(id, ...)
   end
-  return (job.owner or has_backup(id)) and try_record(id, repair, id, job) and state() or job
+  return (job.owner or has_backup(id)) and try_record(id, repair, id, job) and state_of(id, ...)
+    or job
 end
 
 -- The job at an entry of a queue, if it is to be run. Any other entry is taken out.
 local function runnable_job(id, queue)
-  local job = reconciled(id)
+  local job = reconciled(id, 'created', 'priority', 'peak_bytes', 'heavy', 'alone', 'estimate',
+                         'longest')
   if job.owner and true_status(job) == 'queued' then return job end
   call('LREM', queue, 1, id)
   if job.status and not job.owner then  -- as from `rq enqueue`
