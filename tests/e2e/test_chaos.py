@@ -1,4 +1,7 @@
-"""Endurance: short by default, and at full length with --long. CHAOS_SEED picks another run."""
+"""Endurance: short by default, and at full length with --long. CHAOS_SEED picks another run.
+
+CHAOS_KILLS says how many kills the long form has.
+"""
 
 import os
 import random
@@ -17,13 +20,17 @@ from support.faults import ids_in_redis, pass_a_day, running
 
 SEED = int(os.environ.get("CHAOS_SEED", "1"))
 SHORT = {"worker": 2, "supervisor": 1, "gateway": 2, "redis": 3}
-LONG = {"worker": 16, "supervisor": 10, "gateway": 16, "redis": 15, "everything": 3}
+KILLS = int(os.environ.get("CHAOS_KILLS", "200"))
+PERCENT = {"worker": 54, "supervisor": 8, "gateway": 18, "redis": 18, "everything": 2}
+LONG = {role: KILLS * percent // 100 for role, percent in PERCENT.items()}
 
 
 @pytest.fixture(scope="module")
 def service(device, long, tmp_path_factory):
     flags = ["--workers=2", "--gateways=2"] if long else []
-    with Service(tmp_path_factory.mktemp("chaos"), device, *flags) as service:
+    settings = {"SPARE": "true", "CHECKPOINT_SECONDS": "0.05", "LOG_FORMAT": "json"}
+    environment = {f"TELEFLOP_{name}": value for name, value in settings.items()}
+    with Service(tmp_path_factory.mktemp("chaos"), device, *flags, **environment) as service:
         yield service
 
 
@@ -95,6 +102,10 @@ def test_no_job_or_upload_is_lost_or_wrong_whatever_is_killed(service, long, rec
     record_property("chaos kills", dict(chaos.kills))
     record_property("chaos outcomes", dict(ends))
     record_property("jobs that ran again", sum(each["attempts"] > 1 for each in outcomes))
+    resumed = service.log.read_text().count('"passes"')
+    record_property("loops that went on from a checkpoint", resumed)
+    record_property("most jobs seen side by side", chaos.side_by_side)
+    assert not long or (resumed and chaos.side_by_side > 3)
     record_property("requests sent again", chaos.retries)
     record_property("uploads read back whole", len(chaos.sent))
 

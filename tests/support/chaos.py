@@ -32,6 +32,8 @@ class Chaos:
         self.sent = []
         """The values of every upload, even if its reply was lost."""
         self.kills, self.retries = Counter(), 0
+        self.side_by_side = 0
+        """The most jobs that were seen running at once."""
         self._is_up = threading.Event()
         self._is_up.set()
 
@@ -127,6 +129,7 @@ class Chaos:
         """Jobs are short, so a kill at a blind moment would often find none running."""
         for _ in range(50):
             workers = self.json("GET", "/v1/workers")["items"]
+            self.side_by_side = max(self.side_by_side, self.json("GET", "/v1/queue")["running"])
             if pids := {worker["pid"] for worker in workers if worker["state"] == "busy"}:
                 return [each for each in running(self.service, "worker") if each.pid in pids]
             time.sleep(0.02)
@@ -137,7 +140,8 @@ class Chaos:
         kinds = {
             self._product: 28,
             self._kept: 12,
-            self._loop: 25,
+            self._loop: 18,
+            self._long_loop: 7,
             self._upload: 15,
             self._big_integers: 8,
             self._failure: 5,
@@ -185,6 +189,17 @@ class Chaos:
         loop = {"state": {"x": 0.0}, "times": times, "next": {"x": "y"}, "steps": [step]}
         pipeline = {"steps": [{"id": "sum", "repeat": loop}], "outputs": ["sum.x"]}
         self._end(self._submit(rng, key, "/v1/jobs", pipeline), lambda: times * (times - 1) // 2)
+
+    def _long_loop(self, rng, key):
+        """It takes turns with others, and has a state that its checkpoints store as a blob."""
+        is_gpu = self.service.environment["TELEFLOP_DEVICE"] == "cuda"
+        times, size = int(rng.integers(5000, 15_000)) * (10 if is_gpu else 1), 10_000
+        step = {"id": "y", "elementwise": {"expr": "x + i", "args": {"x": "x", "i": "index"}}}
+        loop = {"state": {"x": "start"}, "times": times, "next": {"x": "y"}, "steps": [step]}
+        start = {"id": "start", "arange": {"stop": size, "dtype": "float64"}}
+        pipeline = {"steps": [start, {"id": "sum", "repeat": loop}], "outputs": ["sum.x"]}
+        job = self._submit(rng, key, "/v1/jobs", pipeline)
+        self._end(job, lambda: np.arange(size) + times * (times - 1) // 2)
 
     def _failure(self, rng, key):
         job = self._submit(rng, key, "/v1/ops/inv", {"a": [[1, 2], [2, 4]]})

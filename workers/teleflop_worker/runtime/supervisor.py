@@ -5,6 +5,7 @@ A worker that stays in a step of a job that has ended is killed, and replaced.
 
 import contextlib
 import logging
+import math
 import secrets
 import signal
 import socket
@@ -126,7 +127,10 @@ class _Slot:
                     about = {"job": lease.job, "worker": self._name}
                     log.info("The worker is stopped, because its job has ended.", extra=about)
             elif status == CANNOT_START and not self._has_worked:
-                raise TeleflopError("The worker cannot start.")
+                if not (self.partner and self.partner._has_worked):
+                    raise TeleflopError("The worker cannot start.")
+                log.warning("This card has no spare, since a second process cannot use it.")
+                self._next_start = math.inf
             else:
                 self._cause = how_it_ended(status)
                 log.warning(
