@@ -1,6 +1,7 @@
 """Big integers in host memory, packed as they are stored."""
 
 import math
+from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, Self, SupportsIndex
@@ -34,18 +35,17 @@ class BigInts:
     @classmethod
     def of(cls, values: Iterable[SupportsIndex], shape: tuple[int, ...], radix: Radix = 2) -> Self:
         """Pack Python's or gmpy2's integers."""
-        sizes, pieces = [], []
+        sizes, magnitudes = array("q"), bytearray()
         for value in values:
-            number = mpz(value)
+            number, start = mpz(value), len(magnitudes)
             if radix == 2:
                 size = -(-number.bit_length() // 64)
-                pieces.append(abs(number).to_bytes(8 * size, "little"))
+                magnitudes += abs(number).to_bytes(8 * size, "little")
             else:
-                pieces.append(abs(number).digits().lstrip("0").encode())
-                size = len(pieces[-1])
+                magnitudes += abs(number).digits().lstrip("0").encode()
+                size = len(magnitudes) - start
             sizes.append(-size if number < 0 else size)
-        magnitudes = np.frombuffer(b"".join(pieces), np.uint8)
-        return cls(shape, radix, np.array(sizes, np.int64), magnitudes)
+        return cls(shape, radix, np.array(sizes, np.int64), np.frombuffer(magnitudes, np.uint8))
 
     def pieces(self) -> Iterator[tuple[bool, memoryview]]:
         """For each number, whether it is negative, and the bytes of its magnitude."""
@@ -77,8 +77,8 @@ class BigInts:
         if self.radix == 2 or longest == 0:
             return longest
         ends, digits = np.cumsum(lengths)[lengths == longest], self.magnitudes.data
-        rivals = [digits[end - longest : end] for end in ends.tolist()]
-        return _decimal_bits(max(rivals, key=bytes) if len(rivals) > 1 else rivals[0])
+        rivals = (digits[end - longest : end] for end in ends.tolist())
+        return _decimal_bits(max(rivals, key=bytes) if len(ends) > 1 else next(rivals))
 
 
 def _magnitude(piece: memoryview, radix: Radix) -> mpz:

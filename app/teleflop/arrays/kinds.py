@@ -40,6 +40,8 @@ class Spec:
     dtype: DType
     shape: Shape
     bits: int | None = None
+    is_decimal: bool = False
+    """Whether it is stored in radix 10. That is known only of a job's inputs."""
 
     @property
     def kind(self) -> "Kind":
@@ -51,8 +53,13 @@ class Spec:
 
     @property
     def nbytes(self) -> int:
-        """The most memory that it takes."""
+        """The size that limits and quotas count."""
         return self.kind.nbytes(self)
+
+    @property
+    def footprint(self) -> int:
+        """The most memory that it takes on a device."""
+        return self.nbytes + self.size * self.kind.overhead
 
 
 @dataclass(frozen=True)
@@ -72,7 +79,7 @@ class Layout:
 
     @property
     def spec(self) -> Spec:
-        return Spec(self.dtype, self.shape, self.bits)
+        return Spec(self.dtype, self.shape, self.bits, self.radix == 10)
 
     @property
     def buffers(self) -> dict[str, slice]:
@@ -93,10 +100,12 @@ class Layout:
 class Kind(ABC):
     name: str
     host_type: type
+    overhead = 0
+    """The bytes that a device may spend on each element, beyond its value."""
 
     @abstractmethod
     def nbytes(self, spec: Spec) -> int:
-        """The most memory that such a value takes on a device."""
+        """The most bytes that the elements of such a value come to."""
 
     @abstractmethod
     def buffers(self, layout: Layout) -> dict[str, slice]:
@@ -141,6 +150,7 @@ class _BigIntegers(Kind):
     """The buffers of `BigInts`. The sizes are last, so that an upload is written as it arrives."""
 
     name, host_type = "big integers", BigInts
+    overhead = 80  # On a CPU each is a Python object, with an allocation of GMP's behind it.
 
     def nbytes(self, spec: Spec) -> int:
         return spec.size * 8 * (-(-(spec.bits or 0) // 64) + 1)

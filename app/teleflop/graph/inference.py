@@ -111,7 +111,7 @@ class _Builder:
                 is_scalar = operand.is_scalar or name in signature.scalars
                 arguments[name] = Argument(self._value(operand, dtype), dtype, is_scalar)
                 if operand.ref and operand.dtype is not dtype:
-                    scratch += Spec(dtype, operand.shape).nbytes
+                    scratch += Spec(dtype, operand.shape, 64).footprint
         options = op.options() | dict(signature.options)
         options = {name: value for name, value in options.items() if value is not None}
         outputs, warnings = signature.outputs, op.warnings()

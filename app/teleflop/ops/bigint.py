@@ -22,6 +22,9 @@ MAX_BITS = 2**33
 MAX_POINTS = 2**30
 """The longest transform, which is the one that multiplies two such operands."""
 
+# Of a product on a GPU, which takes a batch in slices.
+_SCHOOLBOOK_BITS, _SHORTEST_TRANSFORM_BYTES, _SLICE_BYTES = 2**13, 2**16, 2**30
+
 
 def too_long(subject: str, bits: int, field: str | None = None) -> TooLarge:
     return TooLarge(f"{subject} {bits} bits, and the limit is 2^33 = {MAX_BITS}.", field=field)
@@ -52,9 +55,26 @@ def _numbers(shape: Shape, bits: int) -> Spec:
     return Spec(DType.BIGINT, shape, bits)
 
 
+def product_bytes(product: Spec) -> int:
+    """The scratch of a product. A GPU's transforms take more than GMP's."""
+    each = 16 * Spec(DType.BIGINT, (), product.bits).nbytes
+    if (product.bits or 0) > _SCHOOLBOOK_BITS:
+        each = max(each, _SHORTEST_TRANSFORM_BYTES)
+    return min(product.size * each, max(each, _SLICE_BYTES) + product.nbytes)
+
+
+def transfer_bytes(numbers: Spec) -> int:
+    """The scratch of packing numbers as they are stored, or of unpacking them."""
+    return 3 * numbers.nbytes + 32 * numbers.size
+
+
+def conversion_bytes(numbers: Spec) -> int:
+    """The scratch of giving numbers another radix, or of reading or writing them as digits."""
+    return product_bytes(numbers) + 6 * numbers.nbytes
+
+
 def _giving(result: Spec, scratch: int = 0) -> Signature:
-    """`scratch` counts multiples of the result's size."""
-    return Signature({"result": result}, DType.BIGINT, scratch=scratch * result.nbytes)
+    return Signature({"result": result}, DType.BIGINT, scratch=scratch)
 
 
 class _Pairwise(Op):
@@ -83,7 +103,8 @@ class BigintMul(_Pairwise):
 
     def check(self) -> Signature:
         a, b, shape = self._sizes()
-        return _giving(_numbers(shape, a + b), scratch=16)
+        product = _numbers(shape, a + b)
+        return _giving(product, product_bytes(product))
 
 
 class BigintAdd(_Pairwise):
@@ -116,7 +137,9 @@ class BigintDivmod(_Pairwise):
     def check(self) -> Signature:
         a, b, shape = self._sizes()
         outputs = {"quotient": _numbers(shape, a), "remainder": _numbers(shape, b)}
-        return Signature(outputs, DType.BIGINT, scratch=20 * _numbers(shape, a + max(a, b)).nbytes)
+        # The longest product is that of the dividend and a reciprocal as long.
+        product = _numbers(shape, a + max(a, b) + 64)
+        return Signature(outputs, DType.BIGINT, scratch=product_bytes(product) + 4 * product.nbytes)
 
 
 class BigintShift(Op):
@@ -137,7 +160,8 @@ class BigintShift(Op):
             raise too_long("The shift is", self.bits, "bits")
         # Rounding down can make a negative number a bit longer.
         bits = max(_bits(self.a) + self.bits, 0) + (self.bits < 0)
-        return _giving(_numbers(self.a.shape, bits))
+        result = _numbers(self.a.shape, bits)
+        return _giving(result, result.nbytes)  # A GPU measures what has grown much, on a copy.
 
 
 class BigintAnd(_Pairwise):
@@ -183,7 +207,8 @@ class PolyMul(Op):
         # Each polynomial becomes one number, with a slot for each coefficient and its sign.
         if (packed := max(m, n) * (bits + 64)) > MAX_BITS:
             raise too_long("As one number, the longer polynomial has", packed)
-        return _giving(_numbers((m + n - 1,), bits), scratch=20)
+        result, product = _numbers((m + n - 1,), bits), _numbers((), (m + n) * (bits + 64))
+        return _giving(result, product_bytes(product) + 3 * product.nbytes + result.footprint)
 
 
 class _Transform(Op):

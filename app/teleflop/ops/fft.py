@@ -1,9 +1,10 @@
 """Discrete Fourier transforms, with the conventions of NumPy's `fftn` family."""
 
+import math
 from enum import StrEnum
 from typing import ClassVar
 
-from teleflop.arrays import Spec
+from teleflop.arrays import DType, Shape, Spec
 from teleflop.errors import InvalidRequest, ShapeMismatch
 from teleflop.ops.checks import (
     COMPLEX,
@@ -17,6 +18,60 @@ from teleflop.ops.checks import (
 )
 from teleflop.ops.op import Ints, Op, Signature
 from teleflop.ops.operand import Operand
+
+_DIRECT_FACTORS = math.factorial(127)  # A larger prime factor takes Bluestein's method.
+_MOST_BUFFERS = 512  # on a CPU, each of one line: two for each lane of each thread
+
+
+def _is_awkward(length: int) -> bool:
+    while (common := math.gcd(length, _DIRECT_FACTORS)) > 1:
+        length //= common
+    return length > 1
+
+
+def table_bytes(length: int, dtype: DType, *, is_real: bool) -> int:
+    """What a library's plan holds for one axis. Bluestein's has two tables of its padded length."""
+    if _is_awkward(length):
+        return Spec(dtype.complex, (2, 1 << (2 * length - 2).bit_length())).nbytes
+    return Spec(dtype.real if is_real else dtype.complex, (length,)).nbytes
+
+
+def _workspace(signal: Spec, axes: list[int], copies: int) -> int:
+    """Of either direction. `signal` is the side that has the transform's lengths."""
+    dtype, lengths = signal.dtype, [signal.shape[axis] for axis in axes]
+    spectrum, as_complex = _spectrum(signal, axes).nbytes, Spec(dtype.complex, signal.shape).nbytes
+    is_real = [not dtype.is_complex and axis == axes[-1] for axis in axes]
+    tables = sum(table_bytes(n, dtype, is_real=r) for n, r in zip(lengths, is_real, strict=True))
+    if any(map(_is_awkward, lengths)):
+        work = 8 * as_complex  # the worst case that cuFFT documents
+    else:
+        lines = signal.size // max(lengths) or 1
+        buffers = min(2 * lines - 1, _MOST_BUFFERS) * spectrum // lines
+        # An odd real length cannot be taken as a complex one of half as many points.
+        work = max(buffers, as_complex if lengths[-1] % 2 else spectrum)
+    # Several axes may have to be rearranged, and more than three take several passes.
+    copies += (len(signal.shape) > 1) + (len(axes) > 3)
+    return copies * spectrum + work + tables if signal.size else 0
+
+
+def _spectrum(signal: Spec, axes: list[int]) -> Spec:
+    half = {} if signal.dtype.is_complex else {axes[-1]: signal.shape[axes[-1]] // 2 + 1}
+    return Spec(signal.dtype.complex, _with_lengths(signal.shape, half))
+
+
+def _with_lengths(shape: Shape, lengths: dict[int, int]) -> Shape:
+    return tuple(lengths.get(axis, length) for axis, length in enumerate(shape))
+
+
+def _fast_length(least: int) -> int:
+    """The next with no prime factor but 2, 3 and 5."""
+    lengths, fives = [], 1
+    while fives < 2 * least:
+        odd, fives = fives, 5 * fives
+        while odd < 2 * least:
+            lengths.append(odd << ((least - 1) // odd).bit_length())
+            odd *= 3
+    return min(lengths)
 
 
 class Norm(StrEnum):
@@ -50,17 +105,17 @@ class Fft(Op):
             require_real(self.x, why="rfft takes real input. Use fft")
         dtype = floating_dtype([self.x])
         axes, lengths = self._axes_and_lengths()
-        shape = list(self.x.shape)
-        for axis, length in zip(axes, lengths, strict=True):
-            shape[axis] = length
-        if self.real_input:
-            shape[axes[-1]] = lengths[-1] // 2 + 1
-        result = Spec(dtype.real if self.real_output else dtype.complex, tuple(shape))
+        shape = _with_lengths(self.x.shape, dict(zip(axes, lengths, strict=True)))
+        signal = Spec(dtype.real if self.real_input or self.real_output else dtype.complex, shape)
+        spectrum = _spectrum(signal, axes)
+        taken, result = (spectrum, signal) if self.real_output else (signal, spectrum)
+        # The input is cut or padded, and a transform to real numbers overwrites its own.
+        copies = (taken.shape != self.x.shape) + self.real_output
         return Signature(
             {"result": result},
             dtype if self.real_input else dtype.complex,
             options={"axes": axes, "lengths": lengths},
-            scratch=2 * result.nbytes,  # a rearranged input, and cuFFT's work area
+            scratch=_workspace(signal, axes, copies),
         )
 
     def warnings(self) -> dict[str, str]:
@@ -176,9 +231,15 @@ class Convolve(Op):
         same = [min(lengths) for lengths in zip(x, full, strict=True)]
         shape = {Mode.FULL: full, Mode.SAME: same, Mode.VALID: valid}[self.mode]
         dtype = floating_dtype([self.x, self.kernel])
+        lengths = {axis: _fast_length(full[axis]) for axis in axes}
+        padded = [Spec(dtype, _with_lengths(each, lengths)) for each in (x, kernel, tuple(full))]
+        scratch = padded[-1].nbytes
+        if axes:
+            scratch += sum(_spectrum(each, axes).nbytes for each in padded)
+            scratch += _workspace(padded[-1], axes, copies=not dtype.is_complex)
         return Signature(
             {"result": Spec(dtype, tuple(shape))},
             dtype,
             options={"axes": axes, "mode": None, "shape": shape},
-            scratch=6 * Spec(dtype, tuple(full)).nbytes,
+            scratch=scratch,
         )

@@ -12,6 +12,7 @@ from teleflop.ops.checks import FLOATING, REAL, floating_dtype, require_real, re
 from teleflop.ops.op import Int, Op, Signature
 from teleflop.ops.operand import Operand, Scalar, default
 
+COMPARED_AT_ONCE = 2**24
 _REALS = (DType.FLOAT16, *REAL)
 
 
@@ -41,7 +42,8 @@ class FloatInspect(Op):
         dtype = _real_dtype(self.x)
         dtypes = (DType.UINT8, DType.INT32, DType.UINT64, DType.UINT8, dtype)
         specs = (Spec(each, self.x.shape) for each in dtypes)
-        scratch = 4 * Spec(dtype, self.x.shape).nbytes
+        x = Spec(dtype, self.x.shape)
+        scratch = 8 * x.nbytes + 20 * x.size  # its fields, and its kind as int64
         return Signature(dict(zip(self.outputs, specs, strict=True)), dtype, scratch=scratch)
 
 
@@ -73,7 +75,7 @@ class FloatRound(Op):
             {"result": Spec(result, self.x.shape)},
             dtype,
             options={"dtype": result},
-            scratch=4 * Spec(DType.FLOAT64, self.x.shape).nbytes,
+            scratch=6 * Spec(DType.FLOAT64, self.x.shape).nbytes,
         )
 
 
@@ -107,11 +109,15 @@ class Compare(Op):
         )
         for tolerance in (self.rtol, self.atol):
             check_tolerance(tolerance.name, tolerance.value(DType.FLOAT64) or 0)
-        error = Spec(DType.FLOAT64, ())
+        # Both are laid out in row-major order, and then widened a part at a time.
+        actual, error = Spec(dtype, self.actual.shape), Spec(DType.FLOAT64, ())
+        copies = 2 if len(actual.shape) > 1 else not self.expected.shape
+        part = min(actual.size, COMPARED_AT_ONCE) * (104 if dtype.is_complex else 64)
+        scratch = copies * actual.nbytes + part
         outputs = dict.fromkeys(self.outputs, error) | {"mismatches": Spec(DType.INT64, ())}
         dtypes = dict.fromkeys(["rtol", "atol"], DType.FLOAT64)
         options = {"is_checked": True} if self.rtol.inline and self.atol.inline else {}
-        return Signature(outputs, dtype, dtypes, options=options)
+        return Signature(outputs, dtype, dtypes, options=options, scratch=scratch)
 
     @classmethod
     def is_pure_for(cls, options: Mapping[str, Any], outputs: Mapping[str, Spec]) -> bool:

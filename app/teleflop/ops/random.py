@@ -17,6 +17,10 @@ from teleflop.ops.operand import Operand, Scalar, default
 
 MAX_DIMENSIONS = 20_000
 MAX_LAM = 400_000
+KNUTH_BELOW = 64
+"""The lam up to which a stream's Poisson values come by Knuth's method."""
+STREAM_VALUES_AT_ONCE = 2**20
+_TWISTER_BYTES = 80 * 2**20  # its state, and the values that it draws only to drop them
 
 
 class Generator(StrEnum):
@@ -110,7 +114,11 @@ class Draw(Op):
             outputs["seed"] = Spec(DType.UINT64, ())
         dtypes: dict[str, DType | None] = dict.fromkeys(["seed", *_ALL_PARAMETERS])
         dtypes |= dict.fromkeys(wanted, real) | {c.name: DType.UINT64 for c in counters}
-        return Signature(outputs, dtype, dtypes, options={"dtype": dtype})
+        scratch = self._scratch(outputs["result"])
+        return Signature(outputs, dtype, dtypes, options={"dtype": dtype}, scratch=scratch)
+
+    def _scratch(self, result: Spec) -> int:
+        raise NotImplementedError
 
     def _result_dtype(self) -> DType:
         allowed = {
@@ -146,6 +154,13 @@ class Random(Draw):
         signature = self._signature(counters)
         check_offset(self.generator, self.offset.value(DType.UINT64) or 0, self.shape)
         return signature
+
+    def _scratch(self, result: Spec) -> int:
+        is_own = self.generator is Generator.PHILOX and self.distribution != Distribution.POISSON
+        if is_own or self.generator.is_sobol:
+            return 0
+        # cuRAND draws whole rounds, which are joined and then cut.
+        return 2 * result.nbytes + (0 if self.generator.can_skip else _TWISTER_BYTES)
 
     def _check_sobol(self) -> None:
         if "seed" in self.model_fields_set:
@@ -189,6 +204,20 @@ class RandomStreams(Draw):
         signature = self._signature([self.seed, self.offset, self.subsequence])
         check_subsequence(self.generator, self.subsequence.value(DType.UINT64) or 0, self.shape)
         return signature
+
+    def _scratch(self, result: Spec) -> int:
+        """A CPU draws some rows at a time, in arrays of 64-bit words."""
+        streams, each = result.shape
+        if self.distribution is Distribution.POISSON:
+            each = poisson_uniforms(each, self.lam.value(DType.FLOAT64) or KNUTH_BELOW - 1)
+        rows = min(streams, STREAM_VALUES_AT_ONCE // (each or 1) or 1)
+        return 96 * rows * (each + 1)
+
+
+def poisson_uniforms(count: int, lam: float) -> int:
+    """More than a CPU uses for so many values of a stream, by any chance."""
+    expected = count * (lam + 1 if lam < KNUTH_BELOW else 1)
+    return int(expected + 12 * math.sqrt(expected)) + 64
 
 
 # The checks of values run again in the worker, for scalars that were stored or computed.

@@ -1,5 +1,6 @@
 """Linear solvers and factorisations. NaN or infinity in what they read fails the job."""
 
+import math
 from enum import StrEnum
 from typing import ClassVar
 
@@ -20,6 +21,11 @@ from teleflop.ops.checks import (
 )
 from teleflop.ops.op import Op, Signature
 from teleflop.ops.operand import Operand, Scalar
+
+LARGEST_JACOBI = 32
+"""cuSOLVER's batched Jacobi methods take no longer side..."""
+JACOBI_AT_ONCE = 2**13
+"""...and a workspace that grows with the batch."""
 
 _A = [[4, 2], [2, 10]]
 
@@ -42,14 +48,36 @@ def _solution_shape(a: Operand, b: Operand) -> Shape:
     return (*batch, columns, *b.shape[axis + 1 :])
 
 
-def _signature(a: Operand, dtype: DType, outputs: dict[str, Spec], **casts: DType) -> Signature:
-    scratch = 2 * Spec(dtype, a.shape).nbytes  # a copy of a, and the magnitudes of another
-    return Signature(outputs, dtype, casts, scratch=scratch)
+def _wide_bytes(dtype: DType, *shape: int) -> int:
+    return math.prod(shape) * (16 if dtype.is_complex else 8)
+
+
+def _vector_bytes(dtype: DType, a: Shape) -> int:
+    """The probes of each matrix and its products with them, and a few numbers about it."""
+    *batch, m, n = a
+    return 6 * _wide_bytes(dtype, *batch, max(m, n), min(m, n, 4)) + 64 * math.prod(batch)
 
 
 class Solver(Op):
     dtypes = FLOATING
     can_fail = True
+    copies: ClassVar[tuple[float, float]] = (4.25, 0)
+    """What a factorisation holds on its second try, which is in double precision, with its
+    library's workspace: so many copies of a, and so many squares of its shorter side."""
+    uses_jacobi: ClassVar[bool] = False
+    """Whether a GPU does on a stack of small matrices, each padded to the largest that it takes."""
+
+    def factorising(self, a: Operand, dtype: DType, outputs: dict[str, Spec]) -> Signature:
+        *batch, m, n = a.shape
+        whole, squares = (_wide_bytes(dtype, *batch, k, min(m, n)) for k in (max(m, n), min(m, n)))
+        scratch = int(self.copies[0] * whole + self.copies[1] * squares)
+        # A square factor of the longer side, which only some options ask for.
+        longer = (x.shape for x in outputs.values() if x.size > math.prod(a.shape))
+        scratch += 3 * sum(_wide_bytes(dtype, *shape) for shape in longer)
+        if self.uses_jacobi and batch and min(m, n) <= LARGEST_JACOBI:
+            count = min(math.prod(batch), JACOBI_AT_ONCE)
+            scratch += 4 * _wide_bytes(dtype, count, LARGEST_JACOBI, LARGEST_JACOBI)
+        return Signature(outputs, dtype, scratch=scratch + _vector_bytes(dtype, a.shape))
 
     def giving(self, a: Operand, b: Operand | None = None, **casts: DType) -> Signature:
         """An output's name settles its dtype and its shape."""
@@ -58,7 +86,15 @@ class Solver(Op):
         specs = {name: Spec(dtype, shape) for name, shape in (like_a | {"sign": batch}).items()}
         specs |= dict.fromkeys(("residual", "rcond", "logabsdet"), Spec(dtype.real, batch))
         specs["pivots"] = Spec(DType.INT32, a.shape[:-1])
-        return _signature(a, dtype, {name: specs[name] for name in self.outputs}, **casts)
+        outputs = {name: specs[name] for name in self.outputs}
+        if b is None:
+            return self.factorising(a, dtype, outputs)
+        # A column-major copy of a, the magnitudes of another, and the same for the right sides.
+        result, is_checked = specs["result"], "residual" in outputs
+        scratch = 2 * Spec(dtype, a.shape).nbytes + _vector_bytes(dtype, a.shape) // 2
+        scratch += (5 if is_checked else 3) * result.nbytes
+        scratch += is_checked * 64 * result.size // (a.shape[-1] or 1)  # the norms of each side
+        return Signature(outputs, dtype, casts, scratch=scratch)
 
 
 class Solve(Solver):
@@ -138,6 +174,7 @@ class Slogdet(OfSquare):
 
     name = "slogdet"
     outputs = ("sign", "logabsdet")
+    copies = (5.25, 0)
     example, answer = {"a": [[0, 1], [1, 0]]}, {"sign": -1, "logabsdet": 0}
 
 
@@ -197,7 +234,10 @@ class Lstsq(Solver):
             "residual_norm": Spec(dtype.real, self.b.shape[1:]),
             "rank": Spec(DType.INT64, ()),
         }
-        scratch = 4 * Spec(dtype, self.a.shape).size * (16 if dtype.is_complex else 8)
+        # It factorises a, and then R, which is as large as a wide a. All is in double precision.
+        (m, n), sides = self.a.shape, math.prod(self.b.shape[1:])
+        held = 6 * m * n + 4 * min(m, n) * (n + min(m, n) // 2) + (5 * m + 4 * n + 4) * sides
+        scratch = _wide_bytes(dtype, held) + _vector_bytes(dtype, self.a.shape)
         return Signature(outputs, dtype, {"rcond": DType.FLOAT64}, scratch=scratch)
 
 
@@ -219,6 +259,7 @@ class Qr(Orthogonal):
     """a = q @ r, where q has orthonormal columns and r is upper triangular."""
 
     name = "qr"
+    copies = (4, 0)
     outputs = ("q", "r")
     example, answer = {"a": [[3], [4]]}, {"q": [[-0.6], [-0.8]], "r": [[-5]]}
 
@@ -228,13 +269,14 @@ class Qr(Orthogonal):
         (batch, m, n), dtype = matrices(self.a), floating_dtype([self.a])
         k = m if self.mode is QrMode.COMPLETE else min(m, n)
         outputs = {"q": Spec(dtype, (*batch, m, k)), "r": Spec(dtype, (*batch, k, n))}
-        return _signature(self.a, dtype, outputs)
+        return self.factorising(self.a, dtype, outputs)
 
 
 class Svd(Orthogonal):
     """a = u @ diag(s) @ vh, with s descending."""
 
     name = "svd"
+    copies, uses_jacobi = (4, 3), True
     outputs = ("u", "s", "vh")
     example, answer = {"a": [[0, 2], [3, 0]]}, {"s": [3, 2]}
 
@@ -249,18 +291,19 @@ class Svd(Orthogonal):
             "s": Spec(dtype.real, (*batch, min(m, n))),
             "vh": Spec(dtype, (*batch, rows, n)),
         }
-        return _signature(self.a, dtype, outputs)
+        return self.factorising(self.a, dtype, outputs)
 
 
 class Svdvals(Orthogonal):
     """The singular values alone, descending."""
 
     name = "svdvals"
+    copies, uses_jacobi = (4.5, 3), True
     example, answer = {"a": [[0, 2], [3, 0]]}, {"result": [3, 2]}
 
     def check(self) -> Signature:
         (batch, m, n), dtype = matrices(self.a), floating_dtype([self.a])
-        return _signature(self.a, dtype, {"result": Spec(dtype.real, (*batch, min(m, n)))})
+        return self.factorising(self.a, dtype, {"result": Spec(dtype.real, (*batch, min(m, n)))})
 
 
 class Eigenproblem(OfSquare):
@@ -272,13 +315,14 @@ class Eigenproblem(OfSquare):
         dtype, shape = floating_dtype([self.a]), self.a.shape
         values, vectors = (dtype.real, dtype) if self.is_hermitian else (dtype.complex,) * 2
         specs = Spec(values, shape[:-1]), Spec(vectors, shape)
-        return _signature(self.a, dtype, dict(zip(self.outputs, specs, strict=False)))
+        return self.factorising(self.a, dtype, dict(zip(self.outputs, specs, strict=False)))
 
 
 class Eigvalsh(Eigenproblem):
     """The eigenvalues alone of a Hermitian matrix, ascending."""
 
     name = "eigvalsh"
+    copies, uses_jacobi = (7, 0), True
     is_hermitian = True
     example, answer = {"a": [[2, 1], [1, 2]]}, {"result": [1, 3]}
 
@@ -289,6 +333,7 @@ class Eigh(Eigvalsh):
     """The eigenvalues of a Hermitian matrix, ascending, and its eigenvectors as columns."""
 
     name = "eigh"
+    copies = (6, 0)
     outputs = ("values", "vectors")
     answer = {"values": [1, 3]}
 
@@ -297,6 +342,7 @@ class Eigvals(Eigenproblem):
     """The eigenvalues alone of any square matrix. They are complex, and in no set order."""
 
     name = "eigvals"
+    copies = (11, 0)  # Those of a real matrix become complex.
     example, answer = {"a": [[0, -1], [1, 0]]}, {"result": [1j, -1j]}
 
 

@@ -54,7 +54,8 @@ def test_a_plan_gives_shapes_and_memory_without_running(api):
     jobs = api.get("/v1/jobs?limit=1")["items"]
     plan = api.request("POST", "/v1/plans", {"steps": steps}).json()
     assert plan["outputs"]["pivots"] == {"dtype": "int32", "shape": [10_000]}
-    assert 2 * 8 * 10**8 <= plan["peak_bytes"] < 5 * 8 * 10**8
+    # On its second try lu holds six such matrices, a among them.
+    assert 6 * 8 * 10**8 <= plan["peak_bytes"] < 7 * 8 * 10**8
     assert api.get("/v1/jobs?limit=1")["items"] == jobs
 
 

@@ -1,6 +1,8 @@
-"""The host's memory as this process may use it: the machine's, within its cgroups' limits."""
+"""The host's memory as this process may use it: the machine's, within cgroups and ulimit."""
 
 import contextlib
+import resource
+import sys
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -55,6 +57,9 @@ class HostMemory:
                 if (limit := int((folder / files.limit).read_text())) < machine.total:
                     total = min(total, limit)
                     available = min(available, limit - _used(folder, files))
+        if 0 <= (limit := resource.getrlimit(resource.RLIMIT_AS)[0]) < sys.maxsize:  # ulimit -v
+            total = min(total, limit)
+            available = min(available, limit - psutil.Process().memory_info().vms)
         return Memory(total, total - max(0, min(total, available)))
 
 

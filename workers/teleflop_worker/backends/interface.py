@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeVar
 
 from numpy.typing import NDArray
 
-from teleflop.arrays import BigInts, DType
+from teleflop.arrays import BigInts, DType, Spec
 from teleflop.graph.fusion import Fusion
 from teleflop.jobs import Device
 from teleflop_worker.backends.curand import Curand, Sampler
@@ -143,6 +143,9 @@ class Integers(Protocol):
     def compare(self, a: Any, b: Any) -> Array: ...
     def poly_mul(self, a: Any, b: Any) -> Any: ...
     def ntt(self, x: Array, *, inverse: bool) -> Array: ...
+
+    def spec(self, numbers: Any) -> Spec:
+        """With a bound on their bits, which `measure` makes tight. This never waits."""
 
     def measure(self, numbers: Any) -> None:
         """Learn their lengths and signs, where the host knows only bounds. This may wait."""

@@ -1,31 +1,76 @@
-"""Big-integer arithmetic, on the backend's engine."""
+"""Big-integer arithmetic, on the backend's engine.
 
-from functools import partial
+A number that grows in a loop outgrows what its plan was checked for. So before an op on long
+numbers runs, its declaration checks it again, with the lengths that they have now.
+"""
+
+from functools import lru_cache, partial
 from typing import Any
 
-from teleflop.errors import DivisionByZero
+from teleflop.arrays import Spec
+from teleflop.errors import DivisionByZero, TooLarge
+from teleflop.ops import CATALOGUE, Operand
+from teleflop_worker.backends.interface import Array
 from teleflop_worker.ops.context import Context
 
+_SHORT_BITS = 2**22
+"""Of a whole batch. So few are far from any limit, and a check would take as long as their op."""
 
-def _call(method: str, context: Context, **fields: Any) -> Any:
+
+def _call(op: str, method: str, context: Context, **fields: Any) -> Any:
     """The engine's methods take the fields of their ops, by the same names."""
+    try:
+        _check_size(op, context, fields)
+    except TooLarge:  # A GPU's host knows only bounds, until it asks.
+        for name in fields.keys() - {"bits"}:
+            context.bigint.measure(fields[name])
+        _check_size(op, context, fields)
     return getattr(context.bigint, method)(**fields)
 
 
-bigint_mul = partial(_call, "multiply")
-bigint_add = partial(_call, "add")
-bigint_sub = partial(_call, "subtract")
-bigint_shift = partial(_call, "shift")
-bigint_and = partial(_call, "bitwise_and")
-bigint_compare = partial(_call, "compare")
-poly_mul = partial(_call, "poly_mul")
-ntt = partial(_call, "ntt", inverse=False)
-intt = partial(_call, "ntt", inverse=True)
+def _check_size(op: str, context: Context, fields: dict[str, Any]) -> None:
+    a, shift = context.bigint.spec(fields["a"]), fields.get("bits", 0)
+    b = context.bigint.spec(fields["b"]) if "b" in fields else a
+    if max(a.size, b.size) * ((a.bits or 0) + (b.bits or 0) + max(0, shift)) <= _SHORT_BITS:
+        return
+    backend, held = context.backend, {id(x): x.nbytes for x in context.values.values()}
+    if (needed := sum(held.values()) + _needed_bytes(op, a, b, shift)) > backend.memory_bytes:
+        raise TooLarge(
+            f"The numbers have grown to {max(a.bits or 0, b.bits or 0)} bits. With them {op} needs "
+            f"{needed} bytes, and {backend.name} has {backend.memory_bytes}. Run fewer passes, or "
+            "reduce the numbers in each."
+        )
+
+
+@lru_cache(maxsize=256)
+def _needed_bytes(op: str, a: Spec, b: Spec, shift: int) -> int:
+    """For its outputs and its scratch. Raises what the declaration refuses."""
+    operands = {name: Operand().resolved(name, spec) for name, spec in (("a", a), ("b", b))}
+    fields: dict[str, Any] = {"bits": shift, **operands}
+    signature = CATALOGUE[op].model_construct(**fields).check()
+    return signature.scratch + sum(spec.footprint for spec in signature.outputs.values())
+
+
+bigint_mul = partial(_call, "bigint_mul", "multiply")
+bigint_add = partial(_call, "bigint_add", "add")
+bigint_sub = partial(_call, "bigint_sub", "subtract")
+bigint_shift = partial(_call, "bigint_shift", "shift")
+bigint_and = partial(_call, "bigint_and", "bitwise_and")
+bigint_compare = partial(_call, "bigint_compare", "compare")
+poly_mul = partial(_call, "poly_mul", "poly_mul")
 
 
 def bigint_divmod(context: Context, *, a: Any, b: Any) -> dict[str, Any]:
     try:
-        quotient, remainder = context.bigint.divmod(a, b)
+        quotient, remainder = _call("bigint_divmod", "divmod", context, a=a, b=b)
     except ZeroDivisionError:
         raise DivisionByZero("b is zero, or is a batch with a zero in it.", field="b") from None
     return {"quotient": quotient, "remainder": remainder}
+
+
+def ntt(context: Context, *, x: Array) -> Array:
+    return context.bigint.ntt(x, inverse=False)
+
+
+def intt(context: Context, *, x: Array) -> Array:
+    return context.bigint.ntt(x, inverse=True)

@@ -3,11 +3,9 @@
 import numpy as np
 
 from teleflop.arrays import DType
-from teleflop.ops.floats import check_tolerance
+from teleflop.ops.floats import COMPARED_AT_ONCE, check_tolerance
 from teleflop_worker.backends.interface import Array, Backend, Scalar
 from teleflop_worker.backends.lines import lines_of
-
-_COMPARED_AT_ONCE = 2**24
 
 
 def float_inspect(backend: Backend, *, x: Array) -> dict[str, Array]:
@@ -69,8 +67,8 @@ def compare(
         check_tolerance("atol", absolute)
     ours, theirs = actual.ravel(), xp.broadcast_to(expected, actual.shape).ravel()
     mismatches, nans, largest, of_errors, of_expected = xp.zeros((5, 1))
-    for start in range(0, actual.size, _COMPARED_AT_ONCE):
-        a, e = (backend.cast(x[start : start + _COMPARED_AT_ONCE], wide) for x in (ours, theirs))
+    for start in range(0, actual.size, COMPARED_AT_ONCE):
+        a, e = (backend.cast(x[start : start + COMPARED_AT_ONCE], wide) for x in (ours, theirs))
         errors = xp.where(a == e, 0, xp.abs(a - e))
         sizes = xp.where(xp.isfinite(e), xp.abs(e), 0)
         is_close = (errors == 0) | (xp.isfinite(errors) & (errors <= absolute + relative * sizes))

@@ -16,7 +16,7 @@ from teleflop.ops.arrays.options import (
     require_order,
     updated_dtype,
 )
-from teleflop.ops.arrays.shaping import require_indices
+from teleflop.ops.arrays.shaping import index_bytes, require_indices
 from teleflop.ops.checks import broadcast, vector
 from teleflop.ops.op import Count, Int, Op, Signature
 from teleflop.ops.operand import Operand
@@ -45,6 +45,13 @@ class _Indexed(Op):
             require_indices(indices, length, is_used=0 not in common)
         return axis, common, checked_shape((*shape[:axis], *common, *shape[stop:]), "indices")
 
+    def _position_bytes(self, common: Shape) -> int:
+        """Several indices are joined into positions, one axis after another."""
+        if len(self.indices) == 1:
+            return index_bytes(self.indices[0])
+        unsigned = any(each.dtype is DType.UINT64 for each in self.indices)
+        return 8 * math.prod(common) * (2 + unsigned)
+
     def _index_dtypes(self) -> dict[str, DType]:
         return {each.name: each.dtype or DType.INT64 for each in self.indices}
 
@@ -63,7 +70,7 @@ class Gather(_Indexed):
             dtype,
             self._index_dtypes(),
             options={"axis": axis},
-            scratch=16 * math.prod(common) * (len(self.indices) > 1),
+            scratch=self._position_bytes(common),
         )
 
 
@@ -98,13 +105,17 @@ class Scatter(_Indexed):
         if self.mode in (ScatterMode.MINIMUM, ScatterMode.MAXIMUM):
             require_order(self.x, self.values)
         # The places are sorted, and the values are written out and then joined in double precision.
-        each = dtype.numpy.itemsize + (self.mode is not ScatterMode.SET) * (8 << dtype.is_complex)
+        wide = (self.mode is not ScatterMode.SET) * (8 << dtype.is_complex)
+        values = (dtype.numpy.itemsize + wide) * math.prod(shape)
+        # A CPU widens all of a narrow x, unless the places are few.
+        is_widened = dtype.is_inexact and dtype.numpy.itemsize < wide
+        widened = is_widened * wide * min(math.prod(self.x.shape), 8 * math.prod(shape))
         return Signature(
             {"result": Spec(dtype, self.x.shape)},
             dtype,
             self._index_dtypes(),
             options={"axis": axis},
-            scratch=40 * math.prod(common) + each * math.prod(shape),
+            scratch=40 * math.prod(common) + values + widened,
         )
 
 
@@ -131,7 +142,7 @@ class Nonzero(Op):
                 f"count is {self.count}, but x has {size} elements.", field="count"
             )
         result = Spec(DType.INT64, (self.count,))
-        return Signature({"result": result}, dtype, scratch=10 * size + result.nbytes)
+        return Signature({"result": result}, dtype, scratch=11 * size + result.nbytes)
 
 
 class SearchSide(StrEnum):
@@ -159,4 +170,6 @@ class Searchsorted(Op):
         vector(self.x)
         require_order(self.x, self.values)
         result = Spec(DType.INT64, self.values.shape)
-        return Signature({"result": result}, common_dtype(self.x, self.values))
+        values = Spec(common_dtype(self.x, self.values), self.values.shape)
+        scratch = values.nbytes * (len(values.shape) > 1)  # in row-major order
+        return Signature({"result": result}, values.dtype, scratch=scratch)

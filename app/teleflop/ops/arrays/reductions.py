@@ -44,6 +44,16 @@ def sum_fits(dtype: DType, length: int) -> bool:
     return dtype.is_inexact or length << 8 * dtype.numpy.itemsize <= 2**64
 
 
+def partial_bytes(lines: int, length: int) -> int:
+    """A long line is reduced in parts, whose results are then joined."""
+    return lines * length // (4 if lines > 1 else 128) if length > 256 else 0
+
+
+def _sorting_bytes(x: Spec, *, has_rows: bool) -> int:
+    """Several rows are sorted as one, each element with the number of its row beside it."""
+    return 3 * x.nbytes + 16 * x.size * has_rows
+
+
 def _require_candidates(x: Operand, axes: list[int]) -> None:
     require_order(x)
     if any(x.shape[axis] == 0 for axis in axes):
@@ -67,12 +77,10 @@ class _Reduction(Op):
         dtype, lengths, axes = common_dtype(self.x), self.x.shape, self._axes()
         kept = [axis for axis in range(len(lengths)) if self.keepdims or axis not in axes]
         shape = tuple(1 if axis in axes else lengths[axis] for axis in kept)
-        return Signature(
-            {"result": Spec(self._result_dtype(dtype), shape)},
-            dtype,
-            options={"axes": axes},
-            scratch=self._copies(axes) * Spec(dtype, lengths).nbytes,
-        )
+        result = Spec(self._result_dtype(dtype), shape)
+        scratch = partial_bytes(result.size, math.prod(lengths[axis] for axis in axes))
+        scratch += self._copies(axes) * Spec(dtype, lengths).nbytes + self._line_bytes(result)
+        return Signature({"result": result}, dtype, options={"axes": axes}, scratch=scratch)
 
     def _axes(self) -> list[int]:
         every = range(len(self.x.shape))
@@ -81,6 +89,10 @@ class _Reduction(Op):
     def _copies(self, axes: list[int]) -> int:
         """Axes that are not neighbours are first brought together."""
         return int(bool(axes) and axes[-1] - axes[0] >= len(axes))
+
+    def _line_bytes(self, result: Spec) -> int:
+        """What it keeps for all the lines, besides their results."""
+        return 0
 
     def _result_dtype(self, dtype: DType) -> DType:
         return dtype if dtype.is_inexact else DType.FLOAT64
@@ -113,9 +125,18 @@ class Sum(_Reduction):
         return replace(signature, options={**signature.options, "fits": True})
 
     def _copies(self, axes: list[int]) -> int:
+        if self.method is not Method.FAST and self.x.is_complex:
+            return 1  # Its parts are summed one after the other, each from up to two copies.
+        return super()._copies(axes) + (self.method is Method.SEQUENTIAL and len(axes) > 1)
+
+    def _line_bytes(self, result: Spec) -> int:
+        if self.method is Method.FAST or not result.dtype.is_inexact:
+            return 0
+        parts, x = result.dtype.is_complex * result.nbytes, Spec(result.dtype.real, self.x.shape)
         if self.method is Method.SORTED:
-            return 4
-        return int(self.method is not Method.FAST or super()._copies(axes))
+            return parts + x.nbytes + _sorting_bytes(x, has_rows=result.size > 1)
+        # A GPU has 71 words for the exact sum of each line of more than 2^11 elements.
+        return parts + (self.method is Method.EXACT) * min(568 * result.size, x.size // 3)
 
     def _result_dtype(self, dtype: DType) -> DType:
         return total_dtype(dtype)
@@ -146,6 +167,9 @@ class Mean(_Reduction):
 class _Spread(_Reduction):
     ddof: Count = 0
     """1 gives the unbiased estimate from a sample."""
+
+    def _line_bytes(self, result: Spec) -> int:
+        return result.size * (16 if self.x.is_complex else 8)  # the means
 
     def _result_dtype(self, dtype: DType) -> DType:
         return super()._result_dtype(dtype).real
@@ -209,13 +233,17 @@ class _AlongAxis(Op):
     x: Operand
     axis: Int = -1
 
+    def _giving(self, result: Spec, dtype: DType, axis: int) -> Signature:
+        scratch = partial_bytes(math.prod(replaced(self.x.shape, axis)), self.x.shape[axis])
+        return Signature({"result": result}, dtype, options={"axis": axis}, scratch=scratch)
+
 
 class _Position(_AlongAxis):
     def check(self) -> Signature:
         dtype, axis = common_dtype(self.x), axis_of(self.x, self.axis)
         _require_candidates(self.x, [axis])
         result = Spec(DType.INT64, replaced(self.x.shape, axis))
-        return Signature({"result": result}, dtype, options={"axis": axis})
+        return self._giving(result, dtype, axis)
 
 
 class Argmin(_Position):
@@ -249,7 +277,7 @@ class Cumsum(_AlongAxis):
     def check(self) -> Signature:
         dtype, axis = common_dtype(self.x), axis_of(self.x, self.axis)
         result = Spec(total_dtype(dtype), self.x.shape)
-        return Signature({"result": result}, dtype, options={"axis": axis})
+        return self._giving(result, dtype, axis)
 
 
 class ScanFunction(StrEnum):
@@ -275,7 +303,7 @@ class Scan(_AlongAxis):
         if not (is_product := self.function is ScanFunction.MULTIPLY):
             require_order(self.x)
         result = Spec(total_dtype(dtype) if is_product else dtype, self.x.shape)
-        return Signature({"result": result}, dtype, options={"axis": axis})
+        return self._giving(result, dtype, axis)
 
 
 class Sort(_AlongAxis):
@@ -288,9 +316,7 @@ class Sort(_AlongAxis):
     def check(self) -> Signature:
         require_order(self.x)
         result, axis = Spec(common_dtype(self.x), self.x.shape), axis_of(self.x, self.axis)
-        # Several rows are sorted as one, each element with the number of its row beside it.
-        row_numbers = 16 * result.size * (math.prod(replaced(result.shape, axis)) > 1)
-        scratch = 3 * result.nbytes + row_numbers
+        scratch = _sorting_bytes(result, has_rows=math.prod(replaced(result.shape, axis)) > 1)
         return Signature({"result": result}, result.dtype, options={"axis": axis}, scratch=scratch)
 
 

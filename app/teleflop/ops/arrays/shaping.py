@@ -17,6 +17,7 @@ from teleflop.ops.arrays.options import (
     replaced,
     require_fit,
 )
+from teleflop.ops.bigint import transfer_bytes
 from teleflop.ops.checks import axes_of, bits_of, refuse_bigint, require_integer, require_real
 from teleflop.ops.op import Int, Ints, Op, Signature
 from teleflop.ops.operand import Operand, Scalar, default
@@ -43,6 +44,12 @@ def require_indices(indices: Operand, length: int, *, is_used: bool) -> None:
         low, high = (0, 0) if known is None else (int(known.min()), int(known.max()))
         if not -length <= low <= high < length:
             raise out_of_range(length)
+
+
+def index_bytes(indices: Operand) -> int:
+    """Indices may be copied into the order of x, and a CPU widens them to int64."""
+    given = Spec(indices.dtype or DType.INT64, indices.shape)
+    return given.nbytes * (len(given.shape) > 1) + 8 * given.size * (given.dtype is not DType.INT64)
 
 
 class Cast(Op):
@@ -72,7 +79,11 @@ class Cast(Op):
             source = source.complex if x.is_complex else source
         bits = bits_of(x) if dtype is DType.BIGINT else None
         result = Spec(dtype, checked_shape(x.shape, "x", dtype), bits)
-        return Signature({"result": result}, source, options={"source": source})
+        scratch = 0
+        if (source is DType.BIGINT) != (dtype is DType.BIGINT):  # It goes through Python's numbers.
+            numbers = Spec(DType.BIGINT, x.shape, bits_of(x))
+            scratch = transfer_bytes(numbers) + numbers.footprint
+        return Signature({"result": result}, source, options={"source": source}, scratch=scratch)
 
     @classmethod
     def is_pure_for(cls, options: Mapping[str, Any], outputs: Mapping[str, Spec]) -> bool:
@@ -182,6 +193,7 @@ class Take(_Rearrangement):
             dtype,
             {"indices": indices.dtype or DType.INT64},
             options={"axis": axis},
+            scratch=index_bytes(indices),
         )
 
 
@@ -257,7 +269,6 @@ class Pad(_Rearrangement):
             dtype,
             {"value": dtype if is_constant else None},
             options={"before": before, "after": after},
-            scratch=0 if is_constant else result.nbytes + 16 * max(shape, default=0),
         )
 
     def _widths(self, field: str, widths: list[int] | None) -> list[int]:

@@ -3,7 +3,7 @@
 import math
 from enum import StrEnum
 
-from teleflop.arrays import DType, Spec
+from teleflop.arrays import DType, Shape, Spec
 from teleflop.errors import ShapeMismatch, UnsupportedDtype
 from teleflop.ops.arrays.options import NUMBERS, common_dtype
 from teleflop.ops.blas.options import Routine, Trans
@@ -17,6 +17,11 @@ class Precision(StrEnum):
 
     FULL = "full"
     TF32 = "tf32"
+
+
+def _stacked(shape: Shape, batch: Shape) -> int:
+    """The elements of a stack's copy, which BLAS needs if it is broadcast or column-major."""
+    return math.prod((*batch, *shape[-2:])) if math.prod(shape[:-2]) != 1 else 0
 
 
 class Gemm(Routine):
@@ -71,7 +76,14 @@ class Gemm(Routine):
                 )
         result = Spec(dtype, (*broadcast("batch axes", **batches), m, n))
         scalar = DType.FLOAT32 if dtype is DType.FLOAT16 else dtype
-        return Signature({"result": result}, dtype, {"alpha": scalar, "beta": scalar})
+        # BLAS conjugates only what it also transposes, so such a matrix may be turned first.
+        copies = sum(
+            _stacked(x.shape, result.shape[:-2])
+            or math.prod(x.shape) * (trans is Trans.CONJUGATE and dtype.is_complex)
+            for x, trans in ((self.a, self.trans_a), (self.b, self.trans_b))
+        )
+        scalars, scratch = {"alpha": scalar, "beta": scalar}, copies * dtype.numpy.itemsize
+        return Signature({"result": result}, dtype, scalars, scratch=scratch)
 
 
 class Matmul(Op):
@@ -103,6 +115,10 @@ class Matmul(Op):
             )
         batch = broadcast("batch axes", a=a[:-2], b=b[:-2])
         result = Spec(dtype, (*batch, *a[-2:-1], *b[1:][-1:]))
+        copies = _stacked(a, batch) + _stacked(b, batch)
+        if dtype.is_inexact:
+            return Signature({"result": result}, dtype, scratch=copies * dtype.numpy.itemsize)
         # Integers are multiplied in digits of two bytes, each of which is held as a float64.
-        held = 2 * math.prod(a) + (1 + dtype.numpy.itemsize // 2) * math.prod(b) + 4 * result.size
-        return Signature({"result": result}, dtype, scratch=0 if dtype.is_inexact else 8 * held)
+        digits = -(-dtype.numpy.itemsize // 2)
+        held = 3 * math.prod(a) + (1 + digits) * math.prod(b) + 3 * result.size
+        return Signature({"result": result}, dtype, scratch=8 * (held + copies))

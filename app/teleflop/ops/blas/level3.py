@@ -1,5 +1,6 @@
 """BLAS level 3, for symmetric, Hermitian and triangular matrices."""
 
+from teleflop.arrays import DType, Shape
 from teleflop.errors import InvalidRequest, ShapeMismatch
 from teleflop.ops.blas.options import Routine, Side, Trans, Uplo
 from teleflop.ops.checks import matrix, require_shape, square
@@ -54,6 +55,9 @@ class Hemm(Symm):
     name = "hemm"
     example = {"a": [[1, "2j"], [0, 3]], "b": [[1], [1]]}
     answer = {"result": [[1 + 2j], [3 - 2j]]}
+
+    def copied(self, result: Shape, dtype: DType) -> list[Shape]:
+        return [self.a.shape] * dtype.is_complex
 
 
 class Trmm(Sided):
@@ -125,6 +129,9 @@ class Syr2k(Syrk):
         signature = super().check()
         require_shape(self.b, self.a.shape, "a has")
         return signature
+
+    def copied(self, result: Shape, dtype: DType) -> list[Shape]:
+        return [self.b.shape]
 
 
 class Her2k(Syr2k):

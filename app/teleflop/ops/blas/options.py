@@ -101,7 +101,13 @@ class Routine(Op):
         require_real(*(getattr(self, name) for name in self.real_scalars), why=self.why_real)
         dtype = self.common_dtype()
         outputs = dict.fromkeys(self.outputs, Spec(dtype, shape)) | others
-        return Signature(outputs, dtype, dict.fromkeys(self.real_scalars, dtype.real))
+        scalars = dict.fromkeys(self.real_scalars, dtype.real)
+        copies = sum(Spec(dtype, each).nbytes for each in self.copied(shape, dtype))
+        return Signature(outputs, dtype, scalars, scratch=copies)
+
+    def copied(self, result: Shape, dtype: DType) -> list[Shape]:
+        """The shapes of the copies that it makes, in the worst memory order of its operands."""
+        return []
 
     def common_dtype(self) -> DType:
         operands = [operand for _, operand in self.operands()]

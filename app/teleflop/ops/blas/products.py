@@ -1,5 +1,6 @@
 """BLAS level 2: a matrix times a vector, and triangular solves."""
 
+from teleflop.arrays import DType, Shape
 from teleflop.ops.blas.options import PACKING, Routine, Storage, Trans, Uplo
 from teleflop.ops.checks import matrix, require_length, require_shape, vector
 from teleflop.ops.op import Count, Signature
@@ -9,9 +10,18 @@ BAND, PACKED = Storage.BAND, Storage.PACKED
 _A = [[1, 2], [0, 3]]
 
 
-class Product(Routine):
+class _OfMatrixAndVector(Routine):
     a: Operand
     x: Operand
+
+    def copied(self, result: Shape, dtype: DType) -> list[Shape]:
+        """No flag turns a band over. A row-major matrix is conjugated through its vectors."""
+        if self.storage is BAND:
+            return [self.a.shape]
+        return [self.x.shape, result] * dtype.is_complex
+
+
+class Product(_OfMatrixAndVector):
     y: Operand | None = None
     """Not read where beta is 0."""
     alpha: Scalar = default(1)
@@ -43,7 +53,7 @@ class Gemv(Product):
 class Gbmv(Gemv):
     """gemv for an m by n band matrix A, given as a[ku + i - j, j] = A[i, j]."""
 
-    name = "gbmv"
+    name, storage = "gbmv", BAND
     example, answer = {"a": [[0, 2], [1, 3]], "x": [1, 1], "kl": 0, "ku": 1}, {"result": [3, 3]}
 
     kl: Count
@@ -89,14 +99,12 @@ Hbmv = Hemv.stored(BAND, "hbmv", "hemv for a band, stored as for sbmv.")
 Hpmv = Hemv.stored(PACKED, "hpmv", "hemv for a packed matrix, stored as for spmv.")
 
 
-class Trmv(Routine):
+class Trmv(_OfMatrixAndVector):
     """op(a) @ x, for a triangular matrix."""
 
     name = "trmv"
     example, answer = {"a": _A, "x": [1, 2]}, {"result": [5, 6]}
 
-    a: Operand
-    x: Operand
     uplo: Uplo = Uplo.UPPER
     trans: Trans = Trans.NONE
     unit_diagonal: bool = False
@@ -118,6 +126,9 @@ class Trsv(Trmv):
     name = "trsv"
     pure = False
     example, answer = {"a": _A, "x": [5, 6]}, {"result": [1, 2]}
+
+    def copied(self, result: Shape, dtype: DType) -> list[Shape]:
+        return [*super().copied(result, dtype), result, result]  # the diagonal, and its check
 
 
 Tbsv = Trsv.stored(BAND, "tbsv", "trsv for a band, stored as for sbmv.")

@@ -1,5 +1,6 @@
 """BLAS level 2: updates of rank 1 and 2."""
 
+from teleflop.arrays import DType, Shape
 from teleflop.ops.blas.options import PACKING, Routine, Storage, Uplo
 from teleflop.ops.checks import require_length, require_shape, vector
 from teleflop.ops.op import Signature
@@ -23,6 +24,9 @@ class Ger(Routine):
         shape = (vector(self.x), vector(self.y))
         require_shape(self.a, shape, "of the lengths of x and y")
         return self.giving(shape)
+
+    def copied(self, result: Shape, dtype: DType) -> list[Shape]:
+        return [self.y.shape] * (self.conjugate and dtype.is_complex)
 
 
 class Syr(Routine):

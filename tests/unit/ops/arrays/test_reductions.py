@@ -156,3 +156,28 @@ def test_the_deviation_of_values_far_from_their_mean_fits(run):
     assert run("std", x=x) == pytest.approx(np.std(x / 1e300) * 1e300, rel=1e-14)
     assert np.isnan(run("std", x=np.array([1, np.inf])))
     assert run("mean", x=np.array([1e308, 1e308, -np.inf])) == -np.inf
+
+
+LARGE = [((200_001,), 0), ((700, 300), 0), ((300, 700), 1), ((70_001, 3), 1), ((2, 70_001, 2), 1)]
+
+
+@pytest.mark.parametrize(("shape", "axis"), LARGE)
+def test_lines_that_are_taken_in_parts_give_what_whole_ones_do(run, shape, axis):
+    """The values are small integers, so that every order of adding them is exact."""
+    x = np.random.default_rng(3).integers(-9, 10, shape).astype(np.float32)
+    wide = x.astype(np.float64)
+    references = {"sum": np.sum, "mean": np.mean, "norm": np.linalg.norm, "std": np.std}
+    for name, reference in references.items():
+        expected = reference(wide, axis=axis).astype(np.float32)
+        np.testing.assert_array_max_ulp(run(name, x=x, axes=[axis]), expected, 1)
+    assert np.array_equal(run("sum", x=x, axes=[axis], method="sequential"), wide.sum(axis))
+    assert np.array_equal(run("cumsum", x=x, axis=axis), wide.cumsum(axis))
+    assert np.array_equal(run("argmax", x=x, axis=axis), x.argmax(axis))
+    signs = np.where(x < 0, -1, 1).astype(np.int8)
+    assert np.array_equal(run("scan", x=signs, axis=axis, function="multiply"), signs.cumprod(axis))
+
+
+def test_a_running_sum_comes_back_from_an_overflow_in_an_earlier_part(run):
+    x, big = np.zeros(200_000), 2.0**1023
+    x[[0, 1, 150_000]] = big, big, -big
+    assert run("cumsum", x=x)[[0, 150_000, -1]].tolist() == [big] * 3

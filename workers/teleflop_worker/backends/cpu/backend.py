@@ -1,14 +1,15 @@
 """The CPU as a device."""
 
 import contextlib
+import math
 import platform
 import re
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-import scipy.fft
 from numpy.typing import NDArray
 
 from teleflop.arrays import DType
@@ -18,22 +19,15 @@ from teleflop_worker.backends.cpu.arrays import NumpyArrays
 from teleflop_worker.backends.cpu.bigint import GmpIntegers
 from teleflop_worker.backends.cpu.blas import ScipyBlas
 from teleflop_worker.backends.cpu.curand import HostCurand
+from teleflop_worker.backends.cpu.fft import ScipyFourier
 from teleflop_worker.backends.cpu.lapack import ScipyLapack
 from teleflop_worker.backends.cpu.streams import draw_streams
+from teleflop_worker.backends.cpu.tiles import TILE, cuts
+from teleflop_worker.backends.curand import Sampler
 from teleflop_worker.backends.host_memory import HostMemory
 from teleflop_worker.backends.interface import Array, Backend
 
 T = TypeVar("T")
-
-
-class ScipyFourier:
-    def transform(self, kind: str, x: Array, lengths: Sequence[int], scale: float) -> Array:
-        unscaled = "forward" if kind.startswith("i") else "backward"
-        axes = range(-len(lengths), 0)
-        result = getattr(scipy.fft, f"{kind}n")(x, lengths, axes, unscaled, workers=-1)
-        if scale != 1:
-            result.view(result.real.dtype)[...] *= scale
-        return result
 
 
 class CpuBackend(Backend):
@@ -44,11 +38,10 @@ class CpuBackend(Backend):
     def __init__(self) -> None:
         np.seterr(all="ignore")  # Infinity and NaN are answers, as on a GPU.
         self.name = _processor()
-        self._memory = HostMemory()
-        self.memory_bytes = self._memory.read().total
+        self.memory_bytes = HostMemory().read().total
         self.blas = ScipyBlas()
         self.lapack = ScipyLapack()
-        self.fft = ScipyFourier()
+        self.fft: ScipyFourier = ScipyFourier()
         self.arrays = NumpyArrays()
         self.curand = HostCurand()
 
@@ -75,9 +68,21 @@ class CpuBackend(Backend):
 
     def mirror(self, a: Array, *, upper: bool, conjugate: bool) -> None:
         kept, n = a if upper else a.mT, a.shape[-1]
-        np.copyto(kept, kept.mT.conj() if conjugate else kept.mT, where=np.tri(n, k=-1, dtype=bool))
+        for rows in cuts(n, TILE // max(1, n)):
+            source = kept.mT[..., rows, : rows.stop]
+            is_below = np.tri(rows.stop - rows.start, rows.stop, rows.start - 1, dtype=bool)
+            source = source.conj() if conjugate else source
+            np.copyto(kept[..., rows, : rows.stop], source, where=is_below)
         if conjugate and a.dtype.kind == "c":
             a.imag[..., range(n), range(n)] = 0
+
+    def draw(self, sampler: Sampler, shape: Sequence[int], seed: int, offset: int) -> Array:
+        result = np.empty(math.prod(shape), sampler.dtype.numpy)
+        # Cut at multiples of a tile along the stream, no piece has to be joined from two rounds.
+        ends = (0, *range(-offset % TILE or TILE, result.size, TILE), result.size)
+        for start, stop in pairwise(ends):
+            result[start:stop] = self.random.pseudo(sampler, seed, offset + start, stop - start)
+        return result.reshape(shape)
 
     def stretch(self, uniforms: Array, low: float, high: float) -> None:
         start, stop = np.array([low, high], uniforms.dtype)
@@ -93,6 +98,7 @@ class CpuBackend(Backend):
             raise LibraryFailed(f"LAPACK failed: {error}") from error
 
     def drop_caches(self) -> None:
+        self.fft.drop_plans()
         self.random.drop_generators()
 
 

@@ -1,9 +1,10 @@
 """Big integers on GMP."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import gmpy2
@@ -11,10 +12,15 @@ import numpy as np
 from gmpy2 import mpz
 from numpy.typing import NDArray
 
-from teleflop.arrays import BigInts, Shape
+from teleflop.arrays import BIG_INTEGERS, BigInts, DType, Shape, Spec
 from teleflop.arrays.bigints import Radix
 from teleflop.ops.bigint import P, not_a_residue
 from teleflop_worker.backends.cpu.ntt import transform
+from teleflop_worker.backends.host_memory import HostMemory
+
+_UNCHECKED_BYTES = 2**24
+# GMP's result and scratch, in multiples of the operands.
+_LINEAR, _PRODUCT, _CONVERSION = 1, 7, 16
 
 
 @dataclass(frozen=True)
@@ -25,32 +31,49 @@ class Numbers:
     values: list[mpz]
     radix: Radix
 
+    @cached_property
+    def total_bits(self) -> int:
+        return sum(map(mpz.bit_length, self.values))
+
+    @cached_property
+    def bits(self) -> int:
+        return max(map(mpz.bit_length, self.values), default=0)
+
     @property
     def nbytes(self) -> int:
-        return sum(value.bit_length() // 8 + 8 for value in self.values)
-
-
-def _pairwise(operation: Callable[[mpz, mpz], Any], a: Numbers, b: Numbers) -> Numbers:
-    shape = np.broadcast_shapes(a.shape, b.shape)
-    count = shape[0] if shape else 1
-    left, right = (x.values * count if len(x.values) == 1 else x.values for x in (a, b))
-    return Numbers(shape, list(map(operation, left, right)), _radix(a, b))
+        return self.total_bits // 8 + len(self.values) * BIG_INTEGERS.overhead
 
 
 class GmpIntegers:
-    multiply = staticmethod(partial(_pairwise, operator.mul))
-    add = staticmethod(partial(_pairwise, operator.add))
-    subtract = staticmethod(partial(_pairwise, operator.sub))
-    bitwise_and = staticmethod(partial(_pairwise, operator.and_))
+    def __init__(self) -> None:
+        self._unchecked = 0
+
+    def spec(self, numbers: Numbers) -> Spec:
+        return Spec(DType.BIGINT, numbers.shape, numbers.bits)
+
+    def multiply(self, a: Numbers, b: Numbers) -> Numbers:
+        return self._pairwise(operator.mul, _PRODUCT, a, b)
+
+    def add(self, a: Numbers, b: Numbers) -> Numbers:
+        return self._pairwise(operator.add, _LINEAR, a, b)
+
+    def subtract(self, a: Numbers, b: Numbers) -> Numbers:
+        return self._pairwise(operator.sub, _LINEAR, a, b)
+
+    def bitwise_and(self, a: Numbers, b: Numbers) -> Numbers:
+        return self._pairwise(operator.and_, 2 * _LINEAR, a, b)
 
     def upload(self, numbers: BigInts) -> Numbers:
+        self._require(numbers.magnitudes.nbytes * (3 if numbers.radix == 2 else 7))
         return Numbers(numbers.shape, list(numbers.numbers()), numbers.radix)
 
     def download(self, numbers: Numbers) -> BigInts:
+        scratch = numbers.bits // 8 * (2 if numbers.radix == 2 else _CONVERSION)
+        self._require(numbers.total_bits // (8 if numbers.radix == 2 else 3) + scratch)
         return BigInts.of(numbers.values, numbers.shape, numbers.radix)
 
     def from_integers(self, values: NDArray[Any]) -> Numbers:
-        return Numbers(values.shape, [mpz(value) for value in values.ravel().tolist()], 2)
+        return Numbers(values.shape, [mpz(int(value)) for value in values.flat], 2)
 
     def measure(self, numbers: Numbers) -> None:
         """GMP knows their lengths."""
@@ -59,24 +82,27 @@ class GmpIntegers:
         """Nothing is put off on the CPU."""
 
     def shift(self, a: Numbers, bits: int) -> Numbers:
+        self._require(a.nbytes + len(a.values) * max(0, bits) // 8)
         values = [x << bits if bits > 0 else x >> min(-bits, x.bit_length()) for x in a.values]
         return Numbers(a.shape, values, a.radix)
 
     def compare(self, a: Numbers, b: Numbers) -> NDArray[np.int8]:
-        signs = _pairwise(gmpy2.cmp, a, b)
-        return np.array(signs.values, np.int8).reshape(signs.shape)
+        shape = np.broadcast_shapes(a.shape, b.shape)
+        return np.fromiter(map(gmpy2.cmp, *_paired(a, b, shape)), np.int8).reshape(shape)
 
     def divmod(self, a: Numbers, b: Numbers) -> tuple[Numbers, Numbers]:
-        pairs = _pairwise(divmod, a, b)
-        quotients, remainders = ([pair[i] for pair in pairs.values] for i in (0, 1))
-        shape, radix = pairs.shape, pairs.radix
+        shape, radix = self._prepare(_PRODUCT, a, b), _radix(a, b)
+        quotients, remainders = [], []
+        for quotient, remainder in map(divmod, *_paired(a, b, shape)):
+            quotients.append(quotient)
+            remainders.append(remainder)
         return Numbers(shape, quotients, radix), Numbers(shape, remainders, radix)
 
     def poly_mul(self, a: Numbers, b: Numbers) -> Numbers:
         """By Kronecker's substitution: one product, with a slot of bits for each coefficient."""
-        slot = sum(max(value.bit_length() for value in x.values) for x in (a, b))
-        slot += min(len(a.values), len(b.values)).bit_length() + 1
+        slot = a.bits + b.bits + min(len(a.values), len(b.values)).bit_length() + 1
         count, half = len(a.values) + len(b.values) - 1, mpz(1) << slot - 1
+        self._require(count * slot // 8 * (_PRODUCT + 2))
         # Half of a slot's range is added to each coefficient, so that none borrows from the next.
         raised = _pack(a.values, slot) * _pack(b.values, slot) + gmpy2.pack([half] * count, slot)
         values = [value - half for value in gmpy2.unpack(raised, slot)]
@@ -85,11 +111,40 @@ class GmpIntegers:
     def ntt(self, x: NDArray[Any], *, inverse: bool) -> NDArray[np.uint64]:
         if int(x.min(initial=0)) < 0 or int(x.max(initial=0)) >= P:
             raise not_a_residue()
-        return transform(x.astype(np.uint64), inverse=inverse)
+        return transform(x, inverse=inverse)
+
+    def _pairwise(
+        self, operation: Callable[[mpz, mpz], mpz], cost: int, a: Numbers, b: Numbers
+    ) -> Numbers:
+        shape = self._prepare(cost, a, b)
+        return Numbers(shape, list(map(operation, *_paired(a, b, shape))), _radix(a, b))
+
+    def _prepare(self, cost: int, a: Numbers, b: Numbers) -> Shape:
+        """The shape of the pairs, once there is memory for results as long as both together."""
+        shape = b.shape if b.shape and len(a.values) == 1 else a.shape
+        count = shape[0] if shape else 1
+        results = sum(x.nbytes * count // (len(x.values) or 1) for x in (a, b))
+        self._require(results + (cost - 1) * (a.bits + b.bits) // 8)
+        return shape
+
+    def _require(self, nbytes: int) -> None:
+        """GMP ends the process when it cannot allocate, so the host is asked first."""
+        self._unchecked += nbytes
+        if self._unchecked > _UNCHECKED_BYTES:
+            self._unchecked = 0
+            if HostMemory().read().available < nbytes + _UNCHECKED_BYTES:
+                raise MemoryError
+
+
+def _paired(a: Numbers, b: Numbers, shape: Shape) -> Iterator[Iterable[mpz]]:
+    count = shape[0] if shape else 1
+    return (repeat(x.values[0], count) if len(x.values) == 1 else x.values for x in (a, b))
 
 
 def _radix(a: Numbers, b: Numbers) -> Radix:
-    return a.radix if a.radix == b.radix or a.nbytes >= b.nbytes else b.radix
+    if a.radix == b.radix:
+        return a.radix
+    return max(a, b, key=lambda x: x.total_bits + 64 * len(x.values)).radix
 
 
 def _pack(values: list[mpz], slot: int) -> mpz:

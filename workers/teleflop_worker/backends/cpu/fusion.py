@@ -14,9 +14,8 @@ from teleflop.graph.fusion import REDUCTIONS, Fusion, Term
 from teleflop.ops.arrays.program import CONSTANT_BYTES
 from teleflop_worker.backends.cpu.boxes import Box, lengths, recipe, rows, slices, stretched
 from teleflop_worker.backends.cpu.reductions import join_parts, reduce_lines, reduce_part
+from teleflop_worker.backends.cpu.tiles import TILE
 
-BLOCK = 2**16
-"""Elements. So many stay in a cache, and take longer than Python does to ask for them."""
 _MOST_HELD = 6  # blocks at once. A fusion that holds more terms takes smaller ones.
 _FEW_BLOCKS = 4  # The steps of so few are kept for the next call.
 _LEAST_PART = 256  # elements of a line, so that the partial results are few
@@ -33,7 +32,7 @@ class FusedBlocks:
         self._roots += [] if fusion.fault is None else [fusion.fault]
         sums = (t for n, t in enumerate(terms) if t.op in REDUCTIONS and n not in fusion.reduced)
         line = max((terms[t.operands[0]].size // t.size for t in sums), default=1)
-        self._size = BLOCK * _MOST_HELD // max(_MOST_HELD, _most_held(terms, self._roots)) // line
+        self._size = TILE * _MOST_HELD // max(_MOST_HELD, _most_held(terms, self._roots)) // line
         self._known: dict[Box, tuple[list[_Key], list[_Step]]] = {}
 
     def __call__(

@@ -1,32 +1,46 @@
 """The number-theoretic transform modulo P in NumPy, whose uint64 arithmetic wraps around."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from teleflop.ops.bigint import P
+from teleflop_worker.backends.cpu.tiles import TILE, cuts, tiles
 
 Residues = NDArray[np.uint64]
 
 _LOW = np.uint64(2**32 - 1)  # A mask, and also 2^64 modulo P.
 
 
-def transform(x: Residues, *, inverse: bool) -> Residues:
+def transform(x: NDArray[Any], *, inverse: bool) -> Residues:
     """Along the last axis, in natural order."""
     n = x.shape[-1]
     powers = _powers(pow(7, (P - 1) // n * (-1 if inverse else 1), P), n // 2)
     # Column c holds the transform of every value whose index is c modulo the count of columns.
-    table = x.reshape(-1, 1, n)
+    table: Residues = x.astype(np.uint64, "C").reshape(-1, 1, n)
+    spare: Residues = np.empty_like(table)
     while columns := table.shape[2] // 2:
-        even = table[:, :, :columns]
-        odd = _multiply(table[:, :, columns:], powers[::columns, None])
-        table = np.concatenate([_subtract(even, P - odd), _subtract(even, odd)], axis=1)
-    return _multiply(table, _residue(pow(n, -1, P) if inverse else 1)).reshape(x.shape)
+        count, rows = table.shape[:2]
+        halves = spare.reshape(count, 2, rows, columns)
+        for index in tiles((count, rows, columns)):
+            even = table[:, :, :columns][index]
+            odd = _multiply(table[:, :, columns:][index], powers[::columns, None][index[1]])
+            halves[:, 0][index] = _subtract(even, P - odd)
+            halves[:, 1][index] = _subtract(even, odd)
+        table, spare = halves.reshape(count, 2 * rows, columns), table
+    values = table.reshape(-1)
+    for each in cuts(x.size) if inverse else ():
+        values[each] = _multiply(values[each], _residue(pow(n, -1, P)))
+    return values.reshape(x.shape)
 
 
 def _powers(root: int, count: int) -> Residues:
-    powers = _residue(1)
-    while len(powers) < count:
-        powers = np.concatenate([powers, _multiply(powers, _residue(pow(root, len(powers), P)))])
+    powers, known = np.ones(count, np.uint64), 1
+    while known < count:
+        step = min(known, TILE)
+        powers[known : known + step] = _multiply(powers[:step], _residue(pow(root, known, P)))
+        known += step
     return powers
 
 

@@ -1,7 +1,6 @@
 """Reductions along axis 1, in double precision and without overflow on the way to a result."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,13 +12,13 @@ from teleflop_worker.backends.interface import Array
 
 
 def reduce_lines(kind: str, x: NDArray[Any], overflow: Array | None = None) -> Any:
-    """For a sum, a mean or a norm, `x` is a C-ordered matrix."""
+    """For a mean, a norm or a sum of floats, `x` is a C-ordered matrix."""
     if kind == "sum":
-        return add_up(np.sum, x, -1, overflow)
+        return _add_up(x, overflow)
     if kind == "prod":
-        return multiply_up(np.prod, x)
+        return _multiply_up(x)
     if kind == "mean":
-        return means(wide(x)).astype(floating(x))
+        return _means(wide(x)).astype(floating(x))
     if kind == "norm":
         return norms(wide(x)).astype(np.finfo(floating(x)).dtype)
     return getattr(np, kind)(x, axis=1)
@@ -37,7 +36,7 @@ def reduce_part(kind: str, rows: NDArray[Any]) -> tuple[Any, Any]:
     if kind == "norm":
         return norms(wide(rows)), None
     sums = wide(rows).sum(-1)
-    return sums, _scaled_down(sums) if np.isfinite(sums).all() else _scaled_down(rows).sum(-1)
+    return sums, scaled_down(sums) if np.isfinite(sums).all() else scaled_down(rows).sum(-1)
 
 
 def join_parts(kind: str, parts: Iterable[tuple[Any, Any]], lengths: list[int]) -> Any:
@@ -54,7 +53,7 @@ def join_parts(kind: str, parts: Iterable[tuple[Any, Any]], lengths: list[int]) 
     return np.where(np.isfinite(plain), plain, scaled * 2.0**64).view(values.dtype)
 
 
-def _scaled_down(x: NDArray[Any]) -> Any:
+def scaled_down(x: NDArray[Any]) -> Any:
     return (wide(x).view(np.float64) * 2.0**-64).view(wide(x[:0]).dtype)
 
 
@@ -66,22 +65,22 @@ def wide(x: NDArray[Any]) -> NDArray[Any]:
     return x.astype(np.complex128 if x.dtype.kind == "c" else np.float64, copy=False)
 
 
-def add_up(add: Callable[..., Any], x: NDArray[Any], axis: int, overflow: Array | None) -> Any:
+def _add_up(x: NDArray[Any], overflow: Array | None) -> Any:
     if x.dtype.kind in "fc":
-        return _without_overflow(partial(add, axis=axis), wide(x)).astype(x.dtype, copy=False)
-    sums = add(x, axis, total_dtype(DType.of(x.dtype)).numpy)
+        return _without_overflow(lambda each: each.sum(1), wide(x)).astype(x.dtype, copy=False)
+    sums = x.sum(1, total_dtype(DType.of(x.dtype)).numpy)
     if overflow is not None:
         # A sum that wrapped is wrong by a multiple of 2^64, which even a rough one shows.
-        overflow |= np.any(np.abs(add(x, axis, np.float64) - sums) > 2.0**63)
+        overflow |= np.any(np.abs(x.sum(1, np.float64) - sums) > 2.0**63)
     return sums
 
 
-def multiply_up(multiply: Callable[..., Any], x: NDArray[Any]) -> Any:
-    products = multiply(wide(x) if x.dtype.kind in "fc" else x, 1)
+def _multiply_up(x: NDArray[Any]) -> Any:
+    products = np.prod(wide(x) if x.dtype.kind in "fc" else x, 1)
     return products.astype(total_dtype(DType.of(x.dtype)).numpy, copy=False)
 
 
-def means(rows: NDArray[Any]) -> Any:
+def _means(rows: NDArray[Any]) -> Any:
     return _without_overflow(lambda each: each.sum(-1) / rows.shape[-1], rows)
 
 
@@ -95,7 +94,7 @@ def _without_overflow(linear: Callable[[NDArray[Any]], Any], x: NDArray[Any]) ->
     return result
 
 
-def normalised(rows: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+def _normalised(rows: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """Each row over the power of two that brings it below 1, and the exponents."""
     parts = rows.view(np.float64)
     _, exponents = np.frexp(np.abs(parts).max(-1, initial=0))
@@ -107,5 +106,5 @@ def squares(rows: NDArray[Any]) -> Any:
 
 
 def norms(rows: NDArray[Any]) -> Any:
-    rows, exponents = normalised(rows)
+    rows, exponents = _normalised(rows)
     return np.ldexp(np.sqrt(squares(rows)), exponents)

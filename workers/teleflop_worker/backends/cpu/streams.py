@@ -7,7 +7,13 @@ import numpy as np
 
 from teleflop.arrays import DType
 from teleflop.errors import Unsupported
-from teleflop.ops.random import Distribution, Generator
+from teleflop.ops.random import (
+    KNUTH_BELOW,
+    STREAM_VALUES_AT_ONCE,
+    Distribution,
+    Generator,
+    poisson_uniforms,
+)
 from teleflop_worker.backends.cpu import generators
 from teleflop_worker.backends.cpu.generators import Words
 from teleflop_worker.backends.curand import Sampler
@@ -16,7 +22,6 @@ from teleflop_worker.backends.interface import Array
 Raw = Callable[[int], Words]
 """Gives the first so many raw outputs of each stream."""
 
-_VALUES_AT_ONCE = 2**20
 _MRG_TO_UNIT, _MRG_TO_WORD = 2.3283065498378288e-10, 1.000000048662
 
 
@@ -25,10 +30,9 @@ def draw_streams(
 ) -> Array:
     (streams, draws), source = shape, getattr(generators, sampler.generator)
     result = np.empty(shape, sampler.dtype.numpy)
-    each = draws * (
-        int(sampler.parameters[0]) + 2 if sampler.distribution is Distribution.POISSON else 1
-    )
-    rows = max(1, _VALUES_AT_ONCE // each)
+    is_poisson = sampler.distribution is Distribution.POISSON
+    each = poisson_uniforms(draws, sampler.parameters[0]) if is_poisson else draws
+    rows = max(1, STREAM_VALUES_AT_ONCE // each)
     for top in range(0, streams, rows):
         raw = partial(source, seed, first + top, offset, min(rows, streams - top))
         result[top : top + rows] = _drawn(sampler, raw, draws)
@@ -70,15 +74,14 @@ def _normals(generator: Generator, raw: Raw, count: int, is_single: bool) -> Arr
 def _poisson(generator: Generator, raw: Raw, count: int, lam: float) -> Array:
     if lam > 4000:
         return np.sqrt(lam) * _normals(generator, raw, count, False) + lam + 0.5
-    if lam >= 64:
+    if lam >= KNUTH_BELOW:
         raise Unsupported(
             "For lam from 64 to 4000, curand_poisson accepts or rejects by the GPU's approximate "
             "instructions, so a CPU cannot follow its stream. Use a GPU, or the op random.",
             field="lam",
         )
     # Knuth's method: count the uniforms that exp(lam) can be multiplied by and stay above 1.
-    expected = count * (lam + 1)
-    uniforms = _uniforms(generator, raw, int(expected + 12 * np.sqrt(expected)) + 64, True)
+    uniforms = _uniforms(generator, raw, poisson_uniforms(count, lam), True)
     start = np.exp(np.float64(np.float32(lam))).astype(np.float32)
     rows, result = np.arange(len(uniforms)), np.zeros((len(uniforms), count), np.uint32)
     products, done = np.full(len(rows), start), np.zeros(len(rows), np.intp)

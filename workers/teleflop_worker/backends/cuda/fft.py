@@ -61,6 +61,8 @@ class Cufft:
         cufft.xt_exec(plan.handle, x.data.ptr, result.data.ptr, 1 if kind[0] == "i" else -1)
         self._plans.move_to_end(key)
         self._loader.in_use.append(plan)
+        if plan.table_bytes > PLAN_BUDGET_BYTES:  # It is too large to keep even alone.
+            del self._plans[key]
         if scale != 1:
             self._blas.scale(result, scale)
         return result

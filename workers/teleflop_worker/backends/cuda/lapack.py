@@ -10,14 +10,13 @@ import numpy as np
 from nvmath.bindings import cublas
 from nvmath.bindings import cusolverDn as cusolver
 
+from teleflop.ops.solvers import JACOBI_AT_ONCE, LARGEST_JACOBI
 from teleflop_worker.backends.cuda.blas import DATA_TYPES, Cublas, as_c_argument
 from teleflop_worker.backends.interface import Array, Flag, routine_name
 from teleflop_worker.backends.stacks import Routine, in_parts, one_by_one
 
 _LARGEST_BATCHED = 256  # Above this order one cuSOLVER call for each matrix is the faster.
 _BATCH_AT_ONCE = 2**15  # The batched solves put the batch in a dimension of the grid.
-_LARGEST_JACOBI = 32  # The batched Jacobi methods take no longer side...
-_JACOBI_AT_ONCE = 2**13  # ...and a workspace that grows with the batch.
 
 
 class Cusolver:
@@ -134,10 +133,10 @@ class Cusolver:
 
 def _spectral(a: Array, usual: Routine, jacobi: Routine, *, robust: bool) -> Sequence[Array]:
     """CuPy's usual routines give a stack to Jacobi's method, so one by one they are the other."""
-    is_small_stack = a.ndim == 3 and max(a.shape[1:]) <= _LARGEST_JACOBI
+    is_small_stack = a.ndim == 3 and max(a.shape[1:]) <= LARGEST_JACOBI
     with cupyx.errstate(linalg="raise"):
         if is_small_stack and not robust:
-            return in_parts(cupy, usual, a, _JACOBI_AT_ONCE)
+            return in_parts(cupy, usual, a, JACOBI_AT_ONCE)
         return one_by_one(cupy, jacobi if robust and not is_small_stack else usual, a)
 
 

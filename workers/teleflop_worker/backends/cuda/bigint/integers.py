@@ -5,7 +5,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from teleflop.arrays import BigInts, Shape
+from teleflop.arrays import BigInts, DType, Shape, Spec
 from teleflop.arrays.bigints import Radix
 from teleflop.errors import TeleflopError
 from teleflop.ops.bigint import MAX_BITS, not_a_residue, too_long
@@ -141,6 +141,10 @@ class CudaIntegers:
     def ntt(self, x: Array, *, inverse: bool) -> Array:
         flag = self._flag(Fault.NOT_A_RESIDUE)
         return self._multiplier.transform.natural(self._gpu.xp.ascontiguousarray(x), inverse, flag)
+
+    def spec(self, x: DeviceBigInts) -> Spec:
+        bits, is_allowed = _bits(x.numbers), x.numbers.digits <= _MAX_DIGITS[x.numbers.radix]
+        return Spec(DType.BIGINT, x.shape, min(bits, MAX_BITS) if is_allowed else bits)
 
     def measure(self, x: DeviceBigInts) -> None:
         if x.shortest is None and x.numbers.count:
