@@ -35,6 +35,7 @@ int cuDeviceGetName(char *name, int size, int device) {
 int cuDeviceGetPCIBusId(char *bus, int size, int device) {
   return snprintf(bus, size, "0000:%02d:00.0", 17 + device), 0;
 }
+int cuDeviceGetUuid_v2(char *uuid, int device) { return uuid[15] = 1 + device, 0; }
 int cuDeviceGetAttribute(int *value, int attribute, int device) {
   int capability = setting("FAKE_CAPABILITY", 90);
   return *value = attribute == 75 ? capability / 10 : attribute == 76 ? capability % 10 : -1, 0;

@@ -8,7 +8,6 @@ import importlib.util
 import logging
 import os
 import socket
-from pathlib import Path
 from typing import NamedTuple
 
 from teleflop.errors import TeleflopError
@@ -18,7 +17,6 @@ log = logging.getLogger(__name__)
 
 _CAPABILITY = (75, 76)  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR and _MINOR
 _OLDEST_FOR_CUDA_13 = (7, 5)
-_BOOT = Path("/proc/sys/kernel/random/boot_id")
 
 
 class Gpu(NamedTuple):
@@ -74,9 +72,17 @@ def choose(device: Device) -> list[str]:
 
 def card_name(ordinal: int | None) -> str:
     """What workers on the same GPU have in common, in whichever container; or on the same CPU."""
-    if ordinal is None or not (driver := query_driver()):
+    if ordinal is None:
         return socket.gethostname()
-    return f"{_BOOT.read_text().strip()}/{driver.gpus[ordinal].bus_id}"
+    library, gpu, uuid = (
+        ctypes.CDLL("libcuda.so.1"),
+        ctypes.c_int(),
+        ctypes.create_string_buffer(16),
+    )
+    library.cuInit(0)
+    library.cuDeviceGet(ctypes.byref(gpu), ordinal)
+    library.cuDeviceGetUuid_v2(uuid, gpu)
+    return uuid.raw.hex()
 
 
 def query_driver() -> Driver | None:
