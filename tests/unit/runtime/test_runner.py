@@ -1,10 +1,14 @@
 """The runner in this process, on a real folder."""
 
+import gc
+import weakref
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from greenlet import GreenletExit
 
+from support.interpreter import calc, loop, step
 from support.local import poisoned
 from teleflop.errors import Unavailable
 from teleflop.graph import Pipeline, make_plan
@@ -12,6 +16,7 @@ from teleflop.jobs import ARRAY_PREFIX, new_id
 from teleflop.queue.worker import Claim
 from teleflop.settings import Limits
 from teleflop.storage.folder import Folder
+from teleflop_worker.ops.context import Context
 from teleflop_worker.runtime import loops
 from teleflop_worker.runtime.runner import Runner
 
@@ -227,3 +232,34 @@ def test_a_pass_after_the_last_draws_no_random_numbers(runner, folder):
     outer = {"id": "outer", "repeat": {"times": 2, "steps": [inner], "collect": ["loop.last"]}}
     stream = results(runner, folder, claim_of("random", shape=[8], seed=1))[0]
     assert results(runner, folder, claim_of_steps([outer], None))[-1] == stream[3::4]
+
+
+@pytest.mark.parametrize(("index", "is_dropped"), [(0, True), (9, True), (9, False)])
+def test_a_job_that_is_dropped_or_fails_frees_its_values_at_once(
+    runner, monkeypatch, index, is_dropped
+):
+    def give_way(fraction):
+        if is_dropped and fraction > 0.6:
+            raise GreenletExit
+
+    def remembered(*args):
+        contexts.add(context := Context(*args))
+        return context
+
+    body = [calc("at", f"i * 0 + {index}", i="index"), step("y", "take", x=[1], indices="at")]
+    claim = claim_of_steps([loop("l", body, times=8, collect=["y"])], ["l.y"])
+    claim, contexts = (
+        replace(claim, give_way=give_way, should_give_way=lambda: True),
+        weakref.WeakSet(),
+    )
+    monkeypatch.setattr("teleflop_worker.runtime.runner.Context", remembered)
+    gc.disable()
+    try:
+        if is_dropped:
+            with pytest.raises(GreenletExit):
+                runner.perform(claim)
+        else:
+            assert runner.perform(claim)[0].error["step"] == "l/y"
+        assert not contexts
+    finally:
+        gc.enable()

@@ -107,7 +107,7 @@ class Context:
 
         def check(is_set: NDArray[Any]) -> None:
             if is_set:
-                raise error
+                raise copy.copy(error)  # With a traceback it would keep this context alive.
 
         step = self.diagnostics.step
         if not self.replay:

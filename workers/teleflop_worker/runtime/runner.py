@@ -178,8 +178,10 @@ class Runner:
             plan.run(context, resumed)
             backend.synchronize()
             run.begin(_STORE)
-        finally:  # After a failure too: a deferred check of an earlier step may name its cause.
-            warnings = context.finish()
+        except Exception:
+            context.finish()  # A deferred check of an earlier step may name the cause.
+            raise
+        warnings = context.finish()
         arrays = self._store(context, claim, plan)
         report = Report(
             outputs={name: Output(array.ref, array.layout) for name, array in arrays.items()},
