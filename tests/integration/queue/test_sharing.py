@@ -278,3 +278,108 @@ def test_any_mix_of_jobs_ends_and_never_overfills_the_card(pair, seed):
         if step >= 200 and not peaks:
             return
     pytest.fail(f"{len(peaks)} jobs never ended")
+
+
+def score(stage, owner="default"):
+    return stage.redis.redis.zscore("tf:turns", owner) / 1e6
+
+
+@pytest.mark.parametrize("end", ["turn", "finish"])
+@pytest.mark.parametrize("command", ["cancel_job", "delete_job"])
+def test_the_rest_of_a_cancelled_jobs_step_is_charged(alone, command, end):
+    job = started(alone)
+    alone.call(command, id=job, owner="default")
+    before = score(alone)
+    alone.redis.redis.hincrby("rq:worker:w", "doomed", -900_000)
+    getattr(alone, end)("w", job)
+    assert 0.9 <= score(alone) - before < 10
+
+
+@pytest.mark.parametrize("command", ["deregister", "retry_alone"])
+def test_a_run_that_comes_to_nothing_is_charged(pair, command):
+    job, before = started(pair), score(pair)
+    pair.has_run(job, 5)
+    pair.call(command, worker="w", id=job, cause="died")
+    assert (pair.outcome(job), score(pair) - before >= 5) == ("queued", True)
+
+
+def test_an_owners_kills_do_not_keep_anothers_job_from_its_checkpoint(stage):
+    long, longest = stage.submit(owner="other", **LONG), 0
+    for _ in range(12):
+        stage.worker("w", 80 * GB)
+        stage.redis.redis.hset("rq:worker:w", "start_time", 3 * 10**6)
+        stuck, job, seconds = stage.submit(**BLOCKING), stage.claim("w"), 0
+        while job == long:
+            job, seconds = stage.turn("w", long, 1), seconds + 1
+        cancel(stage, stuck)
+        stage.fleet.deregister("w", None)
+        if (longest := max(longest, seconds)) > 30:
+            return
+    pytest.fail(f"It never ran for more than {longest} s.")
+
+
+def test_a_blocking_job_waits_for_a_spare_that_is_starting(alone):
+    long = started(alone, **LONG)
+    alone.worker("spare", card="a", partner="w")
+    job = alone.submit(owner="other", **BLOCKING)
+    assert alone.turn("w", long, 1) == long
+    alone.redis.redis.hincrby("rq:worker:spare", "enrolled", -61 * 10**6)
+    assert alone.turn("w", long, 1) == job, "It will never start."
+
+
+def test_a_blocking_job_on_a_kept_array_does_not_hold_up_the_keepers_long_job(pair):
+    ref = pair.kept("w", 10**6)
+    long = started(pair, owner="other", **LONG)
+    job = pair.submit(inputs=ref, **BLOCKING)
+    assert [pair.claim("spare"), pair.turn("w", long, 1)] == [None, long]
+    assert (pair.turn("w", long), pair.chores("w")) == ("chores", [[], [ref]])
+    pair.write("w", ref, 10**6)
+    assert pair.rung("spare") == ["spare"]
+    assert [pair.claim("w"), pair.claim("spare")] == [long, job]
+
+
+def test_a_blocking_job_stays_with_an_array_that_would_take_longer_to_write(pair):
+    ref = pair.kept("w", GB)
+    long = started(pair, owner="other", **LONG)
+    job = pair.submit(inputs=ref, seconds=0.2, longest=0.2)
+    assert pair.turn("w", long, 1) == job
+
+
+def test_a_large_job_is_not_starved_by_those_of_the_partner(pair):
+    long = started(pair, owner="a", **LONG)
+    first = pair.submit(owner="b", peak=10 * GB, **LONG)
+    assert pair.turn("w", long, 1) == first
+    large = pair.submit(peak=75 * GB, **BLOCKING)
+    pair.submit(owner="later", peak=10 * GB, **LONG)
+    assert pair.call("claim", worker="spare") <= 100_000, "It soon looks again."
+    assert pair.turn("w", first, 2) == long
+    assert pair.turn("w", long, 2) == first
+    assert pair.finish("w", first, 2) == long
+    assert pair.claim("spare") == large
+
+
+def test_a_job_is_not_left_to_an_idle_worker_whose_card_is_full(alone):
+    for name in ("busy", "idle"):
+        alone.worker(name, 80 * GB, card="b")
+    started(alone, "busy", owner="a", peak=70 * GB, **LONG)
+    long = started(alone, **LONG)
+    job = alone.submit(owner="b", peak=20 * GB, **LONG)
+    assert [alone.claim("idle"), alone.turn("w", long, 1)] == [None, job]
+
+
+def test_each_job_of_a_stopping_worker_is_told_so(alone):
+    low = started(alone, priority=Priority.LOW, **LONG)
+    high = alone.submit(**LONG)
+    assert alone.turn("w", low) == high
+    alone.fleet.renew("w", stopping=True)
+    for job, following in ((high, low), (low, high)):
+        reply = alone.call("turn", worker="w", id=job, fraction="0")
+        assert reply == [following.encode(), b"stopping"]
+
+
+def test_a_job_that_runs_out_of_memory_after_a_lost_turn_is_queued_again(pair):
+    long, short = started(pair, **LONG), pair.submit(owner="other")
+    assert pair.turn("w", long, 1) == short  # The worker never hears of it.
+    assert [pair.call("retry_alone", worker="w", id=long) for _ in range(2)] == [1, 1]
+    assert pair.outcome(long) == "queued"
+    assert (pair.claim("w"), pair.finish("w", short)) == (short, "drop")

@@ -8,8 +8,9 @@
 --                                 one, checkpoint, checkpoint_blobs and checkpoint_spent
 --   rq:queue:<name>         list  queued jobs; a name is <device>-<priority>, then -<owner>
 --   rq:wip: rq:finished: rq:failed: rq:canceled:<name>   RQ's registries
---   rq:worker:<name>        hash  RQ's fields, and ours beside them: enrolled [registered], and
---                                 paused, as words of the form <job>:<queue>
+--   rq:worker:<name>        hash  RQ's fields, and ours beside them: enrolled [registered]; paused,
+--                                 as words of the form <job>:<queue>; and doomed, the time when
+--                                 its running job was ended
 --   tf:backups              hash  for each unfinished job, enough to end it if RQ deletes its hash
 --   tf:array:<ref>          hash  owner, record, data, expires, pins, has_parts, read_until,
 --                                 deleted, charged, holders [workers that cache it]; and while it

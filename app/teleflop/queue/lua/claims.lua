@@ -48,7 +48,8 @@ local function claim(worker, was_busy)
   local name, idle = worker.name, 'tf:idle:' .. worker.device
   local is_leaving, job, again = worker.stopping or worker.draining, nil, nil
   local takes_new = not is_leaving and call('EXISTS', 'rq:suspended') == 0
-  if takes_new or worker.paused then job, again = next_job(worker, takes_new) end
+  if worker.stopping then job = held_jobs(worker)[1]  -- In rotation, so each takes a checkpoint.
+  elseif takes_new or worker.paused then job, again = next_job(worker, takes_new) end
   if not (job or is_leaving) then call('ZADD', idle, 'NX', whole(now), name)
   elseif not was_busy then call('ZREM', idle, name) end
   if not job then return again and again - now or SECOND end
@@ -94,6 +95,7 @@ local function free_worker(name, id)
   call('ZREM', 'rq:wip:' .. queue, id .. ':' .. name)
   for blob in words(worker.drafts) do commands.abandon{blob = blob} end
   if worker.listening then call('ZREM', worker.listening, name) end
+  charge_overrun(worker)
   if worker.drafts or worker.listening or worker.doomed then
     call('HDEL', key, 'drafts', 'listening', 'doomed')
   end

@@ -41,6 +41,20 @@ local function charge_time(owner, microseconds)
   call('ZADD', 'tf:turns', 'XX', 'INCR', whole(math.min(microseconds, MAX_CHARGED_TIME)), owner)
 end
 
+-- The owner of a worker's job, which may have been deleted. It is made to join.
+local function debtor(worker)
+  local owner = worker.current_queue:match('^%a+%-%a+%-(.+)') or DEFAULT_OWNER
+  join_fair_share(owner)
+  return owner
+end
+
+-- A worker is `doomed` from when its job ends under it until it notices. That time counts too.
+local function charge_overrun(worker)
+  if worker.doomed and worker.current_queue then
+    charge_time(debtor(worker), math.max(now - worker.doomed, 0))
+  end
+end
+
 -- An owner with nothing queued leaves, unless it has a job under way or has had more than others.
 local function leave_fair_share_if_even(owner)
   if call('ZSCORE', 'tf:turns', owner) - (call('GET', 'tf:clock') or 0) <= 1

@@ -118,8 +118,7 @@ function commands.cancel_job(args)
   local job = live_job(args.id, args.owner)
   if job and not job.finished then
     end_job(args.id, 'canceled', '{}')
-    local run = read(job_key(args.id), 'worker_name', 'ran_on')
-    if job.started then nudge(run.worker_name, run.ran_on) end
+    if job.started then interrupt(args.id) end
   end
   return job and job_reply(args.id, true)
 end

@@ -92,11 +92,19 @@ local function retry_or_fail(id, cause)
     .. ' attempts at this job. The last one ' .. cause .. '.')
 end
 
--- The owner of the running job pays for the time that its worker was stuck, and for a new start.
-local function charge_restart(worker)
-  local owner = worker.current_queue:match('^%a+%-%a+%-(.+)') or DEFAULT_OWNER  -- It may be deleted.
-  join_fair_share(owner)
-  charge_time(owner, now - (worker.doomed or now) + (worker.start_time or 0))
+-- The owner of the running job pays for its last turn and a new start. After a kill it also pays
+-- for what others must compute again, or its timeouts could keep their jobs from any checkpoint.
+local function charge_restart(name, worker)
+  local owner, lost = debtor(worker), 0
+  for id in (worker.doomed and worker.paused or ''):gmatch('(%S+):') do
+    local job = held_job(name, id, 'owner', 'spent', 'checkpoint_spent')
+    if job and job.owner ~= owner then
+      lost = lost + (tonumber(job.spent) or 0) - (tonumber(job.checkpoint_spent) or 0)
+    end
+  end
+  call('ZADD', 'tf:turns', 'XX', 'INCR', whole(lost), owner)
+  local crashed = held_job(name, worker.current_job, 'started', 'resumed')
+  charge_time(owner, running_time(crashed or {}) + (worker.start_time or 0))
 end
 
 -- Removes a worker, and puts its jobs back at the heads of their queues. `cause` is how the worker
@@ -113,7 +121,9 @@ function commands.deregister(args)
   end
   if worker.partner then call('HDEL', worker_key(worker.partner), 'partner', 'spare') end
   if queues and args.cause then count('restarts worker', 1) end
-  if worker.current_queue and (args.cause or worker.doomed) then charge_restart(worker) end
+  if worker.current_queue and (args.cause or worker.doomed) then
+    try_record(id, charge_restart, name, worker)
+  end
   if held_job(name, id) then try_record(id, retry_or_fail, id, args.cause) end
   if id then free_worker(name, id) end
   for paused, queue in (worker.paused or ''):gmatch('(%S+):(%S+)') do

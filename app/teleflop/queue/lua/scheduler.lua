@@ -4,20 +4,12 @@
 -- skips a job that is too large for it, and for a short while one whose largest input another
 -- worker has cached. An input that is not durable can be read only by its keeper.
 
-local STARTING_TIME = 60 * SECOND
 local UNSCHEDULABLE_TIME = 600 * SECOND
 local MAX_SKIPPED = 100
 local LARGE_BYTES = 2 ^ 20
 local LOAD_BYTES_A_MICROSECOND = 2000
 local KEEPER_PATIENCE = SECOND
-
--- Whether a worker takes jobs or soon will, and its memory once that is known.
-local function serves(name)
-  local state, draining, registered, memory = unpack(call(
-    'HMGET', worker_key(name), 'state', 'draining', 'enrolled', 'memory_bytes'))
-  local is_stuck = state == 'starting' and now - (registered or now) > STARTING_TIME
-  return not (draining or is_stuck), tonumber(memory)
-end
+local MEMORY_POLL_TIME = SECOND / 10
 
 local function any_serves(device)
   for _, name in ipairs(live_workers(device)) do
@@ -154,6 +146,13 @@ local function left_for_keeper_until(name, job, device, bytes)
   return now - running_time(current or {}) + KEEPER_PATIENCE + 2 * bytes / LOAD_BYTES_A_MICROSECOND
 end
 
+-- Asks for a job's input to be written, and fails the job if it cannot be. Says whether it failed.
+local function fail_if_unwritable(id, array)
+  local fault = request_write(array.ref, array)
+  return fault and cjson.decode(fault).status ~= 503
+    and end_job(id, 'failed', '{"error":' .. fault .. '}')
+end
+
 -- Whether the worker `name` must leave the job for now, because others keep some of its inputs.
 -- The job is for the keeper of the most bytes who can take it, and the others write their share.
 local function awaits_keepers(id, job, name, device)
@@ -171,14 +170,24 @@ local function awaits_keepers(id, job, name, device)
   for _, array in ipairs(job.kept_inputs) do
     if array.keeper ~= chosen then
       is_ready = false
-      local fault = request_write(array.ref, array)
-      if fault and cjson.decode(fault).status ~= 503 then
-        return end_job(id, 'failed', '{"error":' .. fault .. '}')
-      end
+      if fail_if_unwritable(id, array) then return true end
     end
   end
   if chosen == name or not is_ready then return not is_ready end
   summon(chosen, device)
+  return true
+end
+
+-- A blocking job goes to the process that suits it, if writing its kept inputs is quicker than its
+-- long step. Says whether that is the partner.
+local function hands_over(worker, job)
+  if not is_blocking(job, worker) or suits(worker, job) then return false end
+  local bytes = 0
+  for _, array in ipairs(job.kept_inputs) do bytes = bytes + array.charged end
+  if 2 * bytes / LOAD_BYTES_A_MICROSECOND > time_on(worker, job.longest) then return false end
+  for _, array in ipairs(job.kept_inputs) do
+    if array.keeper == worker.name and fail_if_unwritable(job.id, array) then break end
+  end
   return true
 end
 
@@ -187,9 +196,8 @@ local function is_left_to_idle(worker, job)
   if not (worker.paused and is_long(job, worker)) then return false end
   for _, name in ipairs(live_workers(worker.device)) do
     local other = read_worker(name)
-    if is_serving(other) and not (other.current_job or other.paused) and could_take(other, job) then
-      return true
-    end
+    if is_serving(other) and not (other.current_job or other.paused) and could_take(other, job)
+        and fits_on_card(other, job) then return true end
   end
 end
 
@@ -200,8 +208,11 @@ local function next_job(worker, takes_new)
   local sources = (device == 'cuda' or not any_serves('cuda')) and {device, 'auto'} or {device}
 
   local function is_for_this_worker(id, job)
-    if job.kept_inputs then return not awaits_keepers(id, job, name, device) end
-    if not suits(worker, job) or is_left_to_idle(worker, job) then return false end
+    if job.kept_inputs then
+      return not (hands_over(worker, job) or awaits_keepers(id, job, name, device))
+    end
+    if not suits(worker, job) then return set_memory_aside(worker, job) end
+    if is_left_to_idle(worker, job) then return false end
     local reserved = reserved_until(job, name, device)
     if reserved > now then again = math.min(again or reserved, reserved) end
     return reserved <= now
@@ -251,5 +262,6 @@ local function next_job(worker, takes_new)
     if job and #owners > 1 then advance_virtual_time(owner) end
     if job then return job end
   end
+  if worker.is_awaited then again = math.min(again or math.huge, now + MEMORY_POLL_TIME) end
   return held_jobs(worker)[1], again
 end

@@ -6,6 +6,7 @@
 
 local SHORT_TIME = SECOND / 10
 local CPU_SLOWNESS = 100  -- Estimates are for a GPU.
+local STARTING_TIME = 60 * SECOND
 local RESERVED_FROM = 2 ^ 24  -- bytes. A smaller job always fits.
 local MAX_HELD, MAX_RIVALS = 8, 3
 local RANKS = {high = 3, normal = 2, low = 1}
@@ -21,12 +22,12 @@ local function read_worker(name)
   return worker
 end
 
-local function outlasts_short(microseconds, worker)
-  return (tonumber(microseconds) or 0) * (worker.device == 'cpu' and CPU_SLOWNESS or 1) > SHORT_TIME
+local function time_on(worker, estimate)
+  return (tonumber(estimate) or 0) * (worker.device == 'cpu' and CPU_SLOWNESS or 1)
 end
 
-local function is_long(job, worker) return outlasts_short(job.estimate, worker) end
-local function is_blocking(job, worker) return outlasts_short(job.longest, worker) end
+local function is_long(job, worker) return time_on(worker, job.estimate) > SHORT_TIME end
+local function is_blocking(job, worker) return time_on(worker, job.longest) > SHORT_TIME end
 
 -- A job that has ended meanwhile `is_gone`, but has its memory until the worker has let go of it.
 local function held_jobs(worker)
@@ -65,13 +66,23 @@ local function is_serving(worker)
   return worker.device and worker.state ~= 'starting' and not (worker.stopping or worker.draining)
 end
 
+-- Whether a worker takes jobs or soon will, and its memory once that is known.
+local function serves(name)
+  local state, draining, registered, memory = unpack(call(
+    'HMGET', worker_key(name), 'state', 'draining', 'enrolled', 'memory_bytes'))
+  local is_stuck = state == 'starting' and now - (registered or now) > STARTING_TIME
+  return not (draining or is_stuck), tonumber(memory)
+end
+
 -- Whether a job belongs in this worker, and not in its partner.
 local function suits(worker, job)
   if not (worker.partner and is_long(job, worker)) then return true end
   worker.other = worker.other or read_worker(worker.partner)
   local other = worker.other
-  if not is_serving(other) then return true end
   local has_long, other_has_long = holds_any(worker, is_long), holds_any(other, is_long)
+  if not is_serving(other) then  -- A blocking job waits for one that is being replaced.
+    return not (has_long and is_blocking(job, worker) and serves(other.name))
+  end
   if holds_any(other, is_blocking) then return not is_blocking(job, worker) end
   if is_blocking(job, worker) then
     return not has_long or other_has_long or holds_any(worker, is_blocking)
@@ -132,6 +143,11 @@ local function is_card_trimmed(worker, since)
   return is_trimmed
 end
 
+local function fits_on_card(worker, job)
+  local needed = reservation(job, worker)
+  return needed == 0 or reserved_on_card(worker) + needed <= worker.memory
+end
+
 -- Jobs are offered in the order of their turns. Once one has to wait for memory, no later one may
 -- take any, except a short job while a long one is what it waits for.
 local function has_free_memory(worker, job)
@@ -139,14 +155,31 @@ local function has_free_memory(worker, job)
   if needed == 0 then return true end
   local reserved, is_lasting = reserved_on_card(worker)
   if worker.is_awaited and (is_long(job, worker) or not is_lasting) then return false end
-  local fits = reserved + needed <= worker.memory
+  local fits = reserved + (worker.set_aside or 0) + needed <= worker.memory
     and (not job.alone or is_card_trimmed(worker, job.alone))
   worker.is_awaited = worker.is_awaited or not fits
   return fits
+end
+
+-- A job that suits only the partner has its place in that order all the same.
+local function set_memory_aside(worker, job)
+  local other = worker.other
+  if not holds_any(other, is_blocking) and may_join(other, job)
+      and has_free_memory(worker, job) then
+    worker.set_aside = (worker.set_aside or 0) + reservation(job, worker)
+  end
 end
 
 -- Asks a worker that is in a long job to come for a turn, and says whether it listens.
 local function nudge(name, device)
   return call('ZREM', 'tf:listening:' .. device, name) == 1
     and call('RPUSH', 'tf:nudge:' .. name, '1')
+end
+
+-- Of a job that has ended in a worker's hands.
+local function interrupt(id)
+  local job = read(job_key(id), 'worker_name', 'ran_on')
+  local key = worker_key(job.worker_name)
+  if call('HGET', key, 'current_job') == id then call('HSETNX', key, 'doomed', whole(now)) end
+  nudge(job.worker_name, job.ran_on)
 end

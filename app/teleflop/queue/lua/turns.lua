@@ -22,7 +22,8 @@ local function pause(name, id, fraction)
     charge_time(job.owner, ran)
     call('HINCRBY', key, 'busy_time', whole(ran))
   end
-  local worker = read(key, 'paused', 'current_queue')
+  local worker = read(key, 'paused', 'current_queue', 'doomed')
+  charge_overrun(worker)
   call('HSET', key, 'paused', (worker.paused or '') .. ' ' .. id .. ':' .. worker.current_queue)
   call('HDEL', key, 'current_job', 'current_queue', 'doomed')
 end
@@ -43,10 +44,11 @@ end
 -- A job has run out of memory. If others may have had a part of it, it is queued to run alone.
 function commands.retry_alone(args)
   local name, id = args.worker, args.id
-  local job, worker = held_job(name, id, 'alone'), read_worker(name)
-  if worker.current_job ~= id then return 1 end  -- The last reply was lost.
-  if not job or job.alone or not worker.paused and #workers_of_card(worker) == 1 then return 0 end
+  local job, worker = held_job(name, id, 'alone', 'owner', 'started', 'resumed'), read_worker(name)
+  if not job then return 1 end  -- It has ended, or the last reply was lost.
+  if job.alone or not worker.paused and #workers_of_card(worker) == 1 then return 0 end
   call('HSET', job_key(id), 'alone', whole(now))
+  charge_time(job.owner, running_time(job))
   requeue(id)
   free_worker(name, id)
   return 1
