@@ -1,6 +1,9 @@
 """Jobs side by side, in real workers. No test is timed: a long job here never ends by itself."""
 
+import sys
+
 import numpy as np
+import psutil
 import pytest
 
 import teleflop
@@ -157,3 +160,29 @@ def test_paused_jobs_go_on_in_the_spare_when_their_worker_dies(paired):
     for job in reversed(jobs):
         until(lambda job=job: (job.refresh().status, job.attempts) == ("running", 2))
         job.cancel()
+
+
+def test_a_job_that_runs_out_of_memory_beside_another_is_tried_on_an_empty_card(
+    single, gpu, device
+):
+    if (device, sys.platform) != ("cpu", "linux"):
+        pytest.skip("it limits the address space, which bounds only a CPU's memory, on Linux")
+    worker, p = single.worker(), gpu.pipeline()
+    with p.repeat(FOREVER, x=p.full(shape=[2**21], value=1.0)) as loop:
+        loop.x = loop.x + 1
+    long = p.submit(loop.x, priority="low")
+    until(lambda: long.refresh().status == "running")
+    unlimited = worker.rlimit(psutil.RLIMIT_AS)
+    try:
+        worker.rlimit(psutil.RLIMIT_AS, (worker.memory_info().vms + 2**27, unlimited[1]))
+        p = gpu.pipeline()
+        large = p.submit(p.random(shape=[2**25], seed=1).result.max())
+        until(lambda: (large.refresh().status, large.attempts) == ("queued", 1))
+    finally:
+        worker.rlimit(psutil.RLIMIT_AS, unlimited)
+    kept = gpu.submit("full", shape=[10_000], value=0.5, keep="device").wait().outputs["result"]
+    assert (kept.durable, large.refresh().status) == (False, "queued")
+    long.cancel()
+    assert (large.wait(60).attempts, single.worker()) == (2, worker)
+    assert gpu.array(kept.ref).durable, "The worker gave up what it kept."
+    assert kept.numpy().sum() == 5000

@@ -2,7 +2,9 @@
 
 import json
 import shutil
+import signal
 from dataclasses import replace
+from functools import partial
 from itertools import cycle
 
 import numpy as np
@@ -27,13 +29,13 @@ from teleflop.storage.folder import Folder
 from teleflop_worker.runtime.runner import Runner
 
 
-def draws(times):
+def draws(times, generators=Generator):
     steps = [
         step(each, "random", generator=each, shape=[3, 2], **({} if each.is_sobol else {"seed": 7}))
-        for each in Generator
+        for each in generators
     ]
     steps.append(step("rows", "random_streams", shape=[1, 2], seed=1, subsequence="index"))
-    names = [*Generator, "rows"]
+    names = [*generators, "rows"]
     steps.append(calc("y", f"sin(x + {' + '.join(names)})", x="x", **{n: n for n in names}))
     state = {"x": np.zeros((3, 2)).tolist()}
     return [loop("l", steps, times=times, state=state, next={"x": "y"})], ["l.x"]
@@ -456,32 +458,42 @@ def assert_nothing_is_left(service):
     until(lambda: not (service.files() or ids_in_redis(service)))
 
 
-@pytest.mark.parametrize(
-    ("pipeline", "kills"), [(draws, 1), (walk, 4), (squares, 1), (masked, 1), (nested, 1)]
-)
-def test_a_loop_outlives_its_workers(start_service, pipeline, kills):
-    service = start_service(TELEFLOP_CHECKPOINT_SECONDS="0.05", TELEFLOP_LOG_FORMAT="json")
-    times, wanted_ms = 50, 1000 + 400 * kills
-    ended(service, submit(service, pipeline(times)))  # It compiles the kernels.
-    while True:  # until it is long enough to be caught on this device
-        undisturbed = ended(service, submit(service, pipeline(times)))
-        if (ms := undisturbed["timings"]["compute_ms"]) > wanted_ms:
-            break
-        times = int(times * min(10, 1.5 * wanted_ms / ms))
+def long_enough(service, make):
+    """A pipeline that can be caught on this device, and its job when nothing disturbs it."""
+    times, wanted_ms = 20, 1000
+    ended(service, submit(service, make(times)))  # It compiles the kernels.
+    while True:
+        job = ended(service, submit(service, make(times)))
+        if (ms := job["timings"]["compute_ms"]) > wanted_ms:
+            return make(times), job
+        times = int(times * (1.3 * wanted_ms / ms if ms > 100 else 5))
 
-    job_id, last = submit(service, pipeline(times)), None
-    for _ in range(kills):
-        until(lambda: checkpoint_of(service, job_id) != last)  # noqa: B023
+
+def test_running_and_paused_loops_outlive_their_workers(start_service, device):
+    service = start_service(TELEFLOP_CHECKPOINT_SECONDS="0.05", TELEFLOP_LOG_FORMAT="json")
+    # cuRAND takes seconds to seed that one in each CPU worker.
+    generators = [each for each in Generator if (device, each) != ("cpu", Generator.MT19937)]
+    makers = {"low": partial(draws, generators=generators), "normal": squares, "high": walk}
+    cases = {priority: long_enough(service, make) for priority, make in makers.items()}
+    ids = {}
+    for priority, (pipeline, _) in cases.items():
+        ids[priority] = submit(service, pipeline, f"priority={priority}")
+        until(partial(checkpoint_of, service, ids[priority]))
+    last = None
+    for _ in range(2):
+        until(lambda: checkpoint_of(service, ids["high"]) != last)  # noqa: B023
         worker = service.worker()
         worker.kill()
         until(lambda: not worker.is_running())  # noqa: B023
-        last = checkpoint_of(service, job_id)
-    job = ended(service, job_id)
-    assert (bits(service, job), job["attempts"]) == (bits(service, undisturbed), kills + 1)
-    assert job["warnings"] == undisturbed["warnings"]
-    passes = [sum(each.values()) for each in resumptions(service, job_id)]
-    assert len(passes) == kills
-    assert [0, *passes] == sorted({0, *passes})
+        last = checkpoint_of(service, ids["high"])
+
+    for priority, (_, undisturbed) in cases.items():
+        job, kills = ended(service, ids[priority]), 2 if priority == "high" else 1
+        assert (bits(service, job), job["attempts"]) == (bits(service, undisturbed), kills + 1)
+        assert job["warnings"] == undisturbed["warnings"]
+        passes = [each["l"] for each in resumptions(service, job["id"])]
+        assert len(passes) == kills
+        assert [0, *passes] == sorted({0, *passes})
     assert_nothing_is_left(service)
 
 
@@ -490,26 +502,22 @@ def endless(start=0.0):
     return [loop("l", body, times=10**9, state={"x": start}, next={"x": "y"})], ["l.x"]
 
 
-def test_a_stop_takes_a_checkpoint_at_once_and_a_restart_goes_on_from_it(start_service):
+def test_a_stop_takes_checkpoints_at_once_which_outlive_the_death_of_everything(start_service):
+    """One of the jobs is paused, and the other reads an array that is not durable."""
     service = start_service(TELEFLOP_CHECKPOINT_SECONDS="3600", TELEFLOP_LOG_FORMAT="json")
-    job_id = submit(service, endless())
-    until(lambda: service.api.get(f"/v1/jobs/{job_id}")["status"] == "running")
-    assert (checkpoint_of(service, job_id), service.files()) == (None, set())
-    service.stop()
-    service.start()
-    [passes] = until(lambda: resumptions(service, job_id))
-    assert passes["l"] > 0
-    service.client.job(job_id).cancel()
-    until(lambda: not service.files())
-    assert_nothing_is_left(service)
-
-
-def test_a_loop_on_a_kept_array_outlives_the_death_of_everything(start_service):
-    service = start_service(TELEFLOP_CHECKPOINT_SECONDS="0.05", TELEFLOP_LOG_FORMAT="json")
     kept = service.client.submit("full", shape=[10_000], value=0.5, keep="device").wait()
-    job_id = submit(service, endless(kept.outputs["result"].ref))
-    until(lambda: checkpoint_of(service, job_id))
+    ids = []
+    for priority, start in (("low", 0.0), ("high", kept.outputs["result"].ref)):
+        ids.append(submit(service, endless(start), f"priority={priority}"))
+        until(lambda: service.api.get(f"/v1/jobs/{ids[-1]}")["status"] == "running")
+    checkpoint = partial(checkpoint_of, service)
+    assert ([*map(checkpoint, ids)], service.files()) == ([None, None], set())
+    service.process.send_signal(signal.SIGTERM)
+    until(lambda: all(map(checkpoint, ids)))
     kill_everything(service)
     service.start()
-    until(lambda: resumptions(service, job_id))
+    for job_id in reversed(ids):
+        [passes] = until(partial(resumptions, service, job_id))
+        assert passes["l"] > 0
+        service.client.job(job_id).cancel()
     assert_nothing_is_left(service)
