@@ -81,6 +81,8 @@ class PackedPlan:
     """Its microseconds on a GPU, roughly."""
     longest: int = 0
     """Those of its longest step."""
+    least_bytes: int | None = None
+    """A worker needs this much memory, if less than the peak will do."""
 
 
 def new_id(prefix: str) -> str:

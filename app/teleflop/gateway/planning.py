@@ -116,11 +116,9 @@ def _described(plan: Plan) -> bytes:
 def packed(planned: Planned) -> tuple[PackedPlan, bytes]:
     plan, refs, constants = planned
     data = job_data(plan.json)
-    sizes, times = (
-        (plan.peak_bytes, plan.output_bytes),
-        (plan.estimate.total, plan.estimate.longest),
-    )
-    return PackedPlan(data, " ".join(refs), *sizes, *times), constants
+    sizes, time = (plan.peak_bytes, plan.output_bytes), plan.estimate
+    job = PackedPlan(data, " ".join(refs), *sizes, time.total, time.longest, plan.least_bytes)
+    return job, constants
 
 
 def _work(body: bytes, form: Form | None) -> int:

@@ -29,6 +29,8 @@ class Plan:
     is_optimised: bool = False
     """Only then may a worker record its work and replay it."""
     estimate: Estimate = field(default_factory=Estimate)
+    least_bytes: int | None = None
+    """The peak without the worst cases of its steps."""
 
     @cached_property
     def json(self) -> bytes:

@@ -8,7 +8,7 @@ from teleflop.graph.estimates import estimate
 from teleflop.graph.inference import Constant, infer
 from teleflop.graph.nodes import Graph
 from teleflop.graph.passes import passes
-from teleflop.graph.passes.memory import peak_bytes
+from teleflop.graph.passes.memory import least_bytes, peak_bytes
 from teleflop.graph.pipeline import Pipeline
 from teleflop.graph.plan import Plan, Planned
 
@@ -37,6 +37,8 @@ def lower(
         graph = each(graph)
     inputs = [name for name in graph.inputs if name.startswith("$")]
     layouts = [constant.layout for constant in constants]
-    peak = None if graph.may_grow else peak_bytes(graph)
+    peak, least = (None, None) if graph.may_grow else (peak_bytes(graph), least_bytes(graph))
     limit = int(limits.max_array_bytes) if limits and graph.may_grow else None
-    return Plan(graph.nodes, inputs, layouts, graph.outputs, peak, limit, optimize, estimate(graph))
+    return Plan(
+        graph.nodes, inputs, layouts, graph.outputs, peak, limit, optimize, estimate(graph), least
+    )

@@ -34,6 +34,7 @@ from teleflop.storage.records import PARTS
 log = logging.getLogger(__name__)
 
 _CONSTANTS_IN_REDIS = 16 * INLINE_BYTES  # They are dropped as the job ends, so they may be larger.
+_RESERVED_FROM = 2**24  # bytes. A smaller job always fits.
 _NEGLIGIBLE = 100  # microseconds
 _MAX_CHARGE = 2**42  # so that no backlog can overflow an owner's count of bytes
 
@@ -132,11 +133,13 @@ class Jobs:
     ) -> JobRecord:
         is_quick = wait >= 1 and not self._quick_waits.locked()
         fields = job_fields(job.plan.data, job.description, job.timeout, job.ttl) | constants
+        peak = job.plan.peak_bytes or 0
         fields |= {
             "device": job.device,
             "priority": job.priority,
             "inputs": job.plan.inputs,
-            "peak_bytes": job.plan.peak_bytes or None,
+            "peak_bytes": job.plan.least_bytes or peak or None,
+            "reserves": peak if peak >= _RESERVED_FROM else None,
             "estimate": job.plan.estimate if job.plan.estimate > _NEGLIGIBLE else None,
             "longest": job.plan.longest if job.plan.longest > _NEGLIGIBLE else None,
             "time_limit": f"{job.timeout:g}",

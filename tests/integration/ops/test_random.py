@@ -10,11 +10,13 @@ from scipy import stats
 
 from support import outside_data, problem
 from support.local import run_locally
+from teleflop.arrays import DType
 from teleflop.errors import Unsupported
 from teleflop.jobs import Device
 from teleflop.ops.random import Distribution, Generator
-from teleflop_worker.backends.curand import Curand
+from teleflop_worker.backends.curand import Curand, Sampler
 from teleflop_worker.backends.factory import open_backend
+from teleflop_worker.backends.random_source import RandomSource
 
 PER_THREAD = ("philox", "xorwow", "mrg32k3a")
 LAWS = {
@@ -233,3 +235,16 @@ if __name__ == "__main__":  # Prints recorded_streams.json. Run it on a GPU.
             recorded.setdefault(f"{generator} threads", {})[law] = values.ravel()[-3:].tolist()
     lines = (f"{json.dumps(name)}: {json.dumps(laws)}" for name, laws in recorded.items())
     print("{\n" + ",\n".join(lines) + "\n}")
+
+
+def test_two_readers_of_a_stream_that_cannot_skip_keep_a_generator_each(backend, monkeypatch):
+    source, made = RandomSource(backend.curand, backend.xp, backend.address), []
+    create, size = backend.curand.create, 2**18
+    monkeypatch.setattr(backend.curand, "create", lambda kind: made.append(kind) or create(kind))
+    sampler = Sampler(Generator.MTGP32, Distribution.UNIFORM, DType.FLOAT32, ())
+    seen = {}
+    for block in (0, 1, 2, 0, 3, 1, 4, 2, 5, 3):
+        values = backend.download(source.pseudo(sampler, 1, block * size, size)).tobytes()
+        assert seen.setdefault(block, values) == values
+    source.drop_generators()
+    assert (len(made), len(set(seen.values()))) == (2, 6)

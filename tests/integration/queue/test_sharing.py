@@ -232,6 +232,12 @@ def test_a_large_job_is_not_starved_by_smaller_ones(pair):
     assert pair.finish("w", running) == large
 
 
+def test_a_job_whose_worst_case_is_more_than_the_card_runs_alone(pair):
+    job = started(pair, peak=200 * GB, least=60 * GB)
+    other = pair.submit(peak=GB)
+    assert [pair.claim("spare"), pair.finish("w", job)] == [None, other]
+
+
 def test_short_jobs_use_the_free_memory_while_a_large_one_waits_for_a_long_one(alone):
     long = started(alone, peak=10 * GB, **LONG)
     alone.submit(owner="a", peak=75 * GB)

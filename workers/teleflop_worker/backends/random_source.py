@@ -73,7 +73,7 @@ class RandomSource:
     def _cursor_near(self, sampler: Sampler, seed: int, first: int) -> _Cursor:
         """A generator on this stream, from which the round that starts at `first` can be had."""
         generator, stream = sampler.generator, (sampler, seed)
-        key = generator if generator.can_skip else stream
+        key = generator if generator.can_skip else self._nearest(stream, first)
         cursor = self._cursor(key, generator)
         is_kept = cursor.last_round is not None and first == cursor.position - _ROUND
         is_ahead = first == cursor.position if generator.can_skip else first >= cursor.position
@@ -89,6 +89,19 @@ class RandomSource:
             cursor.position = first
         cursor.stream, cursor.last_round = stream, None
         return cursor
+
+    def _nearest(self, stream: tuple[Sampler, int], first: int) -> object:
+        """The key of one of a stream's two cursors, since jobs that take turns may share a seed."""
+
+        def preference(key: object) -> tuple[bool, int]:
+            if (cursor := self._cursors.get(key)) is None:
+                return True, -1
+            back = _ROUND * (cursor.last_round is not None)
+            if cursor.position - back <= first:
+                return True, cursor.position
+            return False, -list(self._cursors).index(key)  # The one used longest ago starts anew.
+
+        return max((stream, 0), (stream, 1), key=preference)
 
     def _cursor(self, key: object, generator: Generator) -> _Cursor:
         cursor = self._cursors.pop(key, None) or _Cursor(self._curand.create(generator))

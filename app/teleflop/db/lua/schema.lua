@@ -6,6 +6,8 @@
 --                                 kept [inputs that were not durable]; once it has been paused,
 --                                 spent, due and resumed, which is 0 during a pause; while it has
 --                                 one, checkpoint, checkpoint_blobs and checkpoint_spent
+--                                 Its peak_bytes are the least that it needs, and it reserves
+--                                 the planned peak.
 --   rq:queue:<name>         list  queued jobs; a name is <device>-<priority>, then -<owner>
 --   rq:wip: rq:finished: rq:failed: rq:canceled:<name>   RQ's registries
 --   rq:worker:<name>        hash  RQ's fields, and ours beside them: enrolled [registered]; paused,

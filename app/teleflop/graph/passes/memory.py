@@ -30,6 +30,12 @@ def peak_bytes(graph: Graph) -> int:
     return max(sizes.moving(graph.inputs), running, sizes.moving(set(graph.outputs.values())))
 
 
+def least_bytes(graph: Graph) -> int:
+    """What it takes if all goes well. A job is refused only where even this is too much."""
+    sizes = _LeastSizes(graph)
+    return sizes.total(graph.inputs) + sizes.rise(graph.nodes)
+
+
 def _with_frees(nodes: list[Node], kept: Iterable[str], inputs: Iterable[str] = ()) -> list[Node]:
     """A loop's nodes free only what they make themselves, because the next pass needs the rest."""
     unfreed = {value for node in nodes for value in node.values()}.union(inputs).difference(kept)
@@ -118,3 +124,14 @@ class _Sizes:
 
     def _integers(self, values: Iterable[str]) -> list[Spec]:
         return [spec for value in values if (spec := self._specs[value]).kind is BIG_INTEGERS]
+
+
+class _LeastSizes(_Sizes):
+    def _scratch(self, node: Node) -> int:
+        if node.loop:
+            return self.rise(node.loop.nodes)
+        values = [*node.values(), *(each.value for each in node.uses())] if node.scratch else []
+        return min(node.scratch, 2 * max((self._specs[each].nbytes for each in values), default=0))
+
+    def _held(self, spec: Spec) -> int:
+        return spec.nbytes

@@ -7,7 +7,6 @@
 local SHORT_TIME = SECOND / 10
 local CPU_SLOWNESS = 100  -- Estimates are for a GPU.
 local STARTING_TIME = 60 * SECOND
-local RESERVED_FROM = 2 ^ 24  -- bytes. A smaller job always fits.
 local MAX_HELD, MAX_RIVALS = 8, 3
 local RANKS = {high = 3, normal = 2, low = 1}
 
@@ -36,7 +35,7 @@ local function held_jobs(worker)
   if not (worker.paused or worker.current_job) then return worker.held end
   for entry in words((worker.paused or '') .. ' ' .. (worker.current_job or '')) do
     local id, queue = entry:match('([^:]+):?(.*)')
-    local job = read(job_key(id), 'status', 'worker_name', 'owner', 'priority', 'peak_bytes',
+    local job = read(job_key(id), 'status', 'worker_name', 'owner', 'priority', 'reserves',
                      'alone', 'estimate', 'longest', 'due')
     job.id, job.queue, job.due = id, queue, tonumber(job.due) or 0
     job.is_gone = job.status ~= 'started' or job.worker_name ~= worker.name
@@ -103,8 +102,7 @@ local function may_join(worker, job)
 end
 
 local function reservation(job, worker)
-  local peak = job.alone and worker.memory or tonumber(job.peak_bytes) or 0
-  return peak >= RESERVED_FROM and peak or 0
+  return job.alone and worker.memory or math.min(tonumber(job.reserves) or 0, worker.memory)
 end
 
 local function workers_of_card(worker)

@@ -130,7 +130,7 @@ end
 -- The job at an entry of a queue, if it is to be run. Any other entry is taken out.
 local function runnable_job(id, queue)
   local job = reconciled(id, 'created', 'priority', 'peak_bytes', 'heavy', 'alone', 'estimate',
-                         'longest')
+                         'longest', 'reserves')
   if job.owner and true_status(job) == 'queued' then return job end
   call('LREM', queue, 1, id)
   if job.status and not job.owner then  -- as from `rq enqueue`
