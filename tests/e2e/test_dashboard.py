@@ -189,7 +189,7 @@ def test_a_job_shows_where_its_time_went_or_why_it_failed(page, api):
 def test_a_running_job_stays_in_view_with_its_progress_until_it_is_cancelled(page, api):
     job = endless_job(api)
     try:
-        behind = [api.submit("eye", {"n": 2}) for _ in range(9)]
+        behind = [api.submit("eye", {"n": 2}, "priority=low") for _ in range(9)]
         expect(page.get_by_role("article", name="Queue")).to_contain_text("9 queued1 running")
         expect(row(page, job).get_by_role("progressbar")).to_have_attribute(
             "aria-valuenow", re.compile(r"\d")

@@ -134,7 +134,9 @@ def test_two_keys_take_turns_with_their_long_jobs(start_service):
             for job in jobs:
                 before = job.refresh().progress
                 until(lambda job=job, before=before: job.refresh().progress > before)
-        assert {job.worker for job in jobs} == {a.workers()[0]["name"]}
+        assert [(each["name"], each["job"]) for key in (a, b) for each in key.workers()] == [
+            (jobs[0].worker, job.id) for job in jobs
+        ]
         assert b.gemm(a=[[2]], b=[[3]]) == 6
         for job in jobs:
             job.cancel()

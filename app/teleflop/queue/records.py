@@ -111,8 +111,8 @@ class WorkerRecord:
     keeps_arrays: bool
     job: str | None
     job_owner: str | None
-    job_owners: list[str]
-    """Of that job, and of those that are paused."""
+    job_owners: dict[str, str]
+    """By job: of those that are paused, and last of the one that runs."""
     partner: str | None
     """The other process on its card."""
 
@@ -125,7 +125,7 @@ class WorkerRecord:
             load = min(1.0, max(0.0, float(found.get("load", 0))))
             fields |= {"load": load, "draining": "draining" in found}
             fields |= {"keeps_arrays": found["keeps_arrays"]}
-            fields |= {"job_owners": found["job_owners"].split()}
+            fields |= {"job_owners": dict(each.split(":") for each in found["job_owners"].split())}
             workers.append(_WORKER.validate_python(fields))
         return sorted(workers, key=lambda worker: worker.name)
 

@@ -44,7 +44,7 @@ def test_a_short_job_is_let_in_at_once_and_the_long_one_then_goes_on(alone, owne
     assert alone.rung("w", bell="nudge") == ["w"]
     assert alone.turn("w", long, 5) == short
     assert alone.turn("w", long) == short, "a lost reply"
-    assert [each.job_owners for each in alone.fleet.workers()] == [["default", owner]]
+    assert [each.job_owners for each in alone.fleet.workers()] == [{long: "default", short: owner}]
     assert alone.finish("w", short) == long
     assert alone.finish("w", long) is None
     assert alone.redis.redis.keys("rq:wip:*") + alone.redis.redis.keys("tf:listening:*") == []

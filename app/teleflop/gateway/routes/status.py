@@ -8,6 +8,7 @@ from teleflop.gateway.replies import json_reply, page_reply
 from teleflop.gateway.routing import ApiRequest, Route
 from teleflop.ops import CATALOGUE, Op
 from teleflop.ops.manual import entry
+from teleflop.queue.records import WorkerRecord
 
 router = APIRouter(route_class=Route, tags=["Service"])
 
@@ -27,9 +28,13 @@ def _listed(op: type[Op]) -> dict[str, object]:
 @router.get("/v1/workers", response_model=schemas.WorkerList)
 async def list_workers(request: ApiRequest) -> Response:
     """The live workers, with their devices."""
-    service, owner = request.service, request.owner
-    workers = [dict(vars(worker)) for worker in await service.jobs.workers()]
-    return page_reply([w if w.pop("job_owner") == owner else w | {"job": None} for w in workers])
+
+    def described(worker: WorkerRecord) -> dict[str, object]:
+        own = [job for job, owner in worker.job_owners.items() if owner == request.owner]
+        fields = {name: getattr(worker, name) for name in schemas.Worker.__pydantic_fields__}
+        return fields | {"job": own[-1] if own else None}
+
+    return page_reply(list(map(described, await request.service.jobs.workers())))
 
 
 @router.get("/v1/queue", response_model=schemas.QueueCounts)
@@ -37,7 +42,9 @@ async def count_jobs(request: ApiRequest) -> Response:
     """How many jobs are queued and running."""
     service, owner = request.service, request.owner
     depths, own = await service.jobs.depths(owner)
-    running = [each for worker in await service.jobs.workers() for each in worker.job_owners]
+    running = [
+        each for worker in await service.jobs.workers() for each in worker.job_owners.values()
+    ]
     counts = {"queued": sum(depths.values()), "running": len(running)}
     return json_reply(counts | {"own_queued": own, "own_running": running.count(owner)})
 

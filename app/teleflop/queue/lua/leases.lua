@@ -171,7 +171,7 @@ function commands.workers()
       local owners = {}
       for _, job in ipairs(held_jobs(worker)) do  -- The running one is last.
         worker.job, worker.job_owner = job.id, job.owner
-        owners[#owners + 1] = job.owner
+        owners[#owners + 1] = job.owner and job.id .. ':' .. job.owner
       end
       worker.name, worker.held, worker.job_owners = name, nil, table.concat(owners, ' ')
       worker.keeps_arrays = keeps_any(name)
