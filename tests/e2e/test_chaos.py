@@ -35,8 +35,9 @@ def service(device, long, tmp_path_factory):
 
 
 def test_expired_jobs_leave_the_memory_of_gateway_worker_and_redis_flat(
-    service, long, record_property
+    start_service, long, record_property
 ):
+    service = start_service()  # A spare would warm up at some moment of its own.
     api = service.api
 
     def one_job(number):

@@ -48,7 +48,7 @@ def _workspace(signal: Spec, axes: list[int], copies: int) -> int:
         lines = signal.size // max(lengths) or 1
         buffers = min(2 * lines - 1, _MOST_BUFFERS) * spectrum // lines
         # An odd real length cannot be taken as a complex one of half as many points.
-        work = max(buffers, as_complex if lengths[-1] % 2 else spectrum)
+        work = max(buffers, 2 * as_complex if lengths[-1] % 2 else spectrum)
     # Several axes may have to be rearranged, and more than three take several passes.
     copies += (len(signal.shape) > 1) + (len(axes) > 3)
     return copies * spectrum + work + tables if signal.size else 0

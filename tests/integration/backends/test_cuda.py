@@ -116,7 +116,7 @@ def test_the_statuses_of_the_libraries_have_names(backend):
 def sum_of_ones(client, nbytes):
     """A job that needs this much memory, and stores next to nothing."""
     p = client.pipeline()
-    return p.submit(p.full(shape=[nbytes // 8], value=1, dtype="float64").sum())
+    return p.submit(p.full(shape=[nbytes // 8], value=1, dtype="float64").sum(), optimize=False)
 
 
 def answer(job):

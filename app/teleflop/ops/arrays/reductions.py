@@ -51,7 +51,7 @@ def partial_bytes(lines: int, length: int) -> int:
 
 def _sorting_bytes(x: Spec, *, has_rows: bool) -> int:
     """Several rows are sorted as one, each element with the number of its row beside it."""
-    return 3 * x.nbytes + 16 * x.size * has_rows
+    return 3 * x.nbytes + (x.nbytes + 16 * x.size) * has_rows
 
 
 def _require_candidates(x: Operand, axes: list[int]) -> None:

@@ -18,8 +18,10 @@ def dominant(rng, shape, dtype):
     return a + (np.eye(*shape[-2:]) * np.linspace(16, 28, shape[-1])).astype(dtype)
 
 
-def without_phases(function):
-    return lambda a: [abs(x) for x in function(a)]
+def rebuilt(a, uplo):
+    """Eigenvectors are determined only up to their phases, and the gaps between their values."""
+    values, vectors = linalg.eigh(a, uplo)
+    return values, vectors * values[..., None, :] @ vectors.mT.conj(), vectors.mT.conj() @ vectors
 
 
 def sorted_eigenvalues(a):
@@ -34,7 +36,7 @@ def test_functions_of_square_matrices_equal_numpys(client, shape, dtype):
     a = dominant(np.random.default_rng(1), shape, dtype)
     functions = [linalg.inv, linalg.det, linalg.slogdet, linalg.eigvalsh, sorted_eigenvalues]
     functions += [linalg.cholesky, partial(linalg.cholesky, upper=True), linalg.diagonal]
-    functions += [without_phases(partial(linalg.eigh, UPLO=uplo)) for uplo in "LU"]
+    functions += [partial(rebuilt, uplo=uplo) for uplo in "LU"]
     functions += [partial(linalg.matrix_power, n=n) for n in (-2, 0, 1, 5, 6)]
     if shape[-1]:
         functions += [partial(linalg.cond, p=p) for p in (None, -2, 1, "fro")]

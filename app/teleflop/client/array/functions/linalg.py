@@ -1,6 +1,6 @@
 """The solvers and factorisations of `np.linalg`.
 
-NumPy's `solve`, `inv` and `cholesky` compute at once: programs catch their LinAlgError on the spot.
+NumPy's `solve`, `inv`, `cholesky` and `eig` compute at once: programs catch their LinAlgError.
 Those of the array API, which has no such error, are lazy.
 """
 
@@ -139,13 +139,13 @@ def complex_eigvals(a: Array) -> Array:
 
 @implements(np.linalg.eig)
 def eig(a: Array) -> EigResult:
-    found = complex_eig(a)
+    compute(*(found := complex_eig(a)))
     return EigResult(*(x.real for x in found)) if _are_real(a, found.eigenvalues) else found
 
 
 @implements(np.linalg.eigvals)
 def eigvals(a: Array) -> Array:
-    values = complex_eigvals(a)
+    compute(values := complex_eigvals(a))
     return values.real if _are_real(a, values) else values
 
 
