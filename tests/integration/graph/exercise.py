@@ -1,4 +1,11 @@
-"""Runs fused kernels and replayed loops on the GPU, for compute-sanitizer to watch."""
+"""Runs fused kernels and replayed loops on the GPU, for compute-sanitizer to watch.
+
+Its argument is the tool. All but initcheck of version 2025.3 break down inside a conditional node:
+racecheck crashes, and synccheck reports threads that cannot diverge. So under those, a loop with
+`until` runs step by step.
+"""
+
+import sys
 
 import cupy
 import numpy as np
@@ -7,10 +14,21 @@ from support.graphs import RandomGraph
 from support.local import run_steps
 from teleflop.graph import Pipeline
 from teleflop_worker.backends.cuda.backend import CudaBackend
+from teleflop_worker.backends.recorder import Unrecordable
 from workloads import WORKLOADS
 
 backend = CudaBackend()
 cupy.cuda.set_allocator(None)  # A pool would hide an access past the end of an array.
+record_passes = backend.recorder.record_passes
+
+
+def unless_conditional(*arguments, has_until):
+    if has_until and sys.argv[1] != "initcheck":
+        raise Unrecordable
+    return record_passes(*arguments, has_until=has_until)
+
+
+backend.recorder.record_passes = unless_conditional
 
 
 def run(steps, stored, outputs):

@@ -20,12 +20,18 @@ Solver = Callable[[Array, bool], None]
 _EXACT_UP_TO = 16  # The whole inverse then costs less than the estimate,
 _EXACT_WORK = 64**3  # and so it does below this much work, since each round waits for the device.
 _MAX_ROUNDS = 5
+_SMALL = 64 * 64  # elements, which are copied and checked sooner than kernels are launched
+
+
+def on_host_if_small(backend: Backend, array: Array) -> Array:
+    """For a check whose verdict the host waits for in any case."""
+    return backend.download(array) if array.size <= _SMALL else array
 
 
 def require_finite(backend: Backend, **arrays: Array) -> None:
     """Before a solver runs, because some of them never return from NaN."""
     for name, array in arrays.items():
-        if not (finite := backend.xp.isfinite(array)).all():
+        if not (finite := _is_finite(backend, array)).all():
             index = np.unravel_index(int(finite.argmin()), array.shape)
             raise NotFinite(
                 f"{name}{list(map(int, index))} is NaN or infinite. A solver needs finite input.",
@@ -33,9 +39,19 @@ def require_finite(backend: Backend, **arrays: Array) -> None:
             )
 
 
+def are_finite(backend: Backend, array: Array) -> bool:
+    return bool(_is_finite(backend, array).all())
+
+
+def _is_finite(backend: Backend, array: Array) -> Array:
+    array = on_host_if_small(backend, array)
+    return (np if isinstance(array, np.ndarray) else backend.xp).isfinite(array)
+
+
 def column_sums(backend: Backend, stack: Array) -> Array:
     """The 1-norm of each column, in float64."""
-    return backend.xp.abs(stack).sum(axis=-1, dtype=np.float64)
+    with np.errstate(all="ignore"):
+        return abs(on_host_if_small(backend, stack)).sum(axis=-1, dtype=np.float64)
 
 
 def one_norms(backend: Backend, stack: Array) -> NDArray[np.float64]:
@@ -43,6 +59,8 @@ def one_norms(backend: Backend, stack: Array) -> NDArray[np.float64]:
 
 
 def identities(backend: Backend, count: int, n: int, dtype: Any) -> Array:
+    if count * n * n <= _SMALL and count:
+        return backend.upload(np.tile(np.eye(n, dtype=dtype), (count, 1, 1)))
     return backend.xp.broadcast_to(backend.xp.eye(n, dtype=dtype), (count, n, n)).copy()
 
 

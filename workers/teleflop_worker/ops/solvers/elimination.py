@@ -146,8 +146,8 @@ def _backward_errors(context: Context, a: Array, x: Array, b: Array, factors: _F
     scalars = {"alpha": np.array(-1, a.dtype), "beta": np.array(1, a.dtype)}
     rest = gemm(backend, a=a, b=x, c=b, **scalars, trans_a="none", trans_b="none", precision="full")
     of_rest, of_x, of_b = (
-        backend.download(conditioning.column_sums(backend, column_major(each, copy=False)))
-        for each in (rest, x, b)
+        backend.download(conditioning.column_sums(backend, column_major(near, copy=False)))
+        for near in (conditioning.on_host_if_small(backend, each) for each in (rest, x, b))
     )
     with np.errstate(all="ignore"):
         ratios = np.where(of_rest == 0, 0, of_rest / (factors.norms[:, None] * of_x + of_b))

@@ -8,7 +8,7 @@ import numpy as np
 from teleflop.arrays import Shape
 from teleflop.ops.solvers import holds_vectors
 from teleflop_worker.backends.interface import Array, Backend
-from teleflop_worker.ops.solvers.conditioning import require_finite
+from teleflop_worker.ops.solvers.conditioning import are_finite, require_finite
 
 
 def transposed(a: Array) -> Array:
@@ -52,7 +52,7 @@ def hermitian(backend: Backend, a: Array, uplo: str) -> Array:
     stack = column_major(a, copy=True)
     backend.mirror(stack, upper=uplo != "upper", conjugate=True)
     full = transposed(stack.reshape(a.shape))
-    if not backend.xp.isfinite(stack).all():
+    if not are_finite(backend, stack):
         require_finite(backend, a=triangle(backend, full, uplo))
     return full
 
