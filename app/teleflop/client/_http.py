@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
+from http.client import HTTPException, HTTPResponse, IncompleteRead
 from typing import Any, BinaryIO, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -17,7 +18,6 @@ import orjson
 from numpy.typing import NDArray
 
 from teleflop.client._pool import Pool
-from teleflop.client._reply import Reply
 from teleflop.errors import InvalidRequest, TeleflopError, Unavailable
 
 T = TypeVar("T")
@@ -25,6 +25,7 @@ T = TypeVar("T")
 READ_TIMEOUT = 300.0
 
 _STREAMS = 16
+_BLOCK_BYTES = 2**20
 _RETRY_SECONDS = 15.0
 _FIRST_CONTACT_SECONDS = 0.4
 _QUOTA_SECONDS = 3600.0
@@ -106,17 +107,19 @@ class Http:
     ) -> None:
         """GET a body into a file. `report` is told how many bytes have been written."""
 
-        def write(reply: Reply) -> OSError | None:
+        def write(reply: HTTPResponse) -> OSError | None:
             written = 0
             try:
-                for block in reply.blocks():
+                while block := reply.read(_BLOCK_BYTES):
                     try:
                         into.write(block)
                         report(written := written + len(block))
                     except OSError as error:  # It is the file's, and no reason to ask again.
                         return error
-            except OSError as error:
-                raise self._broken(error) from None
+                if reply.length:
+                    raise IncompleteRead(b"")
+            except (OSError, HTTPException) as error:
+                raise self._broken(_cause(error)) from None
             return None
 
         if failure := self._request("GET", path, query, None, None, write, converts=True):
@@ -133,14 +136,15 @@ class Http:
         """GET these bytes of a body, into the same place in a buffer."""
         breaks: list[Exception] = []
 
-        def fill(reply: Reply) -> None:
-            if reply.headers.get("content-length") != str(stop - start):
+        def fill(reply: HTTPResponse) -> None:
+            if reply.length != stop - start:
                 raise self._broken("the Range was not honoured")
             try:
-                reply.read_into(into.data[start:stop])
-            except OSError as error:
+                if reply.readinto(into.data[start:stop]) < stop - start:
+                    raise IncompleteRead(b"")
+            except (OSError, HTTPException) as error:
                 breaks.append(error)  # A gateway may have died, but a damaged part stays so.
-                raise (self._broken(error) if len(breaks) > 2 else error) from None
+                raise (self._broken(_cause(error)) if len(breaks) > 2 else error) from None
 
         self._request("GET", path, query, None, {"Range": f"bytes={start}-{stop - 1}"}, fill)
 
@@ -155,7 +159,7 @@ class Http:
         query: Mapping[str, Any] | None,
         body: bytes | memoryview | None,
         headers: Mapping[str, str] | None,
-        read: Callable[[Reply], T],
+        read: Callable[[HTTPResponse], T],
         *,
         converts: bool = False,
     ) -> T:
@@ -168,14 +172,13 @@ class Http:
             began, reply = time.monotonic(), None
             try:
                 connection = connection or self._pool.connect()
-                if connection.gettimeout() != timeout:  # Setting it is a system call.
-                    connection.settimeout(timeout)
-                reply = self._pool.send(connection, method, target, headers or {}, body or b"")
+                connection.sock.settimeout(timeout)
+                reply = self._pool.send(connection, method, target, headers or {}, body)
                 self._was_reached = True
                 if 200 <= reply.status < 300:
                     return read(reply)
                 failure, pause = self._refusal(reply)
-            except OSError as error:
+            except (OSError, HTTPException) as error:
                 reply = None
                 if connection and isinstance(error, TimeoutError) and not error.errno:
                     raise Unavailable(f"{self.url} did not answer within {timeout:g} s.") from None
@@ -187,7 +190,7 @@ class Http:
                     budget.renew()
             finally:
                 if connection:
-                    self._pool.release(connection, reply)
+                    self._pool.release(connection, is_reusable=bool(reply and reply.isclosed()))
             if pause is None or not budget.allows(pause, failure, self._was_reached):
                 raise failure
             time.sleep(pause * random.uniform(1, 1.25))
@@ -199,30 +202,30 @@ class Http:
             self._pool.close()
             self._process, self._threads = os.getpid(), ThreadPoolExecutor(_STREAMS, "teleflop")
 
-    def _parsed(self, reply: Reply) -> Any:
+    def _parsed(self, reply: HTTPResponse) -> Any:
         try:
-            return orjson.loads(b"".join(reply.blocks()) or b"null")
+            return orjson.loads(reply.read() or b"null")
         except orjson.JSONDecodeError:
             raise self._unexpected(reply) from None
 
-    def _refusal(self, reply: Reply) -> tuple[TeleflopError, float | None]:
+    def _refusal(self, reply: HTTPResponse) -> tuple[TeleflopError, float | None]:
         """The error, and the seconds after which to ask again, if that may help."""
-        if reply.headers.get("content-type") != "application/problem+json":
+        if reply.getheader("Content-Type") != "application/problem+json":
             return self._unexpected(reply), 1 if reply.status in (502, 503) else None
         try:
             error = TeleflopError.from_problem(self._parsed(reply))
         except (KeyError, TypeError):
             return self._unexpected(reply), None
         is_transient = reply.status == 503 or error.members.get("quota") == "rate"
-        after = reply.headers.get("retry-after", "")
+        after = reply.getheader("Retry-After", "")
         can_wait = is_transient and after.isdecimal() and not error.members.get("lasting")
         return error, int(after) if can_wait else None
 
-    def _unexpected(self, reply: Reply) -> TeleflopError:
+    def _unexpected(self, reply: HTTPResponse) -> TeleflopError:
         status = f"{reply.status} {reply.reason[:100]}".strip()
         if reply.status in (407, 502, 503, 504):
             return TeleflopError(f"A proxy answered {status} for {self.url}.")
-        moved = f" It points to {to!r}." if (to := reply.headers.get("location")) else ""
+        moved = f" It points to {to!r}." if (to := reply.getheader("Location")) else ""
         return TeleflopError(f"{self.url} answered {status}, and is not Teleflop.{moved}")
 
     def _unreachable(self, error: Exception) -> Unavailable:
@@ -231,10 +234,16 @@ class Http:
             remedy = "To trust a certificate of your own, name its file in SSL_CERT_FILE."
         elif proxy := self._pool.proxy:
             remedy = f"To go round the proxy {proxy[0]}, name the service's host in NO_PROXY."
-        return Unavailable(f"Teleflop at {self.url} cannot be reached: {error}. {remedy}")
+        return Unavailable(f"Teleflop at {self.url} cannot be reached: {_cause(error)}. {remedy}")
 
-    def _broken(self, cause: object) -> Unavailable:
+    def _broken(self, cause: str) -> Unavailable:
         return Unavailable(f"A download from {self.url} broke off: {cause}.")
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, IncompleteRead):
+        return "the connection closed before the reply ended"
+    return str(error) if isinstance(error, OSError) else "the reply is not HTTP"
 
 
 @lru_cache(64)

@@ -1,7 +1,7 @@
 """Kept connections to one service, directly or through the proxy that the environment names.
 
-http.client opens them. Its own requests leave in two packets and its replies are parsed as e-mail,
-which a small job feels. urllib3 is slower still, and copies every byte of a download.
+They are http.client's. urllib3 takes nearly twice as long over a small request, and copies every
+byte of a download.
 """
 
 import base64
@@ -11,17 +11,41 @@ import socket
 import ssl
 import weakref
 from collections.abc import Mapping
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from http.client import HTTPConnection, HTTPResponse, HTTPSConnection
+from typing import Any
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
-from teleflop.client._reply import NOT_HTTP, Reply
 from teleflop.errors import InvalidRequest, quoted
 
 _CONNECT_SECONDS = 10
 _MAX_IDLE = 64
 _JOINED_BYTES = 2**17  # A longer body is not worth copying behind its head.
 _PORTS = {"http": 80, "https": 443}
+
+
+class Connection(HTTPConnection):
+    """It can send a request's head and body in one packet, so that a gateway wakes only once."""
+
+    _held: list[bytes] | None = None
+
+    def end_with(self, body: bytes | memoryview | None) -> None:
+        if not body or len(body) > _JOINED_BYTES:
+            return self.endheaders(body)
+        self._held = pieces = list[bytes]()
+        self.endheaders(body)
+        self._held = None
+        return self.send(b"".join(pieces))
+
+    def send(self, data: Any) -> None:
+        if self._held is None:
+            super().send(data)
+        else:
+            self._held.append(data)
+
+
+class _SecureConnection(Connection, HTTPSConnection):
+    pass
 
 
 class Pool:
@@ -41,48 +65,46 @@ class Pool:
             if not self._tls:  # There is no tunnel, so the proxy reads each request.
                 self._headers |= self._proxy_headers
                 self._prefix = f"http://{authority}{self._prefix}"
-        self._idle: list[socket.socket] = []
+        self._idle: list[Connection] = []
         weakref.finalize(self, _close_all, self._idle)
 
-    def take_idle(self) -> socket.socket | None:
+    def take_idle(self) -> Connection | None:
         try:
             return self._idle.pop()
         except IndexError:
             return None
 
-    def connect(self) -> socket.socket:
+    def connect(self) -> Connection:
         address = self.proxy or self._address
-        connection = HTTPConnection(*address, _CONNECT_SECONDS)
+        connection = Connection(*address, _CONNECT_SECONDS)
         if self._tls:
-            connection = HTTPSConnection(*address, timeout=_CONNECT_SECONDS, context=self._tls)
+            connection = _SecureConnection(*address, timeout=_CONNECT_SECONDS, context=self._tls)
             if self.proxy:
                 connection.set_tunnel(*self._address, self._proxy_headers)
-        try:
-            connection.connect()
-        except HTTPException:
-            raise ConnectionError(NOT_HTTP) from None
+        connection.connect()
         connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-        return connection.sock
+        return connection
 
     def send(
         self,
-        connection: socket.socket,
+        connection: Connection,
         method: str,
         target: str,
         headers: Mapping[str, str],
-        body: bytes | memoryview,
-    ) -> Reply:
-        """`target` must be quoted, and no header may hold a line break."""
-        fields = {**self._headers, **headers, "Content-Length": len(body)}
-        lines = "".join([f"{name}: {value}\r\n" for name, value in fields.items()])
-        head = f"{method} {self._prefix}{target} HTTP/1.1\r\n{lines}\r\n".encode()
+        body: bytes | memoryview | None,
+    ) -> HTTPResponse:
+        """The reply, read up to its body."""
+        connection.putrequest(method, self._prefix + target, True, skip_accept_encoding=True)
+        for header in (*self._headers.items(), *headers.items()):
+            connection.putheader(*header)
+        if method != "GET":
+            connection.putheader("Content-Length", str(len(body or b"")))
         with contextlib.suppress(ConnectionError):  # A refusal may come before the body's end.
-            for piece in (head + body,) if len(body) <= _JOINED_BYTES else (head, body):
-                connection.sendall(piece)
-        return Reply(connection)
+            connection.end_with(body)
+        return connection.getresponse()
 
-    def release(self, connection: socket.socket, reply: Reply | None) -> None:
-        if reply and reply.is_reusable and len(self._idle) < _MAX_IDLE:
+    def release(self, connection: Connection, *, is_reusable: bool) -> None:
+        if is_reusable and connection.sock and len(self._idle) < _MAX_IDLE:
             self._idle.append(connection)
         else:
             connection.close()
@@ -91,7 +113,7 @@ class Pool:
         _close_all(self._idle)
 
 
-def _close_all(connections: list[socket.socket]) -> None:
+def _close_all(connections: list[Connection]) -> None:
     while connections:
         connections.pop().close()
 

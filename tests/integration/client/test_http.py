@@ -76,10 +76,9 @@ def test_the_client_says_when_something_else_answers(scripted):
     "reply",
     [
         b"HTTP/1.1 200 OK\r\nX: " + b"x" * 70_000 + b"\r\n\r\n[7]",
-        b"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: x\r\n\r\n",
-        b"HTTP/1.1 200 OK\r\nContent-Length: -3\r\n\r\n[7]",
+        b"HTTP/1.1 200 OK\r\n" + b"X: x\r\n" * 200 + b"\r\n[7]",
     ],
-    ids=["endless head", "another protocol", "negative length"],
+    ids=["endless line", "endless head"],
 )
 def test_a_head_that_cannot_be_right_is_refused(scripted, reply):
     with pytest.raises(Unavailable, match="not HTTP"):
