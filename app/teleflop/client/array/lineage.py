@@ -16,8 +16,8 @@ from teleflop.client.array.values import Value
 _MAX_JOBS, _MAX_SECONDS = 200, 30
 """With a longer line of jobs behind them, results are written to the store."""
 
-_MAX_BYTES = 2**30
-"""So they are with more of stored arrays behind them, other than those that their job read."""
+_MAX_BYTES, _STREAM_JOBS = 2**30, 4
+"""So they are with more of earlier uploads behind them, once so many jobs have each added some."""
 
 _numbers = count()
 
@@ -56,7 +56,10 @@ class Recipe:
         self.seconds: float = max((each.seconds for each in earlier), default=0)
         own = {origin for origin in self.inputs if origin.kept}
         self._kept: set[Origin] = own.union(*(each._kept for each in set(earlier)))
-        self._holds_much = sum(origin.nbytes for origin in self._kept - own) > _MAX_BYTES
+        adds = len(self._kept) > max((len(each._kept) for each in earlier), default=0)
+        self._additions: int = adds + max((each._additions for each in earlier), default=0)
+        is_stream = adds and self._additions >= _STREAM_JOBS
+        self._holds_much = is_stream and sum(x.nbytes for x in self._kept - own) > _MAX_BYTES
 
     @property
     def is_long(self) -> bool:

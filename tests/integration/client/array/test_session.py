@@ -114,6 +114,15 @@ def test_a_stream_of_uploads_is_not_kept(gpu, monkeypatch):
     np.testing.assert_allclose(total.numpy(), 100 * START)
 
 
+def test_results_stay_on_the_card_however_large_the_uploads_behind_them(gpu, monkeypatch):
+    monkeypatch.setattr(lineage, "_MAX_BYTES", 1)
+    teleflop.compute(x := gpu.asarray(START) * 2)
+    teleflop.compute(y := gpu.asarray(START) * 3)
+    for _ in range(6):
+        teleflop.compute(x := x + y)
+        assert not next(gpu.jobs()).outputs.popitem()[1].durable
+
+
 def test_more_arrays_are_read_than_a_job_may_name(gpu):
     parts = [gpu.asarray(np.full(1100, n)) for n in range(1001)]  # too long to be carried
     assert int(np.stack(parts).sum()) == 1100 * 500_500
