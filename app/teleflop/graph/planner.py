@@ -1,6 +1,8 @@
 """From a request to a plan: shape inference, and then the passes."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+import gc
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from teleflop.arrays import Spec
@@ -23,8 +25,9 @@ def make_plan(
     *,
     optimize: bool = True,
 ) -> Planned:
-    graph, constants = infer(pipeline, stored, limits)
-    plan = lower(graph, constants, limits, optimize=optimize)
+    with _without_collections():
+        graph, constants = infer(pipeline, stored, limits)
+        plan = lower(graph, constants, limits, optimize=optimize)
     return Planned.of(plan, list(stored), [constant.pieces for constant in constants])
 
 
@@ -42,3 +45,15 @@ def lower(
     return Plan(
         graph.nodes, inputs, layouts, graph.outputs, peak, limit, optimize, estimate(graph), least
     )
+
+
+@contextlib.contextmanager
+def _without_collections() -> Iterator[None]:
+    """Python's collector would walk a long graph again and again, and find next to nothing."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
