@@ -51,13 +51,13 @@ def backlog(gpu: Client, count: int) -> None:
     with p.repeat(10**9, x=0.0) as loop:
         loop.x += 1
     blocker = p.submit(loop.x)
-    jobs = [gpu.submit("copy", x=[1], ttl=1) for _ in range(count)]
+    jobs = [gpu.submit("copy", x=[1], ttl=1, priority="low") for _ in range(count)]
     blocker.cancel()
     jobs[-1].wait()
 
 
 def main() -> int:
-    with service(device="auto", gateways=1, resident_bytes=0) as gpu:
+    with service(device="auto", gateways=1, resident_bytes=0, spare=False) as gpu:
         table = Table("Work", "Seconds", "Tenfold", "Peak MB of the service", "Tenfold")
         for title, work, size in [
             ("An array of 100 MiB, up and down", array, 100),
