@@ -20,7 +20,7 @@ def test_compute_sanitizer_finds_nothing(folder, tool):
     options = [f"--tool={tool}", "--error-exitcode=1", "--report-api-errors=no"]
     command = ["compute-sanitizer", *options, sys.executable]
     run = subprocess.run(
-        [*command, "-m", f"integration.{folder}.exercise", tool],
+        [*command, "-m", f"integration.{folder}.exercise"],
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
         cwd=ROOT / "tests",
         capture_output=True,

@@ -1,11 +1,9 @@
 """Runs fused kernels and replayed loops on the GPU, for compute-sanitizer to watch.
 
-Its argument is the tool. All but initcheck of version 2025.3 break down inside a conditional node:
-racecheck crashes, and synccheck reports threads that cannot diverge. So under those, a loop with
-`until` runs step by step.
+Version 2025.3 breaks down inside a conditional node: it crashes or faults with no report, on graphs
+that are clean without that node and that run without the tool. So here a loop with `until` runs step
+by step.
 """
-
-import sys
 
 import cupy
 import numpy as np
@@ -23,7 +21,7 @@ record_passes = backend.recorder.record_passes
 
 
 def unless_conditional(*arguments, has_until):
-    if has_until and sys.argv[1] != "initcheck":
+    if has_until:
         raise Unrecordable
     return record_passes(*arguments, has_until=has_until)
 
