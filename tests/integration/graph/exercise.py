@@ -1,8 +1,8 @@
 """Runs fused kernels and replayed loops on the GPU, for compute-sanitizer to watch.
 
-Version 2025.3 breaks down inside a conditional node: it crashes or faults with no report, on graphs
-that are clean without that node and that run without the tool. So here a loop with `until` runs step
-by step.
+Version 2025.3 breaks down inside a conditional node: it crashes or faults with no report, on
+graphs that are clean without that node and that run without the tool. So here a loop with `until`
+runs step by step.
 """
 
 import cupy
