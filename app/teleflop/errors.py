@@ -15,6 +15,8 @@ class TeleflopError(Exception):
     status: int = 500
     retry_after = 1
     """Seconds, where the status is 429 or 503."""
+    job_id: str | None = None
+    """In the client, the job whose call or wait this ended."""
     _by_code: ClassVar[dict[str, type["TeleflopError"]]] = {}
 
     def __init__(self, detail: str, *, field: str | None = None, step: str | None = None) -> None:

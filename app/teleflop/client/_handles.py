@@ -24,7 +24,7 @@ from teleflop.errors import Cancelled, InvalidRequest, TeleflopError, TeleflopWa
 from teleflop.formats import array_object
 from teleflop.jobs import Status
 
-LONGEST_WAIT = 60
+LONGEST_WAIT = 25  # Proxies commonly give up on a reply after 30 or 60 s.
 
 _PADDED_BYTES = 64 * 2**20  # the most that a batch of big integers may waste on equal widths
 _SHOWN_VALUES = 12
@@ -178,6 +178,15 @@ for _name in (*_OTHERS.split(), *(side + name for name in _BINARY.split() for si
     setattr(RemoteArray, f"__{_name}__", _as_on_an_array(f"__{_name}__"))
 
 
+def of_job(error: TeleflopError, job_id: str) -> TeleflopError:
+    """Name the job in an error, so that the caller can come back for its result."""
+    error.job_id = job_id
+    if job_id not in error.detail:
+        error.detail += f" The job is {job_id}."
+        error.args = (error.detail,)
+    return error
+
+
 class Job:
     """A job, as it stood when it was last asked about."""
 
@@ -224,7 +233,7 @@ class Job:
             if time.monotonic() >= deadline and not Status(self.status).is_final:
                 raise TimeoutError(f"{self.id} is still {self.status} after {timeout} s.")
         if self.status == Status.CANCELLED:
-            raise Cancelled(f"{self.id} was cancelled.")
+            raise of_job(Cancelled(f"{self.id} was cancelled."), self.id)
         if self.error:
             raise self.error
         while self._warnings:
@@ -243,7 +252,11 @@ class Job:
 
     def _poll(self, wait: float) -> Self:
         query = {"wait": round(wait, 3), "values": "base64"}
-        self._update(self._http.json("GET", f"/v1/jobs/{self.id}", query))
+        try:
+            self._update(self._http.json("GET", f"/v1/jobs/{self.id}", query))
+        except TeleflopError as error:
+            of_job(error, self.id)
+            raise
         return self
 
     def _update(self, reply: Mapping[str, Any]) -> None:
@@ -254,4 +267,6 @@ class Job:
         self.timings, self.worker = fields["timings"], fields.get("worker")
         self.outputs = {name: RemoteArray(self._http, a) for name, a in fields["outputs"].items()}
         self.error = fields["error"] and TeleflopError.from_problem(fields["error"])
+        if self.error:
+            self.error.job_id = self.id
         self._warnings = list(fields["warnings"])

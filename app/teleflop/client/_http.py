@@ -18,7 +18,7 @@ import orjson
 from numpy.typing import NDArray
 
 from teleflop.client._pool import Pool
-from teleflop.errors import InvalidRequest, TeleflopError, Unavailable
+from teleflop.errors import InvalidRequest, TeleflopError, TooLarge, Unavailable
 
 T = TypeVar("T")
 
@@ -30,6 +30,13 @@ _RETRY_SECONDS = 15.0
 _FIRST_CONTACT_SECONDS = 0.4
 _QUOTA_SECONDS = 3600.0
 _LONG_SECONDS = 2.0
+_PROXY_ERRORS: dict[int, tuple[type[TeleflopError], str]] = {
+    407: (TeleflopError, ""),
+    413: (TooLarge, " Raise its limit on request bodies: in nginx, `client_max_body_size 0`."),
+    502: (Unavailable, ""),
+    503: (Unavailable, ""),
+    504: (Unavailable, " If the service is up, raise the timeout: in nginx, `proxy_read_timeout`."),
+}
 
 
 class _RetryBudget:
@@ -165,7 +172,8 @@ class Http:
     ) -> T:
         self._reset_after_fork()
         query, budget, backoff = query or {}, _RetryBudget(), 0.05
-        target = _target(path, tuple([(k, str(v)) for k, v in query.items() if v is not None]))
+        pairs = tuple([(k, str(v)) for k, v in query.items() if v is not None])
+        target = _target(path, pairs)
         timeout = None if converts else self._read_timeout + query.get("wait", 0)
         while True:
             was_idle = (connection := self._pool.take_idle()) is not None
@@ -178,6 +186,8 @@ class Http:
                 if 200 <= reply.status < 300:
                     return read(reply)
                 failure, pause = self._refusal(reply)
+                if reply.status == 504:  # The proxy will not wait so long for a job.
+                    target = _target(path, tuple([pair for pair in pairs if pair[0] != "wait"]))
             except (OSError, HTTPException) as error:
                 reply = None
                 if connection and isinstance(error, TimeoutError) and not error.errno:
@@ -211,7 +221,7 @@ class Http:
     def _refusal(self, reply: HTTPResponse) -> tuple[TeleflopError, float | None]:
         """The error, and the seconds after which to ask again, if that may help."""
         if reply.getheader("Content-Type") != "application/problem+json":
-            return self._unexpected(reply), 1 if reply.status in (502, 503) else None
+            return self._unexpected(reply), 1 if reply.status in (502, 503, 504) else None
         try:
             error = TeleflopError.from_problem(self._parsed(reply))
         except (KeyError, TypeError):
@@ -223,8 +233,9 @@ class Http:
 
     def _unexpected(self, reply: HTTPResponse) -> TeleflopError:
         status = f"{reply.status} {reply.reason[:100]}".strip()
-        if reply.status in (407, 502, 503, 504):
-            return TeleflopError(f"A proxy answered {status} for {self.url}.")
+        if reply.status in _PROXY_ERRORS:
+            kind, remedy = _PROXY_ERRORS[reply.status]
+            return kind(f"A proxy answered {status} for {self.url}.{remedy}")
         moved = f" It points to {to!r}." if (to := reply.getheader("Location")) else ""
         return TeleflopError(f"{self.url} answered {status}, and is not Teleflop.{moved}")
 

@@ -10,7 +10,7 @@ import orjson
 
 from teleflop.arrays import INLINE_BYTES, DType
 from teleflop.client._encoding import ToUpload, as_file
-from teleflop.client._handles import LONGEST_WAIT, Job, RemoteArray
+from teleflop.client._handles import LONGEST_WAIT, Job, RemoteArray, of_job
 from teleflop.client._http import Http
 from teleflop.client._transfer import upload
 from teleflop.errors import NotFound, QuotaExceeded, TeleflopError, TeleflopWarning, about
@@ -93,7 +93,11 @@ def call(http: Http, path: str, body: Any, options: Mapping[str, Any]) -> dict[s
         raise
     values = {}
     for name, output in job.outputs.items():
-        array = output.numpy()
+        try:
+            array = output.numpy()
+        except TeleflopError as error:
+            of_job(error, job.id)
+            raise
         values[name] = array.tolist() if output.dtype == DType.BIGINT else array[()]
     if any(getattr(value, "nbytes", 0) > INLINE_BYTES for value in values.values()):
         http.later("DELETE", f"/v1/jobs/{job.id}")

@@ -17,7 +17,7 @@ import pytest
 
 from teleflop import Client, TeleflopError
 from teleflop.client._http import Http
-from teleflop.errors import InvalidRequest, Unavailable
+from teleflop.errors import Cancelled, InvalidRequest, SingularMatrix, Unavailable
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\n[7]"
 CUT_SHORT = b"HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\n["
@@ -109,10 +109,22 @@ assert array.numpy().sum() == 10**6"""
     subprocess.run([sys.executable, "-c", code], check=True, timeout=60)
 
 
-def test_a_proxys_own_failure_is_named(scripted):
-    http = scripted(b"HTTP/1.1 504 Gateway Timeout\r\nContent-Length: 0\r\n\r\n")
-    with pytest.raises(TeleflopError, match="A proxy answered 504 Gateway Timeout"):
+def test_a_proxys_own_failure_is_retried_and_then_named(scripted, monkeypatch):
+    timeout = b"HTTP/1.1 504 Gateway Timeout\r\nConnection: close\r\n\r\n"
+    http = scripted(timeout, OK, timeout)
+    assert http.json("GET", "/") == [7]
+    monkeypatch.setattr("teleflop.client._http._RETRY_SECONDS", 0)
+    with pytest.raises(Unavailable, match=r"A proxy answered 504 Gateway.*proxy_read_timeout"):
         http.json("GET", "/")
+
+
+def test_the_error_of_a_job_that_fails_or_is_cancelled_has_its_id(service):
+    with pytest.raises(SingularMatrix) as caught:
+        service.client.solve(a=[[1, 2], [2, 4]], b=[1, 2])
+    assert service.client.job(caught.value.job_id).error.code == "singular_matrix"
+    with service.suspended(), pytest.raises(Cancelled) as caught:
+        (job := service.client.submit("eye", n=1)).cancel().wait()
+    assert caught.value.job_id == job.id
 
 
 def test_a_download_that_is_cut_short_is_never_taken_for_whole(scripted):
