@@ -13,6 +13,7 @@ from teleflop.arrays import DType, kind_of
 from teleflop.cli.output import note
 from teleflop.client._handles import RemoteArray
 from teleflop.client._http import Http
+from teleflop.client._transfer import STANDARD_INPUT
 from teleflop.errors import InvalidRequest, TeleflopError, UnsupportedDtype, nearest
 from teleflop.formats.options import Format, ReadOptions
 from teleflop.formats.writing import DEFAULT_FORMATS, FILES
@@ -50,7 +51,7 @@ class Source:
     @classmethod
     def named(cls, word: str, how: str) -> "Source":
         # A shell does not expand the ~ of NAME=~/FILE. Path's own method fails for a ~stranger.
-        path = "/dev/stdin" if word == "-" else os.path.expanduser(word)  # noqa: PTH111
+        path = STANDARD_INPUT if word == "-" else os.path.expanduser(word)  # noqa: PTH111
         return cls(Path(path), how)
 
     def set(self, option: str, value: str) -> None:

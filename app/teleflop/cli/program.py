@@ -14,15 +14,15 @@ import typer
 from teleflop.cli import commands
 from teleflop.cli.output import report
 from teleflop.errors import Forbidden, TeleflopError, Unauthorized, Unavailable
-from teleflop.processes import configure_logging
 from teleflop.version import VERSION
 
 _BROKEN_PIPE = 141  # as if SIGPIPE had ended it
 _EXIT_CODES = {Unavailable: 3, Unauthorized: 4, Forbidden: 4}
+_SERVER_COMMANDS = {"demo", "doctor", "gateway", "keys", "move", "serve", "worker", "workers"}
+"""The client's own install has none of these."""
 
 
 def run(args: list[str]) -> int:
-    configure_logging()
     _configure_streams()
     try:
         code = _dispatch(args)
@@ -56,6 +56,8 @@ def _dispatch(args: list[str]) -> int:
     )
     app.callback()(_top)
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+    if args and args[0] in _SERVER_COMMANDS:
+        _prepare_server_command(args[0], is_installed=args[0] in names)
     for name in set(names) & set(args[:1]) or names:
         command = importlib.import_module(f"{commands.__name__}.{name}").command
         if isinstance(command, typer.Typer):
@@ -74,6 +76,18 @@ def _dispatch(args: list[str]) -> int:
             raise
         return ending.code or 0
     return 0
+
+
+def _prepare_server_command(name: str, *, is_installed: bool) -> None:
+    if not is_installed:
+        raise TeleflopError(
+            f"`teleflop {name}` is part of the service, and only the client is installed. "
+            "On Linux, run `pip uninstall teleflop-client`, then `pip install .` at the top of "
+            "Teleflop's repository. To use a service that runs elsewhere, set TELEFLOP_URL."
+        )
+    from teleflop.processes import configure_logging
+
+    configure_logging()
 
 
 def _top(

@@ -2,6 +2,7 @@
 
 import operator
 import os
+import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from teleflop.arrays import INLINE_BYTES, DType, check_shape, to_bytes
 from teleflop.client._handles import RemoteArray
+from teleflop.client._transfer import STANDARD_INPUT
 from teleflop.errors import InvalidRequest, TeleflopError, UnsupportedDtype
 from teleflop.formats import array_object
 from teleflop.formats.inline import EXACT_INTEGERS, Inline, from_items, from_nested
@@ -99,6 +101,8 @@ def as_file(value: Any) -> tuple[memoryview, dict[str, Any]]:
     """The bytes and the query that store a value. A contiguous array is not copied."""
     if isinstance(value, str | os.PathLike):
         path = Path(value)
+        if path == STANDARD_INPUT and not path.exists():  # Windows has no name for it.
+            return memoryview(sys.stdin.buffer.read()), {}
         is_mappable = path.is_file() and path.stat().st_size > 0
         return np.memmap(path, mode="r").data if is_mappable else memoryview(path.read_bytes()), {}
     array = as_array(value)

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import wait
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from teleflop.client._http import Http
 from teleflop.client._progress import progress
 from teleflop.errors import TeleflopError
 from teleflop.formats.binary import NPY_MAGIC
+
+STANDARD_INPUT = Path("/dev/stdin")
 
 _WHOLE_BYTES = 3 * 2**20  # Up to here, the two extra requests cost more than parts save.
 _WHOLE_TEXT_BYTES = 64 * 2**20

@@ -99,7 +99,7 @@ def _value(kind: type[ops.Op], name: str, word: str) -> Any:
     if not (takes_arrays and isinstance(value, str)) or read_number(value) is not None:
         return value
     source = Source.named(word.removeprefix("@"), f"Write an option as {name}.OPTION=VALUE.")
-    if word and source.path.exists():
+    if word == "-" or (word and source.path.exists()):
         return source
     if not value.startswith(ARRAY_PREFIX):
         raise InvalidRequest(
