@@ -10,6 +10,8 @@ from itertools import product
 from operator import attrgetter
 from typing import Any
 
+import msgpack
+
 from teleflop.arrays import INLINE_BYTES
 from teleflop.db.client import MAX_CONNECTIONS, AsyncRedisClient
 from teleflop.db.errors import TRANSIENT
@@ -25,7 +27,7 @@ from teleflop.errors import (
     over_storage,
     quoted,
 )
-from teleflop.jobs import JOB_PREFIX, Device, JobWarning, Keep, PackedPlan, Priority, new_id
+from teleflop.jobs import JOB_PREFIX, Device, JobWarning, Keep, PackedPlan, Priority, Status, new_id
 from teleflop.queue.records import WARNINGS, JobRecord, WorkerRecord
 from teleflop.queue.rq_format import job_fields
 from teleflop.storage.arrays import Arrays
@@ -157,20 +159,33 @@ class Jobs:
             **self._quotas,
         )
         if not is_quick:
-            return _accepted(*await self._redis.pipeline(enqueue))
-        async with self._quick_waits:  # A short job is queued, awaited and read in one trip.
-            reply, _, later = await self._redis.pipeline(
-                enqueue,
-                ("BLPOP", f"tf:done:{job_id}", 0.05),
-                fcall("get_job", owner=job.owner, id=job_id),
-                optional=2,  # By then the job is accepted.
-            )
-        return JobRecord.from_reply(later) if later else _accepted(reply)
+            (reply,) = await self._redis.pipeline(enqueue)
+        else:
+            async with self._quick_waits:  # A short job is queued, awaited and read in one trip.
+                done = "BLPOP", f"tf:done:{job_id}", 0.05  # By then the job is accepted.
+                reply, token = await self._redis.pipeline(enqueue, done, optional=1)
+            # A worker of an earlier release sends a token that unpacks to a number.
+            if token and isinstance(ended := msgpack.unpackb(token[1], raw=True), list):
+                return JobRecord.from_reply(ended)
+        return _queued(job_id, job, int(reply[1])) if reply[0] == b"queued" else _accepted(reply)
 
     async def _read(self, command: str, owner: str, job_id: str, watch: bool = False) -> JobRecord:
         if reply := await self._call(command, owner=owner, id=job_id, watch=watch):
             return JobRecord.from_reply(reply)
         raise _no_such_job(job_id)
+
+
+def _queued(job_id: str, job: Submission, created_us: int) -> JobRecord:
+    return JobRecord(
+        id=job_id,
+        op=job.description,
+        status=Status.QUEUED,
+        priority=job.priority.value,
+        device=job.device.value,
+        created_us=created_us,
+        notes=job.notes,
+        keeps_outputs=job.keep is Keep.DEVICE,
+    )
 
 
 def _accepted(reply: Sequence[Any]) -> JobRecord:

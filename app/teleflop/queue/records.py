@@ -39,7 +39,7 @@ class Report:
         return _REPORT.dump_json(self, exclude_defaults=True)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class JobRecord:
     """A job as it stands. Times are microseconds since 1970, by the clock of the Redis server."""
 
@@ -48,26 +48,26 @@ class JobRecord:
     status: Status
     priority: str
     device: str
-    device_name: str | None
-    worker: str | None
-    attempts: int
-    progress: float
+    device_name: str | None = None
+    worker: str | None = None
+    attempts: int = 0
+    progress: float = 0.0
     created_us: int
-    started_us: int | None
-    finished_us: int | None
-    expires_us: int | None
-    report: Report
+    started_us: int | None = None
+    finished_us: int | None = None
+    expires_us: int | None = None
+    report: Report = field(default_factory=Report)
     notes: list[JobWarning]
     """Warnings from its submission."""
-    values: Mapping[str, bytes]
+    values: Mapping[str, bytes] = field(default_factory=dict)
     """The bytes of the small outputs that still exist undamaged, by ref."""
     keeps_outputs: bool
-    states: Mapping[str, tuple[int | None, bool]]
+    states: Mapping[str, tuple[int | None, bool]] = field(default_factory=dict)
     """Of each output that is renewed or not durable: when it expires, and whether it is durable."""
 
     @staticmethod
     def from_reply(reply: Sequence[Any]) -> "JobRecord":
-        """From what `job_reply` in jobs.lua gives."""
+        """From what `job_reply` in jobs.lua gives. In MessagePack, a missing field is False."""
         job_id, fields, values, states = reply
         op, status, priority, asked, ran_on, name, worker, attempts, progress = fields[:9]
         *times, report, notes, keep = fields[9:]
@@ -78,7 +78,7 @@ class JobRecord:
             status=STATUS_OF_RQ[status],
             priority=priority.decode(),
             device=(ran_on or asked).decode(),
-            device_name=name and name.decode(),
+            device_name=name.decode() if name else None,
             worker=worker.decode() if worker else None,
             attempts=int(attempts),
             progress=float(progress or 0),

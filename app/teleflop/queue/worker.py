@@ -147,7 +147,7 @@ class LeasedWorker(SimpleWorker):
             status="failed" if report.error else "finished",
             report=report.to_json(),
             outputs=[array.content() for array in outputs],
-            counts=self._runner.take_counts(),
+            counts={name: n for name, n in self._runner.take_counts().items() if n},
             phases={name.removesuffix("_ms"): round(1000 * ms) for name, ms in timings.items()},
         )
         outcome = f"failed with {code}" if code else "succeeded"

@@ -2,12 +2,16 @@
 
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
+from teleflop.arrays import DType, Layout
 from teleflop.errors import NotFound, OutOfMemory, StorageFull, Unavailable
-from teleflop.jobs import Device, Priority
+from teleflop.jobs import ARRAY_PREFIX, Device, Keep, PackedPlan, Priority, new_id
+from teleflop.queue.jobs import IdempotencyKey, Submission
+from teleflop.storage.records import StoredArray
 
 GB = 10**9
 
@@ -151,6 +155,29 @@ def test_a_refusal_does_not_wait_for_the_job_that_it_did_not_make(stage):
             stage.submit(**request, wait=10)
         assert "cmdstat_rpush" in stage.redis.redis.info("commandstats")
         assert stage.redis.pipeline(("KEYS", "tf:done:*")) == [[]]  # The wait took its token.
+
+
+def test_a_new_job_is_answered_as_it_is_stored(stage):
+    plan, key = PackedPlan(b"{}", "", 1, 0, 0, 0, None), IdempotencyKey()
+    job = Submission("a", "op", plan, b"", Device.CPU, Priority.LOW, 9, 9, key, [], Keep.DEVICE)
+    answered = stage.loop.run_until_complete(stage.jobs.submit(job, 0))
+    assert answered == stage.loop.run_until_complete(stage.jobs.get("a", answered.id))
+
+
+@pytest.mark.parametrize("nbytes", [8, 2**15])
+def test_an_awaited_job_is_answered_as_it_is_stored(stage, nbytes):
+    stage.worker("w", GB)
+    plan, key = PackedPlan(b"{}", "", 1, 0, 0, 0, None), IdempotencyKey()
+    job = Submission("a", "op", plan, b"", Device.AUTO, Priority.LOW, 9, 9, key, [])
+    data = b"\xff" * nbytes
+    output = StoredArray(new_id(ARRAY_PREFIX), Layout(DType.UINT8, (nbytes,), nbytes), data=data)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(stage.loop.run_until_complete, stage.jobs.submit(job, 30))
+        while not (claimed := stage.claim("w")):
+            assert not waiting.done()
+        stage.finish("w", claimed, outputs=[output.content()])
+    assert waiting.result().values == {output.ref: data}
+    assert waiting.result() == stage.loop.run_until_complete(stage.jobs.get("a", claimed))
 
 
 @pytest.mark.parametrize("why", ["device", "memory", "drain"])

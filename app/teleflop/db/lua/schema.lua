@@ -39,7 +39,8 @@
 --   tf:reaped               the time of the last look at the leases
 --   tf:ended                channel  the ids of watched jobs as they end, and of arrays as they are
 --                                 written
---   tf:done:<id>            list  a token, for a second, that ends its submitter's wait for a job
+--   tf:done:<id>            list  a token, for a second, that ends its submitter's wait for a job:
+--                                 in MessagePack, the job's reply if that is small
 --
 -- Python calls the functions of `commands`, each with one table of named arguments. It may call
 -- again when a reply is lost, so every one is safe to repeat. Times are microseconds by this

@@ -1,5 +1,5 @@
 -- The checkpoint of a long job: the record that its worker made, the blobs that this names, and the
--- running time that it stands for. They are fields of the job, and `end_job` frees the blobs.
+-- running time that it stands for. They are fields of the job, and its end frees the blobs.
 
 -- The job's backup names them too, in case RQ deletes its hash.
 local function replace_checkpoint_blobs(id, blobs)

@@ -2,6 +2,7 @@
 -- while it is started and names that worker.
 
 local MAX_RELEASES, RELEASE_TIME = 10, 60 * SECOND
+local MAX_CARRIED_BYTES = 2 ^ 14  -- A token is copied, and goes to the append-only log.
 
 local function claim_reply(id)
   local job = call('HMGET', job_key(id), 'data', 'constants', 'constant_parts', 'inputs', 'keep',
@@ -14,9 +15,10 @@ end
 local function start_job(job, worker)
   local id, queue, name = job.id, job.queue, worker.name
   call('HINCRBY', job_key(id), 'attempts', '1')
-  update(job_key(id), job, 'status', 'started', 'worker_name', name, 'started', whole(now),
-         'ran_on', worker.device, 'device_name', worker.device_name)
-  update(worker_key(name), worker, 'current_job', id, 'current_queue', queue, 'state', 'busy')
+  overwrite(job, 'HSET', job_key(id), 'status', 'started', 'worker_name', name,
+            'started', whole(now), 'ran_on', worker.device, 'device_name', worker.device_name)
+  overwrite(worker, 'HSET', worker_key(name), 'current_job', id, 'current_queue', queue,
+            'state', 'busy')
   -- The score keeps RQ's own clean-up away from the job.
   call('ZADD', 'rq:wip:' .. queue, 'NX', '+inf', id .. ':' .. name)
   -- What is still queued may have become the partner's to take.
@@ -54,7 +56,8 @@ local function claim(worker, was_busy)
   elseif not was_busy then call('ZREM', idle, name) end
   if not job then return again and again - now or SECOND end
   if job.status == 'started' then return resume_job(job, worker) end
-  call('LREM', queue_key(job.queue), '1', job.id)
+  if job.is_head then call('LPOP', queue_key(job.queue))
+  else call('LREM', queue_key(job.queue), '1', job.id) end
   local has_started, reply = try_record(job.id, start_job, job, worker)
   if has_started then return reply end
   try_record(job.id, fail_job, job.id, 'internal_error', 500, 'Its record is damaged: ' .. reply)
@@ -62,8 +65,9 @@ local function claim(worker, was_busy)
 end
 
 -- As `claim`; or {'trim'}; or {'chores', the chores, what was claimed}. Writes go before any job.
-function commands.claim(args, was_busy)
-  local name, worker = args.worker, read_worker(args.worker)
+-- `freed` is the worker, if this script has just freed it.
+function commands.claim(args, freed)
+  local name, worker = args.worker, freed or read_worker(args.worker)
   local id = worker.current_job
   if id then  -- The last reply was lost.
     return held_job(name, id) and claim_reply(id) or {'drop', id}
@@ -71,7 +75,7 @@ function commands.claim(args, was_busy)
   if not worker.device then return SECOND end
   if worker.must_trim then return {'trim'} end
   local chores = not args.skips_chores and take_chores(name, worker)
-  if not chores then return claim(worker, was_busy) end
+  if not chores then return claim(worker, freed) end
   if #chores[2] == 0 then return {'chores', chores, claim(worker)} end
   call('ZREM', 'tf:idle:' .. worker.device, name)
   wake(worker.device, {})  -- This one may have been woken for a job.
@@ -86,21 +90,25 @@ function commands.draft_output(args)
   end
 end
 
--- The worker is done with this job, whatever has become of the job's own record.
+-- The worker is done with this job, whatever has become of the job's own record. Gives the
+-- worker as it then stands, if the job was its current one.
 local function free_worker(name, id)
   local key = worker_key(name)
-  local worker = read(key, 'current_job', 'current_queue', 'drafts', 'listening', 'doomed', 'state')
+  local worker = read_worker(name, 'current_queue', 'drafts', 'listening', 'doomed')
   if worker.current_job ~= id then return end
   local queue = worker.current_queue or call('HGET', job_key(id), 'origin') or ''
-  call('ZREM', 'rq:wip:' .. queue, id .. ':' .. name)
+  overwrite({'+inf'}, 'ZREM', 'rq:wip:' .. queue, id .. ':' .. name)
   for blob in words(worker.drafts) do commands.abandon{blob = blob} end
   if worker.listening then call('ZREM', worker.listening, name) end
   charge_overrun(worker)
   if worker.drafts or worker.listening or worker.doomed then
     call('HDEL', key, 'drafts', 'listening', 'doomed')
   end
-  call('HDEL', key, 'current_job', 'current_queue')
-  update(key, worker, 'state', 'idle')
+  local old = {current_job = id, current_queue = worker.current_queue, state = worker.state}
+  overwrite(old, 'HDEL', key, 'current_job', 'current_queue')
+  overwrite(old, 'HSET', key, 'state', 'idle')
+  worker.current_job, worker.current_queue, worker.state = nil, nil, 'idle'
+  return worker
 end
 
 -- What a big integer comes to in a loop is known only at the end. Says whether the job failed.
@@ -128,11 +136,13 @@ end
 
 -- Records a result, and goes on to claim.
 function commands.finish(args)
-  local name, id, refs = args.worker, args.id, {}
-  for i, array in ipairs(args.outputs) do refs[i] = array.ref end
-  local held = held_job(name, id, 'default_bytes', 'owner', 'charged')
-  if held and not fail_if_over_quota(id, held, args.outputs) then
-    local job = end_job(id, args.status, args.report, table.concat(refs, ' '))
+  local name, id, refs, bytes = args.worker, args.id, {}, #args.report
+  for i, array in ipairs(args.outputs) do
+    refs[i], bytes = array.ref, bytes + #(array.data or '')
+  end
+  local job = if_held(name, ending_job(id, 'worker_name', 'default_bytes'))
+  if job and not fail_if_over_quota(id, job, args.outputs) then
+    record_end(id, job, args.status, args.report, table.concat(refs, ' '))
     for ref in words(job.inputs) do
       if array_bytes(ref) >= LARGE_BYTES then note_cached(ref, name) end
     end
@@ -145,15 +155,15 @@ function commands.finish(args)
     call('HINCRBY', worker_key(name), tally, '1')
     call('HINCRBY', worker_key(name), 'busy_time', whole(job.ran))
     count_run(job, args.counts, args.phases)
+    if job.awaited then wake_submitter(id, bytes <= MAX_CARRIED_BYTES and job_reply(id, true)) end
   else
     for _, array in ipairs(args.outputs) do
       if not array.is_kept then commands.abandon{blob = array.ref}
       elseif call('EXISTS', array_key(array.ref)) == 0 then give_chore(name, array.ref, FORGET) end
     end
   end
-  free_worker(name, id)
-  -- The result counts even if this fails.
-  local has_claimed, reply = atomically(commands.claim, args, held)
+  -- The result counts even if the claim fails.
+  local has_claimed, reply = atomically(commands.claim, args, free_worker(name, id))
   return has_claimed and reply or 0
 end
 

@@ -29,13 +29,6 @@ local function job_reply(id, with_values)
   return {id, fields, values, states}
 end
 
--- The same of a job that has just been made.
-local function new_job_reply(id, job)
-  local fields = {}
-  for i = 1, #REPLIED - 1 do fields[i] = job[REPLIED[i]] or false end
-  return {id, fields, {}, {}}
-end
-
 local function idempotency_key(args) return 'tf:once:' .. args.owner .. ':' .. args.digest end
 
 -- What an idempotency key has already led to, if anything.
@@ -94,7 +87,7 @@ function commands.enqueue(args)
   end
   join_fair_share(owner)
   wake(target, job)
-  return {'job', new_job_reply(id, job)}
+  return {'queued', job.created}
 end
 
 -- With `watch`, the end of the job will be published.

@@ -232,6 +232,7 @@ local function next_job(worker, takes_new)
   local function first_in(queue)
     local head = call('LINDEX', queue_key(queue), '0')
     local job = head and if_taken(head, queue)
+    if job then job.is_head = true end
     if job or not head then return job end
     for _, id in ipairs(call('LRANGE', queue_key(queue), 0, MAX_SKIPPED)) do
       job = id ~= head and if_taken(id, queue)

@@ -14,9 +14,10 @@ local function live_workers(device)
   return call('ZRANGEBYSCORE', 'tf:leases:' .. device, whole(now), '+inf')
 end
 
-local function read_worker(name)
+local function read_worker(name, ...)
   local worker = read(worker_key(name), 'device', 'device_name', 'memory_bytes', 'state', 'card',
-    'partner', 'spare', 'current_job', 'paused', 'stopping', 'draining', 'has_chores', 'must_trim')
+    'partner', 'spare', 'current_job', 'paused', 'stopping', 'draining', 'has_chores', 'must_trim',
+    ...)
   worker.name, worker.memory = name, tonumber(worker.memory_bytes) or math.huge
   return worker
 end

@@ -16,15 +16,19 @@ end
 
 local function has_backup(id) return call('HEXISTS', 'tf:backups', id) == 1 end
 
-local function wake_submitter(id)
-  defer('RPUSH', 'tf:done:' .. id, '1')
+-- Without the job's `reply`, its submitter asks for it.
+local function wake_submitter(id, reply)
+  defer('RPUSH', 'tf:done:' .. id, cmsgpack.pack(reply or false))
   defer('EXPIRE', 'tf:done:' .. id, '1')
+end
+
+local function if_held(name, job)
+  return job and job.status == 'started' and job.worker_name == name and job
 end
 
 -- The job, with these further fields, if the worker holds it.
 local function held_job(name, id, ...)
-  local job = id and read(job_key(id), 'status', 'worker_name', ...)
-  return job and job.status == 'started' and job.worker_name == name and job
+  return if_held(name, id and read(job_key(id), 'status', 'worker_name', ...))
 end
 
 -- Since the job began or was last resumed.
@@ -32,17 +36,22 @@ local function running_time(job)
   return job.resumed == '0' and 0 or math.max(now - (job.resumed or job.started or now), 0)
 end
 
--- The one way into a final state. Gives the job, with when it `expires` and how long it `ran`.
-local function end_job(id, status, report, outputs)
+-- The job as `record_end` needs it, with these further fields.
+local function ending_job(id, ...)
+  return read(job_key(id), 'origin', 'inputs', 'result_ttl', 'constant_parts', 'awaited', 'watched',
+              'owner', 'description', 'charged', 'created', 'started', 'resumed',
+              'checkpoint_blobs', 'status', ...)
+end
+
+-- The one way into a final state. Adds to the job when it `expires` and how long it `ran`.
+local function record_end(id, job, status, report, outputs)
   local key = job_key(id)
-  local job = read(key, 'origin', 'inputs', 'result_ttl', 'constant_parts', 'awaited', 'watched',
-                   'owner', 'description', 'charged', 'created', 'started', 'resumed',
-                   'checkpoint_blobs', 'status')
   job.expires, job.ran = now + job.result_ttl * SECOND, running_time(job)
   if job.started then charge_time(job.owner, job.ran)
   else call('LREM', queue_key(job.origin), 1, id) end
-  update(key, {status = job.status}, 'status', status, 'outcome', status, 'report', report,
-         'finished', whole(now), 'expires', whole(job.expires), 'outputs', outputs or '')
+  overwrite({status = job.status}, 'HSET', key, 'status', status, 'outcome', status,
+            'report', report, 'finished', whole(now), 'expires', whole(job.expires),
+            'outputs', outputs)
   if status == 'failed' then call('HSET', key, 'exc_info', report) end
   call('HDEL', 'tf:backups', id)
   defer('HDEL', key, 'constants', 'constant_parts', 'inputs', 'charged')  -- None is read again.
@@ -57,6 +66,11 @@ local function end_job(id, status, report, outputs)
   end
   for ref in words(job.inputs) do unpin(ref) end
   if job.watched then defer('PUBLISH', 'tf:ended', id) end
+end
+
+local function end_job(id, status, report)
+  local job = ending_job(id)
+  record_end(id, job, status, report, '')
   if job.awaited then wake_submitter(id) end
   return job
 end
