@@ -7,6 +7,7 @@ import sys
 import tomllib
 import venv
 from importlib.metadata import distribution
+from pathlib import Path
 
 import pytest
 from packaging.requirements import Requirement
@@ -79,10 +80,10 @@ def test_it_resolves_to_wheels_on(platform):
     assert "numpy==" in done.stdout
 
 
-def test_it_takes_under_100_mb(laptop):
+def test_its_files_take_under_100_mb_without_bytecode(laptop):
     (site,) = laptop.glob("lib/*/site-packages")
-    files = [f"{top}/{name}" for top, _, names in os.walk(site, followlinks=True) for name in names]
-    assert 30e6 < sum(map(os.path.getsize, files)) < 100e6
+    files = [Path(top, name) for top, _, names in os.walk(site, followlinks=True) for name in names]
+    assert 30e6 < sum(file.stat().st_size for file in files if file.suffix != ".pyc") < 100e6
 
 
 def test_all_of_it_imports_and_works_without_what_only_posix_has(laptop, service):

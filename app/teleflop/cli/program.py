@@ -13,11 +13,12 @@ import typer
 
 from teleflop.cli import commands
 from teleflop.cli.output import report
+from teleflop.client._deadlines import Overdue
 from teleflop.errors import Forbidden, TeleflopError, Unauthorized, Unavailable
 from teleflop.version import VERSION
 
 _BROKEN_PIPE = 141  # as if SIGPIPE had ended it
-_EXIT_CODES = {Unavailable: 3, Unauthorized: 4, Forbidden: 4}
+_EXIT_CODES = {Unavailable: 3, Overdue: 3, Unauthorized: 4, Forbidden: 4}
 _SERVER_COMMANDS = {"demo", "doctor", "gateway", "keys", "move", "serve", "worker", "workers"}
 """The client's own install has none of these."""
 

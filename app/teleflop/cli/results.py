@@ -12,6 +12,7 @@ from teleflop.cli.connection import fetch_job
 from teleflop.cli.files import Target
 from teleflop.cli.output import Row, note, print_json
 from teleflop.client._connection import paginate
+from teleflop.client._deadlines import within
 from teleflop.client._handles import LONGEST_WAIT, RemoteArray
 from teleflop.client._http import Http
 from teleflop.client._progress import progress
@@ -34,8 +35,11 @@ def target_of(output: Path | None, format: str | None, as_json: bool) -> Target 
 
 def follow(http: Http, id: str, timeout: float | None = None) -> Row:
     """The job as it ends, or as it stands after `timeout` seconds."""
-    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    with within(timeout) as deadline:
+        return _followed(http, id, deadline)
 
+
+def _followed(http: Http, id: str, deadline: float) -> Row:
     def poll(seconds: float) -> Row:
         return fetch_job(http, id, round(max(0, min(seconds, deadline - time.monotonic())), 3))
 

@@ -6,7 +6,7 @@ import math
 import os
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from numbers import Number
 from pathlib import Path
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from teleflop.arrays import DType
 from teleflop.client._connection import with_member
+from teleflop.client._deadlines import Overdue, cleaning_up, within
 from teleflop.client._http import Http
 from teleflop.client._progress import progress
 from teleflop.client._transfer import download
@@ -187,6 +188,16 @@ def of_job(error: TeleflopError, job_id: str) -> TeleflopError:
     return error
 
 
+@contextlib.contextmanager
+def cancelled_by_ctrl_c(job: "Job") -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        with cleaning_up(interrupt, f"{job.id} could not be cancelled, and may still run."):
+            job.cancel()
+        raise
+
+
 class Job:
     """A job, as it stood when it was last asked about."""
 
@@ -227,11 +238,8 @@ class Job:
 
         After `timeout` seconds this raises TimeoutError, and the job goes on.
         """
-        deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-        while not Status(self.status).is_final:
-            self._poll(min(LONGEST_WAIT, max(0, deadline - time.monotonic())))
-            if time.monotonic() >= deadline and not Status(self.status).is_final:
-                raise TimeoutError(f"{self.id} is still {self.status} after {timeout} s.")
+        if not Status(self.status).is_final:
+            self._await_end(timeout)
         if self.status == Status.CANCELLED:
             raise of_job(Cancelled(f"{self.id} was cancelled."), self.id)
         if self.error:
@@ -249,6 +257,18 @@ class Job:
     def delete(self) -> None:
         """Forget the job and delete its outputs."""
         self._http.json("DELETE", f"/v1/jobs/{self.id}")
+
+    def _await_end(self, timeout: float | None) -> None:
+        with within(timeout) as deadline:
+            while True:
+                try:
+                    self._poll(min(LONGEST_WAIT, max(0, deadline - time.monotonic())))
+                except Overdue as error:
+                    raise TimeoutError(f"After {timeout} s: {error.detail}") from None
+                if Status(self.status).is_final:
+                    return
+                if time.monotonic() >= deadline:
+                    raise TimeoutError(f"{self.id} is still {self.status} after {timeout} s.")
 
     def _poll(self, wait: float) -> Self:
         query = {"wait": round(wait, 3), "values": "base64"}

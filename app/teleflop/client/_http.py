@@ -1,5 +1,6 @@
 """Requests to the service: retries, timeouts, and refusals as exceptions."""
 
+import contextlib
 import io
 import os
 import random
@@ -7,7 +8,6 @@ import ssl
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from http.client import HTTPException, HTTPResponse, IncompleteRead
 from typing import Any, BinaryIO, TypeVar
@@ -17,7 +17,11 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
+from teleflop.client import _deadlines
+from teleflop.client._deadlines import GRACE_SECONDS, Overdue
 from teleflop.client._pool import Pool
+from teleflop.client._socket import OnSilence
+from teleflop.client._threads import SLICE_SECONDS, Threads
 from teleflop.errors import InvalidRequest, TeleflopError, TooLarge, Unavailable
 
 T = TypeVar("T")
@@ -30,6 +34,7 @@ _RETRY_SECONDS = 15.0
 _FIRST_CONTACT_SECONDS = 0.4
 _QUOTA_SECONDS = 3600.0
 _LONG_SECONDS = 2.0
+_PROBE_SECONDS = 3.0
 _PROXY_ERRORS: dict[int, tuple[type[TeleflopError], str]] = {
     407: (TeleflopError, ""),
     413: (TooLarge, " Raise its limit on request bodies: in nginx, `client_max_body_size 0`."),
@@ -79,17 +84,17 @@ class Http:
         self._read_timeout = read_timeout
         self._process = os.getpid()
         self._was_reached = False
-        self._threads = ThreadPoolExecutor(_STREAMS, "teleflop")
+        self._threads = Threads(_STREAMS)
         self.fetched_jobs: deque[str] = deque(maxlen=10_000)
         """Jobs whose values have been fetched. They are deleted only if their room is needed."""
 
     @property
-    def threads(self) -> ThreadPoolExecutor:
+    def threads(self) -> Threads:
         self._reset_after_fork()
         return self._threads
 
     def close(self) -> None:
-        self.threads.shutdown()
+        self.threads.close()
         self._pool.close()
 
     def json(
@@ -102,7 +107,7 @@ class Http:
         *,
         converts: bool = False,
     ) -> Any:
-        """A request that `converts` a file has no timeout: a large one can take hours."""
+        """A request that `converts` a file may take hours, if the service stays alive."""
         return self._request(method, path, query, body, headers, self._parsed, converts=converts)
 
     def copy(
@@ -156,8 +161,8 @@ class Http:
         self._request("GET", path, query, None, {"Range": f"bytes={start}-{stop - 1}"}, fill)
 
     def later(self, method: str, path: str) -> None:
-        """Send a request that tidies up, without waiting for it. `close` does wait."""
-        self.threads.submit(self.json, method, path)
+        """Send a request that tidies up, without waiting for it."""
+        self.threads.in_background(self.json, method, path)
 
     def _request(
         self,
@@ -174,13 +179,19 @@ class Http:
         query, budget, backoff = query or {}, _RetryBudget(), 0.05
         pairs = tuple([(k, str(v)) for k, v in query.items() if v is not None])
         target = _target(path, pairs)
-        timeout = None if converts else self._read_timeout + query.get("wait", 0)
+        timeout, deadline = self._read_timeout + query.get("wait", 0), _deadlines.current.get()
+        if converts:
+            timeout = max(timeout, _PROBE_SECONDS)
+        on_silence = self._patience(timeout, deadline, converts=converts)
         while True:
             was_idle = (connection := self._pool.take_idle()) is not None
             began, reply = time.monotonic(), None
             try:
-                connection = connection or self._pool.connect()
-                connection.sock.settimeout(timeout)
+                connection = connection or self._pool.connect(
+                    max(deadline - began, 0) + GRACE_SECONDS
+                )
+                connection.on_silence = on_silence
+                connection.sock.settimeout(min(timeout, SLICE_SECONDS))
                 reply = self._pool.send(connection, method, target, headers or {}, body)
                 self._was_reached = True
                 if 200 <= reply.status < 300:
@@ -203,14 +214,43 @@ class Http:
                     self._pool.release(connection, is_reusable=bool(reply and reply.isclosed()))
             if pause is None or not budget.allows(pause, failure, self._was_reached):
                 raise failure
-            time.sleep(pause * random.uniform(1, 1.25))
+            if (left := deadline - time.monotonic()) <= 0:
+                raise Overdue(failure.detail)
+            time.sleep(min(pause * random.uniform(1, 1.25), left))
             backoff = min(2 * backoff, 1)
+
+    def _patience(self, timeout: float, deadline: float, *, converts: bool) -> OnSilence:
+        """What ends a request's wait for a silent service."""
+        last_alive = 0.0
+
+        def on_silence(since: float) -> None:
+            nonlocal last_alive
+            now = time.monotonic()
+            if now >= max(deadline, since) + GRACE_SECONDS:
+                raise Overdue(f"{self.url} did not answer in time.")
+            if now >= max(last_alive, since) + timeout:
+                if not converts:
+                    raise TimeoutError("timed out")
+                self._probe(self._patience(timeout, deadline, converts=False))
+                last_alive = time.monotonic()
+
+        return on_silence
+
+    def _probe(self, on_silence: OnSilence) -> None:
+        """Any answer is a sign of life. So is a refusal: a gateway that drains still works."""
+        with (
+            contextlib.suppress(ConnectionError, HTTPException),
+            contextlib.closing(self._pool.connect(self._read_timeout + _PROBE_SECONDS)) as probe,
+        ):
+            probe.on_silence = on_silence
+            probe.sock.settimeout(SLICE_SECONDS)
+            self._pool.send(probe, "GET", "/healthz", {}, None).close()
 
     def _reset_after_fork(self) -> None:
         """A forked child must not use its parent's connections, and has none of its threads."""
         if self._process != os.getpid():
             self._pool.close()
-            self._process, self._threads = os.getpid(), ThreadPoolExecutor(_STREAMS, "teleflop")
+            self._process, self._threads = os.getpid(), Threads(_STREAMS)
 
     def _parsed(self, reply: HTTPResponse) -> Any:
         try:

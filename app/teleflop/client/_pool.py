@@ -11,41 +11,16 @@ import socket
 import ssl
 import weakref
 from collections.abc import Mapping
-from http.client import HTTPConnection, HTTPResponse, HTTPSConnection
-from typing import Any
+from http.client import HTTPResponse
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
+from teleflop.client._socket import Connection, SecureConnection
 from teleflop.errors import InvalidRequest, quoted
 
 _CONNECT_SECONDS = 10
 _MAX_IDLE = 64
-_JOINED_BYTES = 2**17  # A longer body is not worth copying behind its head.
 _PORTS = {"http": 80, "https": 443}
-
-
-class Connection(HTTPConnection):
-    """It can send a request's head and body in one packet, so that a gateway wakes only once."""
-
-    _held: list[bytes] | None = None
-
-    def end_with(self, body: bytes | memoryview | None) -> None:
-        if not body or len(body) > _JOINED_BYTES:
-            return self.endheaders(body)
-        self._held = pieces = list[bytes]()
-        self.endheaders(body)
-        self._held = None
-        return self.send(b"".join(pieces))
-
-    def send(self, data: Any) -> None:
-        if self._held is None:
-            super().send(data)
-        else:
-            self._held.append(data)
-
-
-class _SecureConnection(Connection, HTTPSConnection):
-    pass
 
 
 class Pool:
@@ -74,11 +49,11 @@ class Pool:
         except IndexError:
             return None
 
-    def connect(self) -> Connection:
-        address = self.proxy or self._address
-        connection = Connection(*address, _CONNECT_SECONDS)
+    def connect(self, seconds: float) -> Connection:
+        address, seconds = self.proxy or self._address, min(seconds, _CONNECT_SECONDS)
+        connection = Connection(*address, seconds)
         if self._tls:
-            connection = _SecureConnection(*address, timeout=_CONNECT_SECONDS, context=self._tls)
+            connection = SecureConnection(*address, timeout=seconds, context=self._tls)
             if self.proxy:
                 connection.set_tunnel(*self._address, self._proxy_headers)
         connection.connect()
@@ -104,6 +79,7 @@ class Pool:
         return connection.getresponse()
 
     def release(self, connection: Connection, *, is_reusable: bool) -> None:
+        connection.on_silence = None
         if is_reusable and connection.sock and len(self._idle) < _MAX_IDLE:
             self._idle.append(connection)
         else:

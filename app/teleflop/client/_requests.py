@@ -9,8 +9,9 @@ from typing import Any, TypeVar
 import orjson
 
 from teleflop.arrays import INLINE_BYTES, DType
+from teleflop.client._deadlines import cleaning_up
 from teleflop.client._encoding import ToUpload, as_file
-from teleflop.client._handles import LONGEST_WAIT, Job, RemoteArray, of_job
+from teleflop.client._handles import LONGEST_WAIT, Job, RemoteArray, cancelled_by_ctrl_c, of_job
 from teleflop.client._http import Http
 from teleflop.client._transfer import upload
 from teleflop.errors import NotFound, QuotaExceeded, TeleflopError, TeleflopWarning, about
@@ -39,14 +40,18 @@ def warn_of_skipped(array: RemoteArray, source: str | None) -> None:
 
 def submit(http: Http, path: str, body: Any, options: Mapping[str, Any], wait: float = 0) -> Job:
     with _encoded(http, body) as text:
-        query = {**options, "values": "base64"}
-        headers = _JSON | {"Idempotency-Key": secrets.token_hex(16)}
-        try:
-            return Job(http, http.json("POST", path, query | {"wait": wait}, text, headers))
-        except KeyboardInterrupt:  # Sent again, it gives the job whose id never came back.
-            with contextlib.suppress(TeleflopError):
-                Job(http, http.json("POST", path, query, text, headers)).cancel()
-            raise
+        return post_job(http, path, text, options, wait)
+
+
+def post_job(http: Http, path: str, text: bytes, options: Mapping[str, Any], wait: float) -> Job:
+    query = {**options, "values": "base64"}
+    headers = _JSON | {"Idempotency-Key": secrets.token_hex(16)}
+    try:
+        return Job(http, http.json("POST", path, query | {"wait": wait}, text, headers))
+    except KeyboardInterrupt as interrupt:  # Sent again, it gives the job whose id never came back.
+        with cleaning_up(interrupt, "The job could not be cancelled, and may still run."):
+            Job(http, http.json("POST", path, query, text, headers)).cancel()
+        raise
 
 
 def plan(http: Http, body: Any, optimize: bool) -> dict[str, Any]:
@@ -86,11 +91,8 @@ def call(http: Http, path: str, body: Any, options: Mapping[str, Any]) -> dict[s
     """Run a job, and give its outputs as NumPy's values, or as Python's integers."""
     request = (http, path, body, {"ttl": _CALL_TTL, **options}, LONGEST_WAIT)
     job = _freeing_quota(http, lambda: submit(*request))
-    try:
+    with cancelled_by_ctrl_c(job):
         job.wait()
-    except KeyboardInterrupt:
-        job.cancel()
-        raise
     values = {}
     for name, output in job.outputs.items():
         try:

@@ -1,8 +1,6 @@
 """Moves large arrays in parallel parts, with a progress bar at a terminal."""
 
-import contextlib
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import wait
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from teleflop.arrays import cut, part_size
+from teleflop.client._deadlines import cleaning_up
 from teleflop.client._http import Http
 from teleflop.client._progress import progress
-from teleflop.errors import TeleflopError
+from teleflop.client._threads import result_of, settle
 from teleflop.formats.binary import NPY_MAGIC
 
 STANDARD_INPUT = Path("/dev/stdin")
@@ -39,8 +38,8 @@ def upload(http: Http, data: memoryview, query: dict[str, Any]) -> Any:
 
     try:
         _in_parallel(http, "Uploading", put, cut(len(data), size))
-    except BaseException:
-        with contextlib.suppress(TeleflopError):
+    except BaseException as cause:
+        with cleaning_up(cause, "The parts that have gone up are left to expire."):
             http.json("DELETE", path)
         raise
     return http.json("POST", f"{path}/complete", converts=True)
@@ -64,7 +63,7 @@ def _in_parallel(
     try:
         with progress(title, spans[-1][1]) as show:
             for future, (_, stop) in zip(futures, spans, strict=True):
-                future.result()
+                result_of(future)
                 show(stop)
     finally:
-        wait([future for future in futures if not future.cancel()])
+        settle([future for future in futures if not future.cancel()])

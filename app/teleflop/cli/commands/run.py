@@ -12,6 +12,7 @@ from teleflop.cli.files import OPTIONS, FormatOption, Output, Source
 from teleflop.cli.output import Json, note, print_json
 from teleflop.cli.results import deliver, follow, target_of
 from teleflop.client import _requests
+from teleflop.client._deadlines import cleaning_up
 from teleflop.client._encoding import as_fields, as_operand
 from teleflop.client._http import Http
 from teleflop.errors import InvalidRequest, TeleflopError, plain, quoted
@@ -60,10 +61,12 @@ def command(
         return print_json(fetch_job(http, job.id)) if as_json else print(plain(job.id))
     try:
         ended = follow(http, job.id)
-    except KeyboardInterrupt:
-        with contextlib.suppress(TeleflopError):
+    except KeyboardInterrupt as interrupt:
+        with cleaning_up(interrupt, f"{job.id} could not be cancelled, and may still run."):
             job.cancel()
             note(f"Cancelled {job.id}.")
+        for text in getattr(interrupt, "__notes__", ()):
+            note(text)
         raise
     except TeleflopError as error:
         error.detail += f" To go on waiting: teleflop jobs wait {job.id}"

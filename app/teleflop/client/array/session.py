@@ -5,7 +5,6 @@ runs while Python writes the next. A step is forgotten only once its job has suc
 """
 
 import contextlib
-import secrets
 import threading
 import weakref
 from collections.abc import Callable, Sequence
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 
 from teleflop.arrays import INLINE_BYTES
 from teleflop.client import _requests
-from teleflop.client._handles import LONGEST_WAIT, Job, RemoteArray
+from teleflop.client._handles import LONGEST_WAIT, Job, RemoteArray, cancelled_by_ctrl_c
 from teleflop.client._http import Http
 from teleflop.client.array import stretches
 from teleflop.client.array.errors import as_in_numpy
@@ -191,16 +190,14 @@ class Session:
 
     def _submit(self, recipe: Recipe, leases: Sequence[Lease], wait: float) -> Job:
         keep = "store" if recipe.is_long else "device"
-        query = {"keep": keep, "ttl": TTL, "wait": wait, "values": "base64"}
-        headers = {"Content-Type": "application/json", "Idempotency-Key": secrets.token_hex(16)}
+        options = {"keep": keep, "ttl": TTL}
         text = recipe.body.text([lease.array.ref for lease in leases])
         try:
-            reply = self._with_room(
-                lambda: self.http.json("POST", "/v1/jobs", query, text, headers)
+            return self._with_room(
+                lambda: _requests.post_job(self.http, "/v1/jobs", text, options, wait)
             )
         except TeleflopError as error:
             raise as_in_numpy(error) from None
-        return Job(self.http, reply)
 
     def _land(self) -> None:
         """Wait for the job that is under way. If a step has failed, it keeps the error."""
@@ -208,10 +205,10 @@ class Session:
             return
         job, recipe, steps, outputs = flight
         try:
-            job.wait()
+            with cancelled_by_ctrl_c(job):
+                job.wait()
         except KeyboardInterrupt:
             self._flight = None
-            job.cancel()
             raise
         except TeleflopError as error:
             self._flight = None
