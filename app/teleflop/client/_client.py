@@ -3,7 +3,6 @@
 import os
 import weakref
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +15,7 @@ from teleflop.client._http import READ_TIMEOUT
 from teleflop.client._methods import ClientOps
 from teleflop.client._ops import JOB_OPTIONS
 from teleflop.client._pipeline import Pipeline
+from teleflop.client._settings import Settings
 from teleflop.client.array import functions  # noqa: F401
 from teleflop.client.array.core import Device
 from teleflop.client.array.random import Generator
@@ -32,12 +32,11 @@ class Client(ClientOps, Device):
     def __init__(
         self, url: str | None = None, key: str | None = None, *, read_timeout: float = READ_TIMEOUT
     ) -> None:
-        self._http = http = connect(url, key, read_timeout)
-        alive, again = (
-            weakref.ref(self),
-            partial(Client, *http.settings[:2], read_timeout=read_timeout),
-        )
-        http.client = lambda: alive() or again()
+        self._http = connect(url, key, read_timeout)
+        self._http.client = _ClientOf(self._http.settings, self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_session"}
 
     def __repr__(self) -> str:
         return f"Client({self._http.url!r})"
@@ -95,6 +94,20 @@ class Client(ClientOps, Device):
 
     def _run_op(self, op: str, fields: dict[str, Any]) -> dict[str, Any]:
         return _requests.call(self._http, *_request(op, fields))
+
+
+class _ClientOf:
+    """Gives a handle the client that it came from, or a new one once that is gone."""
+
+    def __init__(self, settings: Settings, client: Client | None = None) -> None:
+        self._settings, self._alive = settings, client and weakref.ref(client)
+
+    def __call__(self) -> Client:
+        url, key, read_timeout = self._settings
+        return (self._alive and self._alive()) or Client(url, key, read_timeout=read_timeout)
+
+    def __reduce__(self) -> Any:
+        return _ClientOf, (self._settings,)
 
 
 def _request(op: str, fields: dict[str, Any]) -> tuple[str, dict[str, Any], dict[str, Any]]:

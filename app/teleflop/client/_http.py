@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from teleflop.client import _deadlines
 from teleflop.client._deadlines import GRACE_SECONDS, Overdue
 from teleflop.client._pool import Pool
+from teleflop.client._settings import Settings
 from teleflop.client._socket import OnSilence
 from teleflop.client._threads import SLICE_SECONDS, Threads
 from teleflop.errors import InvalidRequest, TeleflopError, TooLarge, Unavailable
@@ -77,7 +78,9 @@ class Http:
         if not 0 < read_timeout <= 10**6:
             raise InvalidRequest("read_timeout must be above 0, and at most 10^6 seconds.")
         self.url = url if "://" in url else f"http://{url}"
-        self.settings = self.url, key, read_timeout
+        self.settings = Settings(self.url, key, read_timeout)
+        self.settings.remember()
+        self.is_unpickled = False
         self.client: Callable[[], Any] | None = None
         """Gives a Client of this service, for a handle that is used as an Array."""
         self._pool = Pool(url, {"Authorization": f"Bearer {key}"} if key else {})
@@ -87,6 +90,12 @@ class Http:
         self._threads = Threads(_STREAMS)
         self.fetched_jobs: deque[str] = deque(maxlen=10_000)
         """Jobs whose values have been fetched. They are deleted only if their room is needed."""
+
+    def __reduce__(self) -> Any:
+        return _unpickled, (self.settings,), {"client": self.client}
+
+    def __deepcopy__(self, memo: Any) -> "Http":
+        return self
 
     @property
     def threads(self) -> Threads:
@@ -266,6 +275,9 @@ class Http:
             error = TeleflopError.from_problem(self._parsed(reply))
         except (KeyError, TypeError):
             return self._unexpected(reply), None
+        if reply.status == 401 and self.is_unpickled:
+            error.detail += " A pickle holds no API key: set TELEFLOP_KEY where it is loaded."
+            error.args = (error.detail,)
         is_transient = reply.status == 503 or error.members.get("quota") == "rate"
         after = reply.getheader("Retry-After", "")
         can_wait = is_transient and after.isdecimal() and not error.members.get("lasting")
@@ -289,6 +301,14 @@ class Http:
 
     def _broken(self, cause: str) -> Unavailable:
         return Unavailable(f"A download from {self.url} broke off: {cause}.")
+
+
+@lru_cache(16)
+def _unpickled(settings: Settings) -> Http:
+    """A pool's process gets a pickle with each task, and they share their connections."""
+    http = Http(*settings)
+    http.is_unpickled = True
+    return http
 
 
 def _cause(error: Exception) -> str:

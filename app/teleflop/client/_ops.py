@@ -5,7 +5,7 @@ import textwrap
 from collections import namedtuple
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from teleflop.arrays import DType
 from teleflop.errors import nearest
@@ -76,14 +76,20 @@ def _method(op: str) -> Callable[..., Any]:
         outputs = self._run_op(op, fields)
         if len(outputs) == 1:
             return next(iter(outputs.values()))
-        return _outputs_tuple(tuple(outputs))(*outputs.values())
+        return _outputs(tuple(outputs), tuple(outputs.values()))
 
     return method
 
 
+def _outputs(names: tuple[str, ...], values: tuple[Any, ...]) -> Any:
+    return _outputs_tuple(names)(*values)
+
+
 @cache
-def _outputs_tuple(names: tuple[str, ...]) -> Callable[..., Any]:
-    return namedtuple("Outputs", names)
+def _outputs_tuple(names: tuple[str, ...]) -> Any:
+    kind: Any = cast(Any, namedtuple)("Outputs", names)
+    kind.__reduce__ = lambda self: (_outputs, (names, tuple(self)))  # No module has the class.
+    return kind
 
 
 class _Source(str):

@@ -34,7 +34,7 @@ class Pool:
         self._tls = ssl.create_default_context() if parts.scheme == "https" else None
         self.proxy: tuple[str, int] | None = None
         variable = getproxies().get(parts.scheme)
-        if variable and not (_is_this_machine(host) or proxy_bypass(authority)):
+        if variable and not (_is_this_machine(host) or _is_exempt(host, authority)):
             proxy, self.proxy = _split(variable, "http", name=f"{parts.scheme.upper()}_PROXY")
             self._proxy_headers = _credentials(proxy)
             if not self._tls:  # There is no tunnel, so the proxy reads each request.
@@ -107,8 +107,19 @@ def _split(url: str, *schemes: str, name: str) -> tuple[SplitResult, tuple[str, 
 def _is_this_machine(host: str) -> bool:
     """To a proxy, these names would mean its own machine."""
     with contextlib.suppress(ValueError):
-        return (address := ipaddress.ip_address(host)).is_loopback or address.is_unspecified
-    return host == "localhost"
+        address = ipaddress.ip_address(host)
+        address = getattr(address, "ipv4_mapped", None) or address
+        return address.is_loopback or address.is_unspecified
+    return host.rstrip(".").rpartition(".")[2] == "localhost"
+
+
+def _is_exempt(host: str, authority: str) -> bool:
+    """Python knows the names in NO_PROXY, but not its networks or its IPv6 addresses."""
+    for entry in getproxies().get("no", "").split(","):
+        with contextlib.suppress(ValueError):
+            if ipaddress.ip_address(host) in ipaddress.ip_network(entry.strip(), strict=False):
+                return True
+    return bool(proxy_bypass(authority))
 
 
 def _credentials(proxy: SplitResult) -> dict[str, str]:

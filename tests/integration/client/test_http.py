@@ -216,3 +216,24 @@ def test_loopback_and_no_proxy_go_round_the_proxy(service, monkeypatch):
     assert Client(service.url).gemm(a=[[2]], b=[[3]]) == 6
     monkeypatch.setenv("NO_PROXY", "other.invalid, gpu.invalid")
     assert Http("gpu.invalid:8000", None)._pool.proxy is None
+
+
+@pytest.mark.parametrize(
+    ("host", "no_proxy", "is_direct"),
+    [
+        *[(host, "", True) for host in ("LOCALHOST.", "gpu.localhost", "127.8.9.1", "[::1]")],
+        ("[::ffff:127.0.0.1]", "", True),
+        ("a.gpu.invalid", ".gpu.invalid", True),
+        ("gpu.invalid", "gpu.invalid:8000", True),
+        ("gpu.invalid", "*", True),
+        ("192.0.2.7", "a.invalid, 192.0.2.0/24", True),
+        ("[2001:db8::1]", "2001:db8::1", True),
+        ("198.51.100.7", "192.0.2.0/24", False),
+        ("mygpu.invalid", "gpu.invalid", False),
+        ("localhost.invalid", "", False),
+    ],
+)
+def test_which_hosts_go_round_the_proxy(monkeypatch, host, no_proxy, is_direct):
+    monkeypatch.setenv("HTTP_PROXY", "proxy.invalid:3128")
+    monkeypatch.setenv("NO_PROXY", no_proxy)
+    assert (Http(f"{host}:8000", None)._pool.proxy is None) == is_direct  # Nothing is sent.

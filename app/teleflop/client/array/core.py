@@ -45,7 +45,7 @@ class Device:
     def _session(self) -> Session:
         """It has connections of its own, since Arrays outlast the `close` of a client."""
         http = Http(*self._http.settings)
-        http.client = self._http.client
+        http.client, http.is_unpickled = self._http.client, self._http.is_unpickled
         return self._sessions.setdefault(http.settings[:2], Session(http))
 
     def asarray(self, data: Any, dtype: Any = None) -> "Array":
@@ -60,6 +60,15 @@ class Device:
             yield
         finally:
             self._session.refusals -= 1
+
+
+def _reset_after_fork() -> None:
+    for session in Device._sessions.values():
+        session.reset_after_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_after_fork)
 
 
 def latest_device() -> Device | None:

@@ -31,7 +31,14 @@ def as_in_numpy(error: TeleflopError) -> TeleflopError:
     return both
 
 
+def _unpickled(ours: Any, theirs: Any, args: tuple[Any, ...]) -> Any:
+    return _both(ours, theirs)(*args)
+
+
 @cache
 def _both(ours: type[TeleflopError], theirs: type[Exception]) -> type:
-    members = {"__module__": ours.__module__}
+    def reduce(self: TeleflopError) -> Any:  # No module has the class.
+        return _unpickled, (ours, theirs, self.args), vars(self)
+
+    members = {"__module__": ours.__module__, "__reduce__": reduce}
     return type(ours.__name__, (ours, theirs), members, code=ours.code, status=ours.status)

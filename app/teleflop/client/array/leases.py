@@ -5,7 +5,6 @@ They are stored for a short time and renewed, so those of a client that has died
 
 import atexit
 import contextlib
-import os
 import threading
 import time
 import weakref
@@ -46,12 +45,13 @@ class Leases:
         self._http, self._held = http, set[str]()
         self.dropped: SimpleQueue[str] = SimpleQueue()
         self._thread: threading.Thread | None = None
-        self._process = os.getpid()
         atexit.register(_release, weakref.ref(self))
 
+    def reset_after_fork(self) -> None:
+        """A forked child leaves its parent's arrays alone."""
+        self._held, self._thread, self.dropped = set(), None, SimpleQueue()
+
     def hold(self, ref: str) -> None:
-        if self._process != os.getpid():  # A forked child leaves its parent's arrays alone.
-            self._process, self._held, self._thread = os.getpid(), set(), None
         self._held.add(ref)
         if self._thread is None:
             arguments = weakref.ref(self), self.dropped
@@ -71,8 +71,7 @@ class Leases:
         self._send("renew", self._held.copy(), ttl=TTL)
 
     def release(self) -> None:
-        if self._process == os.getpid():
-            self.delete_dropped(*self._held.copy())
+        self.delete_dropped(*self._held.copy())
 
     def _send(self, action: str, refs: set[str], **more: int) -> None:
         remaining = iter(refs)

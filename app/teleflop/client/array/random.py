@@ -33,6 +33,10 @@ class Generator:
             raise ValueError(f"A seed is an integer from 0 to 2**64 - 1, not {seed}.")
         self._device, self._offset, self._lock = device, 0, threading.Lock()
 
+    def __reduce__(self) -> Any:
+        """A copy draws the same values, as one of NumPy's does."""
+        return type(self), (self._device, self.seed), {"_offset": self._offset}
+
     def random(self, size: Any = None, dtype: Any = np.float64) -> Any:
         """Uniform in [0, 1)."""
         if _float(dtype) == np.float32:

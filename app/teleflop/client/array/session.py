@@ -67,6 +67,11 @@ class Session:
         self.refusals = 0
         """How many `no_downloads` blocks are open."""
 
+    def reset_after_fork(self) -> None:
+        """The job that is under way stays the parent's. The child has its steps, to run again."""
+        self._lock, self._flight = threading.RLock(), None
+        self._leases.reset_after_fork()
+
     def changed(self, *storages: Storage) -> None:
         """To be told of each storage whose value is new."""
         self._storages += map(weakref.ref, storages)
