@@ -148,6 +148,16 @@ class Api:
         return np.load(io.BytesIO(self.download(array)))
 
 
+class Keyed(Api):
+    def __init__(self, url, key):
+        super().__init__(url)
+        self.key, self.client = key, Client(url, key)
+
+    def request(self, method, path, body=None, headers=None, **options):
+        headers = {"Authorization": f"Bearer {self.key}", **(headers or {})}
+        return super().request(method, path, body, headers=headers, **options)
+
+
 def problem(reply):
     """The problem in a refusal, once its form is checked."""
     assert reply.headers["Content-Type"] == "application/problem+json", reply.data[:500]

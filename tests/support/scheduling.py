@@ -6,6 +6,7 @@ import pytest
 
 # These start first, so that no process is left with a long one while the others have ended.
 LONGEST = [
+    "test_nginx.py",
     "generated",
     "test_crashes.py",
     "hosts",

@@ -1,4 +1,4 @@
-"""A real S3 server and a real Redis server, on loopback, and a wire to them that can be cut."""
+"""Real S3, Redis and nginx servers, on loopback, and a wire to them that can be cut."""
 
 import contextlib
 import math
@@ -178,6 +178,29 @@ class Redis(Process):
     def url(self, database=0, port=None):
         address = f"127.0.0.1:{port or self.port}/{database}"
         return f"rediss://:{self.password}@{address}?ssl_ca_certs={self.folder / 'ca.pem'}"
+
+
+class Nginx(Process):
+    """One process with `configuration` as its `http` block."""
+
+    def __init__(self, folder, configuration):
+        kinds = ("client_body", "proxy", "fastcgi", "scgi", "uwsgi")
+        own = "".join(f"{kind}_temp_path {folder / kind};\n" for kind in kinds)
+        folder.mkdir(parents=True, exist_ok=True)
+        (pid := folder / "pid").unlink(missing_ok=True)
+        user = f"user {folder.owner()} {folder.group()};" if os.geteuid() == 0 else ""
+        (folder / "nginx.conf").write_text(
+            f"daemon off; master_process off; pid {pid}; error_log stderr; {user}\n"
+            f"events {{}}\nhttp {{\naccess_log {folder / 'access.log'};\n{own}{configuration}}}\n"
+        )
+        command = [program("nginx", "nginx >=1.24,<2"), "-e", "stderr", "-c", folder / "nginx.conf"]
+        super().__init__(folder, list(map(str, command)), clean_environment())
+        self.until(pid.exists)  # It is written once the port is open.
+
+    def statuses(self):
+        """Those of the requests so far."""
+        log = (self.folder / "access.log").read_text()
+        return list(map(int, re.findall(r'HTTP/1.1" (\d+)', log)))
 
 
 class Wire:

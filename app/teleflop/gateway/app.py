@@ -25,7 +25,8 @@ def openapi() -> Schema:
 
 
 async def get_spec(request: ApiRequest) -> Response:
-    return json_reply(openapi())
+    servers = {"servers": [{"url": request.prefix}]} if request.prefix else {}
+    return json_reply(openapi() | servers)
 
 
 ROUTES: list[BaseRoute] = [
@@ -34,7 +35,7 @@ ROUTES: list[BaseRoute] = [
         for module in (submit, jobs, arrays, uploads, status, metrics, pages)
         for route in module.router.routes
     ),
-    Route("/openapi.json", get_spec, methods=["GET", "HEAD"], include_in_schema=False),
+    Route("/openapi.json", get_spec, methods=["GET"], include_in_schema=False),
 ]
 """Every route, in the order in which they are tried."""
 

@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from starlette.datastructures import Headers
 from starlette.responses import Response, StreamingResponse
 
 from teleflop.arrays import PART_BYTES, Order, from_bytes
@@ -19,6 +18,7 @@ from teleflop.formats import writing
 from teleflop.formats.options import Format
 from teleflop.gateway.problems import problem_reply
 from teleflop.gateway.queries import DownloadQuery
+from teleflop.gateway.routing import ApiRequest
 from teleflop.gateway.service import Service
 from teleflop.storage.blobs import Blobs, Buffer, spans
 from teleflop.storage.context import StorageContext
@@ -37,9 +37,8 @@ class _Segment:
     part: Part | None = None
 
 
-async def download(
-    service: Service, array: StoredArray, query: DownloadQuery, request_headers: Headers
-) -> Response:
+async def download(request: ApiRequest, array: StoredArray, query: DownloadQuery) -> Response:
+    service = request.service
     format = query.format or writing.DEFAULT_FORMATS[array.layout.kind]
     order = query.order or Order.C
     if query.order and format is not Format.RAW:
@@ -54,8 +53,8 @@ async def download(
         "Content-Disposition": f'attachment; filename="{array.ref}.{suffix}"',
     }
     wanted = None
-    if request_headers.get("if-range", headers["ETag"]) == headers["ETag"]:
-        wanted = _byte_range(request_headers.get("range", ""), size)
+    if request.headers.get("if-range", headers["ETag"]) == headers["ETag"]:
+        wanted = _byte_range(request.headers.get("range", ""), size)
     start, stop = wanted or (0, size)
     if wanted and start >= stop:
         refusal = RangeNotSatisfiable(f"The Range is outside the file, which has {size} bytes.")
@@ -63,12 +62,14 @@ async def download(
     if wanted:
         headers["Content-Range"] = f"bytes {start}-{stop - 1}/{size}"
     status = 206 if wanted else 200
+    headers["Content-Length"] = str(stop - start)
+    if request.method == "HEAD":
+        return Response(None, status, headers, media_type)
     service.maintenance.counts["bytes downloaded"] += stop - start
     blocks = _blocks(service.storage.blobs, array.ref, list(_within(segments, start, stop)))
     first = await asyncio.to_thread(_next_batch, blocks) if array.parts else list(blocks)
     if sum(map(len, first)) == stop - start:
         return Response(b"".join(first), status, headers, media_type)
-    headers["Content-Length"] = str(stop - start)
     return StreamingResponse(_stream(first, blocks), status, headers, media_type)
 
 

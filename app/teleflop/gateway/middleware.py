@@ -6,6 +6,7 @@ from teleflop.errors import TeleflopError
 from teleflop.gateway.decoding import decoded
 from teleflop.gateway.offload import CALLER
 from teleflop.gateway.problems import problem_reply
+from teleflop.gateway.proxies import forwarded_prefix, with_prefix
 from teleflop.gateway.service import Service
 
 
@@ -22,6 +23,9 @@ class AuthMiddleware:
             try:
                 scope.update(service=service, owner=await service.auth.owner(scope))
                 CALLER.set(scope["owner"])
+                scope["prefix"] = prefix = forwarded_prefix(scope)
+                if prefix is not None:
+                    send = with_prefix(send, prefix)
                 fault = service.maintenance.storage_fault
                 if fault and scope["path"].startswith(("/v1", "/readyz")):
                     raise TeleflopError.from_problem(fault)

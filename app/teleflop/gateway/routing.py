@@ -12,11 +12,13 @@ from fastapi.routing import APIRoute
 from pydantic import create_model
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.routing import Match
 from starlette.types import Receive, Scope, Send
 
 from teleflop.errors import MethodNotAllowed, NotFound, quoted
 from teleflop.gateway.bodies import read_options_body
 from teleflop.gateway.problems import problem_reply
+from teleflop.gateway.proxies import PROXIED_WAIT
 from teleflop.gateway.queries import BaseQuery, read_query, validated
 from teleflop.gateway.service import Service
 
@@ -29,6 +31,12 @@ class ApiRequest(Request):
         self.service: Service = scope["service"]
         self.owner: str = scope["owner"]
         """Whom the request acts for. A public route has no owner."""
+        self.prefix: str | None = scope["prefix"]
+        """The path under which a proxy serves the gateway. None for a direct request."""
+
+    def wait(self, asked: float) -> float:
+        """The seconds for which the reply may wait for a job."""
+        return asked if self.prefix is None else min(asked, PROXIED_WAIT)
 
 
 class Route(APIRoute):
@@ -40,6 +48,15 @@ class Route(APIRoute):
         self._takes_options_in_body = getattr(self._query, "may_come_in_body", False)
         typed = {name: hints[name] for name in self.param_convertors if hints[name] is not str}
         self._typed_path = create_model("Path", **typed) if typed else None
+        declared = self.methods or set()
+        self.allowed = declared | {"HEAD"} if "GET" in declared else declared
+        """HEAD is not declared, or the spec would have every GET twice."""
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        match, child_scope = super().matches(scope)
+        if match is Match.PARTIAL and scope["method"] in self.allowed:
+            return Match.FULL, child_scope
+        return match, child_scope
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
@@ -49,10 +66,8 @@ class Route(APIRoute):
         await reply(scope, receive, send)
 
     async def _reply(self, request: ApiRequest) -> Response:
-        if self.methods and request.method not in self.methods:
-            path = quoted(request.scope["path"], 100)
-            error = MethodNotAllowed(f"{path} does not take {request.method}.")
-            return problem_reply(error, {"Allow": ", ".join(sorted(self.methods))})
+        if request.method not in self.allowed:
+            return _not_allowed(request.scope)
         arguments = request.path_params
         if self._typed_path:
             arguments = arguments | dict(validated(self._typed_path, arguments))
@@ -64,6 +79,13 @@ class Route(APIRoute):
             arguments = arguments | {"query": query}
         reply: Response = await self.endpoint(request, **arguments)
         return reply
+
+
+def _not_allowed(scope: Scope) -> Response:
+    routes = [route for route in scope["router"].routes if route.path == scope["route"].path]
+    allowed = sorted({method for route in routes for method in route.allowed})
+    error = MethodNotAllowed(f"{quoted(scope['path'], 100)} does not take {scope['method']}.")
+    return problem_reply(error, {"Allow": ", ".join(allowed)})
 
 
 async def not_found(scope: Scope, receive: Receive, send: Send) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import redis
 
-from support import TELEFLOP, Api, Service, npy, problem, until
+from support import TELEFLOP, Keyed, Service, npy, problem, until
 from teleflop import Client
 from teleflop.db.api_keys import ApiKeys
 from teleflop.errors import InvalidRequest, NotFound, QuotaExceeded, Unauthorized, Unavailable
@@ -21,16 +21,6 @@ PUBLIC = {"/healthz", "/readyz", "/openapi.json", "/docs", "/"}
 
 def teleflop(*words, check=True):
     return subprocess.run([*TELEFLOP, *words], capture_output=True, text=True, check=check)
-
-
-class Keyed(Api):
-    def __init__(self, service, key):
-        super().__init__(service.url)
-        self.key, self.client = key, Client(service.url, key)
-
-    def request(self, method, path, body=None, headers=None, **options):
-        headers = {"Authorization": f"Bearer {self.key}", **(headers or {})}
-        return super().request(method, path, body, headers=headers, **options)
 
 
 @pytest.fixture(scope="module")
@@ -46,14 +36,14 @@ def lab(device, tmp_path_factory):
         service.early = service.client.submit("random", shape=[20_000], seed=1).wait()
         made = teleflop("keys", "create", "first", f"--data-dir={service.data_dir}").stdout
         assert made.count("\n") == 1
-        service.first, service.keys = Keyed(service, made.strip()), ApiKeys(service.redis_url)
+        service.first, service.keys = Keyed(service.url, made.strip()), ApiKeys(service.redis_url)
         yield service
 
 
 @pytest.fixture
 def person(lab, request):
     def make(name="", **quotas):
-        return Keyed(lab, lab.keys.create(request.node.name[-50:].lstrip("_") + name, quotas))
+        return Keyed(lab.url, lab.keys.create(request.node.name[-50:].lstrip("_") + name, quotas))
 
     return make
 
@@ -331,7 +321,8 @@ def test_tls_and_keys_made_while_it_is_down(device, tmp_path, monkeypatch):
 def test_a_gateway_beyond_loopback_stays_shut_if_redis_loses_its_keys(start_service, tmp_path):
     key = teleflop("keys", "create", "ada", f"--data-dir={tmp_path / 'data'}").stdout.strip()
     service = start_service("--host=0.0.0.0")
-    assert Keyed(service, key).request("GET", "/v1/jobs", headers={"Host": "gpu.lab"}).status == 200
+    ada = Keyed(service.url, key)
+    assert ada.request("GET", "/v1/jobs", headers={"Host": "gpu.lab"}).status == 200
     with redis.from_url(service.redis_url) as connection:
         connection.flushall()
     assert service.api.request("GET", "/v1/jobs").status == 401

@@ -28,6 +28,7 @@ def as_in_numpy(error: TeleflopError) -> TeleflopError:
         return error
     classes: Any = type(error), other
     both: TeleflopError = _both(*classes)(error.detail, field=error.field)
+    both.job_id = error.job_id
     return both
 
 

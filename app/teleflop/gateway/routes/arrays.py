@@ -73,7 +73,7 @@ async def delete_arrays(request: ApiRequest) -> Response:
 async def download_array(request: ApiRequest, ref: str, query: InQuery[DownloadQuery]) -> Response:
     """An array's values, as a file."""
     array = await request.service.arrays.open(request.owner, ref)
-    return await download(request.service, array, query, request.headers)
+    return await download(request, array, query)
 
 
 @router.get("/{ref}", response_model=schemas.Array)

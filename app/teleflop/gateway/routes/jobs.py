@@ -13,7 +13,7 @@ router = APIRouter(route_class=Route, prefix="/v1/jobs", tags=["Jobs"])
 @router.get("/{id}", response_model=schemas.Job)
 async def get_job(request: ApiRequest, id: str, query: InQuery[PollQuery]) -> Response:
     """A job as it stands, or as it ends if that is within `wait`."""
-    job = await request.service.jobs.get(request.owner, id, query.wait)
+    job = await request.service.jobs.get(request.owner, id, request.wait(query.wait))
     return json_reply(job_json(job, query.values))
 
 

@@ -41,8 +41,8 @@ _VIEWER_POLICY = (
 _read = cache(Path.read_bytes)
 
 
-@router.api_route("/", methods=["GET", "HEAD"])
-@router.api_route("/dashboard/{name}", methods=["GET", "HEAD"])
+@router.get("/")
+@router.get("/dashboard/{name}")
 async def send_dashboard_file(request: ApiRequest, name: str = "index.html") -> Response:
     return _send(request, _DASHBOARD, name, _DASHBOARD_POLICY)
 

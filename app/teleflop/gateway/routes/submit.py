@@ -155,14 +155,15 @@ async def _submit(
     key = _idempotency_key(request, name, query, content)
     options = (query.device, query.priority, query.timeout, query.ttl or service.settings.ttl, key)
     asked = (service, owner, name, content, form, query.optimize)
+    wait = request.wait(query.wait)
     try:
         with service.polling.submission():
             plan, constants = await plan_job(*asked, cached=True)
             submission = Submission(owner, name, plan, constants, *options, list(notes), query.keep)
-            job = await service.jobs.submit(submission, query.wait)
+            job = await service.jobs.submit(submission, wait)
     except NotFound:
         # The first request with this Idempotency-Key may have come while its inputs existed.
-        if not (key.digest and (earlier := await service.jobs.replay(owner, key, query.wait))):
+        if not (key.digest and (earlier := await service.jobs.replay(owner, key, wait))):
             await plan_job(*asked)  # which names the field
             raise
         job = earlier
