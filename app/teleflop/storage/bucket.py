@@ -70,11 +70,12 @@ class Bucket(Blobs):
 
     def delete_part(self, blob: str, part: Part) -> None:
         if self._is_ours():
-            self._objects.delete([_key(blob, part.name)])
+            self._objects.delete(_key(blob, part.name))
 
     def delete(self, blob: str) -> None:
         if self._is_ours():
-            self._objects.delete([key for key, _ in self._objects.sizes(_key(blob, ""))])
+            keys = [key for key, _ in self._objects.sizes(_key(blob, ""))]
+            self._map(lambda n: self._objects.delete(keys[n]), len(keys))
 
     def names(self) -> Iterator[str]:
         if self._is_ours():

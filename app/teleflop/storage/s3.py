@@ -4,12 +4,10 @@ Whatever an operator can put right is Unavailable, so that jobs and uploads wait
 holds the server's code and never its text, which may quote a credential.
 """
 
-import base64
 import contextlib
-import hashlib
 import re
 import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -29,10 +27,11 @@ except ImportError:
     ) from None
 
 MAX_KEYS = 1000
-"""S3's limit for one page of a listing, and for one deletion."""
+"""S3's limit for one page of a listing."""
 
 _URL = re.compile(r"s3://([\w.-]{3,255})(?:/([^?#@]*))?", re.ASCII)
 _FULL = {"QuotaExceeded", "XMinioStorageFull", "XMinioAdminBucketQuotaExceeded"}
+_STALE = {"ExpiredToken", "InvalidAccessKeyId", "InvalidToken", "TokenRefreshRequired"}
 _BROKEN = (exceptions.BotoCoreError, urllib3.exceptions.HTTPError, OSError)
 _MAX_STALLS = 3
 
@@ -97,13 +96,10 @@ class Objects:
                 return
             page["ContinuationToken"] = reply["NextContinuationToken"]
 
-    def delete(self, keys: Sequence[str]) -> None:
-        for start in range(0, len(keys), MAX_KEYS):
-            batch = [{"Key": self._prefix + key} for key in keys[start : start + MAX_KEYS]]
-            reply = self._request("delete_objects", Delete={"Objects": batch, "Quiet": True})
-            for failure in reply.get("Errors", ()):
-                if failure.get("Code") != "NoSuchKey":
-                    raise self._refusal(failure.get("Code", ""), 403)
+    def delete(self, key: str) -> None:
+        """One at a time, as they were put: not every server has DeleteObjects."""
+        with contextlib.suppress(NoSuchKey):
+            self._request("delete_object", Key=self._prefix + key)
 
     def _request(self, action: str, **fields: Any) -> Any:
         try:
@@ -111,11 +107,18 @@ class Objects:
         except exceptions.ClientError as error:
             code = str(error.response.get("Error", {}).get("Code", ""))
             status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
-            if code == "NoSuchKey" and action == "get_object":
+            if code == "NoSuchKey" and action in ("get_object", "delete_object"):
                 raise NoSuchKey from None
+            if code in _STALE:
+                with self._connecting:  # A client reads a file of credentials only once.
+                    self._client = None
             raise self._refusal(code, status) from None
         except (exceptions.NoCredentialsError, exceptions.PartialCredentialsError):
             cause = "has no credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+        except RuntimeError as error:  # botocore has no class for this.
+            if "expired" not in str(error):
+                raise
+            cause = "has credentials that have expired. Renew them"
         except exceptions.SSLError:
             cause = "fails the TLS handshake. For a private authority, set AWS_CA_BUNDLE"
         except (exceptions.ConnectTimeoutError, exceptions.ReadTimeoutError):
@@ -133,7 +136,6 @@ class Objects:
                 if session.get_credentials() is None:  # A client would never look again.
                     raise exceptions.NoCredentialsError
                 self._client = session.client("s3", endpoint_url=self._endpoint, config=_config())
-                self._client.meta.events.register("before-sign.s3.DeleteObjects", _add_md5)
             return self._client
 
     def _refusal(self, code: str, status: int) -> TeleflopError:
@@ -144,6 +146,8 @@ class Objects:
             return Unavailable(f"There is no bucket {self}. Create it, or correct TELEFLOP_BUCKET.")
         if code == "RequestTimeTooSkewed":
             remedy = "Set this host's clock."
+        elif status == 413:
+            remedy = "Let its proxy pass bodies of 8 MiB: in nginx, `client_max_body_size 0`."
         elif status >= 500 or status == 429:
             remedy = "It may be starting, overloaded or out of space."
         elif status in (401, 403) or "Token" in code:
@@ -174,10 +178,3 @@ def _is_plain_address(endpoint: str) -> bool:
     except ValueError:
         return False
     return is_http and bool(address.hostname) and not re.search(r"[@?#\s]", endpoint)
-
-
-def _add_md5(request: Any, **_: Any) -> None:
-    """Servers from before 2025 take no other checksum of a deletion."""
-    digest = hashlib.md5(request.body, usedforsecurity=False).digest()
-    del request.headers["Content-MD5"]  # A retry comes here again, and these headers can repeat.
-    request.headers["Content-MD5"] = base64.b64encode(digest).decode()

@@ -2,15 +2,18 @@
 
 import contextlib
 import http.server
+import json
 import subprocess
 import sys
 import threading
 import traceback
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
 
-from support.servers import BUCKET, Wire, free_ports
+from support import until
+from support.servers import BUCKET, Nginx, Wire, free_ports
 from teleflop.errors import StorageFull, TeleflopError, Unavailable
 from teleflop.storage.records import Part
 
@@ -61,7 +64,7 @@ def answering(*replies):
             self.end_headers()
             self.wfile.write(body.encode())
 
-        do_PUT = do_POST = do_GET
+        do_PUT = do_DELETE = do_GET
 
         def log_message(self, *words):
             pass
@@ -155,10 +158,95 @@ def test_a_full_bucket_says_so(url, reply):
         failures(Bucket(url, endpoint), StorageFull, "is full", ["write"])
 
 
+def test_a_413_from_a_proxy_before_the_bucket_names_the_setting(url):
+    with answering(MARKER, (413, "")) as endpoint:
+        failures(Bucket(url, endpoint), Unavailable, "client_max_body_size", ["write"])
+
+
 def test_a_deletion_that_is_refused_for_one_key_is_not_taken_for_done(url):
-    refusal = f"<DeleteResult>{error(200, 'AccessDenied')[1]}</DeleteResult>"
-    with answering(MARKER, (200, refusal)) as endpoint, pytest.raises(Unavailable, match="Denied"):
-        Bucket(url, endpoint).delete_part("arr_a", PART)
+    entries = "".join(f"<Contents><Key>{n}</Key><Size>1</Size></Contents>" for n in range(3))
+    listing = f"<ListBucketResult><IsTruncated>false</IsTruncated>{entries}</ListBucketResult>"
+    replies = MARKER, (200, listing), (204, ""), error(403, "AccessDenied"), (204, "")
+    with answering(*replies) as endpoint:
+        failures(Bucket(url, endpoint), Unavailable, "Denied", ["delete"])
+
+
+def test_deleting_what_a_server_says_is_gone_succeeds(url):
+    with answering(MARKER, error(404, "NoSuchKey")) as endpoint:
+        assert Bucket(url, endpoint).delete_part("arr_a", PART) is None
+
+
+def test_a_store_without_delete_objects_serves(s3, prefix, url, start_service, tmp_path):
+    [port] = free_ports(1)
+    configuration = f"""server {{
+        listen 127.0.0.1:{port};
+        client_max_body_size 0;
+        if ($args ~ "^delete") {{ return 501; }}
+        location / {{ proxy_pass {s3.endpoint}; proxy_set_header Host $http_host; }}
+    }}"""
+    with Nginx(tmp_path / "nginx", configuration):
+        endpoint = f"http://127.0.0.1:{port}"
+        service = start_service(TELEFLOP_BUCKET=url, TELEFLOP_S3_ENDPOINT=endpoint)
+        array = service.client.upload(np.ones(2**19))
+        assert service.client.submit("sum", x=array).wait(30).outputs["result"].numpy() == 2**19
+        assert len(s3.keys(f"{prefix}/arrays/{array.ref}/")) > 1
+        array.delete()
+        until(lambda: not s3.keys(f"{prefix}/arrays/{array.ref}/"))
+        service.stop()
+
+
+@pytest.fixture
+def credentials(s3, url, monkeypatch):
+    """The server's key and secret, which the environment then no longer has."""
+    names = "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"
+    for name in names:
+        monkeypatch.delenv(name)
+    return [s3.environment[name] for name in names]
+
+
+def test_a_job_waits_for_expired_credentials(s3, url, credentials, start_service, tmp_path):
+    def expire_in(minutes):  # So near their end, boto3 asks for them anew before each request.
+        end = datetime.now(UTC) + timedelta(minutes=minutes)
+        fields = dict(zip(("AccessKeyId", "SecretAccessKey"), credentials, strict=True))
+        (draft := tmp_path / "draft").write_text(
+            json.dumps({"Version": 1, "Expiration": end.isoformat(), **fields})
+        )
+        draft.replace(tmp_path / "issued")
+
+    expire_in(5)
+    (config := tmp_path / "config").write_text(
+        f"[default]\ncredential_process = cat {tmp_path / 'issued'}\n"
+    )
+    service = start_service(
+        TELEFLOP_BUCKET=url, TELEFLOP_S3_ENDPOINT=s3.endpoint, AWS_CONFIG_FILE=str(config)
+    )
+    array = service.client.upload(np.ones(10**4))
+    assert service.client.sum(x=[1, 2]) == 3  # The worker has started.
+    expire_in(-1)
+    job = service.client.submit("sum", x=array)
+    until(lambda: "takes no job" in service.log.read_text() or job.refresh().error)
+    assert (job.refresh().status, job.error) == ("queued", None)
+    reply = service.api.request("GET", f"/v1/arrays/{array.ref}/data")
+    assert reply.status == 503 and "credentials that have expired" in reply.json()["detail"]
+    expire_in(5)
+    assert job.wait(30).outputs["result"].numpy() == 10**4
+
+
+@pytest.mark.parametrize("reply", [error(400, "ExpiredToken"), error(400, "TokenRefreshRequired")])
+def test_a_token_that_the_server_calls_expired_is_an_outage(url, reply):
+    with answering(MARKER, reply) as endpoint:
+        failures(Bucket(url, endpoint), Unavailable, "Check the credentials")
+
+
+def test_credentials_that_are_renewed_in_their_file_are_taken_up(
+    s3, url, credentials, monkeypatch, tmp_path
+):
+    text = "[default]\naws_access_key_id = {}\naws_secret_access_key = {}\n"
+    (file := tmp_path / "credentials").write_text(text.format("withdrawn", "hunter2"))
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(file))
+    failures(bucket := Bucket(url, s3.endpoint), Unavailable, "Check the credentials", ["write"])
+    file.write_text(text.format(*credentials))
+    assert bucket.read_part("arr_a", bucket.write_part("arr_a", 0, b"x")) == b"x"
 
 
 def test_a_passing_failure_is_tried_again(url, monkeypatch):
