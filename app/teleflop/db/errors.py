@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import re
 from collections.abc import Iterator
 
 import redis
@@ -17,7 +18,7 @@ class NoPermission(Unavailable, code=Unavailable.code, status=Unavailable.status
 
 
 _BUSY = (Unavailable, "Redis cannot serve just now: {code} {text}.")
-_FULL = (StorageFull, "Redis cannot store any more: {code} {text}.")
+_FULL = "Redis cannot store any more: {code} {text}."
 _BY_CODE: dict[str, tuple[type[TeleflopError], str]] = {
     "BUSY": _BUSY,  # Another client's script is taking long.
     "LOADING": _BUSY,
@@ -25,8 +26,9 @@ _BY_CODE: dict[str, tuple[type[TeleflopError], str]] = {
     "NOREPLICAS": _BUSY,  # fewer replicas than min-replicas-to-write
     "READONLY": _BUSY,  # a replica, as after a failover
     "UNBLOCKED": _BUSY,  # a blocking pop, ended by a failover or by CLIENT UNBLOCK
-    "MISCONF": _FULL,  # It cannot write to its disk.
-    "OOM": _FULL,
+    "MISCONF": (StorageFull, _FULL),  # It cannot write to its disk.
+    # Deleting may be no way out: it needs our functions, which a full Redis will not load.
+    "OOM": (StorageFull, f"{_FULL} Raise its `maxmemory`."),
     "NOPERM": (
         NoPermission,
         "The Redis user has too few permissions: {text}. docs/security.md has the ACL to grant.",
@@ -71,8 +73,11 @@ def translated() -> Iterator[None]:
         if isinstance(error, redis.ConnectionError | redis.TimeoutError | OSError):
             cause = str(error) or "it does not answer."
             raise Unavailable(f"Redis cannot be reached: {cause}") from None
-        if str(error).startswith("unknown command"):
-            raise TeleflopError("This Redis is too old. Use Redis 7 or newer, or Valkey.") from None
+        if unknown := re.match(r"unknown command \W?(\w+)", str(error)):
+            detail = f"This Redis hides a command that Teleflop uses: {unknown[1]!r}."
+            if unknown[1].upper() in ("FCALL", "FUNCTION"):
+                detail = "This Redis is too old. Use Redis 7 or newer, or Valkey."
+            raise TeleflopError(detail) from None
         raise
 
 

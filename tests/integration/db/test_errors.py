@@ -15,15 +15,17 @@ from support import ROOT, TELEFLOP, Api, npy, problem, until
 from support.servers import Process, free_ports
 from support.stage import Stage
 from teleflop.cli import valkey
+from teleflop.db.client import RedisClient
+from teleflop.errors import TeleflopError
 
 SMALL = {"a": [[2]], "b": [[3]]}
 
 
 @contextlib.contextmanager
-def redis_server(folder):
+def redis_server(folder, *flags):
     [port] = free_ports(1)
     command = [valkey.find(), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    command += ["--enable-debug-command", "local"]
+    command += ["--enable-debug-command", "local", *flags]
     with Process(folder, command, os.environ) as server:
         server.until(lambda: "Ready to accept connections" in server.log())
         with redis.from_url(url := f"redis://127.0.0.1:{port}") as admin:
@@ -203,6 +205,33 @@ def test_a_redis_at_its_maxmemory_refuses_only_what_is_new(server, service):
         reply = service.api.request("POST", "/v1/ops/gemm", SMALL)
         assert reply.status == 507 and "OOM" in problem(reply)["detail"]
         assert service.api.request("DELETE", f"/v1/jobs/{job['id']}").status == 204
+
+
+def test_a_redis_too_full_to_load_the_functions_says_to_raise_maxmemory(server, service):
+    with configured(server, maxmemory=1):
+        server.admin.function_flush()
+        refusal = problem(service.api.request("GET", "/v1/jobs"))
+        assert refusal["status"] == 507 and "Raise its `maxmemory`" in refusal["detail"]
+        service.supervisor.until(lambda: "Raise its `maxmemory`" in service.supervisor.log())
+    assert service.api.result("gemm", SMALL)["data"] == [6]
+
+
+def test_a_redis_that_hides_config_serves(device, tmp_path):
+    with redis_server(tmp_path / "redis", "--rename-command", "CONFIG", "") as server:
+        with roles(tmp_path, server.url, device) as service:
+            array = service.api.upload(npy([1.0] * 10_000))
+            assert service.api.result("asum", {"x": array["ref"]})["data"] == [10_000]
+            assert not re.search("too old|CONFIG|Traceback", service.gateway.log())
+        with pytest.raises(TeleflopError, match=r"hides a command.*'CONFIG'"):
+            RedisClient(server.url).pipeline(("CONFIG", "GET", "save"))
+
+
+def test_only_a_redis_without_functions_is_called_too_old(tmp_path):
+    with (
+        redis_server(tmp_path, "--rename-command", "FCALL", "") as server,
+        pytest.raises(TeleflopError, match="too old"),
+    ):
+        RedisClient(server.url).call("get_marker")
 
 
 def test_an_idle_worker_goes_on_after_it_is_unblocked(server, service):
