@@ -124,6 +124,6 @@ def test_each_command_that_it_lacks_says_what_to_install(laptop):
     commands = (ROOT / "app/teleflop/cli/commands").glob("*.py")
     lacking = [path.stem for path in commands if not (kept / path.name).exists()]
     assert "serve" in lacking
-    for name in lacking:
-        done = run(laptop, "teleflop", name)
-        assert (done.returncode, "`pip install .`" in done.stderr) == (1, True), done.stderr
+    code = f"from teleflop.cli.program import run; assert all(run([n]) == 1 for n in {lacking})"
+    done = run(laptop, "python", "-c", code)
+    assert (done.returncode, done.stderr.count("`pip install .`")) == (0, len(lacking)), done.stderr

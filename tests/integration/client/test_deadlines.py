@@ -10,19 +10,12 @@ import sys
 
 import pytest
 
-from support import Service
 from support.commands import closed_port, in_process
 from support.faults import frozen
 from teleflop import Client, Job
 from teleflop.errors import Unavailable
 
 pytestmark = pytest.mark.timeout(120)  # well within the default read_timeout
-
-
-@pytest.fixture(scope="module")
-def service(device, tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("frozen"), device) as service:
-        yield service
 
 
 def frozen_gateway(service):

@@ -75,16 +75,20 @@ def test_no_pickle_holds_the_api_key(lab):
 
 POOLS = """
 import multiprocessing, os, sys
-import joblib, numpy as np, teleflop
+import numpy as np, teleflop
 
 def work(gpu, handle, job):
     return gpu.qr(a=[[2.0]]), float((handle * 2).sum()), job.wait(), gpu.upload([5, 6])
+
+def set_key(key):
+    os.environ["TELEFLOP_KEY"] = key
 
 def check(qr, total, job, handle):
     assert (abs(qr.r), total, job.refresh().status) == (2, 40_000, "succeeded")
     assert handle.numpy().tolist() == [5, 6]
 
 if __name__ == "__main__":
+    import joblib
     gpu = teleflop.Client(*sys.argv[1:])
     task = gpu, gpu.upload(np.ones(20_000)), gpu.submit("eye", n=2)
     held = gpu.asarray(np.ones(20_000))
@@ -95,9 +99,9 @@ if __name__ == "__main__":
             sys.exit(f"It needed no key: {pool.apply(work, task)}")
         except teleflop.errors.Unauthorized as error:
             assert "A pickle holds no API key" in str(error)
-    os.environ["TELEFLOP_KEY"] = sys.argv[2]
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        pool.apply(set_key, [sys.argv[2]])
         check(*pool.apply(work, task))
+    set_key(sys.argv[2])
     for result in joblib.Parallel(2)(joblib.delayed(work)(*task) for _ in range(2)):
         check(*result)
     assert held.sum() == 20_000
