@@ -200,7 +200,8 @@ class Http:
                     max(deadline - began, 0) + GRACE_SECONDS
                 )
                 connection.on_silence = on_silence
-                connection.sock.settimeout(min(timeout, SLICE_SECONDS))
+                if connection.sock.gettimeout() != (interval := min(timeout, SLICE_SECONDS)):
+                    connection.sock.settimeout(interval)  # which is a system call
                 reply = self._pool.send(connection, method, target, headers or {}, body)
                 self._was_reached = True
                 if 200 <= reply.status < 300:
