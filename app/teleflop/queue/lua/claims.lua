@@ -34,7 +34,7 @@ local function resume_job(job, worker)
   if others[1] then call('HSET', key, 'paused', table.concat(others, ' '))
   else call('HDEL', key, 'paused') end
   call('HSET', key, 'current_job', job.id, 'current_queue', job.queue, 'state', 'busy',
-       'listening', 'tf:listening:' .. worker.device)
+       'listening', '1')
   if job.is_gone then return {'drop', job.id} end
   call('HSET', job_key(job.id), 'resumed', whole(now))
   call('ZADD', 'tf:listening:' .. worker.device, 'NX', whole(now), worker.name)
@@ -99,7 +99,7 @@ local function free_worker(name, id)
   local queue = worker.current_queue or call('HGET', job_key(id), 'origin') or ''
   overwrite({'+inf'}, 'ZREM', 'rq:wip:' .. queue, id .. ':' .. name)
   for blob in words(worker.drafts) do commands.abandon{blob = blob} end
-  if worker.listening then call('ZREM', worker.listening, name) end
+  if worker.listening then call('ZREM', 'tf:listening:' .. worker.device, name) end
   charge_overrun(worker)
   if worker.drafts or worker.listening or worker.doomed then
     call('HDEL', key, 'drafts', 'listening', 'doomed')

@@ -5,12 +5,14 @@ local PRIORITIES = {'high', 'normal', 'low'}
 local QUEUES = {'auto-high', 'auto-normal', 'auto-low', 'cuda-high', 'cuda-normal', 'cuda-low',
                 'cpu-high', 'cpu-normal', 'cpu-low'}
 
+local function suffix_of(owner) return owner == DEFAULT_OWNER and '' or '-' .. owner end
+
 local function queue_name(device, priority, owner)
-  return device .. '-' .. priority .. (owner == DEFAULT_OWNER and '' or '-' .. owner)
+  return device .. '-' .. priority .. suffix_of(owner)
 end
 
 local function queue_keys(owner, prefix)
-  local keys, suffix = {}, owner == DEFAULT_OWNER and '' or '-' .. owner
+  local keys, suffix = {}, suffix_of(owner)
   for i = 1, #QUEUES do keys[i] = (prefix or 'rq:queue:') .. QUEUES[i] .. suffix end
   return keys
 end
