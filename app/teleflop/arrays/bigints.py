@@ -1,18 +1,25 @@
 """Big integers in host memory, packed as they are stored."""
 
+import io
 import math
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal, Self, SupportsIndex
+from typing import Any, Literal, Self, SupportsIndex
 
 import gmpy2
 import numpy as np
 from gmpy2 import mpz
 from numpy.typing import NDArray
 
+from teleflop.errors import InvalidRequest
+
 Radix = Literal[2, 10]
 
+UNIT_BYTES = {2: 8, 10: 1}
+"""The bytes of what a size counts, in each radix."""
+
+_ZERO = ord("0")
 _LEADING_DIGITS = 40
 _POWERS_OF_TWO = np.array([2**k for k in range(64)], np.uint64)
 
@@ -35,22 +42,37 @@ class BigInts:
     @classmethod
     def of(cls, values: Iterable[SupportsIndex], shape: tuple[int, ...], radix: Radix = 2) -> Self:
         """Pack Python's or gmpy2's integers."""
-        sizes, magnitudes = array("q"), bytearray()
-        for value in values:
-            number, start = mpz(value), len(magnitudes)
-            if radix == 2:
-                size = -(-number.bit_length() // 64)
-                magnitudes += abs(number).to_bytes(8 * size, "little")
-            else:
-                magnitudes += abs(number).digits().lstrip("0").encode()
-                size = len(magnitudes) - start
-            sizes.append(-size if number < 0 else size)
-        return cls(shape, radix, np.array(sizes, np.int64), np.frombuffer(magnitudes, np.uint8))
+        sizes = array("q")
+        pieces = (_words if radix == 2 else _digits)(values, sizes)
+        # BytesIO shares the bytes that it is given and that it gives, so one number is not copied.
+        packed = io.BytesIO(next(pieces, b""))
+        packed.seek(0, io.SEEK_END)
+        packed.writelines(pieces)
+        magnitudes = np.frombuffer(packed.getvalue(), np.uint8)
+        return cls(shape, radix, np.frombuffer(sizes, np.int64), magnitudes)
+
+    @classmethod
+    def checked(
+        cls, shape: tuple[int, ...], radix: Radix, sizes: NDArray[np.int64], data: NDArray[np.uint8]
+    ) -> Self:
+        """The numbers in a user's buffers, which nobody else may change. They may be padded."""
+        check_sizes(sizes, radix, len(data))
+        if radix == 10 and len(data) and not _ZERO <= data.min() <= data.max() <= _ZERO + 9:
+            at = int(np.argmax(data - _ZERO > 9))
+            raise InvalidRequest(
+                f"In radix 10 the magnitudes are ASCII digits, but byte {at} is {data[at]:#04x}."
+            )
+        counts = np.abs(sizes)
+        if radix == 10:
+            counts, data = _unpadded(counts, data, _ZERO)
+        else:
+            counts, words = _unpadded(counts[::-1], data.view(np.uint64)[::-1], 0)
+            counts, data = counts[::-1], np.ascontiguousarray(words[::-1]).view(np.uint8)
+        return cls(shape, radix, counts * np.sign(sizes), data)
 
     def pieces(self) -> Iterator[tuple[bool, memoryview]]:
         """For each number, whether it is negative, and the bytes of its magnitude."""
-        unit = 8 if self.radix == 2 else 1
-        view, start = self.magnitudes.data, 0
+        view, start, unit = self.magnitudes.data, 0, UNIT_BYTES[self.radix]
         for size in self.sizes.tolist():
             stop = start + abs(size) * unit
             yield size < 0, view[start:stop]
@@ -61,6 +83,16 @@ class BigInts:
         for negative, piece in self.pieces():
             number = _magnitude(piece, self.radix)
             yield -number if negative else number
+
+    def integers(self) -> list[int]:
+        """The values as Python's integers."""
+        if self.radix == 10:
+            return list(map(int, self.numbers()))
+        read, convert = io.BytesIO(self.magnitudes.data).read, int.from_bytes
+        return [
+            convert(read(size), "little") if size >= 0 else -convert(read(-size), "little")
+            for size in (8 * self.sizes).tolist()
+        ]
 
     def lengths(self) -> NDArray[np.int64]:
         """The digits of each magnitude, in its own radix."""
@@ -79,6 +111,62 @@ class BigInts:
         ends, digits = np.cumsum(lengths)[lengths == longest], self.magnitudes.data
         rivals = (digits[end - longest : end] for end in ends.tolist())
         return _decimal_bits(max(rivals, key=bytes) if len(ends) > 1 else next(rivals))
+
+
+def check_sizes(sizes: NDArray[np.int64], radix: Radix, nbytes: int) -> None:
+    """Refuse a user's sizes, unless they account for exactly `nbytes` of magnitudes."""
+    total, units = nbytes // UNIT_BYTES[radix], "words" if radix == 2 else "digits"
+    if len(wrong := np.flatnonzero((sizes < -total) | (sizes > total))):
+        raise InvalidRequest(
+            f"Number {wrong[0]} has the size {sizes[wrong[0]]}, "
+            f"but all the magnitudes together have {total} {units}."
+        )
+    # No size is above the total, so a running sum passes the total before it can wrap.
+    reached = int(np.cumsum(np.abs(sizes)).max(initial=0))
+    if reached != total:
+        raise InvalidRequest(
+            f"The sizes add up to {'more' if reached > total else 'less'} than the {total} {units} "
+            "of the magnitudes."
+        )
+
+
+def _unpadded(
+    counts: NDArray[np.int64], units: NDArray[Any], zero: int
+) -> tuple[NDArray[np.int64], NDArray[Any]]:
+    """Runs of `counts` units, each without the zeros that it starts with."""
+    starts, filled = np.cumsum(counts) - counts, np.flatnonzero(counts)
+    padded = filled[units[starts[filled]] == zero]
+    if not len(padded):
+        return counts, units
+    is_zero = np.append(units == zero, False)
+    stops = np.flatnonzero(is_zero[:-1] > is_zero[1:]) + 1
+    starts, padding = starts[padded], np.zeros_like(counts)
+    padding[padded] = np.minimum(
+        stops[stops.searchsorted(starts, "right")] - starts, counts[padded]
+    )
+    runs = np.column_stack([padding, counts - padding]).ravel()
+    return counts - padding, units[np.tile([False, True], len(counts)).repeat(runs)]
+
+
+def _words(values: Iterable[SupportsIndex], sizes: "array[int]") -> Iterator[bytes]:
+    """Each magnitude in radix 2, as its size is noted. A detour through GMP takes twice as long."""
+    for value in values:
+        number = value if type(value) is int else mpz(value)
+        size = (number.bit_length() + 63) >> 6
+        if number < 0:
+            sizes.append(-size)
+            yield (-number).to_bytes(8 * size, "little")
+        else:
+            sizes.append(size)
+            yield number.to_bytes(8 * size, "little")
+
+
+def _digits(values: Iterable[SupportsIndex], sizes: "array[int]") -> Iterator[bytes]:
+    """Each magnitude in radix 10, as its size is noted."""
+    for number in map(mpz, values):
+        digits = abs(number).digits().lstrip("0").encode()
+        sizes.append(-len(digits) if number < 0 else len(digits))
+        yield digits
 
 
 def _magnitude(piece: memoryview, radix: Radix) -> mpz:

@@ -6,18 +6,18 @@ runtime/kinds.py how it gets to a device and back.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from teleflop.arrays.bigints import BigInts, Radix
+from teleflop.arrays.bigints import UNIT_BYTES, BigInts, Radix
 from teleflop.arrays.dtypes import DType
 from teleflop.arrays.parts import INLINE_BYTES
-from teleflop.errors import InvalidRequest, TooLarge
+from teleflop.errors import InvalidRequest, TooLarge, UnsupportedDtype, nearest, quoted
 
 Shape = tuple[int, ...]
 HostArray = NDArray[Any] | BigInts
@@ -96,10 +96,45 @@ class Layout:
         order = Order.C if array.flags.c_contiguous else Order.F
         return cls(DType.of(array.dtype), array.shape, array.nbytes, order)
 
+    @classmethod
+    def declared(cls, fields: Mapping[str, Any]) -> "Layout":
+        """The layout that a user's JSON describes, once it is known to be a possible one."""
+        name, shape = fields.get("dtype"), fields.get("shape")
+        if not isinstance(name, str):
+            raise InvalidRequest(f'dtype must be a name such as "float32", not {quoted(name)}.')
+        try:
+            dtype = DType(name)
+        except ValueError:
+            advice = nearest(name, map(str, DType))
+            raise UnsupportedDtype(f"There is no dtype {quoted(name)}. {advice}") from None
+        if not isinstance(shape, list | tuple) or not all(type(n) is int for n in shape):
+            raise InvalidRequest(f"shape must be a list of integers, not {quoted(shape)}.")
+        kind = kind_of(dtype)
+        known = ("dtype", "shape", "nbytes", *kind.fields)
+        for field in fields:
+            if field not in known:
+                advice = nearest(field, known)
+                raise InvalidRequest(f"{quoted(field)} is no field of {kind.name}. {advice}")
+        return kind.declared(dtype, check_shape(shape, dtype), fields)
+
+    def described(self) -> dict[str, Any]:
+        """The layout as JSON, which `declared` and `from_description` read."""
+        own = {field: getattr(self, field) for field in self.kind.fields}
+        return {"dtype": self.dtype, "shape": list(self.shape), "nbytes": self.nbytes, **own}
+
+    @classmethod
+    def from_description(cls, fields: Mapping[str, Any]) -> "Layout":
+        """The inverse of `described`, which checks nothing and ignores any other field."""
+        dtype = DType(fields["dtype"])
+        own = {field: read(fields[field]) for field, read in kind_of(dtype).fields.items()}
+        return cls(dtype, tuple(fields["shape"]), fields["nbytes"], **own)
+
 
 class Kind(ABC):
     name: str
     host_type: type
+    fields: ClassVar[Mapping[str, Callable[[Any], Any]]]
+    """The type of each field that its layouts have besides dtype, shape and nbytes."""
     overhead = 0
     """The bytes that a device may spend on each element, beyond its value."""
 
@@ -118,6 +153,18 @@ class Kind(ABC):
     @abstractmethod
     def unpack(self, layout: Layout, data: memoryview) -> HostArray: ...
 
+    @abstractmethod
+    def declared(self, dtype: DType, shape: Shape, fields: Mapping[str, Any]) -> Layout:
+        """The rest of `Layout.declared`: it checks nbytes and the kind's own fields."""
+
+    @abstractmethod
+    def received(self, layout: Layout, data: memoryview) -> HostArray:
+        """The value in a user's bytes, whose layout is a declared one.
+
+        They may be unaligned, and may still change. So whatever the safety of memory depends on is
+        copied, and then checked.
+        """
+
     def raw_bytes(self, layout: Layout) -> int:
         """The length of its download in the format `raw`."""
         return layout.nbytes
@@ -130,6 +177,7 @@ class _Dense(Kind):
     """Numbers of one width, little-endian, in the memory order in which they came."""
 
     name, host_type = "dense arrays", np.ndarray
+    fields: ClassVar = {"order": Order}
 
     def nbytes(self, spec: Spec) -> int:
         return spec.size * spec.dtype.numpy.itemsize
@@ -142,14 +190,31 @@ class _Dense(Kind):
         array = np.asarray(array, dtype, order="F" if array.flags.f_contiguous else "C")
         return Layout.of(array), [array.ravel("K").view(np.uint8).data]
 
-    def unpack(self, layout: Layout, data: memoryview) -> HostArray:
+    def unpack(self, layout: Layout, data: memoryview) -> NDArray[Any]:
         return np.ndarray(layout.shape, layout.dtype.numpy, data, 0, None, layout.order.value)
+
+    def declared(self, dtype: DType, shape: Shape, fields: Mapping[str, Any]) -> Layout:
+        nbytes, order = math.prod(shape) * dtype.numpy.itemsize, fields.get("order", "C")
+        if order not in ("C", "F"):
+            raise InvalidRequest(f'order must be "C" or "F", not {quoted(order)}.')
+        if (stated := _count(fields, "nbytes", nbytes)) != nbytes:
+            raise InvalidRequest(
+                f"nbytes is {stated}, but {dtype} of shape {list(shape)} takes {nbytes} bytes."
+            )
+        return Layout(dtype, shape, nbytes, Order(order))
+
+    def received(self, layout: Layout, data: memoryview) -> HostArray:
+        _check_length(layout, data)
+        if layout.dtype is DType.BOOL:
+            data = (np.frombuffer(data, np.uint8) != 0).data
+        return self.unpack(layout, data)
 
 
 class _BigIntegers(Kind):
     """The buffers of `BigInts`. The sizes are last, so that an upload is written as it arrives."""
 
     name, host_type = "big integers", BigInts
+    fields: ClassVar = {"radix": int, "bits": int}
     overhead = 80  # On a CPU each is a Python object, with an allocation of GMP's behind it.
 
     def nbytes(self, spec: Spec) -> int:
@@ -169,6 +234,34 @@ class _BigIntegers(Kind):
         assert layout.radix
         magnitudes, sizes = (np.frombuffer(data[at], np.uint8) for at in layout.buffers.values())
         return BigInts(layout.shape, layout.radix, sizes.copy().view(np.int64), magnitudes)
+
+    def declared(self, dtype: DType, shape: Shape, fields: Mapping[str, Any]) -> Layout:
+        nbytes, radix = _count(fields, "nbytes"), fields.get("radix", 2)
+        if type(radix) is not int or radix not in UNIT_BYTES:
+            raise InvalidRequest(f"radix must be 2 or 10, not {quoted(radix)}.")
+        count = math.prod(shape)
+        units, odd = divmod(nbytes - 8 * count, UNIT_BYTES[radix])
+        if units < 0:
+            raise InvalidRequest(
+                f"The sizes of big integers of shape {list(shape)} take {8 * count} bytes, "
+                f"and there are only {nbytes}."
+            )
+        if odd:
+            raise InvalidRequest(f"{nbytes} bytes are not a whole number of 64-bit words.")
+        most = 64 * units if radix == 2 else -(-units * 3_321_928_095 // 10**9)  # log2(10), or more
+        bits = min(most, _count(fields, "bits", most))
+        return Layout(dtype, shape, nbytes, radix=2 if radix == 2 else 10, bits=bits)
+
+    def received(self, layout: Layout, data: memoryview) -> BigInts:
+        assert layout.radix
+        assert layout.bits is not None
+        _check_length(layout, data)
+        shared = np.frombuffer(data, np.uint8)
+        magnitudes, sizes = (shared[at].copy() for at in layout.buffers.values())
+        numbers = BigInts.checked(layout.shape, layout.radix, sizes.view(np.int64), magnitudes)
+        if (bits := numbers.bits()) > layout.bits:
+            raise InvalidRequest(f"A number has {bits} bits, but bits is {layout.bits}.")
+        return numbers
 
     def raw_bytes(self, layout: Layout) -> int:
         return math.prod(layout.shape) * max(1, -(-(layout.bits or 0) // 8))
@@ -218,3 +311,17 @@ def check_shape(shape: Sequence[int], dtype: DType | None = None) -> Shape:
     if dtype:
         kind_of(dtype).check_shape(shape)
     return tuple(map(int, shape))
+
+
+def _count(fields: Mapping[str, Any], name: str, default: int | None = None) -> int:
+    value = fields.get(name, default)
+    if name not in fields and default is None:
+        raise InvalidRequest(f"{name} is missing.")
+    if type(value) is not int or not 0 <= value < 2**63:
+        raise InvalidRequest(f"{name} must be an integer from 0 to 2^63 - 1, not {quoted(value)}.")
+    return value
+
+
+def _check_length(layout: Layout, data: memoryview) -> None:
+    if data.nbytes != layout.nbytes:
+        raise InvalidRequest(f"The value takes {layout.nbytes} bytes, but {data.nbytes} came.")
