@@ -1,55 +1,59 @@
 """From what size each family beats the local library. The two answers are compared at each size.
 
-Loopback is measured. For a network, the time of the bytes at its full rate is added to that.
+Both columns are measured: on loopback, and across relay.py's link of 1 Gbit/s and 20 ms. A size is
+not sent across the link if its bytes alone, at the full rate, would take longer than the local
+library does, since it cannot win.
 
 Run: python benchmarks/break_even.py
 """
 
 import operator
 import statistics
+from functools import partial
+from math import inf
 
 import gmpy2
 import numpy as np
 
-from harness import service, wall_ms
+from harness import stack, wall_ms
+from relay import bytes_ms, relay
 from teleflop import Client
 
 RNG = np.random.default_rng(2)
-NETWORKS = {"Loopback": float("inf"), "10 Gbit/s": 10e9, "1 Gbit/s": 1e9}
 SIDES = [2**k for k in range(7, 14)]
 
-# Each of these gives the local call, the remote call and the bytes that cross.
+# Each of these gives the local call, the remote call of a client, and the bytes that cross.
 
 
 def gemm(gpu, n):
     a, b = RNG.random((2, n, n), np.float32)
-    return lambda: a @ b, lambda: gpu.gemm(a=a, b=b), 3 * a.nbytes
+    return lambda: a @ b, lambda via: via.gemm(a=a, b=b), 3 * a.nbytes
 
 
 def resident_gemv(gpu, n):
     a = RNG.random((n, n))
     stored = gpu.upload(a)
-    return lambda: a @ a[0], lambda: gpu.gemv(a=stored, x=a[0]), 16 * n
+    return lambda: a @ a[0], lambda via: via.gemv(a=stored, x=a[0]), 16 * n
 
 
 def solve(gpu, n):
     a, b = RNG.random((n, n)), RNG.random(n)
-    return lambda: np.linalg.solve(a, b), lambda: gpu.solve(a=a, b=b).result, a.nbytes
+    return lambda: np.linalg.solve(a, b), lambda via: via.solve(a=a, b=b).result, a.nbytes
 
 
 def rfft(gpu, n):
     x = RNG.random((n, n), np.float32)
-    return lambda: np.fft.rfft2(x), lambda: gpu.rfft(x=x, axes=[0, 1]), 2 * x.nbytes
+    return lambda: np.fft.rfft2(x), lambda via: via.rfft(x=x, axes=[0, 1]), 2 * x.nbytes
 
 
 def normals(gpu, n):
     fields = {"shape": n, "distribution": "normal"}
-    return lambda: RNG.standard_normal(n), lambda: gpu.random(**fields).result, 8 * n
+    return lambda: RNG.standard_normal(n), lambda via: via.random(**fields).result, 8 * n
 
 
 def product(gpu, bits):
     a, b = (gmpy2.mpz.from_bytes(RNG.bytes(bits // 8)) for _ in "ab")
-    return lambda: a * b, lambda: gpu.bigint_mul(a=a, b=b), bits // 2
+    return lambda: a * b, lambda via: via.bigint_mul(a=a, b=b), bits // 2
 
 
 def are_close(ours, theirs) -> bool:
@@ -77,25 +81,35 @@ FAMILIES = {
 }
 
 
-def break_even(gpu: Client) -> None:
-    print(
-        f"| Work | {' | '.join(NETWORKS)} | Largest n | Local, ms | Loopback, ms |\n|{'---|' * 7}"
-    )
+def break_even(near: Client, far: Client) -> None:
+    """`far` is across the slow link."""
+    columns = "Loopback | 1 Gbit/s, 20 ms | Largest n | Local, ms | Loopback, ms | 1 Gbit/s, ms"
+    print(f"| Work | {columns} |\n|{'---|' * 7}")
     for title, (family, sizes, agree) in FAMILIES.items():
-        wins_from = dict.fromkeys(NETWORKS)
+        wins_from = dict.fromkeys((near, far))
         for n in sizes:
-            local, remote, nbytes = family(gpu, n)
+            local, remote, nbytes = family(near, n)
             runs = 1 if n == sizes[-1] else 3
-            (theirs, here), (ours, there) = timed(local, runs), timed(remote, runs)
-            assert agree(ours, theirs), (title, n)
-            for name, rate in NETWORKS.items():
-                wins_from[name] = (
-                    (wins_from[name] or n) if there + 8e3 * nbytes / rate < here else None
-                )
-        cells = [f"{n:,}" if n else "not yet" for n in wins_from.values()]
-        print(f"| {title} | {' | '.join(cells)} | {n:,} | {here:.3g} | {there:.3g} |", flush=True)
+            theirs, here = timed(local, runs)
+            there = dict.fromkeys(wins_from, inf)
+            for via in (near, far) if bytes_ms(nbytes) <= here else (near,):
+                ours, there[via] = timed(partial(remote, via), runs)
+                assert agree(ours, theirs), (title, n)
+            wins_from = {via: (wins_from[via] or n) if there[via] < here else None for via in there}
+        cells = [f"{size:,}" if size else "not yet" for size in (*wins_from.values(), n)]
+        cells += [f"{ms:,.1f}" if ms < inf else "not sent" for ms in (here, *there.values())]
+        print(f"| {title} | {' | '.join(cells)} |", flush=True)
+
+
+def main() -> None:
+    with (
+        stack() as started,
+        relay(started.url) as (url,),
+        Client(started.url) as near,
+        Client(url) as far,
+    ):
+        break_even(near, far)
 
 
 if __name__ == "__main__":
-    with service() as client:
-        break_even(client)
+    main()
