@@ -1,6 +1,6 @@
 """What a value is: its dtype, its kind, its description and its form in host memory. No I/O."""
 
-from teleflop.arrays.bigints import BigInts
+from teleflop.arrays.bigints import BigInts, checked_ends
 from teleflop.arrays.dtypes import DType
 from teleflop.arrays.kinds import (
     BIG_INTEGERS,

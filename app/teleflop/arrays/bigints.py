@@ -56,13 +56,12 @@ class BigInts:
         cls, shape: tuple[int, ...], radix: Radix, sizes: NDArray[np.int64], data: NDArray[np.uint8]
     ) -> Self:
         """The numbers in a user's buffers, which nobody else may change. They may be padded."""
-        check_sizes(sizes, radix, len(data))
+        [(counts, _)] = checked_ends([sizes], radix, len(data))
         if radix == 10 and len(data) and not _ZERO <= data.min() <= data.max() <= _ZERO + 9:
             at = int(np.argmax(data - _ZERO > 9))
             raise InvalidRequest(
                 f"In radix 10 the magnitudes are ASCII digits, but byte {at} is {data[at]:#04x}."
             )
-        counts = np.abs(sizes)
         if radix == 10:
             counts, data = _unpadded(counts, data, _ZERO)
         else:
@@ -113,21 +112,28 @@ class BigInts:
         return _decimal_bits(max(rivals, key=bytes) if len(ends) > 1 else next(rivals))
 
 
-def check_sizes(sizes: NDArray[np.int64], radix: Radix, nbytes: int) -> None:
-    """Refuse a user's sizes, unless they account for exactly `nbytes` of magnitudes."""
-    total, units = nbytes // UNIT_BYTES[radix], "words" if radix == 2 else "digits"
-    if len(wrong := np.flatnonzero((sizes < -total) | (sizes > total))):
-        raise InvalidRequest(
-            f"Number {wrong[0]} has the size {sizes[wrong[0]]}, "
-            f"but all the magnitudes together have {total} {units}."
-        )
-    # No size is above the total, so a running sum passes the total before it can wrap.
-    reached = int(np.cumsum(np.abs(sizes)).max(initial=0))
-    if reached != total:
-        raise InvalidRequest(
-            f"The sizes add up to {'more' if reached > total else 'less'} than the {total} {units} "
-            "of the magnitudes."
-        )
+def checked_ends(
+    blocks: Iterable[NDArray[np.int64]], radix: Radix, nbytes: int
+) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
+    """For each block of a user's sizes, how long each magnitude is and where it ends.
+
+    Together they must account for exactly `nbytes` of magnitudes.
+    """
+    total, seen, reached = nbytes // UNIT_BYTES[radix], 0, 0
+    room = f"the {total} {'words' if radix == 2 else 'digits'} of the magnitudes"
+    for sizes in blocks:
+        if len(wrong := np.flatnonzero((sizes < -total) | (sizes > total))):
+            at = wrong[0]
+            raise InvalidRequest(f"Number {seen + at} has the size {sizes[at]}, beyond {room}.")
+        counts = np.abs(sizes)
+        ends = reached + np.cumsum(counts)
+        # No count is above the total, so a running sum passes the total before it can wrap.
+        seen, reached = seen + len(sizes), int(ends.max(initial=reached))
+        if reached > total:
+            raise InvalidRequest(f"The sizes add up to more than {room}.")
+        yield counts, ends
+    if reached < total:
+        raise InvalidRequest(f"The sizes add up to less than {room}.")
 
 
 def _unpadded(

@@ -230,7 +230,7 @@ class _BigIntegers(Kind):
         layout = Layout(DType.BIGINT, array.shape, nbytes, radix=array.radix, bits=array.bits())
         return layout, buffers
 
-    def unpack(self, layout: Layout, data: memoryview) -> HostArray:
+    def unpack(self, layout: Layout, data: memoryview) -> BigInts:
         assert layout.radix
         magnitudes, sizes = (np.frombuffer(data[at], np.uint8) for at in layout.buffers.values())
         return BigInts(layout.shape, layout.radix, sizes.copy().view(np.int64), magnitudes)

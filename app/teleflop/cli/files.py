@@ -100,7 +100,7 @@ class Target:
             )
         chosen = Format(format) if format else _SUFFIXES.get(path.suffix.lower())
         if path == _STANDARD:
-            if sys.stdout.isatty() and chosen in (None, Format.NPY, Format.RAW):
+            if sys.stdout.isatty() and chosen in (None, Format.NPY, Format.RAW, Format.WORDS):
                 raise InvalidRequest("A terminal takes only text. Pass --format csv, or -o FILE.")
             return cls(path, chosen)
         if path.is_dir():

@@ -1,6 +1,5 @@
 """Python's values, as operands and as uploads."""
 
-import operator
 import os
 import sys
 from collections.abc import Callable, Mapping
@@ -11,7 +10,7 @@ import gmpy2
 import numpy as np
 from numpy.typing import NDArray
 
-from teleflop.arrays import INLINE_BYTES, DType, check_shape, to_bytes
+from teleflop.arrays import INLINE_BYTES, BigInts, DType, check_shape, to_bytes
 from teleflop.client._handles import RemoteArray
 from teleflop.client._transfer import STANDARD_INPUT
 from teleflop.errors import InvalidRequest, TeleflopError, UnsupportedDtype
@@ -109,22 +108,12 @@ def as_file(value: Any) -> tuple[memoryview, dict[str, Any]]:
     if array.dtype.kind == "O" and (array.ndim > 1 or not all(map(_is_integer, array.flat))):
         array = _unboxed(array)
     if array.dtype.kind == "O":
-        check_shape(array.shape, DType.BIGINT)
-        if not array.ndim and (number := gmpy2.mpz(operator.index(array.item()))) > 0:
-            raw = number.to_bytes(-(-number.bit_length() // 8), "little")
-            return memoryview(raw), {"dtype": DType.BIGINT, "format": "raw"}
-        text = "\n".join(map(hex, array.flat)).encode()
-        # In text, a lone number is no batch.
-        body = text if array.size > 1 or not array.ndim else b'["%b"]' % text if text else b"[]"
-        return memoryview(body), {"dtype": DType.BIGINT}
-    layout, (raw_bytes,) = to_bytes(array)
-    shape = ",".join(map(str, layout.shape)) or "[]"
-    return raw_bytes, {
-        "format": "raw",
-        "dtype": layout.dtype,
-        "shape": shape,
-        "order": layout.order,
-    }
+        layout, pieces = to_bytes(BigInts.of(array.flat, check_shape(array.shape, DType.BIGINT)))
+        data, query = memoryview(b"".join(pieces)), {"format": "words"}
+    else:
+        layout, (data,) = to_bytes(array)
+        query = {"format": "raw", "order": layout.order}
+    return data, query | {"dtype": layout.dtype, "shape": ",".join(map(str, layout.shape)) or "[]"}
 
 
 def as_array(value: Any) -> NDArray[Any]:

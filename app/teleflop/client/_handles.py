@@ -1,7 +1,6 @@
 """Handles to what stays on the server: arrays and jobs."""
 
 import contextlib
-import io
 import math
 import os
 import time
@@ -15,19 +14,18 @@ from typing import Any, BinaryIO, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from teleflop.arrays import DType
+from teleflop.arrays import BIG_INTEGERS, DType, Layout
 from teleflop.client._connection import with_member
 from teleflop.client._deadlines import Overdue, cleaning_up, within
 from teleflop.client._http import Http
 from teleflop.client._progress import progress
 from teleflop.client._transfer import download
-from teleflop.errors import Cancelled, InvalidRequest, TeleflopError, TeleflopWarning
+from teleflop.errors import Cancelled, TeleflopError, TeleflopWarning
 from teleflop.formats import array_object
 from teleflop.jobs import Status
 
 LONGEST_WAIT = 25  # Proxies commonly give up on a reply after 30 or 60 s.
 
-_PADDED_BYTES = 64 * 2**20  # the most that a batch of big integers may waste on equal widths
 _SHOWN_VALUES = 12
 _SHOWN_BITS = 256
 
@@ -147,15 +145,9 @@ class RemoteArray:
         return inline.values if inline else None
 
     def _integers(self) -> list[int]:
-        """Raw bytes are quickest, but have no sign, and are all as wide as the largest number."""
-        count = math.prod(self.shape)
-        if count == 1 or 0 < count * self._fields["bits"] <= 8 * _PADDED_BYTES:
-            with contextlib.suppress(InvalidRequest):  # One of them is negative.
-                raw = memoryview(self._http.read(self._data_path, {"format": "raw"}))
-                starts = range(0, len(raw), width := len(raw) // count)
-                return [int.from_bytes(raw[at : at + width], "little") for at in starts]
-        lines = io.BytesIO(self._http.read(self._data_path, {"format": "hex"}))
-        return [int(line, 16) for line in lines]
+        data = memoryview(self._http.read(self._data_path, {"format": "words"}))
+        layout = Layout(DType.BIGINT, self.shape, len(data), radix=2)
+        return BIG_INTEGERS.unpack(layout, data).integers()
 
     def _size(self, format: str | None) -> int | None:
         """About how long a download is, where that can be known."""

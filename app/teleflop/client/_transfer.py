@@ -26,7 +26,7 @@ _BINARY = {"Content-Type": "application/octet-stream"}
 def upload(http: Http, data: memoryview, query: dict[str, Any]) -> Any:
     """Store a file, and give the Array that describes it."""
     # The parts of a file that must be parsed are read again, which a short one does not repay.
-    is_binary = "order" in query or data[: len(NPY_MAGIC)] == NPY_MAGIC
+    is_binary = query.get("format") in ("raw", "words") or data[: len(NPY_MAGIC)] == NPY_MAGIC
     if len(data) <= (_WHOLE_BYTES if is_binary else _WHOLE_TEXT_BYTES):
         with progress("Uploading", None):
             return http.json("POST", "/v1/arrays", query, data, _BINARY, converts=True)

@@ -90,7 +90,7 @@ def write_raw(array: BigInts) -> Iterator[bytes]:
     """The same, each as wide as the largest."""
     if (array.sizes < 0).any():
         raise InvalidRequest(
-            "Raw big integers have no sign, and one of these is negative. Use format=hex.",
+            "Raw big integers have no sign, and one of these is negative. Use format=words or hex.",
             field="format",
         )
     width = max(1, -(-array.bits() // 8))

@@ -16,10 +16,11 @@ _LINES = re.compile(r"([1-9][0-9]{0,17})(-([1-9][0-9]{0,17})?)?")
 
 class Format(StrEnum):
     """A file format. `decimal` and `hex` are integers, one a line. `csv` reads any table in text.
-    `npz`, `mat` and `wav` are only read."""
+    `words` is big integers in binary, with their signs. `npz`, `mat` and `wav` are only read."""
 
     NPY = "npy"
     RAW = "raw"
+    WORDS = "words"
     JSON = "json"
     DECIMAL = "decimal"
     HEX = "hex"
@@ -62,11 +63,12 @@ class ReadOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
     format: Format | None = None
-    """Forces a format. By default it is read from the content; `raw` must be named."""
+    """Forces a format. By default it is read from the content; `raw` and `words` must be
+    named."""
     dtype: DType | None = None
     """The dtype of raw bytes, or the one to read text or untyped JSON as."""
     shape: str | None = None
-    """The lengths of a raw array, such as `2,3`. The default is a vector."""
+    """The lengths of a raw array, such as `2,3`. The default is a vector, or one big integer."""
     order: Order | None = None
     """The memory order of a raw array. The default is C."""
     name: str | None = Field(None, max_length=1000)

@@ -6,7 +6,7 @@ from typing import IO
 
 import numpy as np
 
-from teleflop.arrays import BigInts, DType, HostArray, Order, Spec
+from teleflop.arrays import BigInts, DType, HostArray, Order, Shape, Spec
 from teleflop.errors import InvalidRequest, UnreadableFile, UnsupportedDtype
 from teleflop.formats import bigint
 from teleflop.formats.binary import HEAD_BYTES, BinaryHeader, read_npy_header
@@ -20,10 +20,12 @@ from teleflop.formats.table.reader import note_lines, read_table
 from teleflop.formats.text import to_utf8
 from teleflop.settings import Limits
 
+_HEADLESS = (Format.RAW, Format.WORDS)  # They may begin with any bytes, or have none.
 _TABLES = (Format.CSV, Format.TSV)
 _TABLE_OPTIONS = ("delimiter", "decimal", "lines", "columns", "missing")
 _APPLIES_TO = {
-    **dict.fromkeys(["shape", "order"], (Format.RAW,)),
+    "shape": _HEADLESS,
+    "order": (Format.RAW,),
     **dict.fromkeys(_TABLE_OPTIONS, _TABLES),
     "missing": (*_TABLES, Format.JSON),
     "encoding": (*_TABLES, Format.JSON, Format.MTX, Format.DECIMAL, Format.HEX),
@@ -39,9 +41,11 @@ def detect(head: bytes, options: ReadOptions) -> Format:
     """The format of the file that starts with `head`; for a gzip file, of what it holds."""
     if options.format is Format.RAW and options.dtype is None:
         raise InvalidRequest("format=raw needs a dtype.", field="dtype")
+    if options.format is Format.WORDS:
+        _require_dtype(DType.BIGINT, options)
     if is_gzipped(head, options):
         head = gunzip_head(head, HEAD_BYTES)
-    if not head and options.format is not Format.RAW:
+    if not head and options.format not in _HEADLESS:
         raise UnreadableFile("The file is empty.")
     format = options.format
     if not (format or options.shape or options.order):
@@ -64,7 +68,7 @@ def _has_table_option(options: ReadOptions) -> bool:
 
 
 def is_gzipped(head: bytes, options: ReadOptions) -> bool:
-    return head.startswith(GZIP_MAGIC) and options.format is not Format.RAW
+    return head.startswith(GZIP_MAGIC) and options.format not in _HEADLESS
 
 
 def size_limit(format: Format) -> str:
@@ -86,7 +90,7 @@ def binary_header(format: Format, head: bytes, options: ReadOptions) -> BinaryHe
 
 
 def read(file: IO[bytes], options: ReadOptions, limits: Limits) -> tuple[HostArray, list[str]]:
-    """The array in a file that has no `binary_header`, and what was skipped on the way."""
+    """The array in a file that is not stored as it arrives, and what was skipped on the way."""
     head = file.read(HEAD_BYTES)
     format = detect(head, options)
     if is_gzipped(head, options):
@@ -97,14 +101,18 @@ def read(file: IO[bytes], options: ReadOptions, limits: Limits) -> tuple[HostArr
     file.seek(0)
     array, skipped = _read_format(format, file, options, limits)
     if isinstance(array, BigInts):
-        limits.check("The array", Spec(DType.BIGINT, (), array.bits()))
-        # A batch is not padded to its longest number, so its bytes are counted once it is stored.
-        limits.check("The array", Spec(DType.BIGINT, array.shape, 0))
+        check_integers(array.shape, array.bits(), limits)
         return array, skipped
     array = array.squeeze() if options.squeeze else array
     _require_dtype(DType.of(array.dtype), options)
     limits.check("The array", Spec(DType.of(array.dtype), array.shape))
     return array, skipped
+
+
+def check_integers(shape: Shape, bits: int, limits: Limits) -> None:
+    limits.check("The array", Spec(DType.BIGINT, (), bits))
+    # A batch is not padded to its longest number, so its bytes are counted once it is stored.
+    limits.check("The array", Spec(DType.BIGINT, shape, 0))
 
 
 def _read_format(

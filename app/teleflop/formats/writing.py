@@ -20,7 +20,7 @@ from teleflop.arrays import (
     host_kind,
 )
 from teleflop.errors import InvalidRequest, UnsupportedDtype, about
-from teleflop.formats import array_object, bigint
+from teleflop.formats import array_object, bigint, words
 from teleflop.formats.binary import npy_header
 from teleflop.formats.options import Format
 
@@ -30,6 +30,7 @@ _BINARY, _TEXT = "application/octet-stream", "text/plain; charset=utf-8"
 FILES = {
     Format.NPY: (_BINARY, "npy"),
     Format.RAW: (_BINARY, "bin"),
+    Format.WORDS: (_BINARY, "words"),
     Format.JSON: ("application/json", "json"),
     Format.CSV: ("text/csv; charset=utf-8", "csv"),
     Format.TSV: ("text/tab-separated-values; charset=utf-8", "tsv"),
@@ -68,14 +69,15 @@ def prefix_of_stored_bytes(layout: Layout, format: Format, order: Order) -> byte
     same_order = order is layout.order or sum(length > 1 for length in layout.shape) < 2
     if format is Format.RAW and layout.kind is DENSE and same_order:
         return b""
-    return None
+    return b"" if format is Format.WORDS and layout.radix == 2 else None
 
 
 def is_a_copy(layout: Layout, format: Format) -> bool:
     """Whether converting costs little more than copying the bytes."""
     if layout.kind is DENSE:
         return format is Format.RAW
-    return layout.shape == () and (layout.radix == 10) == (format not in (Format.HEX, Format.RAW))
+    is_binary = format in (Format.HEX, Format.RAW, Format.WORDS)
+    return layout.shape == () and (layout.radix == 2) == is_binary
 
 
 def convert(array: HostArray, format: Format, order: Order) -> Iterator[bytes]:
@@ -164,6 +166,7 @@ _CONVERTERS: dict[Kind, dict[Format, Callable[[Any], Iterator[bytes]]]] = {
         **dict.fromkeys([Format.DECIMAL, Format.CSV, Format.TSV], _lines),
         Format.HEX: partial(_lines, base=16),
         Format.RAW: bigint.write_raw,
+        Format.WORDS: words.write,
         Format.JSON: _big_json,
     },
 }

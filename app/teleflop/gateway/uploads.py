@@ -8,14 +8,23 @@ from pathlib import Path
 
 from teleflop.arrays import PART_BYTES, DType, Layout, Spec
 from teleflop.errors import UnreadableFile
+from teleflop.formats import words
 from teleflop.formats.binary import HEAD_BYTES, BinaryHeader
 from teleflop.formats.options import Format, ReadOptions
-from teleflop.formats.reading import binary_header, detect, is_gzipped, read, size_limit
+from teleflop.formats.reading import (
+    binary_header,
+    check_integers,
+    detect,
+    is_gzipped,
+    read,
+    size_limit,
+)
 from teleflop.gateway.bodies import ByteLimit, Chunks, array_limit
 from teleflop.gateway.service import Service
 from teleflop.gateway.spool import Spool
 from teleflop.jobs import ARRAY_PREFIX, new_id
-from teleflop.storage.blobs import Buffer
+from teleflop.settings import Limits
+from teleflop.storage.blobs import Buffer, spans
 from teleflop.storage.context import StorageContext
 from teleflop.storage.records import Part, StoredArray
 
@@ -42,7 +51,9 @@ async def store_upload(
     header = binary_header(format, head, options)
     async with AsyncExitStack() as stack:
         upload = _Upload(service, stack)
-        if header is None:
+        if format is Format.WORDS:
+            array = await upload.stream_words(options, _after(head, chunks), length)
+        elif header is None:
             # A small file may still expand hugely, crash its reader or never finish.
             is_risky = format in _BY_LIBRARY or is_gzipped(head, options) or bool(options.missing)
             array = await upload.parse(format, options, _after(head, chunks), length, is_risky)
@@ -50,6 +61,26 @@ async def store_upload(
             rest = None if length is None else length - header.length
             array = await upload.stream(header, _after(head[header.length :], chunks), rest)
         return await service.arrays.add(owner, array, ttl, listed=listed, credit=credit)
+
+
+def declared_words(options: ReadOptions, nbytes: int, limits: Limits) -> Layout:
+    """The layout of a file of `words`, if its length and shape are possible and allowed."""
+    layout = words.declared(options, nbytes)
+    array_limit(limits).check(nbytes)
+    check_integers(layout.shape, 0, limits)
+    return layout
+
+
+async def kept_words(service: Service, file: StoredArray) -> StoredArray | None:
+    """The array whose parts are those of a file of `words`; None if it is padded, or small."""
+    blobs, starts = service.storage.blobs, [start for start, _ in spans(file.parts)]
+    layout = await asyncio.to_thread(
+        words.measured, file.layout, starts, lambda n: blobs.read_part(file.ref, file.parts[n])
+    )
+    if layout is None or layout.is_small:
+        return None
+    check_integers(layout.shape, layout.bits or 0, service.settings)
+    return replace(file, layout=layout)
 
 
 async def _peek(chunks: Chunks) -> tuple[bytes, Chunks]:
@@ -76,6 +107,7 @@ class _Upload:
         self._ref = new_id(ARRAY_PREFIX)
         self._spool = stack.enter_context(Spool(service.storage.folder))
         self._writes: list[asyncio.Future[Part]] = []
+        self._is_draft = False
 
     async def stream(self, header: BinaryHeader, chunks: Chunks, length: int | None) -> StoredArray:
         limits = self._service.settings
@@ -84,7 +116,6 @@ class _Upload:
         expected = None if shape is None else Spec(header.dtype, shape).nbytes
         if shape is not None:
             limits.check("The array", Spec(header.dtype, shape))
-        spool = self._spool
         async for chunk in chunks:
             limit.spend(len(chunk))
             if expected is None:
@@ -92,14 +123,30 @@ class _Upload:
                 limits.check("The array so far", Spec(header.dtype, (count,)))
             elif limit.used > expected:
                 header.layout(limit.used)  # which refuses it
-            start = 0
-            while len(chunk) - start >= (room := PART_BYTES - spool.size):
-                spool.add(memoryview(chunk)[start : start + room])
-                start += room
-                await self._write(header)
-            if start < len(chunk):
-                spool.add(memoryview(chunk)[start:])
+            await self._add(header, chunk)
         return await self._finish(header, header.layout(limit.used))
+
+    async def stream_words(
+        self, options: ReadOptions, chunks: Chunks, length: int | None
+    ) -> StoredArray:
+        service, limits = self._service, self._service.settings
+        limit, header = array_limit(limits), BinaryHeader(DType.UINT64, None)
+        limit.check(length or 0)
+        if length is not None:
+            declared_words(options, length, limits)  # A mistake is better found at once.
+        async for chunk in chunks:
+            limit.spend(len(chunk))
+            await self._add(header, chunk)
+        layout = declared_words(options, limit.used, limits)
+        file = await self._finish(header, Layout(DType.UINT8, (limit.used,), limit.used))
+        array = replace(file, layout=layout)
+        if array.parts and (kept := await kept_words(service, array)):
+            return kept
+        if len(array.parts) > 1:  # which no small array needs
+            setting = size_limit(Format.WORDS)
+            ByteLimit("A file with padding", setting, getattr(limits, setting)).check(limit.used)
+        await self._draft()
+        return await service.offload.run(limit.used, _repack_words, array)
 
     async def parse(
         self,
@@ -113,7 +160,7 @@ class _Upload:
         setting = size_limit(format)
         limit = ByteLimit("The file", setting, getattr(service.settings, setting))
         limit.check(length or 0)
-        await self._stack.enter_async_context(service.arrays.draft(self._ref))
+        await self._draft()
         with service.storage.folder.scratch_file() as path:
             with path.open("wb") as file:
                 async for chunk in chunks:
@@ -133,6 +180,20 @@ class _Upload:
         array_limit(service.settings).check(array.layout.nbytes)
         return array
 
+    async def _draft(self) -> None:
+        if not self._is_draft:
+            await self._stack.enter_async_context(self._service.arrays.draft(self._ref))
+            self._is_draft = True
+
+    async def _add(self, header: BinaryHeader, chunk: bytes) -> None:
+        spool, start = self._spool, 0
+        while len(chunk) - start >= (room := PART_BYTES - spool.size):
+            spool.add(memoryview(chunk)[start : start + room])
+            start += room
+            await self._write(header)
+        if start < len(chunk):
+            spool.add(memoryview(chunk)[start:])
+
     async def _finish(self, header: BinaryHeader, layout: Layout) -> StoredArray:
         if layout.is_small:
             data = b"".join(_normalised(header, await self._spool.take()))
@@ -148,7 +209,7 @@ class _Upload:
         if self._writes:
             await self._writes[-1]
         else:
-            await self._stack.enter_async_context(self._service.arrays.draft(self._ref))
+            await self._draft()
             self._stack.push_async_callback(self._await_last_write)
 
         def write() -> Part:
@@ -165,6 +226,16 @@ def _normalised(header: BinaryHeader, pieces: list[Buffer]) -> list[Buffer]:
         return pieces
     header.normalise(joined := bytearray().join(pieces))
     return [memoryview(joined)]
+
+
+def _repack_words(storage: StorageContext, file: StoredArray) -> StoredArray:
+    blobs = storage.blobs
+    data = blobs.read(file.ref, file.parts) if file.parts else memoryview(file.checked_data())
+    numbers = words.read(file.layout, data)
+    check_integers(numbers.shape, numbers.bits(), storage.settings)
+    if file.parts:
+        blobs.delete(file.ref)
+    return blobs.put(file.ref, numbers, draft=lambda _: None)
 
 
 def _parse_into_store(

@@ -19,7 +19,7 @@ from teleflop.gateway.routes.arrays import FILE
 from teleflop.gateway.routing import ApiRequest, Route
 from teleflop.gateway.service import Service
 from teleflop.gateway.spool import Spool
-from teleflop.gateway.uploads import store_upload
+from teleflop.gateway.uploads import declared_words, kept_words, store_upload
 from teleflop.storage.records import Part, StoredArray
 from teleflop.storage.uploads import Upload, already_complete
 
@@ -36,6 +36,9 @@ async def begin_upload(request: ApiRequest, query: InQuery[PartsQuery]) -> Respo
     )
     if query.format is Format.RAW and (header := binary_header(detect(b"", query), b"", query)):
         header.layout(query.size)  # A mistake is better found before the bytes are sent.
+    if query.format is Format.WORDS:
+        detect(b"", query)
+        declared_words(query, query.size, service.settings)
     options = query.model_dump(mode="json", exclude={"size"}, exclude_none=True)
     upload = await service.uploads.begin(owner, query.size, options)
     reply = {"id": upload.id, "part_size": upload.part_size, "parts": upload.parts}
@@ -108,7 +111,7 @@ async def _assemble(service: Service, owner: str, upload: Upload, parts: list[Pa
     query, blobs = UploadQuery.model_validate(upload.options), service.storage.blobs
     ttl = service.settings.ttl if query.ttl is None else query.ttl
     first = memoryview(b"")
-    if parts and query.format is not Format.RAW:
+    if parts and query.format not in (Format.RAW, Format.WORDS):
         first = await asyncio.to_thread(blobs.read_part, upload.blob, parts[0])
     head = bytes(first[:HEAD_BYTES])
     header = binary_header(detect(head, query), head, query)
@@ -125,6 +128,10 @@ async def _assemble(service: Service, owner: str, upload: Upload, parts: list[Pa
                 await service.uploads.end(owner, upload, array.ref)  # before a retry misses it
                 await service.uploads.discard(upload, unused)
             return array
+    if parts and query.format is Format.WORDS:
+        layout = declared_words(query, upload.size, service.settings)
+        if adopted := await kept_words(service, StoredArray(upload.blob, layout, parts)):
+            return await service.arrays.add(owner, adopted, ttl, credit=upload.size)
 
     async def chunks() -> AsyncIterator[bytes]:
         for part in parts:
