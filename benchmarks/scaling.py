@@ -28,6 +28,7 @@ from teleflop.errors import Unavailable, lost_array
 from teleflop.gateway.planning import packed
 from teleflop.gateway.service import Service
 from teleflop.graph import Pipeline, make_plan
+from teleflop.graph.call import Call
 from teleflop.jobs import ARRAY_PREFIX, Device, Priority, Timings, new_id
 from teleflop.ops import CATALOGUE
 from teleflop.processes import spawn
@@ -100,10 +101,11 @@ async def under_load(
     """Jobs a second, and Redis's share of a core. Each caller waits for one job at a time."""
     values = np.arange(nbytes / 8)
     op = CATALOGUE["copy"].parse({"x": {"dtype": "float64", "data": values.tolist()}})
-    plan, constants = packed(make_plan(Pipeline.of(op), {}))
+    call = Call(op.name, Pipeline.of(op), {})
+    plan, constants = packed(call, make_plan(call.pipeline, {}))
     how = Device.AUTO, Priority.NORMAL, 60, TTL_SECONDS, IdempotencyKey(), []
     submission, done, is_over = (
-        Submission("lab", "copy", plan, constants, *how),
+        Submission("lab", plan, constants, *how),
         0,
         False,
     )

@@ -180,6 +180,10 @@ class WorkerCrashed(TeleflopError, code="worker_crashed", status=500):
     """The worker died on every attempt at the job."""
 
 
+class InputsLate(TeleflopError, code="inputs_late", status=408):
+    """A call's job began while its inputs arrived, and they stalled. Its gateway queues it anew."""
+
+
 class Unavailable(TeleflopError, code="unavailable", status=503):
     """The service cannot be reached just now. The request may be sent again."""
 

@@ -71,6 +71,8 @@ class Timings:
 class PackedPlan:
     """What the queue needs of a plan."""
 
+    op: str
+    """An op's name, or "pipeline"."""
     data: bytes
     """The plan, as the data of an RQ job."""
     inputs: str
@@ -83,6 +85,9 @@ class PackedPlan:
     """Those of its longest step."""
     least_bytes: int | None = None
     """A worker needs this much memory, if less than the peak will do."""
+    carried: bytes | None = None
+    """Of a call: in JSON, where each input lies in the bytes that came with it."""
+    carried_bytes: int = 0
 
 
 def new_id(prefix: str) -> str:

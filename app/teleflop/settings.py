@@ -42,6 +42,9 @@ class Limits(BaseSettings):
     max_json_bytes: ByteSize = Field(
         ByteSize(64 * 2**20), gt=0, description="The largest JSON body or JSON file."
     )
+    max_call_bytes: ByteSize = Field(
+        ByteSize(2 * 2**30), gt=0, description="The most bytes of inputs that come with one call."
+    )
     max_text_bytes: ByteSize = Field(
         ByteSize(4 * 2**30), gt=0, description="The largest file of text or of raw big integers."
     )
@@ -98,6 +101,13 @@ class Settings(Limits):
         ge=0,
         description="Memory in which a worker keeps recent arrays. "
         "The default is half of a GPU's, or a tenth of the host's.",
+    )
+    shared_bytes: ByteSize | None = Field(
+        None,
+        ge=0,
+        le=2**36,
+        description="Memory through which calls pass between the gateways and the workers of a "
+        "host. The default is a sixteenth of the host's, up to 4 GiB.",
     )
     checkpoint_seconds: float = Field(
         30, gt=0, description="The running time between the checkpoints of a long loop."

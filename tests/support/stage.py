@@ -46,8 +46,10 @@ class Stage:
         longest=0,
         least=None,
     ):
-        plan = PackedPlan(b"{}", inputs, peak, 0, int(seconds * 1e6), int(longest * 1e6), least)
-        job = Submission(owner, "op", plan, b"", device, priority, 60, 60, IdempotencyKey(), [])
+        plan = PackedPlan(
+            "op", b"{}", inputs, peak, 0, int(seconds * 1e6), int(longest * 1e6), least
+        )
+        job = Submission(owner, plan, b"", device, priority, 60, 60, IdempotencyKey(), [])
         return self.loop.run_until_complete(self.jobs.submit(job, wait)).id
 
     def claim(self, name):

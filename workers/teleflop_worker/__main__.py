@@ -1,4 +1,4 @@
-"""One worker process: `python -m teleflop_worker NAME SHARERS`. Only a supervisor starts it."""
+"""One worker process: `python -m teleflop_worker NAME SHARERS ADDRESS`. A supervisor starts it."""
 
 import sys
 from functools import partial
@@ -6,13 +6,14 @@ from functools import partial
 from teleflop.processes import configure_logging, exit_with_parent, starting_up
 
 
-def main(name: str, sharers: int) -> int:
-    """`sharers` counts the workers on its card, apart from the spare."""
+def main(name: str, sharers: int, address: str) -> int:
+    """`sharers` counts the workers on its card, apart from the spare. `address` may be ""."""
     exit_with_parent()
     configure_logging()
     with starting_up():
         from teleflop.queue.worker import LeasedWorker
         from teleflop.settings import Settings
+        from teleflop.storage import shared
         from teleflop.storage.context import StorageContext
         from teleflop.storage.marker import wait_for_storage
         from teleflop_worker.backends.factory import open_backend
@@ -27,12 +28,14 @@ def main(name: str, sharers: int) -> int:
             print(f"error: {why_unusable(settings.device, error)}", file=sys.stderr)
             return CANNOT_START
     blobs = StorageContext.open(settings).blobs
-    runner = Runner(backend, blobs, settings.resident_bytes, sharers, settings.checkpoint_seconds)
+    limits = settings.resident_bytes, sharers, settings.checkpoint_seconds
+    runner = Runner(backend, blobs, *limits, memory := shared.attach(address))
     facts = {"device_name": backend.name, "memory_bytes": str(backend.memory_bytes)}
+    facts["shares"] = memory.address if memory else ""
     check = partial(wait_for_storage, settings.redis_url, blobs)
     LeasedWorker(settings.redis_url, name, backend.device, facts, runner, check).work()
     return 1  # The loop ends only on a fault, which it has logged.
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1], int(sys.argv[2])))
+    sys.exit(main(sys.argv[1], int(sys.argv[2]), sys.argv[3]))

@@ -19,4 +19,11 @@ from teleflop.arrays.kinds import (
     kind_of,
     to_bytes,
 )
-from teleflop.arrays.parts import INLINE_BYTES, PART_BYTES, cut, part_size
+from teleflop.arrays.parts import (
+    BUFFER_BLOCK_BYTES,
+    INLINE_BYTES,
+    PART_BYTES,
+    cut,
+    part_size,
+    stretch_of,
+)

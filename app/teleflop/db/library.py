@@ -16,7 +16,7 @@ _FILES = {
     "storage": ("blobs", "kept", "arrays", "uploads"),
     "queue": (
         *("fair_share", "states", "checkpoints", "sharing", "scheduler"),
-        *("jobs", "claims", "turns", "writes", "leases"),
+        *("jobs", "claims", "calls", "turns", "writes", "leases"),
     ),
 }
 """In order: each uses only what comes before it."""

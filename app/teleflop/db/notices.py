@@ -21,7 +21,7 @@ class Notices:
     def __init__(self, redis: AsyncRedisClient) -> None:
         self._redis = redis
         self._waiters: dict[str, set[asyncio.Event]] = {}
-        self._closing = False
+        self.is_closing = False
         self._recheck_seconds = _RECHECK_SECONDS
 
     async def wait(
@@ -34,7 +34,7 @@ class Notices:
         try:
             while True:
                 record = await read()
-                if is_over(record) or self._closing or (left := deadline - loop.time()) <= 0:
+                if is_over(record) or self.is_closing or (left := deadline - loop.time()) <= 0:
                     return record
                 alarm = loop.call_later(min(left, self._recheck_seconds), ended.set)
                 await ended.wait()
@@ -63,7 +63,7 @@ class Notices:
 
     def stop_waiting(self) -> None:
         """Let every request that waits be answered now, because the gateway is stopping."""
-        self._closing = True
+        self.is_closing = True
         for ended in chain.from_iterable(self._waiters.values()):
             ended.set()
 

@@ -10,13 +10,17 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Router
 from starlette.types import ASGIApp
 
+from teleflop.formats.calls import HEADER_LENGTH
 from teleflop.gateway.middleware import AuthMiddleware
 from teleflop.gateway.replies import json_reply
-from teleflop.gateway.routes import arrays, jobs, metrics, pages, status, submit, uploads
+from teleflop.gateway.routes import arrays, calls, jobs, metrics, pages, status, submit, uploads
 from teleflop.gateway.routing import ApiRequest, Route, not_found
 from teleflop.gateway.service import Service
 from teleflop.gateway.spec import Schema, build_spec
+from teleflop.queue.maintenance import every_second
 from teleflop.storage.context import StorageContext
+
+_EXPOSED_HEADERS = ("Location", "Retry-After", "Content-Range", "Content-Disposition", "ETag")
 
 
 @cache
@@ -32,7 +36,7 @@ async def get_spec(request: ApiRequest) -> Response:
 ROUTES: list[BaseRoute] = [
     *(
         route
-        for module in (submit, jobs, arrays, uploads, status, metrics, pages)
+        for module in (calls, submit, jobs, arrays, uploads, status, metrics, pages)
         for route in module.router.routes
     ),
     Route("/openapi.json", get_spec, methods=["GET"], include_in_schema=False),
@@ -50,7 +54,7 @@ def create_app(service: Service) -> ASGIApp:
         allow_origins=origins,
         allow_methods=["*"],
         allow_headers=["*"],
-        expose_headers=["Location", "Retry-After", "Content-Range", "Content-Disposition", "ETag"],
+        expose_headers=[*_EXPOSED_HEADERS, HEADER_LENGTH],
     )
 
 
@@ -59,6 +63,7 @@ async def _running(service: Service) -> AsyncIterator[None]:
     background = (
         service.arrays.notices.listen(),
         service.maintenance.run(),
+        every_second(service.host.refresh),
         service.offload.warm(_preload),
     )
     tasks = [asyncio.create_task(each) for each in background]

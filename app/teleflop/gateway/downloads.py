@@ -73,6 +73,12 @@ async def download(request: ApiRequest, array: StoredArray, query: DownloadQuery
     return StreamingResponse(_stream(first, blocks), status, headers, media_type)
 
 
+def stored_bytes(blobs: Blobs, array: StoredArray) -> AsyncIterator[Buffer]:
+    """All the parts of a large array, as they are."""
+    read = partial(blobs.stream_part, array.ref)
+    return _stream([b""], (block for part in array.parts for block in read(part, 0, part.size)))
+
+
 def _byte_range(header: str, size: int) -> tuple[int, int] | None:
     """None for anything but one well-formed range. HTTP then allows the whole file."""
     first, last = match.groups() if (match := _RANGE.fullmatch(header.strip())) else ("", "")

@@ -15,6 +15,7 @@ from teleflop.gateway.service import Service
 from teleflop.gateway.step_count import check_step_count, most_steps
 from teleflop.graph import Pipeline, Plan, Planned, Repeat, make_plan
 from teleflop.graph.cache import RequestText
+from teleflop.graph.call import PIPELINE, Call
 from teleflop.graph.pipeline import Steps
 from teleflop.jobs import PackedPlan
 from teleflop.queue.rq_format import job_data
@@ -22,7 +23,7 @@ from teleflop.settings import Limits
 from teleflop.storage.arrays import read_specs
 from teleflop.storage.context import StorageContext
 
-PIPELINE = "pipeline"
+CALL = "call"
 
 _QUICK_STEPS = 50
 _STEP_BYTES = 4096  # To plan a step takes as long as to parse this much text.
@@ -41,7 +42,7 @@ async def plan_job(
     *,
     cached: bool = False,
 ) -> tuple[PackedPlan, bytes]:
-    """The plan and its constants. `op` is an op's name, or PIPELINE.
+    """The plan and its constants. `op` is an op's name, PIPELINE or CALL.
 
     With `cached`, it is left to the queue to find that one of the plan's inputs is gone.
     """
@@ -54,28 +55,28 @@ async def plan_job(
             if reads_all or len(await arrays.specs(owner, text.refs)) == len(text.refs):
                 return known
     if (work := _work(body, form)) > QUICK_BYTES:
-        work += _STEP_BYTES * most_steps(body) if op == PIPELINE else 0
+        work += _STEP_BYTES * most_steps(body) if op in (PIPELINE, CALL) else 0
         asked = (owner, op, body, form, optimize)
         plan, constants, uses = await service.offload.run(work, _pack_in_helper, *asked)
     else:
-        pipeline = await _parse_here(service.settings, op, body, form)
-        plan, constants = packed(await _plan_here(service, owner, pipeline, optimize, cached))
-        uses = pipeline.stored_uses()
+        call = await _parse_here(service.settings, op, body, form)
+        plan, constants = packed(call, await _plan_here(service, owner, call, optimize, cached))
+        uses = call.pipeline.stored_uses()
     if text and text.uses == uses and len(specs) == len(text.refs):
         service.plans.remember(text, specs, plan, constants)
     return plan, constants
 
 
 async def _plan_here(
-    service: Service, owner: str, pipeline: Pipeline, optimize: bool, cached: bool
+    service: Service, owner: str, call: Call, optimize: bool, cached: bool
 ) -> Planned:
-    refs = pipeline.stored_refs()
+    refs = call.pipeline.stored_refs()
     if cached and (specs := service.arrays.cached_specs(owner, refs)):
         with contextlib.suppress(TeleflopError):  # The true cause may be that an array is gone.
-            planned = await _plan(service, pipeline, specs, optimize)
-            if len(planned.refs) == len(refs):  # The queue looks only at the arrays that it reads.
+            planned = await _plan(service, call, specs, optimize)
+            if set(planned.refs).issuperset(refs):  # The queue looks only at those that it reads.
                 return planned
-    return await _plan(service, pipeline, await service.arrays.specs(owner, refs), optimize)
+    return await _plan(service, call, await service.arrays.specs(owner, refs), optimize)
 
 
 async def describe_plan(service: Service, owner: str, body: bytes, optimize: bool) -> bytes:
@@ -83,20 +84,19 @@ async def describe_plan(service: Service, owner: str, body: bytes, optimize: boo
     if (work := _work(body, None)) > QUICK_BYTES:
         work += _STEP_BYTES * most_steps(body)
         return await service.offload.run(work, _describe_in_helper, owner, body, optimize)
-    pipeline = await _parse_here(service.settings, PIPELINE, body, None)
-    specs = await service.arrays.specs(owner, pipeline.stored_refs())
-    return _described((await _plan(service, pipeline, specs, optimize)).plan)
+    call = await _parse_here(service.settings, PIPELINE, body, None)
+    specs = await service.arrays.specs(owner, call.pipeline.stored_refs())
+    return _described((await _plan(service, call, specs, optimize)).plan)
 
 
-async def _parse_here(limits: Limits, op: str, body: bytes, form: Form | None) -> Pipeline:
-    if op != PIPELINE or most_steps(body) < 2 * _QUICK_STEPS:
+async def _parse_here(limits: Limits, op: str, body: bytes, form: Form | None) -> Call:
+    if op not in (PIPELINE, CALL) or most_steps(body) < 2 * _QUICK_STEPS:
         return _parse(limits, op, body, form)
     return await asyncio.to_thread(_parse, limits, op, body, form)
 
 
-async def _plan(
-    service: Service, pipeline: Pipeline, specs: dict[str, Spec], optimize: bool
-) -> Planned:
+async def _plan(service: Service, call: Call, stored: dict[str, Spec], optimize: bool) -> Planned:
+    pipeline, specs = call.pipeline, call.specs(stored)
     if _count(pipeline.steps) < _QUICK_STEPS:
         return service.plans.plan(pipeline, specs, optimize=optimize)
     return await asyncio.to_thread(service.plans.plan, pipeline, specs, optimize=optimize)
@@ -113,11 +113,21 @@ def _described(plan: Plan) -> bytes:
     return bytes(json_reply(described).body)
 
 
-def packed(planned: Planned) -> tuple[PackedPlan, bytes]:
-    plan, refs, constants = planned
-    data = job_data(plan.json)
-    sizes, time = (plan.peak_bytes, plan.output_bytes), plan.estimate
-    job = PackedPlan(data, " ".join(refs), *sizes, time.total, time.longest, plan.least_bytes)
+def packed(call: Call, planned: Planned) -> tuple[PackedPlan, bytes]:
+    plan, read, constants = planned
+    carried = call.carried(read)
+    job = PackedPlan(
+        op=call.op,
+        data=job_data(plan.json),
+        inputs=" ".join([ref for ref in read if ref not in call.inputs]),
+        peak_bytes=plan.peak_bytes,
+        output_bytes=plan.output_bytes,
+        estimate=plan.estimate.total,
+        longest=plan.estimate.longest,
+        least_bytes=plan.least_bytes,
+        carried=carried.to_json() if call.inputs else None,
+        carried_bytes=carried.nbytes,
+    )
     return job, constants
 
 
@@ -134,32 +144,37 @@ def _work(body: bytes, form: Form | None) -> int:
 def _pack_in_helper(
     storage: StorageContext, owner: str, op: str, body: bytes, form: Form | None, optimize: bool
 ) -> tuple[PackedPlan, bytes, int | None]:
-    pipeline = _parse(storage.settings, op, body, form)
-    return *packed(_plan_in_helper(storage, owner, pipeline, optimize)), pipeline.stored_uses()
+    call = _parse(storage.settings, op, body, form)
+    planned = _plan_in_helper(storage, owner, call, optimize)
+    return *packed(call, planned), call.pipeline.stored_uses()
 
 
 def _describe_in_helper(storage: StorageContext, owner: str, body: bytes, optimize: bool) -> bytes:
-    pipeline = _parse(storage.settings, PIPELINE, body, None)
-    return _described(_plan_in_helper(storage, owner, pipeline, optimize).plan)
+    call = _parse(storage.settings, PIPELINE, body, None)
+    return _described(_plan_in_helper(storage, owner, call, optimize).plan)
 
 
-def _plan_in_helper(
-    storage: StorageContext, owner: str, pipeline: Pipeline, optimize: bool
-) -> Planned:
-    specs = read_specs(_redis(storage.settings.redis_url), owner, pipeline.stored_refs())
-    return make_plan(pipeline, specs, storage.settings, optimize=optimize)
+def _plan_in_helper(storage: StorageContext, owner: str, call: Call, optimize: bool) -> Planned:
+    stored = read_specs(_redis(storage.settings.redis_url), owner, call.pipeline.stored_refs())
+    return make_plan(call.pipeline, call.specs(stored), storage.settings, optimize=optimize)
 
 
 _redis = cache(RedisClient)
 
 
-def _parse(limits: Limits, op: str, body: bytes, form: Form | None) -> Pipeline:
+def _parse(limits: Limits, op: str, body: bytes, form: Form | None) -> Call:
     depth = limits.max_json_depth
-    if op == PIPELINE:
+    if op in (PIPELINE, CALL):
         check_step_count(body, limits.max_steps)
-        return Pipeline.parse(parse_json(body, depth), limits.max_steps)
+        request = parse_json(body, depth)
+        if op == PIPELINE:
+            return Call(op, Pipeline.parse(request, limits.max_steps), {})
+        call = Call.parse(request, limits.max_steps)
+        for name, layout in call.inputs.items():
+            limits.check(name, layout.spec)
+        return call
     kind = ops.find(op)
     if form is None:
-        return Pipeline.of(kind.parse(parse_json(body, depth)))
+        return Call(op, Pipeline.of(kind.parse(parse_json(body, depth))), {})
     fields = {name: parse_form_value(name, text, depth) for name, text in form[0].items()}
-    return Pipeline.of(kind.parse(kind.gathered(fields | form[1])))
+    return Call(op, Pipeline.of(kind.parse(kind.gathered(fields | form[1]))), {})

@@ -35,9 +35,11 @@ class BaseQuery(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
 
+Wait = Annotated[Seconds, Field(ge=0, le=60, description="Seconds to wait for the job to end.")]
+
+
 class PollQuery(BaseQuery):
-    wait: Seconds = Field(0, ge=0, le=60)
-    """Seconds to wait for the job to end."""
+    wait: Wait = 0
     values: Values = Values.JSON
 
 
@@ -45,7 +47,7 @@ class PlanQuery(BaseQuery):
     optimize: Optimize = True
 
 
-class SubmitQuery(PollQuery):
+class JobQuery(BaseQuery):
     device: Device = Device.AUTO
     priority: Priority = Priority.NORMAL
     timeout: Seconds = Field(3600, gt=0, le=_TEN_YEARS)
@@ -53,7 +55,29 @@ class SubmitQuery(PollQuery):
     ttl: Annotated[WholeSeconds, Field(ge=1)] | None = None
     """Seconds for which the job and its outputs are kept after it ends. The default is a day."""
     optimize: Optimize = True
+
+
+class SubmitQuery(JobQuery, PollQuery):
     keep: Keep = Keep.STORE
+
+
+class CallQuery(JobQuery):
+    wait: Wait = 25
+    buffer: str | None = Field(None, max_length=100)
+    """The buffer that has the inputs, in place of the body. It may still be filling."""
+    max_reply_bytes: int | None = Field(None, ge=0, lt=2**63)
+    """Large outputs that come to more are only named in the reply, to be fetched in stretches."""
+
+
+class BufferQuery(BaseQuery):
+    size: int = Field(ge=1, lt=2**63)
+    """The bytes of all the call's inputs."""
+
+
+class StretchQuery(BaseQuery):
+    start: int = Field(0, ge=0, lt=2**63)
+    stop: int | None = Field(None, ge=0, lt=2**63)
+    """The byte after the last. The default is the buffer's end."""
 
 
 class UploadQuery(ReadOptions):

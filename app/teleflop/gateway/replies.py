@@ -26,8 +26,12 @@ def json_reply(
     headers: Mapping[str, str] | None = None,
     media_type: str = "application/json",
 ) -> Response:
+    return Response(json_bytes(body), status, headers, media_type)
+
+
+def json_bytes(body: Any) -> bytes:
     options = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_UTC_Z | orjson.OPT_APPEND_NEWLINE
-    return Response(orjson.dumps(body, option=options), status, headers, media_type)
+    return orjson.dumps(body, option=options)
 
 
 def page_reply(items: list[Any], next_cursor: str | None = None) -> Response:
@@ -39,8 +43,13 @@ def array_json(array: StoredArray) -> dict[str, Any]:
     return described | {"skipped": array.skipped} if array.skipped else described
 
 
-def job_json(job: JobRecord, values: Values = Values.JSON) -> dict[str, Any]:
+def job_json(
+    job: JobRecord, values: Values = Values.JSON, outputs: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    """A call describes its `outputs` in its own way."""
     report = job.report
+    if outputs is None:
+        outputs = {name: _output(job, output, values) for name, output in report.outputs.items()}
     left_queue = job.started_us or job.finished_us or job.created_us
     return {
         "id": job.id,
@@ -50,7 +59,7 @@ def job_json(job: JobRecord, values: Values = Values.JSON) -> dict[str, Any]:
         "device": job.device,
         "device_name": job.device_name,
         "worker": job.worker,
-        "outputs": {name: _output(job, output, values) for name, output in report.outputs.items()},
+        "outputs": outputs,
         "warnings": job.notes + report.warnings,
         "error": report.error,
         "attempts": job.attempts,

@@ -168,6 +168,13 @@ class Upload(Reply):
     parts: int
 
 
+class Buffer(Reply):
+    """Shared memory for the inputs of one call. It is filled in blocks of `block_size` bytes."""
+
+    id: str
+    block_size: int
+
+
 class Worker(Reply):
     """A live worker."""
 

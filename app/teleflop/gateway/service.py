@@ -2,6 +2,7 @@
 
 from teleflop.db.client import AsyncRedisClient
 from teleflop.gateway.auth import Authenticator
+from teleflop.gateway.host_link import HostLink
 from teleflop.gateway.offload import Offload
 from teleflop.gateway.polling import BusyPolling
 from teleflop.graph.cache import PlanCache
@@ -21,6 +22,7 @@ class Service:
         self.arrays = arrays = Arrays(redis, storage.blobs, settings.quota_bytes)
         self.uploads = Uploads(redis, arrays)
         self.jobs = Jobs(redis, arrays, settings.quota_jobs)
+        self.host = HostLink(self.jobs)
         self.offload = Offload(storage)
         self.auth = Authenticator(redis, settings, is_exposed=is_exposed)
         self.plans = PlanCache(settings)

@@ -86,6 +86,10 @@ class Pipeline:
             raise TooLarge(f"The job reads {len(refs)} stored arrays. The limit is {MAX_ARRAYS}.")
         return list(refs)
 
+    def refs(self) -> set[str]:
+        """All that its operands name."""
+        return {operand.ref for operand in _operands(self.steps) if operand.ref}
+
     def stored_uses(self) -> int | None:
         """How often it names a stored array. None if its text leaves something to chance."""
         operands = list(_operands(self.steps))

@@ -36,11 +36,12 @@ class Fleet:
         card: str | None = None,
         partner: str | None = None,
         draining: bool = False,
+        shared_memory: str | None = None,
     ) -> None:
-        """Workers of one `card` share its memory."""
+        """Workers of one `card` share its memory. `shared_memory` is an address on their host."""
         fields = {"birth": utcformat(now()), "hostname": socket.gethostname(), "version": VERSION}
         fields |= {"device": device, "queues": ",".join(queue_names(device))}
-        optional = {"card": card, "draining": "1" if draining else None}
+        optional = {"card": card, "draining": "1" if draining else None, "shares": shared_memory}
         self._call("register", worker=name, partner=partner, fields=fields | optional)
 
     def renew(self, name: str, *, stopping: bool = False, memory_used: int | None = None) -> Lease:

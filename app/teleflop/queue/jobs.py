@@ -31,11 +31,12 @@ from teleflop.jobs import JOB_PREFIX, Device, JobWarning, Keep, PackedPlan, Prio
 from teleflop.queue.records import WARNINGS, JobRecord, WorkerRecord
 from teleflop.queue.rq_format import job_fields
 from teleflop.storage.arrays import Arrays
+from teleflop.storage.blobs import Buffer
 from teleflop.storage.records import PARTS
 
 log = logging.getLogger(__name__)
 
-_CONSTANTS_IN_REDIS = 16 * INLINE_BYTES  # They are dropped as the job ends, so they may be larger.
+CONSTANTS_IN_REDIS = 16 * INLINE_BYTES  # They are dropped as the job ends, so they may be larger.
 _RESERVED_FROM = 2**24  # bytes. A smaller job always fits.
 _NEGLIGIBLE = 100  # microseconds
 _MAX_CHARGE = 2**42  # so that no backlog can overflow an owner's count of bytes
@@ -52,7 +53,6 @@ class IdempotencyKey:
 @dataclass(frozen=True)
 class Submission:
     owner: str
-    description: str
     plan: PackedPlan
     constants: bytes
     device: Device
@@ -74,19 +74,21 @@ class Jobs:
     async def submit(self, submission: Submission, wait: float) -> JobRecord:
         """Queue a job, or find the one that its Idempotency-Key made, and wait for its end."""
         job_id = new_id(JOB_PREFIX)
-        if len(constants := submission.constants) <= _CONSTANTS_IN_REDIS:
-            job = await self._enqueue(job_id, submission, wait, constants=constants)
+        if len(constants := submission.constants) <= CONSTANTS_IN_REDIS:
+            job = await self.enqueue(job_id, submission, wait, constants=constants)
         else:
             async with self._arrays.draft(job_id):
                 parts = await asyncio.to_thread(self._arrays.blobs.write, job_id, [constants])
                 listed = PARTS.dump_json(parts)
-                job = await self._enqueue(job_id, submission, wait, constant_parts=listed)
-        if job.id == job_id:
-            log.info("The job was accepted.", extra={"job": job_id, "op": submission.description})
-        if wait and not job.status.is_final:
-            with contextlib.suppress(*TRANSIENT):  # Its submitter must learn the job's id.
-                return await self.get(submission.owner, job.id, wait)
-        return self._remembered(submission.owner, job)
+                job = await self.enqueue(job_id, submission, wait, constant_parts=listed)
+        return await self.wait_for_accepted(submission.owner, job, wait)
+
+    async def wait_for_accepted(self, owner: str, job: JobRecord, wait: float) -> JobRecord:
+        """An outage only ends the wait, because the submitter must learn the job's id."""
+        if wait > 0 and not job.status.is_final:
+            with contextlib.suppress(*TRANSIENT):
+                return await self.get(owner, job.id, wait)
+        return self._remembered(owner, job)
 
     async def replay(self, owner: str, key: IdempotencyKey, wait: float) -> JobRecord | None:
         """The job that this Idempotency-Key has already made."""
@@ -115,6 +117,23 @@ class Jobs:
             raise _no_such_job(job_id)
         await self._arrays.try_collect()
 
+    async def make_durable(self, job_id: str, pieces: Sequence[Buffer]) -> bool:
+        """Of a call that shares memory: False if it is ending. `pieces` are what only that has."""
+        if not pieces:
+            return bool(await self._call("make_durable", id=job_id))
+        async with self._arrays.draft(job_id):
+            parts = await asyncio.to_thread(self._arrays.blobs.write, job_id, pieces)
+            return bool(await self._call("make_durable", id=job_id, parts=PARTS.dump_json(parts)))
+
+    async def abandon_call(self, owner: str, job_id: str, caller: str) -> None:
+        """`caller` is the id under which the request that has hung up was enqueued."""
+        with contextlib.suppress(*TRANSIENT):
+            await self._call("abandon_call", owner=owner, id=job_id, caller=caller)
+
+    async def shared_memories(self) -> set[str]:
+        """The addresses of the live workers', with "" for a worker that has none."""
+        return {address.decode() for address in await self._call("shared_memories")}
+
     async def workers(self) -> list[WorkerRecord]:
         return WorkerRecord.from_replies(await self._call("workers"))
 
@@ -130,16 +149,18 @@ class Jobs:
                 self._arrays.remember(owner, output.ref, output.layout.spec)
         return job
 
-    async def _enqueue(
-        self, job_id: str, job: Submission, wait: float, **constants: bytes
+    async def enqueue(
+        self, job_id: str, job: Submission, wait: float, **places: bytes | str | None
     ) -> JobRecord:
+        """`places` are the fields that say where its constants are. Only a quick job is awaited."""
         is_quick = wait >= 1 and not self._quick_waits.locked()
-        fields = job_fields(job.plan.data, job.description, job.timeout, job.ttl) | constants
+        fields = job_fields(job.plan.data, job.plan.op, job.timeout, job.ttl) | places
         peak = job.plan.peak_bytes or 0
         fields |= {
             "device": job.device,
             "priority": job.priority,
             "inputs": job.plan.inputs,
+            "carried": job.plan.carried,
             "peak_bytes": job.plan.least_bytes or peak or None,
             "reserves": peak if peak >= _RESERVED_FROM else None,
             "estimate": job.plan.estimate if job.plan.estimate > _NEGLIGIBLE else None,
@@ -149,24 +170,28 @@ class Jobs:
             "keep": job.keep if job.keep is Keep.DEVICE else None,
             "awaited": "1" if is_quick else None,
         }
+        charge = job.plan.output_bytes + len(job.constants) + job.plan.carried_bytes
         enqueue = fcall(
             "enqueue",
             id=job_id,
             owner=job.owner,
             job=fields,
-            bytes=min(job.plan.output_bytes + len(job.constants), _MAX_CHARGE),
+            bytes=min(charge, _MAX_CHARGE),
             **vars(job.idempotency_key),
             **self._quotas,
         )
+        token = None
         if not is_quick:
             (reply,) = await self._redis.pipeline(enqueue)
         else:
             async with self._quick_waits:  # A short job is queued, awaited and read in one trip.
                 done = "BLPOP", f"tf:done:{job_id}", 0.05  # By then the job is accepted.
                 reply, token = await self._redis.pipeline(enqueue, done, optional=1)
-            # A worker of an earlier release sends a token that unpacks to a number.
-            if token and isinstance(ended := msgpack.unpackb(token[1], raw=True), list):
-                return JobRecord.from_reply(ended)
+        if reply[0] == b"queued":
+            log.info("The job was accepted.", extra={"job": job_id, "op": job.plan.op})
+        # A worker of an earlier release sends a token that unpacks to a number.
+        if token and isinstance(ended := msgpack.unpackb(token[1], raw=True), list):
+            return JobRecord.from_reply(ended)
         return _queued(job_id, job, int(reply[1])) if reply[0] == b"queued" else _accepted(reply)
 
     async def _read(self, command: str, owner: str, job_id: str, watch: bool = False) -> JobRecord:
@@ -178,7 +203,7 @@ class Jobs:
 def _queued(job_id: str, job: Submission, created_us: int) -> JobRecord:
     return JobRecord(
         id=job_id,
-        op=job.description,
+        op=job.plan.op,
         status=Status.QUEUED,
         priority=job.priority.value,
         device=job.device.value,

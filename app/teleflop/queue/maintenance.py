@@ -40,7 +40,7 @@ class Maintenance:
     async def run(self) -> None:
         """The records have a loop of their own, so that a slow store cannot hold up a lease."""
         await asyncio.gather(
-            _every_second(self._maintain_records), _every_second(self._maintain_store)
+            every_second(self._maintain_records), every_second(self._maintain_store)
         )
 
     async def counters(self) -> dict[str, int]:
@@ -93,7 +93,7 @@ class Maintenance:
                     log.warning("Redis can lose jobs: set its %s to %s.", name, wanted[name][0])
 
 
-async def _every_second(task: Callable[[], Awaitable[None]]) -> None:
+async def every_second(task: Callable[[], Awaitable[None]]) -> None:
     logged = ""
     while True:
         try:

@@ -34,6 +34,8 @@ class Report:
     warnings: list[JobWarning] = field(default_factory=list)
     error: dict[str, Any] | None = None
     timings: Timings | None = None
+    buffer: str | None = None
+    """Of a call: the shared buffer that has its large outputs, one after another."""
 
     def to_json(self) -> bytes:
         return _REPORT.dump_json(self, exclude_defaults=True)

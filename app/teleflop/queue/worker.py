@@ -18,6 +18,7 @@ from teleflop.db.errors import TRANSIENT, Outage
 from teleflop.db.library import Command, fcall
 from teleflop.errors import ArrayLost, OutOfMemory, TeleflopError, Unavailable
 from teleflop.jobs import Device
+from teleflop.queue.calls import ClaimedCall
 from teleflop.queue.checkpoints import CheckpointRecords
 from teleflop.queue.records import Report
 from teleflop.queue.rq_format import plan_of, queue_names
@@ -60,6 +61,7 @@ class Claim:
     is_stopping: Callable[[], bool] = lambda: False
     """After `give_way`, whether the worker has only seconds left."""
     checkpoints: CheckpointRecords | None = None
+    call: ClaimedCall | None = None
 
 
 Outcome = tuple[Report, Sequence[StoredArray]]
@@ -67,6 +69,9 @@ Outcome = tuple[Report, Sequence[StoredArray]]
 
 class JobRunner(Protocol):
     def perform(self, claim: Claim) -> Outcome: ...
+
+    def settle(self) -> None:
+        """Wait for the outputs that were still on their way when `perform` gave them."""
 
     def resident(self) -> Sequence[str]:
         """The refs of the arrays that it keeps."""
@@ -150,6 +155,7 @@ class LeasedWorker(SimpleWorker):
             counts={name: n for name, n in self._runner.take_counts().items() if n},
             phases={name.removesuffix("_ms"): round(1000 * ms) for name, ms in timings.items()},
         )
+        self._runner.settle()
         outcome = f"failed with {code}" if code else "succeeded"
         log.info("The job %s.", outcome, extra={"job": job.id, "worker": self.name, **timings})
         self._claimed = claimed
@@ -203,8 +209,12 @@ class LeasedWorker(SimpleWorker):
         inputs: list[Any],
         keep: Any,
         checkpoint: bytes | None,
+        carried: bytes | None,
+        *shared: bytes | None,
     ) -> Outcome:
         try:
+            shares, buffer = (each.decode() if each else None for each in shared)
+            ask = partial(self._call, id=job.id)
             claim = Claim(
                 id=job.id,
                 plan=plan_of(job, data),
@@ -218,6 +228,7 @@ class LeasedWorker(SimpleWorker):
                 should_give_way=self._turns.is_over,
                 is_stopping=lambda: self._claimed[1:] == [b"stopping"],
                 checkpoints=CheckpointRecords(self._client, self.name, job.id, checkpoint),
+                call=ClaimedCall(carried, shares, buffer, ask) if carried or shares else None,
             )
         except (ValueError, TypeError) as error:
             detail = (

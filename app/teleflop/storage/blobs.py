@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 import xxhash
 
-from teleflop.arrays import HostArray, cut, from_bytes, to_bytes
+from teleflop.arrays import HostArray, cut, from_bytes, stretch_of, to_bytes
 from teleflop.errors import DamagedArray
 from teleflop.storage.records import Part, StoredArray
 
@@ -92,15 +92,7 @@ class Blobs(ABC):
 
     def write(self, blob: str, pieces: Sequence[Buffer]) -> list[Part]:
         """Make a blob of bytes that are all at hand."""
-        starts = [0, *accumulate(map(len, pieces))]
-        slices = [
-            [
-                memoryview(piece)[max(start - at, 0) : stop - at]
-                for piece, at in zip(pieces, starts[:-1], strict=True)
-                if at < stop and start < at + len(piece)
-            ]
-            for start, stop in cut(starts[-1])
-        ]
+        slices = [stretch_of(pieces, *span) for span in cut(sum(map(len, pieces)))]
         return self._map(lambda index: self.write_part(blob, index, *slices[index]), len(slices))
 
     def _map(self, move_part: Callable[[int], T], count: int) -> list[T]:

@@ -158,8 +158,8 @@ def test_a_refusal_does_not_wait_for_the_job_that_it_did_not_make(stage):
 
 
 def test_a_new_job_is_answered_as_it_is_stored(stage):
-    plan, key = PackedPlan(b"{}", "", 1, 0, 0, 0, None), IdempotencyKey()
-    job = Submission("a", "op", plan, b"", Device.CPU, Priority.LOW, 9, 9, key, [], Keep.DEVICE)
+    plan, key = PackedPlan("op", b"{}", "", 1, 0, 0, 0, None), IdempotencyKey()
+    job = Submission("a", plan, b"", Device.CPU, Priority.LOW, 9, 9, key, [], Keep.DEVICE)
     answered = stage.loop.run_until_complete(stage.jobs.submit(job, 0))
     assert answered == stage.loop.run_until_complete(stage.jobs.get("a", answered.id))
 
@@ -167,8 +167,8 @@ def test_a_new_job_is_answered_as_it_is_stored(stage):
 @pytest.mark.parametrize("nbytes", [8, 2**15])
 def test_an_awaited_job_is_answered_as_it_is_stored(stage, nbytes):
     stage.worker("w", GB)
-    plan, key = PackedPlan(b"{}", "", 1, 0, 0, 0, None), IdempotencyKey()
-    job = Submission("a", "op", plan, b"", Device.AUTO, Priority.LOW, 9, 9, key, [])
+    plan, key = PackedPlan("op", b"{}", "", 1, 0, 0, 0, None), IdempotencyKey()
+    job = Submission("a", plan, b"", Device.AUTO, Priority.LOW, 9, 9, key, [])
     data = b"\xff" * nbytes
     output = StoredArray(new_id(ARRAY_PREFIX), Layout(DType.UINT8, (nbytes,), nbytes), data=data)
     with ThreadPoolExecutor() as pool:

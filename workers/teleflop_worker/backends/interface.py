@@ -246,6 +246,16 @@ class Backend(ABC):
         """Hand a part of a vector of bytes to `write`. Threads may call this side by side."""
 
     @abstractmethod
+    def copy(self, target: Array, source: Array) -> None:
+        """Queue a copy between two vectors of bytes, of which one is in host memory.
+
+        The host's must not be touched, or freed, until the device has come that far.
+        """
+
+    def pin(self, memory: NDArray[Any]) -> None:  # noqa: B027
+        """Make copies to and from this host memory quick, for good. None may cross its ends."""
+
+    @abstractmethod
     def address(self, array: Array) -> int: ...
 
     @abstractmethod

@@ -17,6 +17,7 @@ from teleflop.arrays import (
     Layout,
     Spec,
     host_kind,
+    to_bytes,
 )
 from teleflop.graph import Node
 from teleflop.storage.records import StoredArray
@@ -76,6 +77,11 @@ class OnDevice(ABC):
     def load(self, context: Context, transfer: Transfer, stored: StoredArray) -> Any:
         return self.upload(context, transfer.blobs.get(stored))
 
+    def as_bytes(self, context: Context, value: Any) -> tuple[Layout, list[Array]]:
+        """A value's layout, and its buffers as vectors of bytes, on the device or on the host."""
+        layout, buffers = to_bytes(self.download(context, value))
+        return layout, [np.frombuffer(each, np.uint8) for each in buffers]
+
     def store(
         self, context: Context, transfer: Transfer, value: Any, ref: str, draft: Draft
     ) -> StoredArray:
@@ -128,6 +134,12 @@ class _Dense(OnDevice):
     def load(self, context: Context, transfer: Transfer, stored: StoredArray) -> Array:
         layout, raw = stored.layout, transfer.read(stored)
         return raw.view(layout.dtype.numpy).reshape(layout.shape, order=layout.order.value)
+
+    def as_bytes(self, context: Context, value: Array) -> tuple[Layout, list[Array]]:
+        if value.nbytes <= INLINE_BYTES:
+            return super().as_bytes(context, value)
+        layout = Layout.of(value)
+        return layout, [value.ravel(layout.order.value).view(np.uint8)]
 
     def store(
         self, context: Context, transfer: Transfer, value: Array, ref: str, draft: Draft

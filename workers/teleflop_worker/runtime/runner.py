@@ -11,20 +11,29 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache
 
-from teleflop.arrays import DENSE, INLINE_BYTES, Layout
-from teleflop.errors import LibraryFailed, OutOfMemory, TeleflopError, Unavailable, lost_array
+from teleflop.arrays import DENSE, INLINE_BYTES, KINDS, Layout
+from teleflop.errors import (
+    LibraryFailed,
+    OutOfMemory,
+    TeleflopError,
+    Unavailable,
+    lost_array,
+)
 from teleflop.graph import Plan
 from teleflop.jobs import ARRAY_PREFIX, Device, Timings, new_id
 from teleflop.queue.records import Output, Report
 from teleflop.queue.worker import Claim, Outcome
 from teleflop.storage.blobs import Blobs
 from teleflop.storage.records import StoredArray
+from teleflop.storage.shared import SharedMemory
 from teleflop_worker.backends.interface import Backend
 from teleflop_worker.ops.context import Context, Frame
+from teleflop_worker.runtime.calls import given_values, hand_over
 from teleflop_worker.runtime.checkpoints import Checkpoints
 from teleflop_worker.runtime.executor import BoundPlan
 from teleflop_worker.runtime.kinds import ON_DEVICE, upload
 from teleflop_worker.runtime.resident import Persist, ResidentArrays
+from teleflop_worker.runtime.shared_transfer import SharedTransfer
 from teleflop_worker.runtime.transfer import Transfer
 
 log = logging.getLogger(__name__)
@@ -33,6 +42,7 @@ _COUNTS = ("hits", "misses", "loaded_bytes", "stored_bytes")
 _PLAN_BYTES = (2**16, 2**22, 2**24)
 """Of the text of bound plans: the least that one counts for, the most that is kept, and all."""
 _LOAD, _COMPUTE, _STORE, _PAUSE = range(4)
+_HOST_TYPES = tuple(kind.host_type for kind in KINDS)
 
 
 class _Run:
@@ -66,7 +76,9 @@ class Runner:
         resident_bytes: int | None,
         sharers: int = 1,
         checkpoint_seconds: float = math.inf,
+        shared_memory: SharedMemory | None = None,
     ) -> None:
+        self._shared = SharedTransfer(backend, shared_memory)
         self._backend, self._checkpoint_seconds = backend, checkpoint_seconds
         self._transfer = Transfer(backend, blobs)
         share = backend.memory_bytes // (2 if backend.device is Device.CUDA else 10) // sharers
@@ -74,6 +86,9 @@ class Runner:
         self._runs: dict[str, _Run] = {}
         self._counts = dict.fromkeys(_COUNTS, 0)
         self._plans = LRUCache[bytes, tuple[int, BoundPlan]](_PLAN_BYTES[2], itemgetter(0))
+
+    def settle(self) -> None:
+        self._shared.settle()
 
     def resident(self) -> list[str]:
         return list(self._resident)
@@ -121,6 +136,7 @@ class Runner:
             return self._attempt_twice(claim, run)
         except Unavailable:
             self._backend.synchronize()
+            self.settle()
             raise
         except TeleflopError as error:
             problem = error.to_problem()
@@ -173,6 +189,7 @@ class Runner:
         resumed = self._resume(context, claim, plan, run) if plan.has_loops else []
         backend.reserve(plan.plan.output_bytes)
         backend.synchronize()
+        self.settle()
         run.begin(_COMPUTE)
         try:
             plan.run(context, resumed)
@@ -182,13 +199,16 @@ class Runner:
             context.finish()  # A deferred check of an earlier step may name the cause.
             raise
         warnings = context.finish()
-        arrays = self._store(context, claim, plan)
+        call = claim.call
+        handed = hand_over(context, call, plan, self._shared) if call and call.shares else None
+        arrays, buffer = handed or (self._store(context, claim, plan), None)
         report = Report(
             outputs={name: Output(array.ref, array.layout) for name, array in arrays.items()},
             warnings=warnings,
             timings=run.timings(),
+            buffer=buffer,
         )
-        return report, list(arrays.values())
+        return report, [each for each in arrays.values() if not buffer or each.layout.is_small]
 
     def _bound(self, claim: Claim) -> BoundPlan:
         """A plan names no stored array and holds no constant, so its text is its structure."""
@@ -201,10 +221,13 @@ class Runner:
 
     def _load(self, context: Context, claim: Claim, plan: BoundPlan) -> None:
         backend, blobs, scalars = self._backend, self._transfer.blobs, plan.host_values
-        packed = claim.constant_parts and blobs.read(claim.id, claim.constant_parts)
-        on_host = plan.plan.unpack_constants(packed or claim.constants)
-        values = context.values
-        for name, ref in zip(plan.plan.inputs, claim.inputs, strict=True):
+        values, on_host = context.values, dict[str, Any]()
+        for name, value in given_values(claim, plan.plan, blobs, self._shared).items():
+            (on_host if isinstance(value, _HOST_TYPES) else values)[name] = value
+        stored_names = [
+            name for name in plan.plan.inputs if not (name in on_host or name in values)
+        ]
+        for name, ref in zip(stored_names, claim.inputs, strict=True):
             stored = self._runs[claim.id].inputs[ref]  # Making room for one may write the next.
             if stored.durable and (name in scalars or not stored.parts):
                 on_host[name] = blobs.get(stored)

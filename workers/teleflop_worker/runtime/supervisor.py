@@ -21,7 +21,9 @@ from teleflop.jobs import Device
 from teleflop.processes import how_it_ended, python_module, spawn, stop_event
 from teleflop.queue.fleet import Fleet, Lease
 from teleflop.settings import Settings
+from teleflop.storage import shared
 from teleflop.storage.context import StorageContext
+from teleflop_worker.backends.host_memory import HostMemory
 from teleflop_worker.runtime import devices
 from teleflop_worker.runtime.memory_monitor import MemoryMonitor
 
@@ -66,9 +68,11 @@ def _slots(fleet: Fleet, settings: Settings, gpus: list[str]) -> list["_Slot"]:
     """The workers, dealt out over the cards, and then a partner for the first on each card."""
     count, cards = settings.workers or len(gpus) or 1, len(gpus) or 1
     sharers = Counter(index % cards for index in range(count))
-    slots = [_Slot(fleet, settings, gpus, n, sharers[n % cards]) for n in range(count)]
+    default = min(HostMemory().read().total // 16, 4 * 2**30)
+    address = shared.create(default if settings.shared_bytes is None else settings.shared_bytes)
+    slots = [_Slot(fleet, settings, gpus, n, sharers[n % cards], address) for n in range(count)]
     for card in sharers if settings.spare else ():
-        slots.append(spare := _Slot(fleet, settings, gpus, card, sharers[card]))
+        slots.append(spare := _Slot(fleet, settings, gpus, card, sharers[card], address))
         spare.partner, slots[card].partner = slots[card], spare
     return slots
 
@@ -88,8 +92,15 @@ class _Slot:
     """One worker after another on the same device. Each has a name of its own."""
 
     def __init__(
-        self, fleet: Fleet, settings: Settings, gpus: list[str], index: int, sharers: int
+        self,
+        fleet: Fleet,
+        settings: Settings,
+        gpus: list[str],
+        index: int,
+        sharers: int,
+        shared_memory: str | None,
     ) -> None:
+        self._shared_memory = shared_memory
         ordinal = index % len(gpus) if gpus else None
         self.partner: _Slot | None = None
         self._memory = MemoryMonitor(ordinal)
@@ -163,7 +174,9 @@ class _Slot:
             card=self._card,
             partner=partner,
             draining=self._lease.draining,
+            shared_memory=self._shared_memory,
         )
-        command = python_module("teleflop_worker", self._name, str(self._sharers))
+        arguments = self._name, str(self._sharers), self._shared_memory or ""
+        command = python_module("teleflop_worker", *arguments)
         self._process = spawn(command, self._environment)
         self._next_start = time.monotonic() + 1  # One that dies at once must not spin.

@@ -7,12 +7,13 @@
 --                                 spent, due and resumed, which is 0 during a pause; while it has
 --                                 one, checkpoint, checkpoint_blobs and checkpoint_spent
 --                                 Its peak_bytes are the least that it needs, and it reserves
---                                 the planned peak.
+--                                 the planned peak. A call has carried, and until it is durable
+--                                 shares, buffer and hands_over; caller is the last request for it.
 --   rq:queue:<name>         list  queued jobs; a name is <device>-<priority>, then -<owner>
 --   rq:wip: rq:finished: rq:failed: rq:canceled:<name>   RQ's registries
 --   rq:worker:<name>        hash  RQ's fields, and ours beside them: enrolled [registered]; paused,
 --                                 as words of the form <job>:<queue>; and doomed, the time when
---                                 its running job was ended
+--                                 its running job was ended; shares, its shared memory
 --   tf:backups              hash  for each unfinished job, enough to end it if RQ deletes its hash
 --   tf:array:<ref>          hash  owner, record, data, expires, pins, has_parts, read_until,
 --                                 deleted, charged, holders [workers that cache it]; and while it

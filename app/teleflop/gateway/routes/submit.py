@@ -4,11 +4,9 @@ One route serves every op. spec.py lists it once for each, with that op's own sc
 """
 
 import contextlib
-import hashlib
 from collections.abc import Sequence
 from typing import Any
 
-import xxhash
 from fastapi import APIRouter, Response
 
 from teleflop import ops
@@ -16,7 +14,8 @@ from teleflop.errors import InvalidRequest, NotFound, TeleflopError, UnreadableF
 from teleflop.formats.options import ReadOptions
 from teleflop.gateway import planning, schemas
 from teleflop.gateway.bodies import ByteLimit, Form, FormPart, read_json_body
-from teleflop.gateway.planning import PIPELINE, describe_plan, plan_job
+from teleflop.gateway.idempotency import IDEMPOTENCY_KEY, idempotency_key
+from teleflop.gateway.planning import describe_plan, plan_job
 from teleflop.gateway.queries import InQuery, PlanQuery, SubmitQuery
 from teleflop.gateway.quota import within_quota
 from teleflop.gateway.replies import job_json, json_reply
@@ -24,18 +23,13 @@ from teleflop.gateway.routing import ApiRequest, Route
 from teleflop.gateway.service import Service
 from teleflop.gateway.spool import Spool
 from teleflop.gateway.uploads import store_upload
-from teleflop.jobs import JobWarning, Keep
-from teleflop.queue.jobs import IdempotencyKey, Submission
+from teleflop.graph.call import PIPELINE
+from teleflop.jobs import JobWarning
+from teleflop.queue.jobs import Submission
 from teleflop.storage.records import StoredArray
 
 router = APIRouter(route_class=Route)
 
-_IDEMPOTENCY_KEY = {
-    "name": "Idempotency-Key",
-    "in": "header",
-    "description": "A request sent again with the same Idempotency-Key gives the first one's job.",
-    "schema": {"type": "string"},
-}
 _PIPELINE = {
     "required": True,
     "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Pipeline"}}},
@@ -49,7 +43,7 @@ def _submits(**more: object) -> dict[str, Any]:
             200: {"model": schemas.Job, "description": "The job ended within `wait`, in any way."},
             202: {"model": schemas.Job, "description": "The job is queued or running."},
         },
-        "openapi_extra": {"parameters": [_IDEMPOTENCY_KEY], **more},
+        "openapi_extra": {"parameters": [IDEMPOTENCY_KEY], **more},
     }
 
 
@@ -152,14 +146,14 @@ async def _submit(
 ) -> Response:
     """`content` is the JSON body, or whatever tells one form from another."""
     service, owner = request.service, request.owner
-    key = _idempotency_key(request, name, query, content)
+    key = idempotency_key(request, name, query, content, query.keep)
     options = (query.device, query.priority, query.timeout, query.ttl or service.settings.ttl, key)
     asked = (service, owner, name, content, form, query.optimize)
     wait = request.wait(query.wait)
     try:
         with service.polling.submission():
             plan, constants = await plan_job(*asked, cached=True)
-            submission = Submission(owner, name, plan, constants, *options, list(notes), query.keep)
+            submission = Submission(owner, plan, constants, *options, list(notes), query.keep)
             job = await service.jobs.submit(submission, wait)
     except NotFound:
         # The first request with this Idempotency-Key may have come while its inputs existed.
@@ -169,18 +163,3 @@ async def _submit(
         job = earlier
     status = 200 if job.status.is_final else 202
     return json_reply(job_json(job, query.values), status, {"Location": f"/v1/jobs/{job.id}"})
-
-
-def _idempotency_key(
-    request: ApiRequest, name: str, query: SubmitQuery, content: bytes
-) -> IdempotencyKey:
-    if not (header := request.headers.get("idempotency-key")):
-        return IdempotencyKey()
-    options = f"{name} {query.device} {query.priority} {query.timeout} {query.ttl}"
-    if not query.optimize:  # The fingerprints that earlier releases stored must still match.
-        options += " unoptimised"
-    if query.keep is Keep.DEVICE:
-        options += " kept"
-    fingerprint = xxhash.xxh3_128(options.encode())
-    fingerprint.update(content)
-    return IdempotencyKey(hashlib.sha256(header.encode()).hexdigest()[:32], fingerprint.hexdigest())

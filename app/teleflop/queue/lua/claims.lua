@@ -6,10 +6,10 @@ local MAX_CARRIED_BYTES = 2 ^ 14  -- A token is copied, and goes to the append-o
 
 local function claim_reply(id)
   local job = call('HMGET', job_key(id), 'data', 'constants', 'constant_parts', 'inputs', 'keep',
-                   'checkpoint')
+                   'checkpoint', 'carried', 'shares', 'buffer')
   local inputs = {}
   for ref in words(job[4]) do inputs[#inputs + 1] = array_reply(ref, true) end
-  return {id, job[1], job[2], job[3], inputs, job[5], job[6]}
+  return {id, job[1], job[2], job[3], inputs, job[5], job[6], job[7], job[8], job[9]}
 end
 
 local function start_job(job, worker)
@@ -170,10 +170,10 @@ end
 local function requeue(id)
   local key = job_key(id)
   local job = read(key, 'origin', 'device', 'owner', 'peak_bytes', 'estimate', 'longest',
-                   'checkpoint_spent')
+                   'checkpoint_spent', 'buffer', 'shares')
   call('HSET', key, 'status', 'queued')
   call('HDEL', key, 'worker_name', 'started', 'ran_on', 'device_name', 'progress', 'resumed',
-       'spent', 'due')
+       'spent', 'due', 'hands_over')
   if job.checkpoint_spent then call('HSET', key, 'spent', job.checkpoint_spent) end
   call('LPUSH', queue_key(job.origin), id)
   join_fair_share(job.owner)

@@ -81,8 +81,12 @@ local function note_cached(ref, name)
   call('HSET', array_key(ref), 'holders', table.concat(kept, ' '))
 end
 
+-- A call's inputs may be only in the shared memory of one host.
+local function can_reach(worker, job) return not job.buffer or job.shares == worker.shares end
+
 local function could_take(worker, job)
-  return worker.memory >= (tonumber(job.peak_bytes) or 0) and suits(worker, job)
+  return worker.memory >= (tonumber(job.peak_bytes) or 0) and can_reach(worker, job)
+    and suits(worker, job)
 end
 
 -- An idle worker for a job: the last to have worked, of those that have their card to themselves.
@@ -220,7 +224,7 @@ local function next_job(worker, takes_new)
 
   local function if_taken(id, queue)
     local job = runnable_job(id, queue_key(queue))
-    if not job then return end
+    if not (job and can_reach(worker, job)) then return end
     if (tonumber(job.peak_bytes) or 0) > worker.memory then
       return fail_if_unschedulable(id, device, job.peak_bytes)
     end

@@ -17,7 +17,7 @@ end
 local function read_worker(name, ...)
   local worker = read(worker_key(name), 'device', 'device_name', 'memory_bytes', 'state', 'card',
     'partner', 'spare', 'current_job', 'paused', 'stopping', 'draining', 'has_chores', 'must_trim',
-    ...)
+    'shares', ...)
   worker.name, worker.memory = name, tonumber(worker.memory_bytes) or math.huge
   return worker
 end

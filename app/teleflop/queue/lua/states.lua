@@ -5,6 +5,7 @@
 -- the whole hash, so an unfinished job has a backup, from which its pins and charge are freed.
 
 local FINAL = {finished = true, failed = true, canceled = true}
+local ORPHAN_TIME = 600 * SECOND  -- By then a call's gateway has made it durable, or has died.
 
 local function back_up(id, job)
   call('HSETNX', 'tf:backups', id, cjson.encode{
@@ -12,6 +13,12 @@ local function back_up(id, job)
     description = job.description, created = job.created, result_ttl = job.result_ttl,
     inputs = job.inputs, charged = job.charged, constant_parts = job.constant_parts,
     once = job.once, fingerprint = job.fingerprint})
+end
+
+local function back_up_again(id)
+  call('HDEL', 'tf:backups', id)
+  back_up(id, read(job_key(id), 'owner', 'origin', 'device', 'priority', 'description', 'created',
+    'result_ttl', 'inputs', 'charged', 'constant_parts', 'once', 'fingerprint'))
 end
 
 local function has_backup(id) return call('HEXISTS', 'tf:backups', id) == 1 end
@@ -54,7 +61,7 @@ local function record_end(id, job, status, report, outputs)
             'outputs', outputs)
   if status == 'failed' then call('HSET', key, 'exc_info', report) end
   call('HDEL', 'tf:backups', id)
-  defer('HDEL', key, 'constants', 'constant_parts', 'inputs', 'charged')  -- None is read again.
+  defer('HDEL', key, 'constants', 'constant_parts', 'carried', 'inputs', 'charged')  -- all unused
   refund(job.owner, job.charged)
   call('ZADD', 'rq:' .. status .. ':' .. job.origin, 'NX', whole(job.expires / SECOND), id)
   call('ZADD', 'tf:expiring', 'NX', whole(job.expires), id)
@@ -144,7 +151,7 @@ end
 -- The job at an entry of a queue, if it is to be run. Any other entry is taken out.
 local function runnable_job(id, queue)
   local job = reconciled(id, 'created', 'priority', 'peak_bytes', 'heavy', 'alone', 'estimate',
-                         'longest', 'reserves')
+                         'longest', 'reserves', 'buffer', 'shares')
   if job.owner and true_status(job) == 'queued' then return job end
   call('LREM', queue, 1, id)
   if job.status and not job.owner then  -- as from `rq enqueue`
@@ -161,8 +168,7 @@ local function reconcile_queue(queue, owner)
   if not first or has_backup(first) and has_backup(last) then return end
   for _, id in ipairs(call('LRANGE', queue, 0, -1)) do
     if not has_backup(id) and runnable_job(id, queue) then
-      back_up(id, read(job_key(id), 'owner', 'origin', 'device', 'priority', 'description',
-        'created', 'result_ttl', 'inputs', 'charged', 'constant_parts', 'once', 'fingerprint'))
+      back_up_again(id)
       join_fair_share(owner)
     end
   end
@@ -183,7 +189,10 @@ function commands.reconcile_jobs(args)
   local cursor, backups = unpack(call('HSCAN', 'tf:backups', args.cursor, 'COUNT', 250))
   local ended = 0
   for i = 1, #backups, 2 do
-    local id, job = backups[i], reconciled(backups[i])
+    local id, job = backups[i], reconciled(backups[i], 'buffer', 'created')
+    if job.buffer and true_status(job) == 'queued' and now - job.created > ORPHAN_TIME then
+      job.finished = end_job(id, 'canceled', '{}')
+    end
     if job.finished and not has_backup(id) then ended = ended + 1 end
     local queue = job.origin and true_status(job) == 'queued' and queue_key(job.origin)
     if queue and call('EXISTS', queue) == 0 then

@@ -60,6 +60,9 @@ class CpuBackend(Backend):
     def drain(self, raw: Array, start: int, stop: int, write: Callable[[memoryview], T]) -> T:
         return write(raw.data[start:stop])
 
+    def copy(self, target: Array, source: Array) -> None:
+        target[:] = source
+
     def address(self, array: Array) -> int:
         return int(array.ctypes.data)
 

@@ -1,5 +1,6 @@
 """Copies between host and device through pinned memory, which is six times as fast as pageable."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, TypeVar
@@ -126,6 +127,17 @@ class StagedBackend(Backend):
         staged = _Pinned(max(stop - start, PART_BYTES))
         _copy(staged.address, raw.data.ptr + start, stop - start, _DOWN)
         return write(staged.buffer.data[: stop - start])
+
+    def copy(self, target: Array, source: Array) -> None:
+        if isinstance(source, np.ndarray):
+            ends = target.data.ptr, source.ctypes.data, len(source), _UP
+        else:
+            ends = target.ctypes.data, source.data.ptr, len(source), _DOWN
+        runtime.memcpyAsync(*ends, self._stream.ptr)
+
+    def pin(self, memory: NDArray[np.uint8]) -> None:
+        with contextlib.suppress(runtime.CUDARuntimeError):  # Copies are then only slower.
+            runtime.hostRegister(memory.ctypes.data, memory.nbytes, 0)
 
 
 def _copy(target: int, source: int, nbytes: int, direction: int) -> None:

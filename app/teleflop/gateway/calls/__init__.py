@@ -1,0 +1,1 @@
+"""Calls: a job's inputs and outputs as raw bytes, in one request and its reply."""
