@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from teleflop.client import _requests
+from teleflop.client import _calls, _requests
 from teleflop.client._connection import connect, paginate, path_of
-from teleflop.client._encoding import as_fields, as_operand
+from teleflop.client._encoding import as_call_operand, as_fields, as_operand
 from teleflop.client._handles import Job, RemoteArray
 from teleflop.client._http import READ_TIMEOUT
 from teleflop.client._methods import ClientOps
@@ -62,7 +62,9 @@ class Client(ClientOps, Device):
 
     def submit(self, op: str, /, **fields: Any) -> Job:
         """Queue an op and return at once. It also takes device, priority, timeout, ttl, keep."""
-        return _requests.submit(self._http, *_request(op, fields))
+        options = _take_options(fields)
+        body = as_fields(op, fields, as_operand)
+        return _requests.submit(self._http, f"/v1/ops/{op}", body, options)
 
     def pipeline(self) -> Pipeline:
         """Start a job of many steps, whose intermediates stay on the device."""
@@ -93,7 +95,9 @@ class Client(ClientOps, Device):
         return list(paginate(self._http, "workers"))
 
     def _run_op(self, op: str, fields: dict[str, Any]) -> dict[str, Any]:
-        return _requests.call(self._http, *_request(op, fields))
+        options = _take_options(fields)
+        request = {"op": op, "fields": as_fields(op, fields, as_call_operand)}
+        return _calls.call(self._http, request, options)
 
 
 class _ClientOf:
@@ -110,10 +114,9 @@ class _ClientOf:
         return _ClientOf, (self._settings,)
 
 
-def _request(op: str, fields: dict[str, Any]) -> tuple[str, dict[str, Any], dict[str, Any]]:
-    """The path, the body and the job's options."""
-    options = {name: fields.pop(name) for name in (*JOB_OPTIONS, "keep") if name in fields}
-    return f"/v1/ops/{op}", as_fields(op, fields, as_operand), options
+def _take_options(fields: dict[str, Any]) -> dict[str, Any]:
+    """The job's, from among the op's fields."""
+    return {name: fields.pop(name) for name in (*JOB_OPTIONS, "keep") if name in fields}
 
 
 def _as_text(option: Any) -> Any:

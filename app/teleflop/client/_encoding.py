@@ -10,7 +10,7 @@ import gmpy2
 import numpy as np
 from numpy.typing import NDArray
 
-from teleflop.arrays import INLINE_BYTES, BigInts, DType, check_shape, to_bytes
+from teleflop.arrays import INLINE_BYTES, BigInts, DType, Layout, check_shape, to_bytes
 from teleflop.client._handles import RemoteArray
 from teleflop.client._transfer import STANDARD_INPUT
 from teleflop.errors import InvalidRequest, TeleflopError, UnsupportedDtype
@@ -22,7 +22,7 @@ _INTEGERS = (int, gmpy2.mpz)
 
 
 class ToUpload:
-    """Stands in a request for an operand that is too large to travel in it."""
+    """Stands in a request's JSON for an operand that travels as raw bytes."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
@@ -70,6 +70,12 @@ def as_operand(value: Any) -> Any:
     return {"dtype": dtype, "shape": array.shape, **values}
 
 
+def as_call_operand(value: Any) -> Any:
+    """As `as_operand`. A call also has small arrays of floats raw, so that its JSON repeats."""
+    is_raw = type(value) is np.ndarray and value.ndim and value.dtype.kind in "fc"
+    return ToUpload(value) if is_raw else as_operand(value)
+
+
 def plain(value: Any) -> Any:
     """Numbers and nests of them as JSON. What a JSON number cannot hold goes as a string."""
     if isinstance(value, np.ndarray | np.generic):
@@ -104,16 +110,22 @@ def as_file(value: Any) -> tuple[memoryview, dict[str, Any]]:
             return memoryview(sys.stdin.buffer.read()), {}
         is_mappable = path.is_file() and path.stat().st_size > 0
         return np.memmap(path, mode="r").data if is_mappable else memoryview(path.read_bytes()), {}
+    layout, pieces = as_bytes(value)
+    if layout.dtype is DType.BIGINT:
+        data, query = memoryview(b"".join(pieces)), {"format": "words"}
+    else:
+        data, query = pieces[0], {"format": "raw", "order": layout.order}
+    return data, query | {"dtype": layout.dtype, "shape": ",".join(map(str, layout.shape)) or "[]"}
+
+
+def as_bytes(value: Any) -> tuple[Layout, list[memoryview]]:
+    """A value's layout, and its buffers."""
     array = as_array(value)
     if array.dtype.kind == "O" and (array.ndim > 1 or not all(map(_is_integer, array.flat))):
         array = _unboxed(array)
-    if array.dtype.kind == "O":
-        layout, pieces = to_bytes(BigInts.of(array.flat, check_shape(array.shape, DType.BIGINT)))
-        data, query = memoryview(b"".join(pieces)), {"format": "words"}
-    else:
-        layout, (data,) = to_bytes(array)
-        query = {"format": "raw", "order": layout.order}
-    return data, query | {"dtype": layout.dtype, "shape": ",".join(map(str, layout.shape)) or "[]"}
+    if array.dtype.kind != "O":
+        return to_bytes(array)
+    return to_bytes(BigInts.of(array.flat, check_shape(array.shape, DType.BIGINT)))
 
 
 def as_array(value: Any) -> NDArray[Any]:
@@ -123,6 +135,8 @@ def as_array(value: Any) -> NDArray[Any]:
         raise InvalidRequest("A masked array has no values where it is masked. Use filled().")
     if hasattr(value, "__array__"):
         return np.asarray(value)
+    if _is_long(value):
+        return np.array(value, object)
     # NumPy alone would round a list of integers that it has no one type for.
     return _values_of(from_nested(plain(value)))
 

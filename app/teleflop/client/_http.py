@@ -21,15 +21,15 @@ from teleflop.client import _deadlines
 from teleflop.client._deadlines import GRACE_SECONDS, Overdue
 from teleflop.client._pool import Pool
 from teleflop.client._settings import Settings
-from teleflop.client._socket import OnSilence
+from teleflop.client._socket import Body, OnSilence
 from teleflop.client._threads import SLICE_SECONDS, Threads
 from teleflop.errors import InvalidRequest, TeleflopError, TooLarge, Unavailable
 
 T = TypeVar("T")
 
 READ_TIMEOUT = 300.0
+STREAMS = 16
 
-_STREAMS = 16
 _BLOCK_BYTES = 2**20
 _RETRY_SECONDS = 15.0
 _FIRST_CONTACT_SECONDS = 0.4
@@ -87,9 +87,13 @@ class Http:
         self._read_timeout = read_timeout
         self._process = os.getpid()
         self._was_reached = False
-        self._threads = Threads(_STREAMS)
+        self._threads = Threads(STREAMS)
         self.fetched_jobs: deque[str] = deque(maxlen=10_000)
         """Jobs whose values have been fetched. They are deleted only if their room is needed."""
+        self.bytes_a_second = 0.0
+        """Of the last transfer in parts."""
+        self.buffers_from = 0.0
+        """Until this time calls use no buffers, since their requests reach different hosts."""
 
     def __reduce__(self) -> Any:
         return _unpickled, (self.settings,), {"client": self.client}
@@ -111,13 +115,13 @@ class Http:
         method: str,
         path: str,
         query: Mapping[str, Any] | None = None,
-        body: bytes | memoryview | None = None,
+        body: Body | None = None,
         headers: Mapping[str, str] | None = None,
         *,
         converts: bool = False,
     ) -> Any:
         """A request that `converts` a file may take hours, if the service stays alive."""
-        return self._request(method, path, query, body, headers, self._parsed, converts=converts)
+        return self.request(method, path, query, body, headers, self._parsed, converts=converts)
 
     def copy(
         self,
@@ -143,7 +147,7 @@ class Http:
                 raise self._broken(_cause(error)) from None
             return None
 
-        if failure := self._request("GET", path, query, None, None, write, converts=True):
+        if failure := self.request("GET", path, query, None, None, write, converts=True):
             raise failure
 
     def read(self, path: str, query: Mapping[str, Any]) -> bytes:
@@ -167,23 +171,25 @@ class Http:
                 breaks.append(error)  # A gateway may have died, but a damaged part stays so.
                 raise (self._broken(_cause(error)) if len(breaks) > 2 else error) from None
 
-        self._request("GET", path, query, None, {"Range": f"bytes={start}-{stop - 1}"}, fill)
+        self.request("GET", path, query, None, {"Range": f"bytes={start}-{stop - 1}"}, fill)
 
     def later(self, method: str, path: str) -> None:
         """Send a request that tidies up, without waiting for it."""
         self.threads.in_background(self.json, method, path)
 
-    def _request(
+    def request(
         self,
         method: str,
         path: str,
         query: Mapping[str, Any] | None,
-        body: bytes | memoryview | None,
+        body: Body | None,
         headers: Mapping[str, str] | None,
         read: Callable[[HTTPResponse], T],
         *,
         converts: bool = False,
+        check: Callable[[], None] | None = None,
     ) -> T:
+        """`read` gets a reply that succeeded. `check` may raise, to end the wait for one."""
         self._reset_after_fork()
         query, budget, backoff = query or {}, _RetryBudget(), 0.05
         pairs = tuple([(k, str(v)) for k, v in query.items() if v is not None])
@@ -191,7 +197,7 @@ class Http:
         timeout, deadline = self._read_timeout + query.get("wait", 0), _deadlines.current.get()
         if converts:
             timeout = max(timeout, _PROBE_SECONDS)
-        on_silence = self._patience(timeout, deadline, converts=converts)
+        on_silence = self._patience(timeout, deadline, converts=converts, check=check)
         while True:
             was_idle = (connection := self._pool.take_idle()) is not None
             began, reply = time.monotonic(), None
@@ -208,7 +214,9 @@ class Http:
                     return read(reply)
                 failure, pause = self._refusal(reply)
                 if reply.status == 504:  # The proxy will not wait so long for a job.
-                    target = _target(path, tuple([pair for pair in pairs if pair[0] != "wait"]))
+                    target = _target(
+                        path, tuple([(k, "0" if k == "wait" else v) for k, v in pairs])
+                    )
             except (OSError, HTTPException) as error:
                 reply = None
                 if connection and isinstance(error, TimeoutError) and not error.errno:
@@ -229,12 +237,21 @@ class Http:
             time.sleep(min(pause * random.uniform(1, 1.25), left))
             backoff = min(2 * backoff, 1)
 
-    def _patience(self, timeout: float, deadline: float, *, converts: bool) -> OnSilence:
+    def _patience(
+        self,
+        timeout: float,
+        deadline: float,
+        *,
+        converts: bool,
+        check: Callable[[], None] | None = None,
+    ) -> OnSilence:
         """What ends a request's wait for a silent service."""
         last_alive = 0.0
 
         def on_silence(since: float) -> None:
             nonlocal last_alive
+            if check:
+                check()
             now = time.monotonic()
             if now >= max(deadline, since) + GRACE_SECONDS:
                 raise Overdue(f"{self.url} did not answer in time.")
@@ -260,22 +277,22 @@ class Http:
         """A forked child must not use its parent's connections, and has none of its threads."""
         if self._process != os.getpid():
             self._pool.close()
-            self._process, self._threads = os.getpid(), Threads(_STREAMS)
+            self._process, self._threads = os.getpid(), Threads(STREAMS)
 
     def _parsed(self, reply: HTTPResponse) -> Any:
         try:
             return orjson.loads(reply.read() or b"null")
         except orjson.JSONDecodeError:
-            raise self._unexpected(reply) from None
+            raise self.unexpected(reply) from None
 
     def _refusal(self, reply: HTTPResponse) -> tuple[TeleflopError, float | None]:
         """The error, and the seconds after which to ask again, if that may help."""
         if reply.getheader("Content-Type") != "application/problem+json":
-            return self._unexpected(reply), 1 if reply.status in (502, 503, 504) else None
+            return self.unexpected(reply), 1 if reply.status in (502, 503, 504) else None
         try:
             error = TeleflopError.from_problem(self._parsed(reply))
         except (KeyError, TypeError):
-            return self._unexpected(reply), None
+            return self.unexpected(reply), None
         if reply.status == 401 and self.is_unpickled:
             error.detail += " A pickle holds no API key: set TELEFLOP_KEY where it is loaded."
             error.args = (error.detail,)
@@ -284,7 +301,7 @@ class Http:
         can_wait = is_transient and after.isdecimal() and not error.members.get("lasting")
         return error, int(after) if can_wait else None
 
-    def _unexpected(self, reply: HTTPResponse) -> TeleflopError:
+    def unexpected(self, reply: HTTPResponse) -> TeleflopError:
         status = f"{reply.status} {reply.reason[:100]}".strip()
         if reply.status in _PROXY_ERRORS:
             kind, remedy = _PROXY_ERRORS[reply.status]

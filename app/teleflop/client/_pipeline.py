@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from teleflop.arrays import DType, Spec
-from teleflop.client import _requests
+from teleflop.client import _calls, _requests
 from teleflop.client._encoding import ToUpload, as_array, as_fields, as_operand, plain
 from teleflop.client._handles import Job, RemoteArray
 from teleflop.client._http import Http
@@ -96,7 +96,7 @@ class Pipeline(PipelineOps):
         with `optimize=False` every step runs by itself.
         """
         body = self._request(outputs)
-        values = _requests.call(self._http, "/v1/jobs", body, options)
+        values = _calls.call(self._http, body, options)
         ordered = tuple(values[ref] for ref in body["outputs"])
         return ordered[0] if len(ordered) == 1 else ordered
 

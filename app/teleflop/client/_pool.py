@@ -15,7 +15,7 @@ from http.client import HTTPResponse
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
-from teleflop.client._socket import Connection, SecureConnection
+from teleflop.client._socket import Body, Connection, SecureConnection
 from teleflop.errors import InvalidRequest, quoted
 
 _CONNECT_SECONDS = 10
@@ -66,16 +66,17 @@ class Pool:
         method: str,
         target: str,
         headers: Mapping[str, str],
-        body: bytes | memoryview | None,
+        body: Body | None,
     ) -> HTTPResponse:
         """The reply, read up to its body."""
         connection.putrequest(method, self._prefix + target, True, skip_accept_encoding=True)
         for header in (*self._headers.items(), *headers.items()):
             connection.putheader(*header)
+        pieces = body if isinstance(body, list) else [body or b""]
         if method != "GET":
-            connection.putheader("Content-Length", str(len(body or b"")))
+            connection.putheader("Content-Length", str(sum(map(len, pieces))))
         with contextlib.suppress(ConnectionError):  # A refusal may come before the body's end.
-            connection.end_with(body)
+            connection.end_with(pieces)
         return connection.getresponse()
 
     def release(self, connection: Connection, *, is_reusable: bool) -> None:

@@ -1,6 +1,7 @@
-"""Sends a job with the uploads that it needs, and brings back its values."""
+"""Sends a job with the uploads that it needs."""
 
 import contextlib
+import os
 import secrets
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -8,23 +9,21 @@ from typing import Any, TypeVar
 
 import orjson
 
-from teleflop.arrays import INLINE_BYTES, DType
 from teleflop.client._deadlines import cleaning_up
-from teleflop.client._encoding import ToUpload, as_file
-from teleflop.client._handles import LONGEST_WAIT, Job, RemoteArray, cancelled_by_ctrl_c, of_job
+from teleflop.client._encoding import ToUpload, as_file, as_operand
+from teleflop.client._handles import Job, RemoteArray
 from teleflop.client._http import Http
 from teleflop.client._transfer import upload
-from teleflop.errors import NotFound, QuotaExceeded, TeleflopError, TeleflopWarning, about
+from teleflop.errors import NotFound, QuotaExceeded, TeleflopWarning, about
 
 T = TypeVar("T")
 
-_CALL_TTL = 3600  # A call needs its job only for as long as the download takes.
 _JSON = {"Content-Type": "application/json"}
 
 
 def store(http: Http, value: Any, ttl: int | None = None, **options: Any) -> RemoteArray:
     """`options` say how to read a file."""
-    return _freeing_quota(http, lambda: _stored(http, value, ttl, options))
+    return freeing_quota(http, lambda: _stored(http, value, ttl, options))
 
 
 def _stored(http: Http, value: Any, ttl: int | None, options: Mapping[str, Any]) -> RemoteArray:
@@ -39,7 +38,7 @@ def warn_of_skipped(array: RemoteArray, source: str | None) -> None:
 
 
 def submit(http: Http, path: str, body: Any, options: Mapping[str, Any], wait: float = 0) -> Job:
-    with _encoded(http, body) as text:
+    with encoded(http, body) as text:
         return post_job(http, path, text, options, wait)
 
 
@@ -55,22 +54,33 @@ def post_job(http: Http, path: str, text: bytes, options: Mapping[str, Any], wai
 
 
 def plan(http: Http, body: Any, optimize: bool) -> dict[str, Any]:
-    with _encoded(http, body) as text:
+    with encoded(http, body) as text:
         return dict(http.json("POST", "/v1/plans", {"optimize": optimize}, text, _JSON))
 
 
 @contextlib.contextmanager
-def _encoded(http: Http, body: Any) -> Iterator[bytes]:
-    """A request's JSON. What is too large to travel in it is stored meanwhile."""
-    uploads: dict[int, RemoteArray] = {}
+def encoded(
+    http: Http, body: Any, carry: Callable[[Any], str | None] = lambda _: None
+) -> Iterator[bytes]:
+    """A request's JSON. What cannot travel in it is stored meanwhile, unless `carry` names it."""
+    uploads: list[RemoteArray] = []
+    operands: dict[int, Any] = {}
+
+    def as_ref(value: Any, field: str | None) -> Any:
+        if not isinstance(value, os.PathLike) and (name := carry(value)):
+            return name
+        if not isinstance(inline := as_operand(value), ToUpload):
+            return inline
+        uploads.append(stored := _stored(http, value, None, {}))
+        warn_of_skipped(stored, field)
+        return stored.ref
 
     def with_refs(node: Any, field: str | None = None) -> Any:
         if isinstance(node, ToUpload):
-            if id(node.value) not in uploads:
+            if id(node.value) not in operands:
                 with about(field):
-                    uploads[id(node.value)] = stored = _stored(http, node.value, None, {})
-                warn_of_skipped(stored, field)
-            return uploads[id(node.value)].ref
+                    operands[id(node.value)] = as_ref(node.value, field)
+            return operands[id(node.value)]
         if isinstance(node, dict):
             return {name: with_refs(member, name) for name, member in node.items()}
         is_structure = isinstance(node, list) and any(isinstance(m, dict | ToUpload) for m in node)
@@ -83,32 +93,11 @@ def _encoded(http: Http, body: Any) -> Iterator[bytes]:
             text = None
         yield text or orjson.dumps(with_refs(body))
     finally:
-        for array in uploads.values():  # An accepted job keeps what it needs.
+        for array in uploads:  # An accepted job keeps what it needs.
             http.later("DELETE", f"/v1/arrays/{array.ref}")
 
 
-def call(http: Http, path: str, body: Any, options: Mapping[str, Any]) -> dict[str, Any]:
-    """Run a job, and give its outputs as NumPy's values, or as Python's integers."""
-    request = (http, path, body, {"ttl": _CALL_TTL, **options}, LONGEST_WAIT)
-    job = _freeing_quota(http, lambda: submit(*request))
-    with cancelled_by_ctrl_c(job):
-        job.wait()
-    values = {}
-    for name, output in job.outputs.items():
-        try:
-            array = output.numpy()
-        except TeleflopError as error:
-            of_job(error, job.id)
-            raise
-        values[name] = array.tolist() if output.dtype == DType.BIGINT else array[()]
-    if any(getattr(value, "nbytes", 0) > INLINE_BYTES for value in values.values()):
-        http.later("DELETE", f"/v1/jobs/{job.id}")
-    elif "ttl" not in options:
-        http.fetched_jobs.append(job.id)
-    return values
-
-
-def _freeing_quota(http: Http, attempt: Callable[[], T]) -> T:
+def freeing_quota(http: Http, attempt: Callable[[], T]) -> T:
     """Deleting each small call's job would double the requests, so that waits for a full quota."""
     try:
         return attempt()

@@ -2,11 +2,13 @@
 
 import io
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from http.client import HTTPConnection, HTTPResponse, HTTPSConnection
 from typing import Any
 
-_JOINED_BYTES = 2**17  # A longer body is not worth copying behind its head.
+_JOINED_BYTES = 2**17  # A longer piece is not worth copying behind the last.
+
+Body = bytes | memoryview | list[memoryview]
 
 OnSilence = Callable[[float], None]
 """Is told since when nothing has moved, each time that the socket times out. It raises to stop."""
@@ -16,15 +18,20 @@ class Connection(HTTPConnection):
     """It can send a request's head and body in one packet, so that a gateway wakes only once."""
 
     on_silence: OnSilence | None = None
-    _held: list[bytes] | None = None
+    _held: list[bytes | memoryview] | None = None
 
-    def end_with(self, body: bytes | memoryview | None) -> None:
-        if not body or len(body) > _JOINED_BYTES:
-            return self.endheaders(body)
-        self._held = pieces = list[bytes]()
-        self.endheaders(body)
+    def end_with(self, body: Sequence[bytes | memoryview]) -> None:
+        self._held = short = list[bytes | memoryview]()
+        self.endheaders()
         self._held = None
-        return self.send(b"".join(pieces))
+        for piece in body:
+            if len(piece) <= _JOINED_BYTES:
+                short.append(piece)
+            else:
+                self.send(b"".join(short))
+                self.send(piece)
+                short.clear()
+        self.send(b"".join(short))
 
     def send(self, data: Any) -> None:
         if self._held is not None:

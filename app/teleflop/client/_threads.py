@@ -57,12 +57,6 @@ class Threads:
                     return
 
 
-def result_of(future: Future[Any]) -> Any:
-    while not wait([future], SLICE_SECONDS).done:
-        pass
-    return future.result()
-
-
 def settle(futures: Collection[Future[Any]]) -> None:
     """Wait until all are done, or none has ended for a moment."""
     while futures:

@@ -1,6 +1,6 @@
 """Moves large arrays in parallel parts, with a progress bar at a terminal."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from teleflop.arrays import cut, part_size
 from teleflop.client._deadlines import cleaning_up
 from teleflop.client._http import Http
+from teleflop.client._lanes import in_parallel
 from teleflop.client._progress import progress
-from teleflop.client._threads import result_of, settle
 from teleflop.formats.binary import NPY_MAGIC
 
 STANDARD_INPUT = Path("/dev/stdin")
@@ -37,7 +37,7 @@ def upload(http: Http, data: memoryview, query: dict[str, Any]) -> Any:
         http.json("PUT", f"{path}/parts/{start // size}", None, data[start:stop], _BINARY)
 
     try:
-        _in_parallel(http, "Uploading", put, cut(len(data), size))
+        in_parallel(http, "Uploading", put, cut(len(data), size))
     except BaseException as cause:
         with cleaning_up(cause, "The parts that have gone up are left to expire."):
             http.json("DELETE", path)
@@ -49,21 +49,4 @@ def download(http: Http, path: str, query: Mapping[str, Any], into: NDArray[np.u
     # A range of whole parts is read from the disk only once.
     size = part_size(len(into))
     spans = cut(len(into), size * max(1, len(into) // size // _MAX_RANGES))
-    _in_parallel(http, "Downloading", partial(http.read_range, path, query, into), spans)
-
-
-def _in_parallel(
-    http: Http, title: str, move: Callable[[int, int], None], spans: Sequence[tuple[int, int]]
-) -> None:
-    if len(spans) <= 1:
-        for span in spans:
-            move(*span)
-        return
-    futures = [http.threads.submit(move, *span) for span in spans]
-    try:
-        with progress(title, spans[-1][1]) as show:
-            for future, (_, stop) in zip(futures, spans, strict=True):
-                result_of(future)
-                show(stop)
-    finally:
-        settle([future for future in futures if not future.cancel()])
+    in_parallel(http, "Downloading", partial(http.read_range, path, query, into), spans)

@@ -83,7 +83,7 @@ def test_ctrl_c_ends_the_program(service, before, call):
             process.wait(0.5)
         process.send_signal(signal.SIGINT)
         assert process.wait(20) == -signal.SIGINT
-        assert ("may still run" in process.stderr.read()) == (call != "x.numpy()")
+        assert ("may still run" in process.stderr.read()) == (call == "float(x.sum())")
 
 
 def test_a_program_exits_with_arrays_held_and_deletions_unanswered(service):
