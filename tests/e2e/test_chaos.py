@@ -1,33 +1,40 @@
 """Endurance: short by default, and at full length with --long. CHAOS_SEED picks another run.
 
-CHAOS_KILLS says how many kills the long form has.
+CHAOS_KILLS says how many kills the long form has. Each comes with ten jobs and five calls.
 """
 
+import math
 import os
 import random
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 import numpy as np
+import psutil
 import pytest
 import redis
 
 from support import Service, npy, until
 from support.chaos import Chaos
-from support.faults import ids_in_redis, pass_a_day, running
+from support.chaos_calls import TTL
+from support.faults import ids_in_redis, kill_everything, pass_a_day, running, shared_memories
+from support.servers import free_ports
+from teleflop.storage import shared
 
 SEED = int(os.environ.get("CHAOS_SEED", "1"))
 SHORT = {"worker": 2, "supervisor": 1, "gateway": 2, "redis": 3}
 KILLS = int(os.environ.get("CHAOS_KILLS", "200"))
 PERCENT = {"worker": 54, "supervisor": 8, "gateway": 18, "redis": 18, "everything": 2}
-LONG = {role: KILLS * percent // 100 for role, percent in PERCENT.items()}
+LONG = {role: math.ceil(KILLS * percent / 100) for role, percent in PERCENT.items()}
 
 
 @pytest.fixture(scope="module")
 def service(device, long, tmp_path_factory):
     flags = ["--workers=2", "--gateways=2"] if long else []
+    flags += [f"--port={free_ports(1)[0]}"]  # Clients find it again after everything was killed.
     settings = {"SPARE": "true", "CHECKPOINT_SECONDS": "0.05", "LOG_FORMAT": "json"}
     environment = {f"TELEFLOP_{name}": value for name, value in settings.items()}
     with Service(tmp_path_factory.mktemp("chaos"), device, *flags, **environment) as service:
@@ -77,24 +84,28 @@ def test_expired_jobs_leave_the_memory_of_gateway_worker_and_redis_flat(
     assert max(after[role] - before[role] for role in after) < 8 * 2**20
 
 
-def test_no_job_or_upload_is_lost_or_wrong_whatever_is_killed(service, long, record_property):
-    jobs, victims = (2000, LONG) if long else (160, SHORT)
+def test_no_job_call_or_upload_is_lost_or_wrong_whatever_is_killed(service, long, record_property):
+    jobs, victims = (10 * KILLS, LONG) if long else (160, SHORT)
     victims = list(Counter(victims).elements())
     random.Random(SEED).shuffle(victims)
     chaos = Chaos(service, SEED)
     chaos.run(jobs, victims)
 
     chaos.kill("redis")  # What follows must come from the disk.
-    ids = [job["id"] for job in chaos.listed("jobs")]
-    assert len(ids) == jobs, "a job was lost, or a retry made a second one"
-    assert set(ids) == chaos.outcomes.keys()
+    listed = chaos.listed("jobs")
+    ordinary = [job for job in listed if not is_of_a_call(job)]
+    assert len(ordinary) == jobs, "a job was lost, or a retry made a second one"
+    ids = chaos.outcomes.keys()
+    assert {job["id"] for job in ordinary} <= ids <= {job["id"] for job in listed}
     assert all(chaos.observe(chaos.json("GET", f"/v1/jobs/{id}")) for id in ids)
     arrays = chaos.listed("arrays")
     assert {array["ref"] for array in arrays} >= chaos.checks.keys()
     for array in arrays:
         if array["ref"] in chaos.checks:
             chaos.check_array(array)
-        else:  # Its reply was lost. It must be whole all the same.
+        elif not (
+            array["expires_at"] and is_of_a_call(array)
+        ):  # Its reply was lost, but it is whole.
             values = chaos.values(array)
             assert any(np.array_equal(values, sent()) for sent in chaos.sent), array
 
@@ -108,10 +119,20 @@ def test_no_job_or_upload_is_lost_or_wrong_whatever_is_killed(service, long, rec
     record_property("most jobs seen side by side", chaos.side_by_side)
     assert not long or (resumed and chaos.side_by_side > 3)
     record_property("requests sent again", chaos.retries)
-    record_property("uploads read back whole", len(chaos.sent))
+    record_property("arrays read back whole", len(chaos.checks))
+    calls = chaos.calls.counts
+    record_property("chaos calls", dict(calls))
+    assert calls["inputs in a buffer"]
+    assert calls["outputs in a buffer"]
+    assert calls["202 to the client"]
+    assert calls["202 in plain HTTP"]
 
-    for id in ids:
-        chaos.delete(f"/v1/jobs/{id}")
+    until(lambda: len(shared_memories(service.processes())) == 1)  # none of a dead supervisor
+    [(name, address)] = shared_memories(running(service, "supervisor")).items()
+    until(lambda: shared.attach(address).buffers_in_use() == 0)
+
+    for job in listed:
+        chaos.delete(f"/v1/jobs/{job['id']}")
     for array in chaos.listed("arrays"):
         chaos.delete(f"/v1/arrays/{array['ref']}")
     pass_a_day(service)
@@ -119,3 +140,15 @@ def test_no_job_or_upload_is_lost_or_wrong_whatever_is_killed(service, long, rec
     while (left := ids_in_redis(service) | service.files()) and time.monotonic() < deadline:
         time.sleep(0.5)
     assert not left
+
+    kill_everything(service)
+    strays = [p for p in psutil.process_iter(["cmdline"]) if name in str(p.info["cmdline"])]
+    assert not strays, "a worker has outlived its supervisor, with its memory"
+    assert shared.attach(address) is None
+    service.start()
+
+
+def is_of_a_call(thing):
+    """A job, or an output. Only a call that lost its gateway may still be unfinished."""
+    soon = datetime.now(UTC) + timedelta(seconds=TTL)
+    return not thing["expires_at"] or datetime.fromisoformat(thing["expires_at"]) <= soon

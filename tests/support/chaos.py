@@ -13,6 +13,7 @@ import psutil
 import urllib3
 
 from support import npy, problem, until
+from support.chaos_calls import Calls
 from support.faults import kill_everything, running
 
 _FINAL = ("succeeded", "failed", "cancelled")
@@ -36,9 +37,13 @@ class Chaos:
         """The most jobs that were seen running at once."""
         self._is_up = threading.Event()
         self._is_up.set()
+        self.calls = Calls(self)
 
     def run(self, jobs, victims):
-        """One kill falls in each equal batch of jobs, and some in the recovery from the last."""
+        """One kill falls in each equal batch of jobs, and some in the recovery from the last.
+
+        A call follows every second job.
+        """
         dice, tasks = random.Random(self.seed), []
         pool = ThreadPoolExecutor(8)
         try:
@@ -55,10 +60,11 @@ class Chaos:
                 task.result()
         finally:
             pool.shutdown(cancel_futures=True)
+            self.calls.close()
 
     def kill(self, role, which=0):
         if role == "everything":
-            self._is_up.clear()  # Its port is given up, and may become someone else's.
+            self._is_up.clear()
             kill_everything(self.service)
             self.service.start()
             self._is_up.set()
@@ -150,6 +156,9 @@ class Chaos:
         }
         kind = rng.choice(list(kinds), p=np.divide(list(kinds.values()), 100))
         kind(rng, f"{self.seed}-{number}")
+        if number % 2:
+            calls = self.calls.kinds
+            calls[number // 2 % len(calls)](rng, f"{self.seed}-{number}-call")
 
     def _submit(self, rng, key, path, fields):
         query = f"wait={rng.choice([0, 0.01, 5])}&priority={rng.choice(['high', 'normal', 'low'])}"
@@ -162,7 +171,7 @@ class Chaos:
             job = self.json("GET", f"/v1/jobs/{job['id']}?wait=5")
         return job
 
-    def _end(self, job, expected, otherwise=None):
+    def end(self, job, expected, otherwise=None):
         """`expected` makes the values, so that large ones need not be kept."""
         if (job := self._ended(job))["status"] == "succeeded":
             (output,) = job["outputs"].values()
@@ -175,12 +184,12 @@ class Chaos:
     def _product(self, rng, key):
         a, b = rng.integers(-99, 99, (2, 3, 3))
         job = self._submit(rng, key, "/v1/ops/gemm", {"a": a.tolist(), "b": b.tolist()})
-        self._end(job, lambda: a @ b)
+        self.end(job, lambda: a @ b)
 
     def _big_integers(self, rng, key):
         a, b = (int.from_bytes(rng.bytes(500)) for _ in "ab")
         job = self._submit(rng, key, "/v1/ops/bigint_mul", {"a": str(a), "b": str(-b)})
-        self._end(job, lambda: -a * b)
+        self.end(job, lambda: -a * b)
 
     def _loop(self, rng, key):
         """Long enough for kills to find it running."""
@@ -188,7 +197,7 @@ class Chaos:
         step = {"id": "y", "elementwise": {"expr": "x + i", "args": {"x": "x", "i": "index"}}}
         loop = {"state": {"x": 0.0}, "times": times, "next": {"x": "y"}, "steps": [step]}
         pipeline = {"steps": [{"id": "sum", "repeat": loop}], "outputs": ["sum.x"]}
-        self._end(self._submit(rng, key, "/v1/jobs", pipeline), lambda: times * (times - 1) // 2)
+        self.end(self._submit(rng, key, "/v1/jobs", pipeline), lambda: times * (times - 1) // 2)
 
     def _long_loop(self, rng, key):
         """It takes turns with others, and has a state that its checkpoints store as a blob."""
@@ -199,24 +208,24 @@ class Chaos:
         start = {"id": "start", "arange": {"stop": size, "dtype": "float64"}}
         pipeline = {"steps": [start, {"id": "sum", "repeat": loop}], "outputs": ["sum.x"]}
         job = self._submit(rng, key, "/v1/jobs", pipeline)
-        self._end(job, lambda: np.arange(size) + times * (times - 1) // 2)
+        self.end(job, lambda: np.arange(size) + times * (times - 1) // 2)
 
     def _failure(self, rng, key):
         job = self._submit(rng, key, "/v1/ops/inv", {"a": [[1, 2], [2, 4]]})
-        self._end(job, lambda: None, otherwise="singular_matrix")
+        self.end(job, lambda: None, otherwise="singular_matrix")
 
     def _large_constants(self, rng, key):
         x = rng.integers(0, 99, 140_000).astype(float)
         fields = {"x": {"dtype": "float64", "base64": base64.b64encode(x).decode()}}
         total = x.sum()
-        self._end(self._submit(rng, key, "/v1/ops/asum", fields), lambda: total)
+        self.end(self._submit(rng, key, "/v1/ops/asum", fields), lambda: total)
 
     def _cancelled(self, rng, key):
         """The cancel races the job, and either may win."""
         job = self._submit(rng, key, "/v1/ops/full", {"shape": [20_000], "value": 2.5})
         self.observe(job)
         job = self.json("POST", f"/v1/jobs/{job['id']}/cancel")
-        self._end(job, lambda: np.full(20_000, 2.5), otherwise="cancelled")
+        self.end(job, lambda: np.full(20_000, 2.5), otherwise="cancelled")
 
     def _kept(self, rng, key):
         """Two jobs on the device, of which one stays. Their arrays are lost, or else right."""
@@ -232,7 +241,7 @@ class Chaos:
 
         first = self._ended(submit("arange", {"start": start, "stop": start + 20_000}).json())
         if first["status"] != "succeeded":
-            return self._end(first, None)
+            return self.end(first, None)
         x = first["outputs"]["result"]["ref"]
         if is_lost(reply := submit("elementwise", {"expr": "-x", "args": {"x": x}})):
             return None
@@ -242,7 +251,7 @@ class Chaos:
             path = f"/v1/arrays/{job['outputs']['result']['ref']}"
             if is_lost(self.insist("PATCH", path, {"durable": True})):
                 return None
-        return self._end(job, lambda: -np.arange(start, start + 20_000), otherwise="array_lost")
+        return self.end(job, lambda: -np.arange(start, start + 20_000), otherwise="array_lost")
 
     def _upload(self, rng, key):
         """Plain or in parts. Half are deleted as soon as their job is accepted."""
@@ -261,7 +270,7 @@ class Chaos:
         if rng.random() < 0.5:
             del self.checks[array["ref"]]
             self.delete(f"/v1/arrays/{array['ref']}")
-        self._end(job, lambda: -2 * values())
+        self.end(job, lambda: -2 * values())
 
     def _in_parts(self, rng, file):
         upload = self.json("POST", f"/v1/uploads?size={len(file)}")

@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import socket
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -13,6 +14,7 @@ import redis
 
 from support import until
 
+_MEMORY = r"/memfd:(teleflop-\w+)"
 _WORDS = {
     "redis": "redis.sock",
     "gateway": "teleflop.gateway ",
@@ -62,6 +64,21 @@ def is_gone(process):
 def running(service, role):
     """The service's processes in a role: redis, gateway, supervisor or worker."""
     return service.processes(_WORDS[role])
+
+
+def shared_memories(processes):
+    """The address of each memory for calls that they have open or mapped, by its name."""
+    found = {}
+    for process in processes:
+        with contextlib.suppress(OSError):
+            folder = Path(f"/proc/{process.pid}")
+            for name in re.findall(_MEMORY, (folder / "maps").read_text()):
+                found.setdefault(name, None)
+            for file in (folder / "fd").iterdir():
+                with contextlib.suppress(OSError):
+                    for name in re.findall(_MEMORY, str(file.readlink())):
+                        found[name] = f"{process.pid}/fd/{file.name} {name}"
+    return found
 
 
 def kill_everything(service):
