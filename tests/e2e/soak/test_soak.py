@@ -25,6 +25,9 @@ from workloads import WORKLOADS
 
 SEED = int(os.environ.get("SOAK_SEED", "1"))
 FAILURE, CANCEL, LOOP, CHAIN = "a failure", "a cancel", "a loop", "a chain"
+CALL, ECHO = "a call", "an echo"
+ECHO_BYTES = [(64, 2**16), (2**18, 5 * 2**20), (7 * 2**20, 40 * 2**20)]
+"""Through Redis, through shared memory in one stream, and in parts."""
 SHARED = {}
 
 
@@ -41,6 +44,7 @@ def test_a_worker_is_as_right_after_any_jobs_as_when_fresh(
     worker, dice = service.worker(), random.Random(SEED)
     order = (list(MAKERS) * count)[:count] + [FAILURE, CANCEL] * (count // 20)
     order += [LOOP, CHAIN] * max(len(WORKLOADS), count // 20)
+    order += [CALL, ECHO] * (calls := count // 6)
     dice.shuffle(order)
 
     spawn = multiprocessing.get_context("spawn")
@@ -55,6 +59,8 @@ def test_a_worker_is_as_right_after_any_jobs_as_when_fresh(
     assert totals["succeeded"] >= count
     assert totals["failed"] == count // 20
     assert totals["cancelled"]
+    assert totals["calls"] == calls
+    assert all(totals[f"echoes from {least} bytes"] for least, _ in ECHO_BYTES)
     record_property("soak", dict(totals))
 
 
@@ -115,13 +121,55 @@ def compare(index, op):
         expected = case.comparable(run_locally(SHARED["cpu"], op, case.fields))
         outputs = job.wait().outputs
         actual = {name: output.numpy() for name, output in outputs.items()}
-    nbytes, actual = sum(each.nbytes for each in actual.values()), case.comparable(actual)
+    check(op, case, data, actual, expected)
+    nbytes = sum(each.nbytes for each in actual.values())
+    return Counter({"succeeded": 1, "output MiB": round(nbytes / 2**20)})
+
+
+def call(index, _):
+    """Any op, with operands that come with it. Calls overlap each other, and the jobs."""
+    op = random.Random(f"{SEED} {index}").choice(list(MAKERS))
+    case = MAKERS[op](op, data := Data([SEED, index], op, SHARED["size"]))
+    expected = run_locally(SHARED["cpu"], op, case.fields)
+    with in_order(index):
+        pass
+    answer = getattr(SHARED["client"], op)(**case.fields)
+    values = answer._asdict() if isinstance(answer, tuple) else dict.fromkeys(expected, answer)
+    actual = {
+        name: np.array(value, object) if isinstance(value, int | list) else np.asarray(value)
+        for name, value in values.items()
+    }
+    check(op, case, data, actual, case.comparable(expected))
+    return Counter(calls=1)
+
+
+def echo(index, _):
+    """Fresh arrays come back reversed, so one stale byte shows. They start and end anywhere."""
+    rng = np.random.default_rng([SEED, index])
+    least, most = ECHO_BYTES[index % len(ECHO_BYTES)]
+    shares = rng.dirichlet(np.ones(rng.integers(1, 5))) * rng.integers(least, most)
+    dtypes = map(np.dtype, rng.choice(["u1", "i2", "f4", "f8", "c16"], len(shares)))
+    arrays = [
+        rng.integers(1, 2**24, 1 + int(share) // dtype.itemsize, np.int32).astype(dtype)
+        for share, dtype in zip(shares, dtypes, strict=True)
+    ]
+    p = SHARED["client"].pipeline()
+    outputs = [p.array(array)[::-1] for array in arrays]
+    with in_order(index):
+        pass
+    answer = p.run(*outputs)
+    for actual, array in zip(answer if len(arrays) > 1 else [answer], arrays, strict=True):
+        np.testing.assert_array_equal(actual, array[::-1], strict=True)
+    return Counter({f"echoes from {least} bytes": 1})
+
+
+def check(op, case, data, outputs, expected):
+    actual = case.comparable(dict(outputs))
     assert actual.keys() == expected.keys()
     for name, value in expected.items():
         assert (actual[name].dtype, actual[name].shape) == (value.dtype, value.shape)
         off = epsilons_apart(actual[name], value)
-        assert off <= case.epsilons, f"{name} in {data.dtype} is off by {off:.3g} epsilons"
-    return Counter({"succeeded": 1, "output MiB": round(nbytes / 2**20)})
+        assert off <= case.epsilons, f"{op} {name} in {data.dtype} is off by {off:.3g} epsilons"
 
 
 def epsilons_apart(actual, expected):
@@ -180,4 +228,4 @@ def chain(index, _):
     return Counter(pipelines=1)
 
 
-TURNS = {FAILURE: fail, CANCEL: cancel, LOOP: loop, CHAIN: chain}
+TURNS = {FAILURE: fail, CANCEL: cancel, LOOP: loop, CHAIN: chain, CALL: call, ECHO: echo}
