@@ -3,7 +3,8 @@
 import sys
 from functools import partial
 
-from teleflop.processes import configure_logging, exit_with_parent, starting_up
+from teleflop.jobs import Device
+from teleflop.processes import configure_logging, exit_with_parent, keep_freed_memory, starting_up
 
 
 def main(name: str, sharers: int, address: str) -> int:
@@ -27,6 +28,8 @@ def main(name: str, sharers: int, address: str) -> int:
         except Exception as error:
             print(f"error: {why_unusable(settings.device, error)}", file=sys.stderr)
             return CANNOT_START
+    if backend.device is Device.CUDA:  # Its host memory is only on the way to the card, or back.
+        keep_freed_memory()
     blobs = StorageContext.open(settings).blobs
     limits = settings.resident_bytes, sharers, settings.checkpoint_seconds
     runner = Runner(backend, blobs, *limits, memory := shared.attach(address))

@@ -5,6 +5,7 @@ import math
 from array import array
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Literal, Self, SupportsIndex
 
 import gmpy2
@@ -87,11 +88,14 @@ class BigInts:
         """The values as Python's integers."""
         if self.radix == 10:
             return list(map(int, self.numbers()))
-        read, convert = io.BytesIO(self.magnitudes.data).read, int.from_bytes
-        return [
-            convert(read(size), "little") if size >= 0 else -convert(read(-size), "little")
-            for size in (8 * self.sizes).tolist()
-        ]
+        # A lone number's slice is no copy, and fresh memory costs more than the conversion.
+        data, convert = self.magnitudes.tobytes(), int.from_bytes
+        ends = np.cumulative_sum(8 * np.abs(self.sizes), include_initial=True).tolist()
+        numbers = [convert(data[start:stop], "little") for start, stop in pairwise(ends)]
+        del data
+        for index in np.flatnonzero(self.sizes < 0).tolist():
+            numbers[index] = -numbers[index]
+        return numbers
 
     def lengths(self) -> NDArray[np.int64]:
         """The digits of each magnitude, in its own radix."""

@@ -21,7 +21,7 @@ from teleflop.formats.calls import HEADER_LENGTH
 
 _TTL = 3600  # A call needs its job only for as long as the download takes.
 _ONE_STREAM_BYTES = 6 * 2**20  # For more, several connections repay their extra round trips.
-_PART_BYTES = (4 * BUFFER_BLOCK_BYTES, 8 * BUFFER_BLOCK_BYTES)
+_PART_BYTES = (4 * BUFFER_BLOCK_BYTES, 16 * BUFFER_BLOCK_BYTES)
 _MAX_INPUTS = 256
 _SHUN_SECONDS = 60
 _BINARY = {"Content-Type": "application/octet-stream"}
@@ -99,7 +99,10 @@ class _Call:
 
         def put(start: int, stop: int) -> None:
             body, stretch = stretch_of(inputs.pieces, start, stop), {"start": start, "stop": stop}
-            http.json("PUT", f"/v1/buffers/{buffer}", stretch, body, _BINARY)
+            try:
+                http.json("PUT", f"/v1/buffers/{buffer}", stretch, body, _BINARY)
+            except TooLarge:  # A proxy may still take the smaller parts of an upload.
+                raise _NoBuffer from None
 
         with Lanes(http, put, _parts(inputs.nbytes)) as lanes:
             lanes.wait("Uploading", for_all=False)
