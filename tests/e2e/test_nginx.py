@@ -72,15 +72,21 @@ def test_a_call_outlasts_the_default_timeout_and_meets_no_504(service, start_ngi
     assert set(nginx.statuses()) == {200, 202}
 
 
-def test_a_call_goes_on_through_504s_and_runs_once(service, start_nginx):
+@pytest.mark.parametrize("count", [10, 2**18, 2**21], ids=["small", "one stream", "in parts"])
+def test_a_call_goes_on_through_504s_and_runs_once(service, start_nginx, count):
+    """The proxy hangs up as it answers 504, which cancels that request's job."""
     nginx = start_nginx(IMPATIENT)
-    before = len(nginx.api.get("/gpu/v1/jobs")["items"])
+    before = {job.id for job in nginx.client.jobs()}
     with ThreadPoolExecutor() as threads:
         with service.suspended():
-            call = threads.submit(nginx.client.gemm, **SMALL)
-            until(lambda: nginx.statuses().count(504) >= 2)  # the submission's, and a poll's
-        assert call.result() == 6
-    assert len(nginx.api.get("/gpu/v1/jobs")["items"]) == before + 1
+            call = threads.submit(nginx.client.asum, x=np.ones(count))
+            until(lambda: 202 in nginx.statuses())
+            seen = nginx.statuses().count(504)
+            until(lambda: nginx.statuses().count(504) > seen)  # a poll's too
+        assert call.result() == count
+    last, *earlier = (job for job in nginx.client.jobs() if job.id not in before)
+    assert (last.status, last.attempts) == ("succeeded", 1)
+    assert all((job.status, job.attempts) == ("cancelled", 0) for job in earlier)
 
 
 def test_a_call_that_is_cut_off_names_its_job(service, start_nginx, monkeypatch):
