@@ -40,9 +40,10 @@ class _Inputs:
     def __init__(self, most_bytes: float) -> None:
         self.described: list[dict[str, Any]] = []
         self.pieces: list[memoryview] = []
+        self._fields: dict[str | None, str | None] = {}
         self.nbytes, self._most_bytes = 0, most_bytes
 
-    def add(self, value: Any) -> str | None:
+    def add(self, value: Any, field: str | None) -> str | None:
         """Its name. None if it must get there in another way."""
         if len(self.described) == _MAX_INPUTS:
             return None
@@ -53,7 +54,14 @@ class _Inputs:
         self.described.append({"name": name, **layout.described()})
         self.pieces += pieces
         self.nbytes += layout.nbytes
+        self._fields[name] = field
         return name
+
+    def reword(self, error: TeleflopError) -> None:
+        """The caller knows an input by the field in which it gave it."""
+        if field := self._fields.get(name := error.field):
+            error.field, error.detail = field, error.detail.replace(str(name), field)
+            error.args = (error.detail,)
 
 
 class _Call:
@@ -65,9 +73,10 @@ class _Call:
         """A gateway may have no buffer to give, and the next request may reach another host."""
         http, is_spread = self._http, time.monotonic() < self._http.buffers_from
         try:
-            return self._attempt(with_buffers=not is_spread, may_name_outputs=not is_spread)
-        except _NoBuffer:
-            return self._attempt(with_buffers=False, may_name_outputs=True)
+            try:
+                return self._attempt(with_buffers=not is_spread, may_name_outputs=not is_spread)
+            except _NoBuffer:
+                return self._attempt(with_buffers=False, may_name_outputs=True)
         except NotFound as error:
             if error.field != "buffer":
                 raise
@@ -79,10 +88,14 @@ class _Call:
         query = self._query | {"max_reply_bytes": _ONE_STREAM_BYTES if may_name_outputs else None}
         with encoded(self._http, self._request, inputs.add) as text:
             header = b'{"inputs":%b,%b' % (orjson.dumps(inputs.described), text[1:])
-            if inputs.nbytes <= _ONE_STREAM_BYTES:
-                fields, carried = self._post(query, header, inputs.pieces)
-            else:
-                fields, carried = self._post_beside_buffer(query, header, inputs)
+            try:
+                if inputs.nbytes <= _ONE_STREAM_BYTES:
+                    fields, carried = self._post(query, header, inputs.pieces)
+                else:
+                    fields, carried = self._post_beside_buffer(query, header, inputs)
+            except TeleflopError as error:
+                inputs.reword(error)
+                raise
         return self._collected(fields, carried)
 
     def _post_beside_buffer(

@@ -60,14 +60,14 @@ def plan(http: Http, body: Any, optimize: bool) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def encoded(
-    http: Http, body: Any, carry: Callable[[Any], str | None] = lambda _: None
+    http: Http, body: Any, carry: Callable[[Any, str | None], str | None] = lambda *_: None
 ) -> Iterator[bytes]:
     """A request's JSON. What cannot travel in it is stored meanwhile, unless `carry` names it."""
     uploads: list[RemoteArray] = []
     operands: dict[int, Any] = {}
 
     def as_ref(value: Any, field: str | None) -> Any:
-        if not isinstance(value, os.PathLike) and (name := carry(value)):
+        if not isinstance(value, os.PathLike) and (name := carry(value, field)):
             return name
         if not isinstance(inline := as_operand(value), ToUpload):
             return inline

@@ -7,7 +7,7 @@ from functools import cache
 from teleflop import ops
 from teleflop.arrays import Spec
 from teleflop.db.client import RedisClient
-from teleflop.errors import TeleflopError
+from teleflop.errors import TeleflopError, about
 from teleflop.formats.json_text import parse_form_value, parse_json
 from teleflop.gateway.offload import QUICK_BYTES
 from teleflop.gateway.replies import json_reply
@@ -171,7 +171,8 @@ def _parse(limits: Limits, op: str, body: bytes, form: Form | None) -> Call:
             return Call(op, Pipeline.parse(request, limits.max_steps), {})
         call = Call.parse(request, limits.max_steps)
         for name, layout in call.inputs.items():
-            limits.check(name, layout.spec)
+            with about(name):
+                limits.check(name, layout.spec)
         return call
     kind = ops.find(op)
     if form is None:

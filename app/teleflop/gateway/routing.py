@@ -5,6 +5,7 @@ handler would take a tenth of the gateway's time for a small job, so `Route` cal
 endpoint takes `request`, its path's parameters and perhaps a `query`, and returns a Response.
 """
 
+import traceback
 from collections.abc import Callable
 from typing import Any, get_args, get_type_hints
 
@@ -63,6 +64,8 @@ class Route(APIRoute):
             reply = await self._reply(ApiRequest(scope, receive))
         except Exception as error:
             reply = problem_reply(error)
+            # A frame with the task that failed is in a cycle, and would keep its buffers held.
+            traceback.clear_frames(error.__traceback__)
         await reply(scope, receive, send)
 
     async def _reply(self, request: ApiRequest) -> Response:

@@ -166,6 +166,11 @@ class SharedBuffer:
         """Its blocks are free as soon as nobody holds it."""
         self._entry["expires"] = 0
 
+    def close(self) -> None:
+        """Release it and stop holding it, without waiting until this object is collected."""
+        self.release()
+        del self.data, self.marks, self._entry
+
     def lend(self, user: str) -> None:
         """Say for whom, and for what, a request may open it."""
         self._entry["user"] = _digest(user)

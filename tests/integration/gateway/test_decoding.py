@@ -9,6 +9,7 @@ import pytest
 from urllib3 import encode_multipart_formdata
 
 from support import Service, npy, problem, until
+from support.calls import outputs_of, post, reserved
 from support.wire import chunked, connect, head
 
 GZIP = {"Content-Encoding": "gzip"}
@@ -40,7 +41,16 @@ def routes(api):
     def is_stored(reply):
         return np.array_equal(api.load(reply.json()), VALUES)
 
+    buffer = reserved(api, VALUES.size)
+
+    def is_in_buffer(_):
+        header = {"op": "copy", "inputs": {"name": "x", "dtype": "uint8", "shape": VALUES.shape}}
+        reply = post(api, (json.dumps(header).encode(), b""), f"buffer={buffer}")
+        return np.array_equal(outputs_of(reply)["result"], VALUES)
+
     return {
+        "/v1/buffers/{id}": ("PUT", f"/v1/buffers/{buffer}", VALUES.tobytes(), is_in_buffer),
+        "/v1/calls": ("POST", "/v1/calls", PIPELINE, lambda r: outputs_of(r) == {"result": 3}),
         "/v1/ops/asum": ("POST", "/v1/ops/asum?wait=30", b'{"x": [1, -2]}', gives(3)),
         "/v1/ops/asum/files": (
             "POST",

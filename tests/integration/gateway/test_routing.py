@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from support import npy, problem
+from support.calls import framed, job_of, post, reserved
 from teleflop.gateway.app import ROUTES
 
 SAMPLES = {"op": "gemm", "id": "job_1", "ref": "arr_1", "n": "0", "name": "main.js"}
@@ -43,8 +44,13 @@ def test_a_trailing_slash_is_redirected(api):
 def test_head_works_wherever_get_does(api, path):
     job, array = api.submit("eye", {"n": 1}, "wait=60"), api.upload(npy(np.ones(10**4)), "ttl=60")
     name = "viewer.js" if path.startswith("/docs") else "main.js"
+    id = job["id"]
+    if path.startswith("/v1/buffers"):
+        reserved(api, 1)  # The gateway has found the shared memory.
+        reply = post(api, framed({"op": "copy"}, x=np.ones(10**5)), "max_reply_bytes=0")
+        id = job_of(reply)["outputs"]["result"]["buffer"]
     head, get = (
-        api.request(method, path.format(id=job["id"], ref=array["ref"], name=name))
+        api.request(method, path.format(id=id, ref=array["ref"], name=name))
         for method in ("HEAD", "GET")
     )
     assert (head.status, get.status, head.data) == (200, 200, b"")

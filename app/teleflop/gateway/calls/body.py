@@ -22,6 +22,17 @@ class SizedBody:
         if self.length is not None and self.length - self._taken != nbytes:
             raise self._mismatch(f"the body has {self.length - self._taken} for them")
 
+    async def peek(self, nbytes: int) -> memoryview:
+        """Up to so many of the next bytes, which are still to be taken."""
+        if self.length is not None:
+            nbytes = min(nbytes, self.length - self._taken)
+        if len(self._unread) < nbytes:
+            ahead = bytearray(self._unread)
+            while len(ahead) < nbytes and (chunk := await anext(self._stream, b"")):
+                ahead += chunk
+            self._unread = memoryview(ahead)
+        return self._unread[:nbytes]
+
     async def pieces(self, nbytes: int) -> Chunks:
         while nbytes:
             if not self._unread:

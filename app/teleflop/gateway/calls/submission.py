@@ -93,7 +93,7 @@ class CallSubmission:
         finally:
             await asyncio.wait([arriving])  # A refusal may have come just before the body's end.
             arriving.exception()
-            buffer.release()
+            buffer.close()
         return job
 
     async def _await_filled(self, buffer: SharedBuffer) -> None:

@@ -4,7 +4,7 @@ from functools import partial
 
 from fastapi import APIRouter, Response
 
-from teleflop.arrays import BUFFER_BLOCK_BYTES
+from teleflop.arrays import BUFFER_BLOCK_BYTES, INLINE_BYTES
 from teleflop.errors import InvalidRequest, NotFound, StorageFull
 from teleflop.formats.calls import HEADER_LENGTH
 from teleflop.gateway import schemas
@@ -53,8 +53,9 @@ async def make_call(request: ApiRequest, query: InQuery[CallQuery]) -> Response:
     service.require_room()
     header, body = await _read_header(request)
     asked = (service, owner, CALL, header, None, query.optimize)
-    key, wait = idempotency_key(request, CALL, query, header), request.wait(query.wait)
-    memory = None
+    # A job may be queued before the rest of its inputs have come.
+    key = idempotency_key(request, CALL, query, header + await body.peek(INLINE_BYTES))
+    wait, memory = request.wait(query.wait), None
     try:
         with service.polling.submission():
             plan, constants = await plan_job(*asked, cached=True)

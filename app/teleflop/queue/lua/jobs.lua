@@ -32,13 +32,16 @@ end
 local function idempotency_key(args) return 'tf:once:' .. args.owner .. ':' .. args.digest end
 
 -- What an idempotency key has already led to, if anything. A call that is not durable went with
--- the request that made it, so its job makes way for a new one.
+-- the request that made it, so its job makes way for the new one, `id`.
 function commands.replay(args)
   local id = args.digest ~= '' and call('GET', idempotency_key(args))
   if not (id and live_job(id, args.owner)) then return false end
   local job = read(job_key(id), 'fingerprint', 'shares')
   if job.fingerprint ~= args.fingerprint then return {'conflict', id} end
-  if job.shares then return commands.delete_job{owner = args.owner, id = id} and false end
+  if job.shares then
+    if args.id then commands.delete_job{owner = args.owner, id = id} end
+    return false
+  end
   if args.id then call('HSET', job_key(id), 'caller', args.id) end
   return {'job', job_reply(id, true)}
 end
