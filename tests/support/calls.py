@@ -25,9 +25,9 @@ def framed(header, **inputs):
     return json.dumps({"inputs": listed, **header}).encode(), data
 
 
-def post(api, call, query="", headers=None):
+def post(api, call, query="", headers=None, **options):
     headers = {LENGTH: str(len(call[0])), **(headers or {})}
-    return api.request("POST", f"/v1/calls?{query}", b"".join(call), headers=headers)
+    return api.request("POST", f"/v1/calls?{query}", b"".join(call), headers=headers, **options)
 
 
 def job_of(reply):

@@ -125,10 +125,10 @@ class Jobs:
             parts = await asyncio.to_thread(self._arrays.blobs.write, job_id, pieces)
             return bool(await self._call("make_durable", id=job_id, parts=PARTS.dump_json(parts)))
 
-    async def abandon_call(self, owner: str, job_id: str, caller: str) -> None:
-        """`caller` is the id under which the request that has hung up was enqueued."""
+    async def abandon_call(self, owner: str, job_id: str) -> None:
+        """The request that made it has hung up."""
         with contextlib.suppress(*TRANSIENT):
-            await self._call("abandon_call", owner=owner, id=job_id, caller=caller)
+            await self._call("abandon_call", owner=owner, id=job_id)
 
     async def shared_memories(self) -> set[str]:
         """The addresses of the live workers', with "" for a worker that has none."""

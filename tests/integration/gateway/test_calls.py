@@ -16,6 +16,7 @@ import psutil
 import pytest
 import redis
 import trustme
+import urllib3
 
 from support import Keyed, Service, npy, problem, until
 from support.calls import LENGTH, framed, full, job_of, memory_of, outputs_of, post, reserved
@@ -296,6 +297,16 @@ def test_an_accepted_call_is_replayed(service, api, x):
     reply = post(api, negated(x), headers=once)
     assert first["id"] == second["id"] == job_of(reply)["id"]
     assert_negated(reply, x)
+
+
+def test_hanging_up_on_a_repeat_leaves_the_accepted_job(service, api):
+    call, once = negated(SMALL), {ONCE: "accepted, then abandoned"}
+    with service.suspended():
+        accepted = job_of(post(api, call, "wait=0", once))
+        with pytest.raises(urllib3.exceptions.TimeoutError):
+            post(api, call, "", once, timeout=0.5)
+        assert api.get(f"/v1/jobs/{accepted['id']}?wait=0.5")["status"] == "queued"
+    assert api.get(f"/v1/jobs/{accepted['id']}?wait=60")["status"] == "succeeded"
 
 
 def test_a_call_is_replayed_after_its_stored_operand_has_gone(api):

@@ -78,13 +78,15 @@ class CallSubmission:
         self._buffer, arriving = buffer, asyncio.ensure_future(arrival)
         enqueue = partial(self._enqueue, constants=self._submission.constants, buffer=buffer.id)
         try:
-            await _nearly_filled(buffer, arriving)
+            # A job that starts too early must have failed before it can be made durable.
+            await (_nearly_filled(buffer, arriving) if self._wait >= 1 else arriving)
             job = await enqueue()
             try:
                 await arriving
             except (TeleflopError, ClientDisconnect):
                 await self._abandon(job)
                 raise
+            self._ends = time.monotonic() + self._wait
             job = await self._awaited(job)
             if job.report.error and job.report.error["code"] == InputsLate.code:
                 await self._service.jobs.delete(self._owner, job.id)
@@ -168,7 +170,8 @@ class CallSubmission:
         return await jobs.wait_for_accepted(owner, job, self._ends - time.monotonic())
 
     async def _abandon(self, job: JobRecord) -> None:
-        await self._service.jobs.abandon_call(self._owner, job.id, self._id)
+        if job.id == self._id:  # An earlier request's job may have been accepted.
+            await self._service.jobs.abandon_call(self._owner, job.id)
 
     async def _unless_hung_up(self, work: Awaitable[T]) -> T:
         async def hang_up() -> None:

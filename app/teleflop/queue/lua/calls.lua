@@ -39,11 +39,11 @@ function commands.hand_over(args)
   return job and job.shares and call('HSET', job_key(args.id), 'hands_over', '1') and 1 or 0
 end
 
--- The request `caller` has hung up. Unless another now waits for the job, it is cancelled, and a
--- request with the same idempotency key makes a new one.
+-- The request that made the job has hung up. Unless another was given the job, it is cancelled,
+-- and a request with the same idempotency key makes a new one.
 function commands.abandon_call(args)
-  local job = reconciled(args.id, 'caller', 'once')
-  if not job.owner or job.finished or (job.caller or args.id) ~= args.caller then return end
+  local job = reconciled(args.id, 'replayed', 'once')
+  if not job.owner or job.finished or job.replayed then return end
   commands.cancel_job(args)
   if job.once and call('GET', job.once) == args.id then call('DEL', job.once) end
 end

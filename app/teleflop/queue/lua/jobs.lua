@@ -42,7 +42,7 @@ function commands.replay(args)
     if args.id then commands.delete_job{owner = args.owner, id = id} end
     return false
   end
-  if args.id then call('HSET', job_key(id), 'caller', args.id) end
+  call('HSETNX', job_key(id), 'replayed', '1')
   return {'job', job_reply(id, true)}
 end
 
