@@ -73,7 +73,8 @@ class Protocol(HttpToolsProtocol):
     async def receive_rest(self, target: memoryview, advance: Callable[[int], None]) -> None:
         """Read what is left of a body of known length from the socket straight into `target`.
 
-        The parser and ASGI would copy each byte four times. `advance` is told of each new stretch.
+        The parser and ASGI would copy each byte four times, which makes a large gemm from NumPy
+        and back a third slower. `advance` is told of each new stretch.
         """
         parsed, self.cycle.body = self.cycle.body, bytearray()
         target[: len(parsed)] = parsed
