@@ -7,6 +7,7 @@ from teleflop.arrays.kinds import (
     DENSE,
     KINDS,
     MAX_AXES,
+    SPARSE,
     HostArray,
     Kind,
     Layout,
@@ -27,3 +28,4 @@ from teleflop.arrays.parts import (
     part_size,
     stretch_of,
 )
+from teleflop.arrays.sparse import SPARSE_DTYPES, Csr, index_dtype

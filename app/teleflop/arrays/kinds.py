@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import starmap
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,10 +18,11 @@ from numpy.typing import NDArray
 from teleflop.arrays.bigints import UNIT_BYTES, BigInts, Radix
 from teleflop.arrays.dtypes import DType
 from teleflop.arrays.parts import INLINE_BYTES
+from teleflop.arrays.sparse import SPARSE_DTYPES, Csr, index_dtype
 from teleflop.errors import InvalidRequest, TooLarge, UnsupportedDtype, nearest, quoted
 
 Shape = tuple[int, ...]
-HostArray = NDArray[Any] | BigInts
+HostArray = NDArray[Any] | BigInts | Csr
 
 MAX_AXES = 32
 _MAX_ELEMENTS = 2**56  # Keeps every count of bytes inside 64 bits.
@@ -42,14 +44,17 @@ class Spec:
     bits: int | None = None
     is_decimal: bool = False
     """Whether it is stored in radix 10. That is known only of a job's inputs."""
+    nnz: int | None = None
+    """Only a sparse matrix has it: the most entries that it stores."""
 
     @property
     def kind(self) -> "Kind":
-        return kind_of(self.dtype)
+        return kind_of(self.dtype, is_sparse=self.nnz is not None)
 
     @property
     def size(self) -> int:
-        return math.prod(self.shape)
+        """The elements that it stores."""
+        return math.prod(self.shape) if self.nnz is None else self.nnz
 
     @property
     def nbytes(self) -> int:
@@ -72,14 +77,15 @@ class Layout:
     order: Order = Order.C
     radix: Radix | None = None
     bits: int | None = None
+    nnz: int | None = None
 
     @property
     def kind(self) -> "Kind":
-        return kind_of(self.dtype)
+        return kind_of(self.dtype, is_sparse=self.nnz is not None)
 
     @property
     def spec(self) -> Spec:
-        return Spec(self.dtype, self.shape, self.bits, self.radix == 10)
+        return Spec(self.dtype, self.shape, self.bits, self.radix == 10, self.nnz)
 
     @property
     def buffers(self) -> dict[str, slice]:
@@ -109,7 +115,7 @@ class Layout:
             raise UnsupportedDtype(f"There is no dtype {quoted(name)}. {advice}") from None
         if not isinstance(shape, list | tuple) or not all(type(n) is int for n in shape):
             raise InvalidRequest(f"shape must be a list of integers, not {quoted(shape)}.")
-        kind = kind_of(dtype)
+        kind = kind_of(dtype, is_sparse="nnz" in fields)
         known = ("dtype", "shape", "nbytes", *kind.fields)
         for field in fields:
             if field not in known:
@@ -126,7 +132,8 @@ class Layout:
     def from_description(cls, fields: Mapping[str, Any]) -> "Layout":
         """The inverse of `described`, which checks nothing and ignores any other field."""
         dtype = DType(fields["dtype"])
-        own = {field: read(fields[field]) for field, read in kind_of(dtype).fields.items()}
+        kind = kind_of(dtype, is_sparse="nnz" in fields)
+        own = {field: read(fields[field]) for field, read in kind.fields.items()}
         return cls(dtype, tuple(fields["shape"]), fields["nbytes"], **own)
 
 
@@ -273,10 +280,64 @@ class _BigIntegers(Kind):
             )
 
 
-DENSE, BIG_INTEGERS = KINDS = _Dense(), _BigIntegers()
+class _Sparse(Kind):
+    """The buffers of `Csr`, the widest first."""
+
+    name, host_type = "sparse matrices", Csr
+    fields: ClassVar = {"nnz": int}
+
+    def nbytes(self, spec: Spec) -> int:
+        index = index_dtype(spec.shape, spec.size).itemsize
+        return spec.size * (spec.dtype.numpy.itemsize + index) + (spec.shape[0] + 1) * index
+
+    def buffers(self, layout: Layout) -> dict[str, slice]:
+        nnz = layout.spec.size
+        first = nnz * layout.dtype.numpy.itemsize
+        second = first + nnz * index_dtype(layout.shape, nnz).itemsize
+        ends = (0, first), (first, second), (second, layout.nbytes)
+        return dict(zip(("data", "indices", "indptr"), starmap(slice, ends), strict=True))
+
+    def pack(self, array: Csr) -> tuple[Layout, list[memoryview]]:
+        dtype = DType.of(array.data.dtype)
+        vectors = np.asarray(array.data, dtype.numpy), array.indices, array.indptr
+        buffers = [np.ascontiguousarray(each).view(np.uint8).data for each in vectors]
+        return Layout(dtype, array.shape, array.nbytes, nnz=array.nnz), buffers
+
+    def unpack(self, layout: Layout, data: memoryview) -> Csr:
+        index = index_dtype(layout.shape, layout.spec.size)
+        buffers = zip(layout.buffers.values(), (layout.dtype.numpy, index, index), strict=True)
+        return Csr(layout.shape, *[np.frombuffer(data[at], dtype) for at, dtype in buffers])
+
+    def declared(self, dtype: DType, shape: Shape, fields: Mapping[str, Any]) -> Layout:
+        self.check_shape(shape)
+        if dtype not in SPARSE_DTYPES:
+            raise UnsupportedDtype(f"A sparse matrix is {', '.join(SPARSE_DTYPES)}, not {dtype}.")
+        nnz = _count(fields, "nnz")
+        nbytes = Spec(dtype, shape, nnz=nnz).nbytes
+        if (stated := _count(fields, "nbytes", min(nbytes, 2**63 - 1))) != nbytes:
+            raise InvalidRequest(
+                f"nbytes is {stated}, but {nnz} entries of {dtype} in {shape[0]} rows take "
+                f"{nbytes} bytes, with indices of {index_dtype(shape, nnz)}."
+            )
+        return Layout(dtype, shape, nbytes, nnz=nnz)
+
+    def received(self, layout: Layout, data: memoryview) -> Csr:
+        _check_length(layout, data)
+        shared = self.unpack(layout, data)
+        vectors = shared.data, shared.indices, shared.indptr
+        return Csr.checked(layout.shape, *[each.copy() for each in vectors])
+
+    def check_shape(self, shape: Sequence[int]) -> None:
+        if len(shape) != 2:
+            raise InvalidRequest(f"A sparse matrix has two axes, not the shape {list(shape)}.")
 
 
-def kind_of(dtype: DType) -> Kind:
+DENSE, BIG_INTEGERS, SPARSE = KINDS = _Dense(), _BigIntegers(), _Sparse()
+
+
+def kind_of(dtype: DType, *, is_sparse: bool = False) -> Kind:
+    if is_sparse:
+        return SPARSE
     return BIG_INTEGERS if dtype is DType.BIGINT else DENSE
 
 

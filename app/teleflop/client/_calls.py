@@ -212,9 +212,9 @@ def _filled(reply: HTTPResponse, nbytes: int) -> Bytes:
 
 
 def _value(layout: Layout, data: Bytes) -> Any:
-    if not isinstance(value := from_bytes(layout, data), BigInts):
-        return value[()]
-    return value.integers() if value.shape else value.integers()[0]
+    if isinstance(value := from_bytes(layout, data), BigInts):
+        return value.integers() if value.shape else value.integers()[0]
+    return value[()] if isinstance(value, np.ndarray) else value
 
 
 def _fetched(array: RemoteArray) -> Any:

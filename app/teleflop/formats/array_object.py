@@ -9,7 +9,7 @@ import numpy as np
 import pybase64
 from numpy.typing import NDArray
 
-from teleflop.arrays import BigInts, DType, HostArray, Shape, check_shape
+from teleflop.arrays import BigInts, Csr, DType, HostArray, Shape, check_shape
 from teleflop.errors import InvalidRequest, ShapeMismatch, UnsupportedDtype, nearest, quoted
 from teleflop.formats import bigint
 from teleflop.formats.inline import EXACT_INTEGERS, Inline, from_items
@@ -82,6 +82,8 @@ def write_values(array: HostArray, *, binary: bool = False) -> dict[str, Any]:
     """The `data`, `text` or `base64` field that holds every value exactly. `data` is NumPy's."""
     if isinstance(array, BigInts):
         return {"text": [line.decode() for line in bigint.numerals(array, 10)]}
+    if isinstance(array, Csr):  # It travels only as a file, or in a call.
+        return {}
     if binary:
         return {"base64": pybase64.b64encode_as_string(array.tobytes("C"))}
     entries = flat_entries(array)

@@ -6,7 +6,7 @@ from typing import IO
 
 import numpy as np
 
-from teleflop.arrays import BigInts, DType, HostArray, Order, Shape, Spec
+from teleflop.arrays import BigInts, Csr, DType, HostArray, Order, Shape, Spec
 from teleflop.errors import InvalidRequest, UnreadableFile, UnsupportedDtype
 from teleflop.formats import bigint
 from teleflop.formats.binary import HEAD_BYTES, BinaryHeader, read_npy_header
@@ -102,6 +102,10 @@ def read(file: IO[bytes], options: ReadOptions, limits: Limits) -> tuple[HostArr
     array, skipped = _read_format(format, file, options, limits)
     if isinstance(array, BigInts):
         check_integers(array.shape, array.bits(), limits)
+        return array, skipped
+    if isinstance(array, Csr):
+        _require_dtype(dtype := DType.of(array.data.dtype), options)
+        limits.check("The matrix", Spec(dtype, array.shape, nnz=array.nnz))
         return array, skipped
     array = array.squeeze() if options.squeeze else array
     _require_dtype(DType.of(array.dtype), options)

@@ -103,15 +103,19 @@ class _Builder:
 
     def _op(self, node_id: str, op: Op, scope: Scope) -> Node:
         operands = {name: self._resolve(name, operand, scope) for name, operand in op.operands()}
+        for name, operand in operands.items():
+            if name not in op.takes_sparse:
+                operand.require_dense(op.name)
         op = op.with_operands(operands)
         signature = op.check()
         arguments, scratch = {}, signature.scratch
         for name, operand in operands.items():
             if dtype := signature.dtypes.get(name, signature.dtype):
                 is_scalar = operand.is_scalar or name in signature.scalars
-                arguments[name] = Argument(self._value(operand, dtype), dtype, is_scalar)
+                is_sparse = operand.nnz is not None
+                arguments[name] = Argument(self._value(operand, dtype), dtype, is_scalar, is_sparse)
                 if operand.ref and operand.dtype is not dtype:
-                    scratch += Spec(dtype, operand.shape, 64).footprint
+                    scratch += Spec(dtype, operand.shape, 64, nnz=operand.nnz).footprint
         options = op.options() | dict(signature.options)
         options = {name: value for name, value in options.items() if value is not None}
         outputs, warnings = signature.outputs, op.warnings()
@@ -125,6 +129,7 @@ class _Builder:
         for name, operand in fields.state.items():
             _require_new(checked_name(name, "state"), scope, "state")
             state[name] = self._resolve(f"state.{name}", operand, scope)
+            state[name].require_dense("a loop")
         for name in fields.next.keys() - state.keys():
             advice = nearest(name, state) if state else "There is no state."
             raise InvalidRequest(f"{quoted(name)} is not in the state. {advice}", field="next")
@@ -206,12 +211,15 @@ class _Builder:
     ) -> tuple[list[Node], Scope, dict[str, Operand]]:
         inside = scope.new_child()
         nodes = self.nodes(repeat.steps, inside, path)
-        after = repeat.fields.next.items()
-        return nodes, inside, {n: self._resolve(f"next.{n}", x, inside) for n, x in after}
+        after = {n: self._resolve(f"next.{n}", x, inside) for n, x in repeat.fields.next.items()}
+        for operand in after.values():
+            operand.require_dense("a loop")
+        return nodes, inside, after
 
     def _collected(self, ref: str, scope: Scope) -> Argument:
         value = self.step_output(ref, scope, "collect")
         self._require_known_shape(ref, value, "collect")
+        Operand("collect", nnz=self.specs[value].nnz).require_dense("a loop")
         return Argument(value, self.specs[value].dtype)
 
     def _condition(self, ref: str, scope: Scope) -> Argument:

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from teleflop.arrays import DType, Spec
+from teleflop.arrays import DType, Kind, Spec, kind_of
 from teleflop.graph.fusion import Fusion
 from teleflop.ops import CATALOGUE
 
@@ -25,6 +25,11 @@ class Argument:
     value: str
     dtype: DType
     is_scalar: bool = False
+    is_sparse: bool = False
+
+    @property
+    def kind(self) -> Kind:
+        return kind_of(self.dtype, is_sparse=self.is_sparse)
 
 
 @dataclass(frozen=True)

@@ -136,6 +136,8 @@ class Op(Fields):
     dtypes: ClassVar[tuple[DType, ...]]
     """The dtypes that it computes in."""
     outputs: ClassVar[tuple[str, ...]] = ("result",)
+    takes_sparse: ClassVar[tuple[str, ...]] = ()
+    """The operands that may be sparse matrices."""
     pure: ClassVar[bool] = False
     """Whether running it leaves nothing behind but its outputs: no warning, no deferred check and
     no place in a random stream. A pure step can be run speculatively, and its outputs dropped."""

@@ -34,6 +34,8 @@ class Operand:
     """Whether it is an int64 that counts as an integer without a dtype, and so never wraps."""
     is_drawn: bool = False
     """Whether it is a default that is drawn anew for each request."""
+    nnz: int | None = None
+    """Only a sparse matrix has it: the most entries that it stores."""
 
     @classmethod
     def parse(cls, value: Any, *, is_scalar: bool = False) -> "Operand":
@@ -56,19 +58,26 @@ class Operand:
 
     def resolved(self, name: str, spec: Spec | None, value: str | None = None) -> "Operand":
         """This operand under its field's name. A ref gets its `spec`, and becomes `value`."""
-        dtype, shape, bits = self.dtype, self.shape, self.bits
+        dtype, shape, bits, nnz = self.dtype, self.shape, self.bits, self.nnz
         if spec is not None:
             if self.dtype not in (None, spec.dtype):
                 raise UnsupportedDtype(f"{self.ref} is {spec.dtype}, not {self.dtype}.")
             if self.claimed_shape not in (None, spec.shape):
                 raise ShapeMismatch(f"{self.ref} has shape {list(spec.shape)}, not the one given.")
-            dtype, shape, bits = spec.dtype, spec.shape, spec.bits
+            dtype, shape, bits, nnz = spec.dtype, spec.shape, spec.bits, spec.nnz
         if self.is_scalar and shape != ():
             advice = replace(self, shape=shape).squeeze_advice(())
             raise ShapeMismatch(f"{name} must be a scalar, but has shape {list(shape)}.{advice}")
-        return Operand(
-            name, value, self.inline, dtype, shape, bits, self.is_scalar, None, self.is_checked
-        )
+        flags = self.is_scalar, None, self.is_checked
+        return Operand(name, value, self.inline, dtype, shape, bits, *flags, nnz=nnz)
+
+    def require_dense(self, taker: str) -> None:
+        if self.nnz is not None:
+            raise UnsupportedDtype(
+                f"{self.name} is a sparse matrix, and {taker} takes only a dense one there. "
+                "Convert it with sparse_to_dense.",
+                field=self.name,
+            )
 
     def floats_as_ints(self) -> "Operand":
         """For where an integer is needed, and a weak 2.0 will do."""

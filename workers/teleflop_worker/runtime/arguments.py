@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from teleflop.arrays import DENSE, kind_of
+from teleflop.arrays import DENSE
 from teleflop.formats.inline import Inline
 from teleflop.graph import Argument, Loop, Node, Plan
+from teleflop_worker.backends.csr import DeviceCsr
 from teleflop_worker.backends.interface import Backend
 from teleflop_worker.ops.context import Context
 from teleflop_worker.runtime.kinds import ON_DEVICE
@@ -31,7 +32,7 @@ class Scope:
 def host_values(plan: Plan) -> set[str]:
     """The values that are only ever used as scalars, and so need not go to the device."""
     arguments = [argument for node in plan.nodes for argument in node.uses()]
-    as_arrays = {a.value for a in arguments if not a.is_scalar or kind_of(a.dtype) is not DENSE}
+    as_arrays = {a.value for a in arguments if not a.is_scalar or a.kind is not DENSE}
     return {argument.value for argument in arguments} - as_arrays
 
 
@@ -39,8 +40,8 @@ def fetcher(backend: Backend, argument: Argument, scope: Scope | None = None) ->
     """The function that gives an argument. In a loop, a value from outside is cast only once."""
     name, dtype = argument.value, argument.dtype.numpy
     on_device = backend.xp.ndarray
-    arrays = (on_device, np.ndarray)
-    fitting = arrays if argument.is_scalar else on_device
+    arrays = (on_device, np.ndarray, DeviceCsr)
+    fitting = arrays if argument.is_scalar else (on_device, DeviceCsr)
     kept = None
     if scope and name not in scope.changing:
         kept = f"{scope.path}{name} as {argument.dtype}{' scalar' * argument.is_scalar}"
@@ -61,7 +62,9 @@ def fetcher(backend: Backend, argument: Argument, scope: Scope | None = None) ->
 
 
 def _cast(context: Context, value: Any, argument: Argument) -> Any:
-    backend, dtype, kind = context.backend, argument.dtype, kind_of(argument.dtype)
+    backend, dtype, kind = context.backend, argument.dtype, argument.kind
+    if isinstance(value, DeviceCsr):
+        return DeviceCsr(value.shape, backend.cast(value.data, dtype), value.indices, value.indptr)
     is_on_host = isinstance(value, np.ndarray)
     if argument.is_scalar and kind is DENSE and (is_on_host or not dtype.is_inexact):
         return Inline(backend.download(value)).as_dtype(dtype)  # which refuses to wrap or overflow

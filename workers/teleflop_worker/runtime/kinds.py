@@ -10,7 +10,9 @@ from teleflop.arrays import (
     BIG_INTEGERS,
     DENSE,
     INLINE_BYTES,
+    SPARSE,
     BigInts,
+    Csr,
     DType,
     HostArray,
     Kind,
@@ -21,6 +23,7 @@ from teleflop.arrays import (
 )
 from teleflop.graph import Node
 from teleflop.storage.records import StoredArray
+from teleflop_worker.backends.csr import DeviceCsr
 from teleflop_worker.backends.interface import Array
 from teleflop_worker.ops.context import Context
 from teleflop_worker.runtime.transfer import Transfer
@@ -55,24 +58,26 @@ class OnDevice(ABC):
     @abstractmethod
     def download(self, context: Context, value: Any) -> HostArray: ...
 
-    @abstractmethod
-    def from_dense(self, context: Context, array: Array, dtype: DType) -> Any: ...
+    def from_dense(self, context: Context, array: Array, dtype: DType) -> Any:
+        """Only of a kind that the planner casts dense arrays to."""
+        raise NotImplementedError
 
     def measure(self, context: Context, value: Any) -> None:  # noqa: B027
         """Called on what a long loop reads in every pass, so that its state can settle."""
 
-    # A loop's state lies in one array while the loop is replayed. Only a GPU's values need these.
+    # A loop's state lies in one array while the loop is replayed. Only a GPU's values need
+    # these three, and only of a kind that can be state.
 
-    @abstractmethod
-    def memory(self, context: Context, value: Any) -> Array: ...
+    def memory(self, context: Context, value: Any) -> Array:
+        raise NotImplementedError
 
-    @abstractmethod
     def form(self, value: Any) -> Hashable:
         """All else that the host knows of a value, beyond its spec."""
+        raise NotImplementedError
 
-    @abstractmethod
     def holding(self, memory: Array, like: Any) -> Any:
         """A value of the same form in that memory."""
+        raise NotImplementedError
 
     def load(self, context: Context, transfer: Transfer, stored: StoredArray) -> Any:
         return self.upload(context, transfer.blobs.get(stored))
@@ -200,14 +205,26 @@ class _BigIntegers(OnDevice):
         return like.holding(memory)
 
 
-ON_DEVICE: dict[Kind, OnDevice] = {DENSE: _Dense(), BIG_INTEGERS: _BigIntegers()}
+class _Sparse(OnDevice):
+    def upload(self, context: Context, array: Csr) -> DeviceCsr:
+        vectors = array.data, array.indices, array.indptr
+        return DeviceCsr(array.shape, *map(context.backend.upload, vectors))
+
+    def download(self, context: Context, value: DeviceCsr) -> HostArray:
+        vectors = value.data, value.indices, value.indptr
+        return Csr(value.shape, *map(context.backend.download, vectors))
+
+
+ON_DEVICE: dict[Kind, OnDevice] = {DENSE: _Dense(), BIG_INTEGERS: _BigIntegers(), SPARSE: _Sparse()}
 
 
 def kind_on_device(context: Context, value: Any) -> Kind | None:
     """None for a value in host memory."""
     if isinstance(value, context.backend.xp.ndarray):
         return DENSE
-    return None if isinstance(value, np.ndarray | np.generic | BigInts) else BIG_INTEGERS
+    if isinstance(value, DeviceCsr):
+        return SPARSE
+    return None if isinstance(value, np.ndarray | np.generic | BigInts | Csr) else BIG_INTEGERS
 
 
 def new_stacks(context: Context, node: Node) -> dict[str, Stack]:

@@ -15,7 +15,6 @@ from typing import Any, cast
 
 import numpy as np
 
-from teleflop.arrays import kind_of
 from teleflop.errors import TeleflopError
 from teleflop_worker.backends.interface import Backend
 from teleflop_worker.backends.recorder import Recorder, Unrecordable
@@ -55,7 +54,7 @@ class BoundLoop:
         self.id = node.id
         self._recorder = recorder if recorder and can_replay(node) else None
         read = (each for inner in loop.nodes for each in inner.uses())
-        self._measured = {a.value: kind_of(a.dtype) for a in read if a.value not in scope.changing}
+        self._measured = {a.value: a.kind for a in read if a.value not in scope.changing}
 
     def __call__(
         self, context: Context, done: float = 0, share: float = 0, resumed: Sequence[Frame] = ()

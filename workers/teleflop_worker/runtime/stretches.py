@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache
 
-from teleflop.arrays import DENSE, kind_of
+from teleflop.arrays import DENSE
 from teleflop.graph import Node
 from teleflop_worker.backends.interface import Array
 from teleflop_worker.backends.recorder import Recorder, Unrecordable
@@ -32,9 +32,9 @@ def fits_a_stretch(node: Node) -> bool:
     return (
         node.is_pure
         and not (node.warnings or waits(node))
-        and all(spec.nbytes <= _SMALL_BYTES for spec in node.outputs.values())
+        and all(spec.nbytes <= _SMALL_BYTES and spec.nnz is None for spec in node.outputs.values())
         and all(
-            kind_of(each.dtype) is DENSE and not each.value.endswith("/index")
+            each.kind is DENSE and not each.value.endswith("/index")
             for each in node.arguments.values()
         )
     )

@@ -1,0 +1,90 @@
+"""Sparse matrices in host memory, as they are stored: compressed sparse rows."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from teleflop.arrays.dtypes import DType
+from teleflop.errors import InvalidRequest
+
+SPARSE_DTYPES = (DType.FLOAT32, DType.FLOAT64, DType.COMPLEX64, DType.COMPLEX128)
+
+_BLOCK = 2**20  # Entries are checked so many at a time, to spare memory.
+
+
+def index_dtype(shape: tuple[int, ...], nnz: int) -> np.dtype[Any]:
+    """That of `indices` and of `indptr`. cuSPARSE counts up to one past each of these."""
+    return np.dtype(np.int32 if max(*shape, nnz) < 2**31 - 1 else np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Csr:
+    """Row i has the entries from `indptr[i]` to `indptr[i + 1]`, as in SciPy.
+
+    Their columns ascend strictly, and both arrays of integers have the `index_dtype`. An entry may
+    be zero.
+    """
+
+    shape: tuple[int, ...]
+    data: NDArray[Any]
+    indices: NDArray[Any]
+    indptr: NDArray[Any]
+
+    @classmethod
+    def checked(
+        cls, shape: tuple[int, ...], data: NDArray[Any], indices: NDArray[Any], indptr: NDArray[Any]
+    ) -> Self:
+        """From a user's vectors, whose integers nobody else may change. Duplicates add."""
+        (rows, columns), nnz = shape, len(data)
+        if len(indices) != nnz or len(indptr) != rows + 1:
+            raise InvalidRequest(
+                f"{nnz} entries in {rows} rows need {nnz} indices and {rows + 1} offsets in "
+                f"indptr, but there are {len(indices)} and {len(indptr)}."
+            )
+        if indptr[0] != 0 or indptr[-1] != nnz or (indptr[1:] < indptr[:-1]).any():
+            raise InvalidRequest(f"indptr must rise from 0 to {nnz}, the number of entries.")
+        if nnz and not 0 <= indices.min() <= indices.max() < columns:
+            at = int(np.argmax((indices < 0) | (indices >= columns)))
+            raise InvalidRequest(
+                f"Row {np.searchsorted(indptr, at, 'right') - 1} has the column {indices[at]}, "
+                f"but the matrix has {columns} columns, counted from 0."
+            )
+        if not _ascends(indices, indptr):
+            data, indices, indptr = _sorted_and_summed(data, indices, indptr)
+        index = index_dtype(shape, len(data))
+        return cls(shape, data, indices.astype(index, copy=False), indptr.astype(index, copy=False))
+
+    @property
+    def nnz(self) -> int:
+        return len(self.data)
+
+    @property
+    def nbytes(self) -> int:
+        return self.data.nbytes + self.indices.nbytes + self.indptr.nbytes
+
+
+def _ascends(indices: NDArray[Any], indptr: NDArray[Any]) -> bool:
+    """Whether the column falls, or repeats, only where a row starts."""
+    for start in range(0, len(indices), _BLOCK):
+        block = indices[start : start + _BLOCK + 1]
+        falls = (np.flatnonzero(block[1:] <= block[:-1]) + start + 1).astype(indptr.dtype)
+        if (indptr[np.searchsorted(indptr, falls)] != falls).any():
+            return False
+    return True
+
+
+def _sorted_and_summed(
+    data: NDArray[Any], indices: NDArray[Any], indptr: NDArray[Any]
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """A shape's lengths multiply to at most 2^56, so an entry's place fits one integer."""
+    width, rows = int(indices.max()) + 1, np.arange(len(indptr), dtype=np.int64)
+    places = np.repeat(rows[:-1] * width, np.diff(indptr).astype(np.int64))
+    places += indices.astype(np.int64, copy=False)
+    order = np.argsort(places, kind="stable")
+    places = places[order]
+    firsts = np.flatnonzero(np.r_[True, places[1:] != places[:-1]])
+    with np.errstate(all="ignore"):
+        sums, places = np.add.reduceat(data[order], firsts), places[firsts]
+    return sums, places % width, np.searchsorted(places, rows * width)
