@@ -18,36 +18,41 @@ _SHORT_BITS = 2**22
 
 
 def _call(op: str, method: str, context: Context, **fields: Any) -> Any:
-    """The engine's methods take the fields of their ops, by the same names."""
+    """The engine's methods take the fields of their ops, by the same names.
+
+    Every operand of `op` is big integers.
+    """
+    operands = {name: fields[name] for name in CATALOGUE[op].operand_fields()}
+    shift = fields.get("bits", 0)
     try:
-        _check_size(op, context, fields)
+        _check_size(op, context, operands, shift)
     except TooLarge:  # A GPU's host knows only bounds, until it asks.
-        for name in fields.keys() - {"bits"}:
-            context.bigint.measure(fields[name])
-        _check_size(op, context, fields)
+        for numbers in operands.values():
+            context.bigint.measure(numbers)
+        _check_size(op, context, operands, shift)
     return getattr(context.bigint, method)(**fields)
 
 
-def _check_size(op: str, context: Context, fields: dict[str, Any]) -> None:
-    a, shift = context.bigint.spec(fields["a"]), fields.get("bits", 0)
-    b = context.bigint.spec(fields["b"]) if "b" in fields else a
-    if max(a.size, b.size) * ((a.bits or 0) + (b.bits or 0) + max(0, shift)) <= _SHORT_BITS:
+def _check_size(op: str, context: Context, operands: dict[str, Any], shift: int) -> None:
+    specs = tuple(map(context.bigint.spec, operands.values()))
+    lengths = [spec.bits or 0 for spec in specs]
+    if max(spec.size for spec in specs) * (sum(lengths) + max(0, shift)) <= _SHORT_BITS:
         return
     backend, held = context.backend, {id(x): x.nbytes for x in context.values.values()}
-    if (needed := sum(held.values()) + _needed_bytes(op, a, b, shift)) > backend.memory_bytes:
+    if (needed := sum(held.values()) + _needed_bytes(op, specs, shift)) > backend.memory_bytes:
         raise TooLarge(
-            f"The numbers have grown to {max(a.bits or 0, b.bits or 0)} bits. With them {op} needs "
+            f"The numbers have grown to {max(lengths)} bits. With them {op} needs "
             f"{needed} bytes, and {backend.name} has {backend.memory_bytes}. Run fewer passes, or "
             "reduce the numbers in each."
         )
 
 
 @lru_cache(maxsize=256)
-def _needed_bytes(op: str, a: Spec, b: Spec, shift: int) -> int:
+def _needed_bytes(op: str, specs: tuple[Spec, ...], shift: int) -> int:
     """For its outputs and its scratch. Raises what the declaration refuses."""
-    operands = {name: Operand().resolved(name, spec) for name, spec in (("a", a), ("b", b))}
-    fields: dict[str, Any] = {"bits": shift, **operands}
-    signature = CATALOGUE[op].model_construct(**fields).check()
+    named = zip(CATALOGUE[op].operand_fields(), specs, strict=True)
+    fields: dict[str, Any] = {name: Operand().resolved(name, spec) for name, spec in named}
+    signature = CATALOGUE[op].model_construct(**fields | {"bits": shift}).check()
     return signature.scratch + sum(spec.footprint for spec in signature.outputs.values())
 
 

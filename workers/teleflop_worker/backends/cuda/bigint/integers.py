@@ -1,5 +1,20 @@
-"""The big-integer operations of the CUDA backend."""
+"""The big-integer operations of the CUDA backend.
 
+An op that treats each number of a batch by itself is a method marked `@elementwise`, which sees
+only rectangular operands. For a function of one or more `Numbers`, that method is one line:
+
+    @elementwise
+    @elementwise
+    def bitwise_and(self, a: DeviceBigInts, b: DeviceBigInts) -> DeviceBigInts:
+        return self._apply(arithmetic.bitwise_and, a, b, radix=2)
+
+The function gets its operands in that radix, or else in that of the largest. Each has the batch's
+count, which may be 0, or a count of 1 to stand for every row. A method that needs more than
+`_apply` puts `_operand` and `_result` together as that does. One that reduces a batch takes its
+rectangles from `groups_of`.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
@@ -13,8 +28,9 @@ from teleflop_worker.backends.cuda.bigint import arithmetic, polynomials, transf
 from teleflop_worker.backends.cuda.bigint.conversion import convert, digits_in
 from teleflop_worker.backends.cuda.bigint.division import divide
 from teleflop_worker.backends.cuda.bigint.gpu import Memory
-from teleflop_worker.backends.cuda.bigint.numbers import Binary, Numbers
+from teleflop_worker.backends.cuda.bigint.numbers import Numbers
 from teleflop_worker.backends.cuda.bigint.product import Multiplier
+from teleflop_worker.backends.cuda.bigint.ragged import elementwise
 from teleflop_worker.backends.interface import Array
 
 _MAX_DIGITS = {2: MAX_BITS, 10: digits_in(10, MAX_BITS, of=2)}
@@ -102,32 +118,39 @@ class CudaIntegers:
                 "and tell the operator if this repeats."
             )
 
+    @elementwise
     def multiply(self, a: DeviceBigInts, b: DeviceBigInts) -> DeviceBigInts:
         return self._apply(self._multiply, a, b)
 
+    @elementwise
     def add(self, a: DeviceBigInts, b: DeviceBigInts) -> DeviceBigInts:
         return self._apply(arithmetic.add, a, b)
 
+    @elementwise
     def subtract(self, a: DeviceBigInts, b: DeviceBigInts) -> DeviceBigInts:
         return self._apply(arithmetic.subtract, a, b)
 
+    @elementwise
     def bitwise_and(self, a: DeviceBigInts, b: DeviceBigInts) -> DeviceBigInts:
         return self._apply(arithmetic.bitwise_and, a, b, radix=2)
 
+    @elementwise
     def shift(self, a: DeviceBigInts, bits: int) -> DeviceBigInts:
-        return self._result(arithmetic.shift(self._operand(2, a), bits), a.shape, a, a)
+        return self._result(arithmetic.shift(self._operand(2, a), bits), a.shape, a)
 
+    @elementwise
     def compare(self, a: DeviceBigInts, b: DeviceBigInts) -> Array:
-        radix = _larger(a, b).numbers.radix
+        radix = _largest(a, b).numbers.radix
         signs = arithmetic.compare(self._operand(radix, a), self._operand(radix, b))
         return signs.reshape(_shape(a, b))
 
+    @elementwise
     def divmod(self, a: DeviceBigInts, b: DeviceBigInts) -> tuple[DeviceBigInts, DeviceBigInts]:
         if b.shortest is None:
             self._measure(b)
         if not b.shortest and a.numbers.count and b.numbers.count:
             raise ZeroDivisionError
-        radix = _larger(a, b).numbers.radix
+        radix = _largest(a, b).numbers.radix
         # A number of n digits is at least radix^(n - 1), which bounds it in the other radix too.
         shortest = max(1, digits_in(radix, (b.shortest or 1) - 1, of=b.numbers.radix) - 1)
         pair = divide(self._multiply, self._operand(radix, a), self._operand(radix, b), shortest)
@@ -163,13 +186,11 @@ class CudaIntegers:
         return self._multiplier.multiply(a, b, self._flag(Fault.WRONG_PRODUCT))
 
     def _apply(
-        self, operation: Binary, a: DeviceBigInts, b: DeviceBigInts, radix: Radix | None = None
+        self, function: Callable[..., Numbers], *operands: DeviceBigInts, radix: Radix | None = None
     ) -> DeviceBigInts:
-        x, y = a.numbers, b.numbers
-        radix = radix or (x.radix if x.radix == y.radix else _larger(a, b).numbers.radix)
-        if not (x.radix == y.radix == radix and x.digits <= _MAX_DIGITS[radix] >= y.digits):
-            x, y = self._operand(radix, a), self._operand(radix, b)
-        return self._result(operation(x, y), _shape(a, b), a, b)
+        radix = radix or _largest(*operands).numbers.radix
+        out = function(*[self._operand(radix, x) for x in operands])
+        return self._result(out, _shape(*operands), *operands)
 
     def _operand(self, radix: Radix, x: DeviceBigInts) -> Numbers:
         if x.numbers.digits > _MAX_DIGITS[x.numbers.radix]:
@@ -184,10 +205,9 @@ class CudaIntegers:
             x.converted = convert(self._multiply, x.numbers)
         return x.converted
 
-    def _result(
-        self, out: Numbers, shape: Shape, a: DeviceBigInts, b: DeviceBigInts
-    ) -> DeviceBigInts:
-        result = DeviceBigInts(shape, out, _larger(a, b).home, max(a.measured, b.measured))
+    def _result(self, out: Numbers, shape: Shape, *operands: DeviceBigInts) -> DeviceBigInts:
+        measured = max([x.measured for x in operands])
+        result = DeviceBigInts(shape, out, _largest(*operands).home, measured)
         # Bounds only ever grow, even in a loop whose values do not. Measuring costs a round trip,
         # so it waits until the bound is well past anything that has been seen.
         if _bits(out) > 3 * result.measured + 1024:
@@ -204,11 +224,15 @@ def _bits(numbers: Numbers) -> int:
     return digits_in(2, numbers.digits, of=numbers.radix)
 
 
-def _larger(a: DeviceBigInts, b: DeviceBigInts) -> DeviceBigInts:
-    """The operand that decides the radix, so that the cheaper one is converted."""
-    x, y = a.numbers, b.numbers
-    return a if x.count * x.size >= y.count * y.size else b
+def _largest(*operands: DeviceBigInts) -> DeviceBigInts:
+    """The operand that decides the radix, so that the cheaper ones are converted."""
+    return max(operands, key=lambda x: x.numbers.count * x.numbers.size)
 
 
-def _shape(a: DeviceBigInts, b: DeviceBigInts) -> Shape:
-    return b.shape if b.shape and a.numbers.count == 1 else a.shape
+def _shape(*operands: DeviceBigInts) -> Shape:
+    """The shape that they broadcast to."""
+    shape: Shape = ()
+    for x in operands:
+        if x.shape and shape in ((), (1,)):
+            shape = x.shape
+    return shape
