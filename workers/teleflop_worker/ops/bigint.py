@@ -52,7 +52,8 @@ def _needed_bytes(op: str, specs: tuple[Spec, ...], shift: int) -> int:
     """For its outputs and its scratch. Raises what the declaration refuses."""
     named = zip(CATALOGUE[op].operand_fields(), specs, strict=True)
     fields: dict[str, Any] = {name: Operand().resolved(name, spec) for name, spec in named}
-    signature = CATALOGUE[op].model_construct(**fields | {"bits": shift}).check()
+    fields["bits"] = shift
+    signature = CATALOGUE[op].model_construct(**fields).check()
     return signature.scratch + sum(spec.footprint for spec in signature.outputs.values())
 
 
