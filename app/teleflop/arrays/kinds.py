@@ -116,7 +116,9 @@ class Layout:
         if not isinstance(shape, list | tuple) or not all(type(n) is int for n in shape):
             raise InvalidRequest(f"shape must be a list of integers, not {quoted(shape)}.")
         kind = kind_of(dtype, is_sparse="nnz" in fields)
-        known = ("dtype", "shape", "nbytes", *kind.fields)
+        if fields.get("layout", kind.layout) != kind.layout:
+            raise InvalidRequest('layout must be "csr" beside nnz, and "dense" without it.')
+        known = ("dtype", "shape", "nbytes", "layout", *kind.fields)
         for field in fields:
             if field not in known:
                 advice = nearest(field, known)
@@ -140,6 +142,8 @@ class Layout:
 class Kind(ABC):
     name: str
     host_type: type
+    layout = "dense"
+    """What the API's Array says of it."""
     fields: ClassVar[Mapping[str, Callable[[Any], Any]]]
     """The type of each field that its layouts have besides dtype, shape and nbytes."""
     overhead = 0
@@ -284,6 +288,7 @@ class _Sparse(Kind):
     """The buffers of `Csr`, the widest first."""
 
     name, host_type = "sparse matrices", Csr
+    layout = "csr"
     fields: ClassVar = {"nnz": int}
 
     def nbytes(self, spec: Spec) -> int:
@@ -353,7 +358,7 @@ def to_bytes(array: HostArray) -> tuple[Layout, list[memoryview]]:
 def from_bytes(layout: Layout, data: bytes | memoryview | NDArray[np.uint8]) -> HostArray:
     """The value that `data` holds, as a view of it."""
     view = data.data if isinstance(data, np.ndarray) else memoryview(data)
-    return kind_of(layout.dtype).unpack(layout, view)
+    return layout.kind.unpack(layout, view)
 
 
 def check_shape(shape: Sequence[int], dtype: DType | None = None) -> Shape:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from teleflop.arrays.dtypes import DType
-from teleflop.errors import InvalidRequest
+from teleflop.errors import InvalidRequest, UnsupportedDtype
 
 SPARSE_DTYPES = (DType.FLOAT32, DType.FLOAT64, DType.COMPLEX64, DType.COMPLEX128)
 
@@ -37,24 +37,26 @@ class Csr:
         cls, shape: tuple[int, ...], data: NDArray[Any], indices: NDArray[Any], indptr: NDArray[Any]
     ) -> Self:
         """From a user's vectors, whose integers nobody else may change. Duplicates add."""
-        (rows, columns), nnz = shape, len(data)
-        if len(indices) != nnz or len(indptr) != rows + 1:
-            raise InvalidRequest(
-                f"{nnz} entries in {rows} rows need {nnz} indices and {rows + 1} offsets in "
-                f"indptr, but there are {len(indices)} and {len(indptr)}."
-            )
-        if indptr[0] != 0 or indptr[-1] != nnz or (indptr[1:] < indptr[:-1]).any():
-            raise InvalidRequest(f"indptr must rise from 0 to {nnz}, the number of entries.")
-        if nnz and not 0 <= indices.min() <= indices.max() < columns:
-            at = int(np.argmax((indices < 0) | (indices >= columns)))
-            raise InvalidRequest(
-                f"Row {np.searchsorted(indptr, at, 'right') - 1} has the column {indices[at]}, "
-                f"but the matrix has {columns} columns, counted from 0."
-            )
-        if not _ascends(indices, indptr):
+        check_compressed(shape, len(data), indices, indptr)
+        if not ascends(indices, indptr):
             data, indices, indptr = _sorted_and_summed(data, indices, indptr)
         index = index_dtype(shape, len(data))
         return cls(shape, data, indices.astype(index, copy=False), indptr.astype(index, copy=False))
+
+    @classmethod
+    def of(cls, matrix: Any) -> Self:
+        """From any matrix of SciPy's, which is left as it is. Integers and bools become float64."""
+        shape = tuple(map(int, matrix.shape))
+        if matrix.format in ("csc", "bsr"):  # SciPy's conversions trust the indices.
+            down, across = getattr(matrix, "blocksize", (1, 1))
+            grid, indices = (shape[0] // down, shape[1] // across), matrix.indices
+            check_compressed(grid, len(matrix.data), indices, matrix.indptr, matrix.format == "csc")
+        if matrix.dtype.kind in "biu":
+            matrix = matrix * 1.0  # astype would sum the caller's duplicates, in place.
+        matrix = matrix.tocsr()
+        if (dtype := DType.of(matrix.dtype)) not in SPARSE_DTYPES:
+            raise UnsupportedDtype(f"A sparse matrix is {', '.join(SPARSE_DTYPES)}, not {dtype}.")
+        return cls.checked(shape, matrix.data, matrix.indices, matrix.indptr)
 
     @property
     def nnz(self) -> int:
@@ -65,7 +67,32 @@ class Csr:
         return self.data.nbytes + self.indices.nbytes + self.indptr.nbytes
 
 
-def _ascends(indices: NDArray[Any], indptr: NDArray[Any]) -> bool:
+def check_compressed(
+    shape: tuple[int, ...],
+    nnz: int,
+    indices: NDArray[Any],
+    indptr: NDArray[Any],
+    by_columns: bool = False,
+) -> None:
+    """Refuse the integers of compressed rows, or columns, that lead outside the matrix."""
+    axes = list(zip(("row", "column"), shape, strict=True))
+    (major, count), (minor, length) = reversed(axes) if by_columns else axes
+    if len(indices) != nnz or len(indptr) != count + 1:
+        raise InvalidRequest(
+            f"{nnz} entries in {count} {major}s need {nnz} indices and {count + 1} offsets in "
+            f"indptr, but there are {len(indices)} and {len(indptr)}."
+        )
+    if indptr[0] != 0 or indptr[-1] != nnz or (indptr[1:] < indptr[:-1]).any():
+        raise InvalidRequest(f"indptr must rise from 0 to {nnz}, the number of entries.")
+    if nnz and not 0 <= indices.min() <= indices.max() < length:
+        at = int(np.argmax((indices < 0) | (indices >= length)))
+        raise InvalidRequest(
+            f"{major.title()} {np.searchsorted(indptr, at, 'right') - 1} has the {minor} "
+            f"{indices[at]}, but the matrix has {length} {minor}s, counted from 0."
+        )
+
+
+def ascends(indices: NDArray[Any], indptr: NDArray[Any]) -> bool:
     """Whether the column falls, or repeats, only where a row starts."""
     for start in range(0, len(indices), _BLOCK):
         block = indices[start : start + _BLOCK + 1]

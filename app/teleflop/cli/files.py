@@ -9,7 +9,6 @@ from typing import Annotated
 import typer
 from pydantic import ValidationError
 
-from teleflop.arrays import DType, kind_of
 from teleflop.cli.output import note
 from teleflop.client._handles import RemoteArray
 from teleflop.client._http import Http
@@ -20,6 +19,7 @@ from teleflop.formats.writing import DEFAULT_FORMATS, FILES
 
 _SUFFIXES = {f".{suffix}": format for format, (_, suffix) in FILES.items()}
 _SUFFIXES |= {".txt": Format.DECIMAL, ".hex": Format.HEX, ".raw": Format.RAW}
+_BINARY = (None, Format.NPY, Format.NPZ, Format.RAW, Format.WORDS, Format.CSR)
 _STANDARD = Path("-")
 
 OPTIONS = ", ".join(ReadOptions.model_fields)
@@ -86,7 +86,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Target:
-    """Where to save an array. Without a format it is .npy, or decimal for big integers."""
+    """Where to save an array. Without a format it has its kind's default."""
 
     path: Path
     format: Format | None
@@ -100,7 +100,7 @@ class Target:
             )
         chosen = Format(format) if format else _SUFFIXES.get(path.suffix.lower())
         if path == _STANDARD:
-            if sys.stdout.isatty() and chosen in (None, Format.NPY, Format.RAW, Format.WORDS):
+            if sys.stdout.isatty() and chosen in _BINARY:
                 raise InvalidRequest("A terminal takes only text. Pass --format csv, or -o FILE.")
             return cls(path, chosen)
         if path.is_dir():
@@ -129,10 +129,12 @@ class Target:
         try:
             array.save(sys.stdout.buffer if self.path == _STANDARD else self.path, self.format)
         except UnsupportedDtype:
-            _, suffix = FILES[DEFAULT_FORMATS[kind_of(DType(array.dtype))]]
+            _, suffix = FILES[DEFAULT_FORMATS[array._spec.kind]]
+            what, advice = f"{array.dtype} of shape {list(array.shape)}", f"Use .{suffix}"
+            if array.nnz is not None:
+                what, advice = "a sparse matrix", f"{advice}, .mtx or sparse_to_dense"
             raise InvalidRequest(
-                f"The format {self.format} cannot hold {array.dtype} of shape {list(array.shape)}. "
-                f"Use .{suffix}. {kept}"
+                f"The format {self.format} cannot hold {what}. {advice}. {kept}"
             ) from None
         except BrokenPipeError:
             raise

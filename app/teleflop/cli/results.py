@@ -1,6 +1,5 @@
 """Waits for a job, and prints or saves what it gives."""
 
-import math
 import sys
 import time
 from pathlib import Path
@@ -82,9 +81,12 @@ def print_values(array: RemoteArray, label: str = "") -> None:
     if array.dtype == DType.BIGINT:
         sys.stdout.flush()
         array.save(sys.stdout.buffer)
-    elif math.prod(array.shape) > _PRINTED_ELEMENTS:
+    elif array._spec.size > _PRINTED_ELEMENTS:
         what = f"{array.ref} is {array.dtype} of shape {list(array.shape)}"
         print(plain(f"{what}. Save it with -o FILE, or with `teleflop arrays download`."))
+    elif array.nnz is not None:
+        sys.stdout.flush()
+        array.save(sys.stdout.buffer, "mtx")
     else:
         values = array.numpy()
         print(np.array2string(values, separator=", ", floatmode="unique", threshold=sys.maxsize))

@@ -16,6 +16,7 @@ from teleflop.client._handles import LONGEST_WAIT, Job, RemoteArray, cancelled_b
 from teleflop.client._http import STREAMS, Http
 from teleflop.client._lanes import Lanes, in_parallel
 from teleflop.client._requests import encoded, freeing_quota
+from teleflop.client._scipy import to_scipy
 from teleflop.errors import NotFound, StorageFull, TeleflopError, TooLarge
 from teleflop.formats.calls import HEADER_LENGTH
 
@@ -30,7 +31,7 @@ Bytes = NDArray[np.uint8]
 
 
 def call(http: Http, request: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
-    """The outputs of an op or a pipeline, as NumPy's values or as Python's integers."""
+    """The outputs of an op or a pipeline, as NumPy's or SciPy's values, or Python's ints."""
     return freeing_quota(http, lambda: _Call(http, request, options).values())
 
 
@@ -214,9 +215,11 @@ def _filled(reply: HTTPResponse, nbytes: int) -> Bytes:
 def _value(layout: Layout, data: Bytes) -> Any:
     if isinstance(value := from_bytes(layout, data), BigInts):
         return value.integers() if value.shape else value.integers()[0]
-    return value[()] if isinstance(value, np.ndarray) else value
+    return value[()] if isinstance(value, np.ndarray) else to_scipy(value)
 
 
 def _fetched(array: RemoteArray) -> Any:
+    if array.nnz is not None:
+        return array.scipy()
     values = array.numpy()
     return values.tolist() if array.dtype == DType.BIGINT else values[()]

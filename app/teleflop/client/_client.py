@@ -51,9 +51,10 @@ class Client(ClientOps, Device):
         self._http.close()
 
     def upload(self, value: Any, *, ttl: int | None = None, **options: Any) -> RemoteArray:
-        """Store an array, an int, a list or the file at a path. `ttl=0` keeps it until deleted.
+        """Store an array, a sparse matrix, an int, a list or the file at a path.
 
-        `options` say how to read a file, such as `name="K"` for one array of several.
+        `ttl=0` keeps it until deleted. `options` say how to read a file, such as `name="K"` for
+        one array of several.
         """
         if options and not isinstance(value, str | os.PathLike):
             raise InvalidRequest(f"{min(options)} says how to read a file, and this is no path.")

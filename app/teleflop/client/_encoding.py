@@ -10,8 +10,9 @@ import gmpy2
 import numpy as np
 from numpy.typing import NDArray
 
-from teleflop.arrays import INLINE_BYTES, BigInts, DType, Layout, check_shape, to_bytes
+from teleflop.arrays import INLINE_BYTES, SPARSE, BigInts, Csr, DType, Layout, check_shape, to_bytes
 from teleflop.client._handles import RemoteArray
+from teleflop.client._scipy import from_scipy, is_scipy
 from teleflop.client._transfer import STANDARD_INPUT
 from teleflop.errors import InvalidRequest, TeleflopError, UnsupportedDtype
 from teleflop.formats import array_object
@@ -56,7 +57,7 @@ def as_operand(value: Any) -> Any:
     """
     if isinstance(value, RemoteArray):
         return value.ref
-    if isinstance(value, os.PathLike) or _is_long(value):
+    if isinstance(value, os.PathLike | Csr) or _is_long(value) or is_scipy(value):
         return ToUpload(value)
     if not hasattr(value, "__array__"):
         return plain(value)
@@ -102,24 +103,28 @@ def _as_option(value: Any) -> Any:
     return value if type(value) is int and abs(value) < 2**63 else plain(value)
 
 
-def as_file(value: Any) -> tuple[memoryview, dict[str, Any]]:
+def as_file(value: Any) -> tuple[list[memoryview], dict[str, Any]]:
     """The bytes and the query that store a value. A contiguous array is not copied."""
     if isinstance(value, str | os.PathLike):
         path = Path(value)
         if path == STANDARD_INPUT and not path.exists():  # Windows has no name for it.
-            return memoryview(sys.stdin.buffer.read()), {}
+            return [memoryview(sys.stdin.buffer.read())], {}
         is_mappable = path.is_file() and path.stat().st_size > 0
-        return np.memmap(path, mode="r").data if is_mappable else memoryview(path.read_bytes()), {}
+        data = np.memmap(path, mode="r").data if is_mappable else memoryview(path.read_bytes())
+        return [data], {}
     layout, pieces = as_bytes(value)
+    query = {"dtype": layout.dtype, "shape": ",".join(map(str, layout.shape)) or "[]"}
+    if layout.kind is SPARSE:
+        return pieces, {**query, "format": "csr", "nnz": layout.nnz}
     if layout.dtype is DType.BIGINT:
-        data, query = memoryview(b"".join(pieces)), {"format": "words"}
-    else:
-        data, query = pieces[0], {"format": "raw", "order": layout.order}
-    return data, query | {"dtype": layout.dtype, "shape": ",".join(map(str, layout.shape)) or "[]"}
+        return pieces, {**query, "format": "words"}
+    return pieces, {**query, "format": "raw", "order": layout.order}
 
 
 def as_bytes(value: Any) -> tuple[Layout, list[memoryview]]:
     """A value's layout, and its buffers."""
+    if isinstance(value, Csr) or is_scipy(value):
+        return to_bytes(value if isinstance(value, Csr) else from_scipy(value))
     array = as_array(value)
     if array.dtype.kind == "O" and (array.ndim > 1 or not all(map(_is_integer, array.flat))):
         array = _unboxed(array)

@@ -14,13 +14,14 @@ from typing import Any, BinaryIO, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from teleflop.arrays import BIG_INTEGERS, DType, Layout
+from teleflop.arrays import BIG_INTEGERS, SPARSE, DType, Layout, Spec
 from teleflop.client._connection import with_member
 from teleflop.client._deadlines import Overdue, cleaning_up, within
 from teleflop.client._http import Http
 from teleflop.client._progress import progress
+from teleflop.client._scipy import to_scipy
 from teleflop.client._transfer import download
-from teleflop.errors import Cancelled, TeleflopError, TeleflopWarning
+from teleflop.errors import Cancelled, TeleflopError, TeleflopWarning, UnsupportedDtype
 from teleflop.formats import array_object
 from teleflop.jobs import Status
 
@@ -49,6 +50,9 @@ class RemoteArray:
         self.ref: str = fields["ref"]
         self.dtype: str = fields["dtype"]
         self.shape: tuple[int, ...] = tuple(fields["shape"])
+        self.layout: str = fields.get("layout", "dense")
+        self.nnz: int | None = fields.get("nnz")
+        """The entries that a sparse matrix stores. None for a dense array."""
         self._data_path = f"/v1/arrays/{self.ref}/data"
 
     def __repr__(self) -> str:
@@ -56,6 +60,8 @@ class RemoteArray:
         text = f"{self.ref}: {self.dtype} {list(self.shape)}"
         if (bits := self._fields.get("bits")) is not None:
             text += f" of {bits:,} bits"
+        if self.nnz is not None:
+            text += f", csr with {self.nnz:,} entries"
         is_short = math.prod(self.shape) <= _SHOWN_VALUES and (bits or 0) <= _SHOWN_BITS
         if is_short and (values := self._inline_values()) is not None:
             text += f" = {' '.join(np.array2string(values, separator=', ').split())}"
@@ -104,6 +110,11 @@ class RemoteArray:
 
     def numpy(self) -> NDArray[Any]:
         """The values. Big integers are Python's, in an array of objects."""
+        if self.nnz is not None:
+            raise UnsupportedDtype(
+                f"{self.ref} is a sparse matrix. Download it with scipy(), or convert it with "
+                "sparse_to_dense."
+            )
         if (values := self._inline_values()) is not None:
             return values.copy()
         if self.dtype == DType.BIGINT:
@@ -114,11 +125,20 @@ class RemoteArray:
         download(self._http, self._data_path, query, array.ravel("K").view(np.uint8))
         return array
 
+    def scipy(self) -> Any:
+        """A sparse matrix, as a `scipy.sparse.csr_array`."""
+        if self.nnz is None:
+            raise UnsupportedDtype(f"{self.ref} is a dense array. Download it with numpy().")
+        layout = Layout.declared({"dtype": self.dtype, "shape": self.shape, "nnz": self.nnz})
+        data = np.empty(layout.nbytes, np.uint8)
+        download(self._http, self._data_path, {"format": "csr"}, data)
+        return to_scipy(SPARSE.unpack(layout, data.data))
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self.numpy(), dtype)
 
     def save(self, target: str | os.PathLike[str] | BinaryIO, format: str | None = None) -> None:
-        """Download into a file: as .npy, or big integers in decimal, unless `format` says."""
+        """Download into a file: by default as .npy, big integers in decimal, sparse as .npz."""
         if not isinstance(target, str | os.PathLike):
             self._http.copy(self._data_path, {"format": format}, target)
             return None
@@ -138,6 +158,10 @@ class RemoteArray:
         """Delete the array. Jobs that were already accepted can still read it."""
         self._http.json("DELETE", f"/v1/arrays/{self.ref}")
 
+    @property
+    def _spec(self) -> Spec:
+        return Spec(DType(self.dtype), self.shape, self._fields.get("bits"), nnz=self.nnz)
+
     def _inline_values(self) -> NDArray[Any] | None:
         """The values, if they came with the description."""
         carried = {k: self._fields.get(k) for k in ("dtype", "shape", "data", "text", "base64")}
@@ -153,7 +177,7 @@ class RemoteArray:
         """About how long a download is, where that can be known."""
         if self.dtype == DType.BIGINT or format not in (None, "npy", "raw"):
             return None
-        return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+        return self._spec.nbytes
 
 
 def _as_on_an_array(name: str) -> Any:

@@ -23,9 +23,13 @@ from teleflop.client._ops import OpMethods
 class Array(Protocol):
     def __array__(self) -> NDArray[Any]: ...
 
+class Sparse(Protocol):
+    def tocsr(self) -> Any: ...
+
 Integers: TypeAlias = SupportsIndex | Sequence[SupportsIndex] | NDArray[Any]
 Operand: TypeAlias = (
-    Array | Lazy | PathLike[str] | complex | SupportsIndex | Sequence[Any] | Mapping[str, Any]
+    Array | Sparse | Lazy | PathLike[str] | complex | SupportsIndex | Sequence[Any]
+    | Mapping[str, Any]
 )
 
 _T = TypeVar("_T")

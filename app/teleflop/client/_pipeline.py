@@ -18,6 +18,7 @@ from teleflop.client._inference import output_specs
 from teleflop.client._lazy import Block, Lazy
 from teleflop.client._methods import PipelineOps
 from teleflop.client._pruning import pruned
+from teleflop.client._scipy import from_scipy, is_scipy
 from teleflop.errors import InvalidRequest
 from teleflop.formats.inline import from_nested
 from teleflop.ops.random import new_seed
@@ -51,16 +52,21 @@ class Pipeline(PipelineOps):
         return f"<Pipeline: {', '.join(shown) or 'no steps yet'}>"
 
     def array(self, value: Any, dtype: Any = None) -> Lazy:
-        """A lazy array of a handle, of NumPy's values or of Python's. `dtype` may be "bigint"."""
+        """A lazy array of a handle, or of NumPy's, SciPy's or Python's values.
+
+        `dtype` may be "bigint".
+        """
         if isinstance(value, os.PathLike):
             path, value = value, _requests.store(self._http, value)
             _requests.warn_of_skipped(value, os.fspath(path))
         if isinstance(value, RemoteArray):
-            value = Lazy(
-                self, self._blocks[0], _spec(DType(value.dtype), value.shape), source=value.ref
-            )
+            value = Lazy(self, self._blocks[0], _unmeasured(value._spec), source=value.ref)
         if isinstance(value, Lazy):
             return value if dtype is None else value.astype(dtype)
+        if is_scipy(value):
+            matrix = from_scipy(value.copy() if dtype is None else value.copy().astype(dtype))
+            spec = Spec(DType.of(matrix.data.dtype), matrix.shape, nnz=matrix.nnz)
+            return Lazy(self, self._blocks[0], spec, source=ToUpload(matrix))
         if hasattr(value, "__array__") and dtype != DType.BIGINT:
             # A copy: the caller may change its own.
             return self._constant(np.array(as_array(value), dtype), is_typed=True)
@@ -119,7 +125,7 @@ class Pipeline(PipelineOps):
         if dtype is DType.INT64 and not is_typed:  # Python's integers never wrap around.
             source = {"ref": source} if isinstance(source, ToUpload) else source
             source |= {"dtype": dtype, "checked": True}
-        return Lazy(self, self._blocks[0], _spec(dtype, array.shape), source=source)
+        return Lazy(self, self._blocks[0], _unmeasured(Spec(dtype, array.shape)), source=source)
 
     def _request(self, outputs: tuple[Lazy, ...]) -> dict[str, Any]:
         if len(self._blocks) > 1 or not outputs:
@@ -140,7 +146,7 @@ class Pipeline(PipelineOps):
         def described(value: Any) -> Any:
             if not isinstance(value := self._operand(value), Lazy):
                 return value
-            specs[f"arr_{len(specs)}"] = _spec(value._spec.dtype, value.shape)
+            specs[f"arr_{len(specs)}"] = _unmeasured(value._spec)
             return f"arr_{len(specs) - 1}"
 
         return output_specs(op, as_fields(op, fields, described), specs)
@@ -200,9 +206,9 @@ def _exactly(value: Any, dtype: Any) -> NDArray[Any]:
     return from_nested(plain(value)).as_dtype(wanted)
 
 
-def _spec(dtype: DType, shape: tuple[int, ...]) -> Spec:
+def _unmeasured(spec: Spec) -> Spec:
     """The length of big integers is for the service to judge."""
-    return Spec(dtype, shape, 64 if dtype is DType.BIGINT else None)
+    return Spec(spec.dtype, spec.shape, 64 if spec.dtype is DType.BIGINT else None, nnz=spec.nnz)
 
 
 class Loop:

@@ -27,8 +27,8 @@ def store(http: Http, value: Any, ttl: int | None = None, **options: Any) -> Rem
 
 
 def _stored(http: Http, value: Any, ttl: int | None, options: Mapping[str, Any]) -> RemoteArray:
-    data, query = as_file(value)
-    return RemoteArray(http, upload(http, data, {**query, **options, "ttl": ttl}))
+    pieces, query = as_file(value)
+    return RemoteArray(http, upload(http, pieces, {**query, **options, "ttl": ttl}))
 
 
 def warn_of_skipped(array: RemoteArray, source: str | None) -> None:

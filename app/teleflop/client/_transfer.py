@@ -1,6 +1,6 @@
 """Moves large arrays in parallel parts, with a progress bar at a terminal."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from teleflop.arrays import cut, part_size
+from teleflop.arrays import cut, part_size, stretch_of
 from teleflop.client._deadlines import cleaning_up
 from teleflop.client._http import Http
 from teleflop.client._lanes import in_parallel
@@ -23,21 +23,23 @@ _MAX_RANGES = 128
 _BINARY = {"Content-Type": "application/octet-stream"}
 
 
-def upload(http: Http, data: memoryview, query: dict[str, Any]) -> Any:
-    """Store a file, and give the Array that describes it."""
+def upload(http: Http, pieces: Sequence[memoryview], query: dict[str, Any]) -> Any:
+    """Store the file that these make up, and give the Array that describes it."""
     # The parts of a file that must be parsed are read again, which a short one does not repay.
-    is_binary = query.get("format") in ("raw", "words") or data[: len(NPY_MAGIC)] == NPY_MAGIC
-    if len(data) <= (_WHOLE_BYTES if is_binary else _WHOLE_TEXT_BYTES):
+    nbytes, head = sum(map(len, pieces)), pieces[0][: len(NPY_MAGIC)]
+    is_binary = query.get("format") in ("raw", "words", "csr") or head == NPY_MAGIC
+    if nbytes <= (_WHOLE_BYTES if is_binary else _WHOLE_TEXT_BYTES):
         with progress("Uploading", None):
-            return http.json("POST", "/v1/arrays", query, data, _BINARY, converts=True)
-    begun = http.json("POST", "/v1/uploads", query | {"size": len(data)})
+            return http.json("POST", "/v1/arrays", query, list(pieces), _BINARY, converts=True)
+    begun = http.json("POST", "/v1/uploads", query | {"size": nbytes})
     path, size = f"/v1/uploads/{begun['id']}", begun["part_size"]
 
     def put(start: int, stop: int) -> None:
-        http.json("PUT", f"{path}/parts/{start // size}", None, data[start:stop], _BINARY)
+        body = stretch_of(pieces, start, stop)
+        http.json("PUT", f"{path}/parts/{start // size}", None, body, _BINARY)
 
     try:
-        in_parallel(http, "Uploading", put, cut(len(data), size))
+        in_parallel(http, "Uploading", put, cut(nbytes, size))
     except BaseException as cause:
         with cleaning_up(cause, "The parts that have gone up are left to expire."):
             http.json("DELETE", path)

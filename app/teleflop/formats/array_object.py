@@ -17,7 +17,7 @@ from teleflop.formats.inline import EXACT_INTEGERS, Inline, from_items
 _VALUE_FIELDS = ("data", "text", "base64")
 _FIELDS = ("ref", "dtype", "shape", *_VALUE_FIELDS, "order", "checked")
 # An output may be sent back with the fields that only describe it. TypeScript clients respell one.
-_TAKEN = {*_FIELDS, "bits", "skipped", "durable", "expires_at", "expiresAt"}
+_TAKEN = {*_FIELDS, "bits", "layout", "nnz", "skipped", "durable", "expires_at", "expiresAt"}
 _DTYPES = {dtype.value: dtype for dtype in DType}
 _SPECIAL_FLOATS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 
@@ -58,6 +58,11 @@ def read_values(array: dict[str, Any]) -> Inline | None:
     given = [name for name in _VALUE_FIELDS if array.get(name) is not None]
     if not given:
         return None
+    if array.get("layout") not in (None, "dense") or array.get("nnz"):
+        raise InvalidRequest(
+            "Values in an array object are dense. Upload a sparse matrix, or make it with "
+            "sparse_from_coo."
+        )
     if array.get("order") not in (None, "C"):
         raise InvalidRequest("Values in an array object are row-major. Leave order out.")
     if len(given) > 1:

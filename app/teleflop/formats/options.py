@@ -16,11 +16,13 @@ _LINES = re.compile(r"([1-9][0-9]{0,17})(-([1-9][0-9]{0,17})?)?")
 
 class Format(StrEnum):
     """A file format. `decimal` and `hex` are integers, one a line. `csv` reads any table in text.
-    `words` is big integers in binary, with their signs. `npz`, `mat` and `wav` are only read."""
+    `words` is big integers in binary, with their signs, and `csr` a sparse matrix in binary.
+    `mat` and `wav` are only read."""
 
     NPY = "npy"
     RAW = "raw"
     WORDS = "words"
+    CSR = "csr"
     JSON = "json"
     DECIMAL = "decimal"
     HEX = "hex"
@@ -63,14 +65,16 @@ class ReadOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
     format: Format | None = None
-    """Forces a format. By default it is read from the content; `raw` and `words` must be
-    named."""
+    """Forces a format. By default it is read from the content; `raw`, `words` and `csr` must
+    be named."""
     dtype: DType | None = None
     """The dtype of raw bytes, or the one to read text or untyped JSON as."""
     shape: str | None = None
     """The lengths of a raw array, such as `2,3`. The default is a vector, or one big integer."""
     order: Order | None = None
     """The memory order of a raw array. The default is C."""
+    nnz: int | None = Field(None, ge=0, lt=2**63)
+    """The number of entries in a `csr` file."""
     name: str | None = Field(None, max_length=1000)
     """The array to take from an .npz or .mat file that holds several."""
     squeeze: bool | None = None

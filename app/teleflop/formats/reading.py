@@ -8,7 +8,7 @@ import numpy as np
 
 from teleflop.arrays import BigInts, Csr, DType, HostArray, Order, Shape, Spec
 from teleflop.errors import InvalidRequest, UnreadableFile, UnsupportedDtype
-from teleflop.formats import bigint
+from teleflop.formats import bigint, csr
 from teleflop.formats.binary import HEAD_BYTES, BinaryHeader, read_npy_header
 from teleflop.formats.content import by_content, is_surely_json
 from teleflop.formats.expansion import GZIP_MAGIC, check_array, gunzip, gunzip_head
@@ -20,11 +20,14 @@ from teleflop.formats.table.reader import note_lines, read_table
 from teleflop.formats.text import to_utf8
 from teleflop.settings import Limits
 
-_HEADLESS = (Format.RAW, Format.WORDS)  # They may begin with any bytes, or have none.
+HEADLESS = (Format.RAW, Format.WORDS, Format.CSR)
+"""These may begin with any bytes, or have none."""
+
 _TABLES = (Format.CSV, Format.TSV)
 _TABLE_OPTIONS = ("delimiter", "decimal", "lines", "columns", "missing")
 _APPLIES_TO = {
-    "shape": _HEADLESS,
+    "shape": HEADLESS,
+    "nnz": (Format.CSR,),
     "order": (Format.RAW,),
     **dict.fromkeys(_TABLE_OPTIONS, _TABLES),
     "missing": (*_TABLES, Format.JSON),
@@ -45,7 +48,7 @@ def detect(head: bytes, options: ReadOptions) -> Format:
         _require_dtype(DType.BIGINT, options)
     if is_gzipped(head, options):
         head = gunzip_head(head, HEAD_BYTES)
-    if not head and options.format not in _HEADLESS:
+    if not head and options.format not in HEADLESS:
         raise UnreadableFile("The file is empty.")
     format = options.format
     if not (format or options.shape or options.order):
@@ -68,12 +71,12 @@ def _has_table_option(options: ReadOptions) -> bool:
 
 
 def is_gzipped(head: bytes, options: ReadOptions) -> bool:
-    return head.startswith(GZIP_MAGIC) and options.format not in _HEADLESS
+    return head.startswith(GZIP_MAGIC) and options.format not in HEADLESS
 
 
 def size_limit(format: Format) -> str:
     """The setting that limits the length of a file that is not stored as it arrives."""
-    if format in (Format.NPY, Format.NPZ, Format.MAT, Format.WAV):
+    if format in (Format.NPY, Format.NPZ, Format.MAT, Format.WAV, Format.CSR):
         return "max_array_bytes"
     return "max_json_bytes" if format is Format.JSON else "max_text_bytes"
 
@@ -128,6 +131,9 @@ def _read_format(
             size = file.seek(0, io.SEEK_END)
             file.seek(0)
             return read_npy(file, size, limits, expands=False), []
+        case Format.CSR:
+            data = memoryview(file.read())
+            return csr.read(csr.declared(options, len(data)), data), []
         case Format.NPZ:
             return read_npz(file, options.name, limits)
         case Format.MAT:

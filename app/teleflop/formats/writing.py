@@ -1,5 +1,7 @@
 """Writes an array in a format other than the one it is stored in, a block at a time."""
 
+import io
+import zipfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -11,7 +13,9 @@ from numpy.typing import NDArray
 from teleflop.arrays import (
     BIG_INTEGERS,
     DENSE,
+    SPARSE,
     BigInts,
+    Csr,
     DType,
     HostArray,
     Kind,
@@ -31,6 +35,8 @@ FILES = {
     Format.NPY: (_BINARY, "npy"),
     Format.RAW: (_BINARY, "bin"),
     Format.WORDS: (_BINARY, "words"),
+    Format.CSR: (_BINARY, "csr"),
+    Format.NPZ: (_BINARY, "npz"),
     Format.JSON: ("application/json", "json"),
     Format.CSV: ("text/csv; charset=utf-8", "csv"),
     Format.TSV: ("text/tab-separated-values; charset=utf-8", "tsv"),
@@ -39,13 +45,20 @@ FILES = {
     Format.HEX: (_TEXT, "txt"),
 }
 """The media type and the suffix of each format that can be written."""
-DEFAULT_FORMATS = {DENSE: Format.NPY, BIG_INTEGERS: Format.DECIMAL}
+DEFAULT_FORMATS = {DENSE: Format.NPY, BIG_INTEGERS: Format.DECIMAL, SPARSE: Format.NPZ}
 
 
 @about("format")
 def check_writable(layout: Layout, format: Format) -> None:
     """Refuse a format that cannot hold the array."""
     kind, default, shape = layout.kind, DEFAULT_FORMATS[layout.kind], list(layout.shape)
+    if kind is SPARSE:
+        if format not in (Format.CSR, *_CONVERTERS[kind]):
+            raise UnsupportedDtype(
+                f"{format} cannot hold a sparse matrix. Use format=npz or format=mtx, or convert "
+                "it with sparse_to_dense."
+            )
+        return
     if format not in FILES:
         raise InvalidRequest(f"{format} is only read. A download is one of: {', '.join(FILES)}.")
     if format in (Format.CSV, Format.TSV, Format.MTX) and len(shape) > 2:
@@ -66,6 +79,8 @@ def prefix_of_stored_bytes(layout: Layout, format: Format, order: Order) -> byte
     """What turns the stored bytes, unchanged, into the file; None if they must be converted."""
     if format is Format.NPY:
         return npy_header(layout)
+    if format is Format.CSR:
+        return b""
     same_order = order is layout.order or sum(length > 1 for length in layout.shape) < 2
     if format is Format.RAW and layout.kind is DENSE and same_order:
         return b""
@@ -76,6 +91,8 @@ def is_a_copy(layout: Layout, format: Format) -> bool:
     """Whether converting costs little more than copying the bytes."""
     if layout.kind is DENSE:
         return format is Format.RAW
+    if layout.kind is SPARSE:
+        return format is Format.NPZ
     is_binary = format in (Format.HEX, Format.RAW, Format.WORDS)
     return layout.shape == () and (layout.radix == 2) == is_binary
 
@@ -121,6 +138,48 @@ def _matrix_market(array: NDArray[Any]) -> Iterator[bytes]:
     yield f"%%MatrixMarket matrix array {field} general\n{rows} {columns}\n".encode()
     for block in _blocks(array.T):
         yield ("\n".join(_numerals(block, "{} {}")) + "\n").encode()
+
+
+def _coordinates(matrix: Csr) -> Iterator[bytes]:
+    """Matrix Market's sparse form."""
+    (rows, columns), field = matrix.shape, "complex" if matrix.data.dtype.kind == "c" else "real"
+    yield f"%%MatrixMarket matrix coordinate {field} general\n".encode()
+    yield f"{rows} {columns} {matrix.nnz}\n".encode()
+    for start in range(0, matrix.nnz, _BLOCK_ELEMENTS):
+        at = np.arange(start, min(start + _BLOCK_ELEMENTS, matrix.nnz), dtype=matrix.indptr.dtype)
+        vectors = matrix.indptr.searchsorted(at, "right"), matrix.indices[at] + 1, matrix.data[at]
+        entries = zip(*(_numerals(each, "{} {}") for each in vectors), strict=True)
+        yield ("\n".join(map(" ".join, entries)) + "\n").encode()
+
+
+def _sparse_npz(matrix: Csr) -> Iterator[bytes]:
+    """As `scipy.sparse.save_npz` writes a `csr_array`. Each download has the same bytes."""
+    members = {**vars(matrix), "format": b"csr", "_is_array": True}
+    with zipfile.ZipFile(pipe := _Pipe(), "w") as archive:
+        for name, value in members.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                array = np.asarray(value)
+                header = np.lib.format.header_data_from_array_1_0(array)
+                np.lib.format.write_array_header_1_0(member, header)
+                for block in _raw(array):
+                    member.write(block)
+                    yield pipe.take()
+    yield pipe.take()
+
+
+class _Pipe(io.RawIOBase):
+    """A file that keeps what is written only until it is taken."""
+
+    def __init__(self) -> None:
+        self._pieces: list[bytes] = []
+
+    def write(self, data: Any) -> int:
+        self._pieces.append(data)
+        return len(data)
+
+    def take(self) -> bytes:
+        pieces, self._pieces = self._pieces, []
+        return b"".join(pieces)
 
 
 def _numerals(block: NDArray[Any], complex_form: str) -> list[str]:
@@ -169,4 +228,5 @@ _CONVERTERS: dict[Kind, dict[Format, Callable[[Any], Iterator[bytes]]]] = {
         Format.WORDS: words.write,
         Format.JSON: _big_json,
     },
+    SPARSE: {Format.NPZ: _sparse_npz, Format.MTX: _coordinates},
 }

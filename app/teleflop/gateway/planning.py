@@ -107,10 +107,14 @@ def _count(steps: Steps) -> int:
 
 
 def _described(plan: Plan) -> bytes:
-    specs = plan.output_specs()
-    outputs = {name: {"dtype": spec.dtype, "shape": spec.shape} for name, spec in specs.items()}
+    outputs = {name: _output(spec) for name, spec in plan.output_specs().items()}
     described = {"outputs": outputs, "peak_bytes": plan.peak_bytes, "schedule": plan.schedule()}
     return bytes(json_reply(described).body)
+
+
+def _output(spec: Spec) -> dict[str, object]:
+    fields = {"dtype": spec.dtype, "shape": spec.shape, "layout": spec.kind.layout, "nnz": spec.nnz}
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def packed(call: Call, planned: Planned) -> tuple[PackedPlan, bytes]:

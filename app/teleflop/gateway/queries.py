@@ -93,7 +93,7 @@ class PartsQuery(UploadQuery):
 
 class DownloadQuery(BaseQuery):
     format: Format | None = None
-    """The default is npy, or decimal for big integers."""
+    """The default is npy; decimal for big integers, and npz for a sparse matrix."""
     order: Order | None = None
     """The memory order of a raw download. The default is C."""
 

@@ -89,6 +89,8 @@ def _described(ref: str, layout: Layout, expires_us: int | None, durable: bool) 
         "ref": ref,
         "dtype": layout.dtype,
         "shape": layout.shape,
+        "layout": layout.kind.layout,
+        "nnz": layout.nnz,
         "bits": layout.bits,
         "order": Order.F if layout.order is Order.F else None,
         "durable": durable,

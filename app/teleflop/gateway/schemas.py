@@ -30,6 +30,10 @@ class Array(Reply):
     dtype: str | None = None
     """float16/32/64, complex64/128, int8/16/32/64, uint8/16/32/64, bool or bigint."""
     shape: list[int] | None = None
+    layout: str | None = None
+    """dense, or csr for a sparse matrix, whose values travel only as a file or in a call."""
+    nnz: int | None = None
+    """Of a sparse matrix: the entries that it stores. In a plan, the most that it may store."""
     data: list[Double] | None = None
     """The values, where JSON numbers hold each one exactly."""
     text: list[str] | None = None

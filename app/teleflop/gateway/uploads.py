@@ -8,7 +8,7 @@ from pathlib import Path
 
 from teleflop.arrays import PART_BYTES, DType, Layout, Spec
 from teleflop.errors import UnreadableFile
-from teleflop.formats import words
+from teleflop.formats import csr, words
 from teleflop.formats.binary import HEAD_BYTES, BinaryHeader
 from teleflop.formats.options import Format, ReadOptions
 from teleflop.formats.reading import (
@@ -30,6 +30,7 @@ from teleflop.storage.records import Part, StoredArray
 
 _WRITE_BYTES = 2**20  # For less, the trip to a thread costs more than the write.
 _TEXT_COST = 4  # A byte of a table takes this many times as long as a byte of JSON.
+_INDEX_SPEED = 16  # Checking a sparse matrix is this many times as quick.
 _RISKY_COST = 8  # A guess, since the file may expand.
 _BY_LIBRARY = (Format.NPZ, Format.MTX, Format.MAT, Format.WAV)
 
@@ -81,6 +82,14 @@ async def kept_words(service: Service, file: StoredArray) -> StoredArray | None:
         return None
     check_integers(layout.shape, layout.bits or 0, service.settings)
     return replace(file, layout=layout)
+
+
+async def kept_csr(service: Service, file: StoredArray) -> StoredArray | None:
+    """The same of a `csr` file; None if its columns must be sorted, or it is small."""
+    if file.layout.is_small:
+        return None
+    work = file.layout.nbytes // _INDEX_SPEED
+    return file if await service.offload.run(work, _is_canonical, file) else None
 
 
 async def _peek(chunks: Chunks) -> tuple[bytes, Chunks]:
@@ -236,6 +245,13 @@ def _repack_words(storage: StorageContext, file: StoredArray) -> StoredArray:
     if file.parts:
         blobs.delete(file.ref)
     return blobs.put(file.ref, numbers, draft=lambda _: None)
+
+
+def _is_canonical(storage: StorageContext, file: StoredArray) -> bool:
+    """The parts that hold only values are not read."""
+    length = file.layout.nbytes - (start := file.layout.buffers["indices"].start)
+    first = sum(stop <= start for _, stop in spans(file.parts))
+    return csr.is_canonical(file.layout, storage.blobs.read(file.ref, file.parts[first:])[-length:])
 
 
 def _parse_into_store(

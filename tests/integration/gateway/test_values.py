@@ -68,6 +68,7 @@ def test_base64_is_given_on_request_and_a_float32_is_its_exact_double(api):
 def test_outputs_carry_their_values_up_to_64_kib(api):
     assert len(api.result("random", {"shape": [8192]})["data"]) == 8192
     assert api.result("random", {"shape": [8193]}).keys() == {
+        "layout",
         "ref",
         "dtype",
         "shape",

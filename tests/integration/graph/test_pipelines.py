@@ -53,7 +53,7 @@ def test_a_plan_gives_shapes_and_memory_without_running(api):
     steps = [{"id": "a", "eye": {"n": 10_000}}, {"id": "f", "lu": {"a": "a"}}]
     jobs = api.get("/v1/jobs?limit=1")["items"]
     plan = api.request("POST", "/v1/plans", {"steps": steps}).json()
-    assert plan["outputs"]["pivots"] == {"dtype": "int32", "shape": [10_000]}
+    assert plan["outputs"]["pivots"] == {"dtype": "int32", "shape": [10_000], "layout": "dense"}
     # On its second try lu holds six such matrices, a among them.
     assert 6 * 8 * 10**8 <= plan["peak_bytes"] < 7 * 8 * 10**8
     assert api.get("/v1/jobs?limit=1")["items"] == jobs
@@ -104,7 +104,9 @@ def test_an_idempotency_key_tells_an_optimised_job_from_one_that_is_not(api):
 def test_a_pipeline_that_is_planned_in_a_helper_can_be_checked(api):
     steps = [{"id": "a", "copy": {"x": [0.5] * 100_000}}]
     plan = api.request("POST", "/v1/plans", {"steps": steps}).json()
-    assert plan["outputs"] == {"result": {"dtype": "float64", "shape": [100_000]}}
+    assert plan["outputs"]["result"] == {"dtype": "float64", "shape": [100_000], "layout": "dense"}
+        "result": {"dtype": "float64", "shape": [100_000], "layout": "dense"}
+    }
 
 
 def test_a_loop_stops_when_its_condition_holds(api):

@@ -2,8 +2,19 @@
 
 import numpy as np
 import pytest
+from scipy import sparse
 
-from teleflop.arrays import BIG_INTEGERS, DENSE, KINDS, BigInts, Order, from_bytes, to_bytes
+from teleflop.arrays import (
+    BIG_INTEGERS,
+    DENSE,
+    KINDS,
+    SPARSE,
+    BigInts,
+    Csr,
+    Order,
+    from_bytes,
+    to_bytes,
+)
 from teleflop.formats import writing
 from teleflop.formats.options import Format
 from teleflop.gateway.pictures.elements import READERS
@@ -15,6 +26,7 @@ from teleflop_worker.runtime.transfer import Transfer
 EXAMPLES = {
     DENSE: [np.array(2.5), np.empty((0, 3), np.int8), np.arange(4e5).reshape(500, -1, order="F")],
     BIG_INTEGERS: [BigInts.of([], (0,)), BigInts.of([0, -(3**50), 2**10**6], (3,))],
+    SPARSE: [Csr.of(sparse.csr_array((0, 3))), Csr.of(sparse.eye_array(10**5, dtype="F", k=1))],
 }
 
 
@@ -34,7 +46,8 @@ def test_a_value_is_its_buffers_in_order(kind):
         assert len(data) <= layout.spec.nbytes
         assert content(from_bytes(layout, data)) == (layout, data)
         writing.check_writable(layout, writing.DEFAULT_FORMATS[kind])
-        assert b"".join(writing.convert(array, Format.JSON, Order.C)).startswith(b'{"dtype"')
+        format, start = (Format.NPZ, b"PK") if kind is SPARSE else (Format.JSON, b'{"dtype"')
+        assert b"".join(writing.convert(array, format, Order.C)).startswith(start)
 
 
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.name)

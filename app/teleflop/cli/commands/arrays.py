@@ -34,13 +34,15 @@ _SHOWN_BYTES = 4096
 
 
 def _nbytes(array: Row) -> int:
-    return Spec(DType(array["dtype"]), tuple(array["shape"]), array.get("bits")).nbytes
+    dtype, shape = DType(array["dtype"]), tuple(array["shape"])
+    return Spec(dtype, shape, array.get("bits"), nnz=array.get("nnz")).nbytes
 
 
 _COLUMNS: Columns = {
     "Ref": "ref",
     "Dtype": "dtype",
     "Shape": "shape",
+    "Layout": "layout",
     "Size": lambda array: size(_nbytes(array)),
     "Expires": lambda array: when(array.get("expires_at")) or "never",
 }
@@ -63,7 +65,7 @@ def show(http: Http, ref: Ref, as_json: Json = False) -> None:
         print_json(array)
         return
     facts = zip(map(str.lower, _COLUMNS), cells(array, _COLUMNS), strict=True)
-    more = [(name, array.get(name)) for name in ("bits", "order")]
+    more = [(name, array.get(name)) for name in ("nnz", "bits", "order")]
     print_facts([*facts, *more, *(("skipped", what) for what in array.get("skipped") or ())])
     if _nbytes(array) <= _SHOWN_BYTES:
         print()

@@ -79,7 +79,7 @@ async def call_reply(
     described: dict[str, Any] = {}
     offset = in_buffer = 0
     for name, output in outputs.items():
-        described[name] = fields = output.layout.described()
+        described[name] = fields = output.layout.described() | {"layout": output.layout.kind.layout}
         piece: Piece | None = job.values.get(output.ref)
         if name not in large or not (buffer or carries_large):
             fields["ref"] = output.ref

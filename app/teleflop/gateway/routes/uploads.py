@@ -8,9 +8,10 @@ from fastapi import APIRouter, Path, Response
 
 from teleflop.arrays import DType
 from teleflop.errors import DamagedArray, InvalidRequest, NotFound, QuotaExceeded, TeleflopError
+from teleflop.formats import csr
 from teleflop.formats.binary import HEAD_BYTES
 from teleflop.formats.options import Format
-from teleflop.formats.reading import binary_header, detect
+from teleflop.formats.reading import HEADLESS, binary_header, detect
 from teleflop.gateway import schemas
 from teleflop.gateway.bodies import ByteLimit
 from teleflop.gateway.queries import InQuery, PartsQuery, UploadQuery
@@ -19,7 +20,7 @@ from teleflop.gateway.routes.arrays import FILE
 from teleflop.gateway.routing import ApiRequest, Route
 from teleflop.gateway.service import Service
 from teleflop.gateway.spool import Spool
-from teleflop.gateway.uploads import declared_words, kept_words, store_upload
+from teleflop.gateway.uploads import declared_words, kept_csr, kept_words, store_upload
 from teleflop.storage.records import Part, StoredArray
 from teleflop.storage.uploads import Upload, already_complete
 
@@ -39,6 +40,9 @@ async def begin_upload(request: ApiRequest, query: InQuery[PartsQuery]) -> Respo
     if query.format is Format.WORDS:
         detect(b"", query)
         declared_words(query, query.size, service.settings)
+    if query.format is Format.CSR:
+        detect(b"", query)
+        service.settings.check("The matrix", csr.declared(query, query.size).spec)
     options = query.model_dump(mode="json", exclude={"size"}, exclude_none=True)
     upload = await service.uploads.begin(owner, query.size, options)
     reply = {"id": upload.id, "part_size": upload.part_size, "parts": upload.parts}
@@ -111,7 +115,7 @@ async def _assemble(service: Service, owner: str, upload: Upload, parts: list[Pa
     query, blobs = UploadQuery.model_validate(upload.options), service.storage.blobs
     ttl = service.settings.ttl if query.ttl is None else query.ttl
     first = memoryview(b"")
-    if parts and query.format not in (Format.RAW, Format.WORDS):
+    if parts and query.format not in HEADLESS:
         first = await asyncio.to_thread(blobs.read_part, upload.blob, parts[0])
     head = bytes(first[:HEAD_BYTES])
     header = binary_header(detect(head, query), head, query)
@@ -131,6 +135,10 @@ async def _assemble(service: Service, owner: str, upload: Upload, parts: list[Pa
     if parts and query.format is Format.WORDS:
         layout = declared_words(query, upload.size, service.settings)
         if adopted := await kept_words(service, StoredArray(upload.blob, layout, parts)):
+            return await service.arrays.add(owner, adopted, ttl, credit=upload.size)
+    if query.format is Format.CSR:
+        file = StoredArray(upload.blob, csr.declared(query, upload.size), parts)
+        if adopted := await kept_csr(service, file):
             return await service.arrays.add(owner, adopted, ttl, credit=upload.size)
 
     async def chunks() -> AsyncIterator[bytes]:

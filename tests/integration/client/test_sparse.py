@@ -1,0 +1,90 @@
+"""SciPy's matrices go to the service and come back."""
+
+import pickle
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from teleflop.errors import InvalidRequest, UnsupportedDtype
+
+FORMATS = ("csr", "csc", "coo", "bsr", "dia", "lil", "dok")
+DENSE = np.array([[0, 2, 0, 1], [0, 0, 0, 0], [3, 0, 0, 4]])
+
+
+def poisson(side):
+    line = sparse.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(side, side))
+    return sparse.csr_array(sparse.kronsum(line, line))
+
+
+def assert_holds(found, expected):
+    assert type(found) is sparse.csr_array
+    assert found.has_canonical_format
+    np.testing.assert_array_equal(found.toarray(), expected, strict=True)
+
+
+@pytest.mark.parametrize("kind", ["array", "matrix"])
+@pytest.mark.parametrize("format", FORMATS)
+def test_every_format_is_stored_and_left_unchanged(client, format, kind):
+    for dtype, stored in [("?", "d"), ("b", "d"), ("Q", "d"), ("f", "f"), ("F", "F"), ("D", "D")]:
+        matrix = getattr(sparse, f"{format}_{kind}")(DENSE.astype(dtype))
+        before = pickle.dumps(matrix)
+        handle = client.upload(matrix)
+        assert pickle.dumps(matrix) == before
+        assert (handle.layout, handle.shape) == ("csr", (3, 4))
+        assert_holds(handle.scipy(), DENSE.astype(dtype).astype(stored))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float64"])
+def test_duplicates_add_and_the_callers_stay(client, dtype):
+    values = np.array([100, 1, 100, 0], dtype)
+    for matrix in (
+        sparse.coo_array((values, ([0, 0, 0, 1], [1, 0, 1, 1]))),
+        sparse.csr_array((values, [1, 0, 1, 1], [0, 3, 4])),
+        sparse.csc_array((values[[1, 0, 3, 2]], [0, 0, 1, 0], [0, 1, 4])),
+    ):
+        before = pickle.dumps(matrix)
+        handle = client.upload(matrix)
+        assert (handle.nnz, pickle.dumps(matrix)) == (3, before)
+        assert_holds(handle.scipy(), np.array([[1.0, 200], [0, 0]]))
+
+
+@pytest.mark.parametrize("shape", [(0, 0), (0, 3), (3, 0), (3, 2), (2, 2**40)])
+def test_a_matrix_may_have_no_entries(client, shape):
+    found = client.upload(sparse.csr_array(shape)).scipy()
+    assert (found.shape, found.nnz) == (shape, 0)
+
+
+def test_a_large_matrix_moves_in_parts(client):
+    matrix = poisson(300)
+    handle = client.upload(matrix)
+    assert repr(handle).endswith("float64 [90000, 90000], csr with 448,800 entries>")
+    assert (handle.scipy() != matrix).nnz == 0
+
+
+def test_what_is_no_sound_matrix_is_refused(client):
+    for matrix, cause in [
+        (sparse.csr_array(([1.0], [7], [0, 0, 1]), (2, 3)), "Row 1 has the column 7"),
+        (sparse.csc_array(([1.0], [10**9], [0, 0, 1]), (3, 2)), "Column 1 has the row 1000000000"),
+        (sparse.coo_array(np.ones(3)), "two axes"),
+    ]:
+        with pytest.raises(InvalidRequest, match=cause):
+            client.upload(matrix)
+
+
+def test_a_handle_says_how_it_is_downloaded(client):
+    matrix, dense = client.upload(sparse.eye_array(2)), client.upload(np.eye(2))
+    assert (dense.layout, dense.nnz) == ("dense", None)
+    with pytest.raises(UnsupportedDtype, match=r"scipy\(\).*sparse_to_dense"):
+        matrix.numpy()
+    with pytest.raises(UnsupportedDtype, match=r"numpy\(\)"):
+        dense.scipy()
+
+
+def test_an_op_for_dense_operands_names_the_way_out(client):
+    matrix = sparse.eye_array(2)
+    for operand in (matrix, client.upload(matrix)):
+        for run in (client.gemm, client.pipeline().gemm, lambda **k: client.submit("gemm", **k)):
+            with pytest.raises(UnsupportedDtype, match=r"b is a sparse.*to_dense") as caught:
+                run(a=np.eye(2), b=operand)
+            assert caught.value.field == "b"
