@@ -105,8 +105,6 @@ def test_a_pipeline_that_is_planned_in_a_helper_can_be_checked(api):
     steps = [{"id": "a", "copy": {"x": [0.5] * 100_000}}]
     plan = api.request("POST", "/v1/plans", {"steps": steps}).json()
     assert plan["outputs"]["result"] == {"dtype": "float64", "shape": [100_000], "layout": "dense"}
-        "result": {"dtype": "float64", "shape": [100_000], "layout": "dense"}
-    }
 
 
 def test_a_loop_stops_when_its_condition_holds(api):
