@@ -76,6 +76,10 @@ class DivisionByZero(TeleflopError, code="division_by_zero", status=422):
     """A big integer was divided by zero."""
 
 
+class NotInvertible(TeleflopError, code="not_invertible", status=422):
+    """A big integer has no inverse modulo another, so it has no negative powers."""
+
+
 class Overflow(TeleflopError, code="overflow", status=422):
     """An integer result, or a factor of a matrix, does not fit its dtype."""
 

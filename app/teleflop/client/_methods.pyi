@@ -1233,6 +1233,53 @@ class ClientOps(OpMethods):
             batch.
         """
 
+    def bigint_mulmod(
+        self, *, a: Operand, b: Operand, modulus: Operand,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> Any:
+        """a * b modulo `modulus`, with the sign of the modulus: Python's a * b % modulus.
+
+        A modulus of zero fails the job with `division_by_zero`. The time depends on the values,
+        so this is not for secret keys.
+
+        a: One number, or a batch of shape [n]. One number is paired with each of a batch.
+        b: The same.
+        modulus: The same.
+        """
+
+    def bigint_powmod(
+        self, *, a: Operand, exponent: Operand, modulus: Operand,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> Any:
+        """a^exponent modulo `modulus`, with the sign of the modulus: Python's three-argument pow.
+
+        A negative exponent raises the inverse of a, and fails the job with `not_invertible` if
+        there is none. A modulus of zero fails it with `division_by_zero`. This does not run in
+        constant time, so it is not for secret keys.
+
+        a: One number, or a batch of shape [n]. One number is paired with each of a batch.
+        exponent: The same.
+        modulus: The same.
+        """
+
+    def bigint_gcd(
+        self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> Any:
+        """The greatest common divisor of a and b, which is never negative: Python's math.gcd.
+
+        The smaller of each pair may have up to 32,768 bits, and the job fails with `too_large`
+        past that. This does not run in constant time, so it is not for secret keys.
+
+        a: One number, or a batch of shape [n]. One number is paired with each of a batch.
+        b: The same.
+        """
+
     def elementwise(
         self, *, expr: str, args: Mapping[str, Operand] | None = None,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
@@ -2532,6 +2579,45 @@ class PipelineOps(OpMethods):
 
         x: Integers from 0 to p - 1. The last axis has a power of two of them; the rest are a
             batch.
+        """
+
+    def bigint_mulmod(
+        self, *, a: Operand, b: Operand, modulus: Operand,
+    ) -> Lazy:
+        """a * b modulo `modulus`, with the sign of the modulus: Python's a * b % modulus.
+
+        A modulus of zero fails the job with `division_by_zero`. The time depends on the values,
+        so this is not for secret keys.
+
+        a: One number, or a batch of shape [n]. One number is paired with each of a batch.
+        b: The same.
+        modulus: The same.
+        """
+
+    def bigint_powmod(
+        self, *, a: Operand, exponent: Operand, modulus: Operand,
+    ) -> Lazy:
+        """a^exponent modulo `modulus`, with the sign of the modulus: Python's three-argument pow.
+
+        A negative exponent raises the inverse of a, and fails the job with `not_invertible` if
+        there is none. A modulus of zero fails it with `division_by_zero`. This does not run in
+        constant time, so it is not for secret keys.
+
+        a: One number, or a batch of shape [n]. One number is paired with each of a batch.
+        exponent: The same.
+        modulus: The same.
+        """
+
+    def bigint_gcd(
+        self, *, a: Operand, b: Operand,
+    ) -> Lazy:
+        """The greatest common divisor of a and b, which is never negative: Python's math.gcd.
+
+        The smaller of each pair may have up to 32,768 bits, and the job fails with `too_large`
+        past that. This does not run in constant time, so it is not for secret keys.
+
+        a: One number, or a batch of shape [n]. One number is paired with each of a batch.
+        b: The same.
         """
 
     def elementwise(

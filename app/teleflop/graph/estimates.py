@@ -7,7 +7,7 @@ from functools import cached_property
 
 from teleflop.arrays import DENSE, Spec
 from teleflop.graph.nodes import Graph, Node
-from teleflop.ops import FAMILIES
+from teleflop.ops import CATALOGUE, FAMILIES
 from teleflop.ops.solvers import Eigenproblem, Lstsq, Orthogonal
 
 # In a microsecond.
@@ -68,4 +68,5 @@ def _microseconds(node: Node, specs: Mapping[str, Spec]) -> float:
         # Matrices of m by k, k by n and m by n elements give k. A rank update has only two.
         inner = math.sqrt(a * (*others, a)[0] / max(math.prod(touched[-1].shape[-2:]), 1))
         return moving + touched[-1].size * inner / _PRODUCTS
-    return moving
+    named = dict(zip([*node.arguments, *node.outputs], touched, strict=True))
+    return moving + (CATALOGUE[node.op].microseconds(named) if node.op in CATALOGUE else 0)

@@ -159,6 +159,11 @@ class Op(Fields):
         """Whether a planned step is pure. Some steps of an op that is not `pure` are."""
         return cls.pure
 
+    @classmethod
+    def microseconds(cls, specs: Mapping[str, Spec]) -> float:
+        """A GPU's time beyond moving the bytes, guessed from the operands and outputs by name."""
+        return 0
+
     def warnings(self) -> dict[str, str]:
         """What a request that passed `check` may not have meant, by code."""
         fields = vars(self)

@@ -226,6 +226,14 @@ def big_integers(op, data):
     return Job({"a": data.integers(count), "b": b})
 
 
+@makes("bigint_mulmod bigint_powmod bigint_gcd")
+def residues(op, data):
+    bits = data.pick(200, 1024, 3000)
+    count, draw = max(data.size // (16 * bits), 2), data.dice.getrandbits
+    fields = {name: [draw(bits) + 1 for _ in range(count)] for name in CATALOGUE[op].model_fields}
+    return Job(fields | ({"exponent": draw(64)} if op == "bigint_powmod" else {}))
+
+
 @makes("poly_mul ntt intt")
 def modular(op, data):
     if op == "poly_mul":

@@ -11,7 +11,7 @@ from typing import Any
 
 from teleflop.graph import Node
 from teleflop.ops import CATALOGUE
-from teleflop_worker.ops import bigint, fft, floats, random
+from teleflop_worker.ops import bigint, fft, floats, modular, random
 from teleflop_worker.ops.arrays import (
     casts,
     creation,
@@ -33,7 +33,7 @@ from teleflop_worker.ops.solvers import (
 _MODULES = (
     *(level1, products, updates, gemm, matmul, level3),
     *(elimination, positive_definite, factorisations, eigenvalues, least_squares),
-    *(fft, random, floats, bigint),
+    *(fft, random, floats, bigint, modular),
     *(elementwise, reductions, casts, shaping, views, indexing, creation),
 )
 

@@ -59,6 +59,8 @@ class Context:
     ) -> None:
         self.backend, self._progress = backend, progress
         self._fraction, self._queued = 0.0, 0
+        self.step_share = 0.0
+        """Of the job's progress, for each step outside a loop."""
         self._earlier: Callable[[], None] = lambda: None
         self.values: dict[str, Any] = {}
         """The values that are live, by their names in the plan."""
@@ -77,6 +79,12 @@ class Context:
         if not self.replay:
             self._fraction = self._fraction if fraction is None else fraction
             self._progress(self._fraction)
+
+    def step_progress(self, fraction: float) -> None:
+        """A long step's Progress. It waits for the piece of work before the last."""
+        if not self.replay:
+            self.pace(_AHEAD_MICROSECONDS)
+            self._progress(self._fraction + (0 if self.frames else fraction * self.step_share))
 
     def pace(self, microseconds: int) -> None:
         """Told of queued work, it keeps the host only a little ahead, so a turn can end soon."""

@@ -15,12 +15,14 @@ from numpy.typing import NDArray
 from teleflop.arrays import BIG_INTEGERS, BigInts, DType, Shape, Spec
 from teleflop.arrays.bigints import Radix
 from teleflop.ops.bigint import P, not_a_residue
+from teleflop_worker.backends.cpu import modular
 from teleflop_worker.backends.cpu.ntt import transform
 from teleflop_worker.backends.host_memory import HostMemory
+from teleflop_worker.backends.interface import Progress
 
 _UNCHECKED_BYTES = 2**24
 # GMP's result and scratch, in multiples of the operands.
-_LINEAR, _PRODUCT, _CONVERSION = 1, 7, 16
+_LINEAR, _PRODUCT, _CONVERSION, _WINDOW_TABLE = 1, 7, 16, 32
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,18 @@ class GmpIntegers:
             remainders.append(remainder)
         return Numbers(shape, quotients, radix), Numbers(shape, remainders, radix)
 
+    def mulmod(self, a: Numbers, b: Numbers, modulus: Numbers) -> Numbers:
+        return self._pairwise(operator.mod, _PRODUCT, self.multiply(a, b), modulus)
+
+    def powmod(
+        self, a: Numbers, exponent: Numbers, modulus: Numbers, progress: Progress
+    ) -> Numbers:
+        self._require(_WINDOW_TABLE * modulus.bits // 8)
+        return self._slowly(modular.powmod, progress, a, exponent, modulus)
+
+    def gcd(self, a: Numbers, b: Numbers, progress: Progress) -> Numbers:
+        return self._slowly(modular.gcd, progress, a, b)
+
     def poly_mul(self, a: Numbers, b: Numbers) -> Numbers:
         """By Kronecker's substitution: one product, with a slot of bits for each coefficient."""
         slot = a.bits + b.bits + min(len(a.values), len(b.values)).bit_length() + 1
@@ -118,6 +132,17 @@ class GmpIntegers:
     ) -> Numbers:
         shape = self._prepare(cost, a, b)
         return Numbers(shape, list(map(operation, *_paired(a, b, shape))), _radix(a, b))
+
+    def _slowly(self, function: Callable[..., mpz], progress: Progress, *given: Numbers) -> Numbers:
+        """`function` of each row, where no result is longer than the first or the last operand."""
+        shape = np.broadcast_shapes(*(x.shape for x in given))
+        count = shape[0] if shape else 1
+        self._prepare(_PRODUCT, given[0], given[-1])
+        rows = zip(
+            *(x.values * count if len(x.values) == 1 else x.values for x in given), strict=True
+        )
+        largest = max(given, key=lambda x: x.total_bits + 64 * len(x.values))
+        return Numbers(shape, modular.each(function, rows, count, progress), largest.radix)
 
     def _prepare(self, cost: int, a: Numbers, b: Numbers) -> Shape:
         """The shape of the pairs, once there is memory for results as long as both together."""

@@ -17,6 +17,7 @@ rectangles from `groups_of`.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import partial
 
 import numpy as np
 
@@ -24,14 +25,15 @@ from teleflop.arrays import BigInts, DType, Shape, Spec
 from teleflop.arrays.bigints import Radix
 from teleflop.errors import TeleflopError
 from teleflop.ops.bigint import MAX_BITS, not_a_residue, too_long
-from teleflop_worker.backends.cuda.bigint import arithmetic, polynomials, transfer
+from teleflop_worker.backends.cuda.bigint import arithmetic, modular, polynomials, transfer
 from teleflop_worker.backends.cuda.bigint.conversion import convert, digits_in
 from teleflop_worker.backends.cuda.bigint.division import divide
 from teleflop_worker.backends.cuda.bigint.gpu import Memory
+from teleflop_worker.backends.cuda.bigint.modulus import Modulus
 from teleflop_worker.backends.cuda.bigint.numbers import Numbers
 from teleflop_worker.backends.cuda.bigint.product import Multiplier
 from teleflop_worker.backends.cuda.bigint.ragged import elementwise
-from teleflop_worker.backends.interface import Array
+from teleflop_worker.backends.interface import Array, Progress
 
 _MAX_DIGITS = {2: MAX_BITS, 10: digits_in(10, MAX_BITS, of=2)}
 
@@ -146,16 +148,25 @@ class CudaIntegers:
 
     @elementwise
     def divmod(self, a: DeviceBigInts, b: DeviceBigInts) -> tuple[DeviceBigInts, DeviceBigInts]:
-        if b.shortest is None:
-            self._measure(b)
-        if not b.shortest and a.numbers.count and b.numbers.count:
-            raise ZeroDivisionError
-        radix = _largest(a, b).numbers.radix
-        # A number of n digits is at least radix^(n - 1), which bounds it in the other radix too.
-        shortest = max(1, digits_in(radix, (b.shortest or 1) - 1, of=b.numbers.radix) - 1)
+        shortest = self._shortest_divisor(radix := _largest(a, b).numbers.radix, b, a)
         pair = divide(self._multiply, self._operand(radix, a), self._operand(radix, b), shortest)
         quotient, remainder = (self._result(out, _shape(a, b), a, b) for out in pair)
         return quotient, remainder
+
+    @elementwise
+    def mulmod(self, a: DeviceBigInts, b: DeviceBigInts, modulus: DeviceBigInts) -> DeviceBigInts:
+        return self._modulo(modular.multiply, a, b, modulus)
+
+    @elementwise
+    def powmod(
+        self, a: DeviceBigInts, exponent: DeviceBigInts, modulus: DeviceBigInts, progress: Progress
+    ) -> DeviceBigInts:
+        self.measure(exponent)  # Each of its bits costs a product.
+        return self._modulo(partial(modular.power, progress=progress), a, exponent, modulus)
+
+    @elementwise
+    def gcd(self, a: DeviceBigInts, b: DeviceBigInts, progress: Progress) -> DeviceBigInts:
+        return self._apply(partial(modular.gcd, progress=progress), a, b, radix=2)
 
     def poly_mul(self, a: DeviceBigInts, b: DeviceBigInts) -> DeviceBigInts:
         out = polynomials.multiply(self._multiply, self._operand(2, a), self._operand(2, b))
@@ -191,6 +202,28 @@ class CudaIntegers:
         radix = radix or _largest(*operands).numbers.radix
         out = function(*[self._operand(radix, x) for x in operands])
         return self._result(out, _shape(*operands), *operands)
+
+    def _modulo(
+        self,
+        function: Callable[[Numbers, Numbers, Modulus], Numbers],
+        a: DeviceBigInts,
+        b: DeviceBigInts,
+        modulus: DeviceBigInts,
+    ) -> DeviceBigInts:
+        shortest = self._shortest_divisor(2, modulus, a, b)
+        x, y, signed = (self._operand(2, each) for each in (a, b, modulus))
+        m = Modulus(arithmetic.absolute(signed), shortest, self._multiply)
+        out = modular.with_sign_of(signed, function(x, y, m), m)
+        return self._result(out, _shape(a, b, modulus), a, b, modulus)
+
+    def _shortest_divisor(self, radix: Radix, b: DeviceBigInts, *others: DeviceBigInts) -> int:
+        """No b has fewer digits. A zero is refused, unless the batch is empty."""
+        if b.shortest is None:
+            self._measure(b)
+        if not b.shortest and all(x.numbers.count for x in (b, *others)):
+            raise ZeroDivisionError
+        # A number of n digits is at least radix^(n - 1), which bounds it in the other radix too.
+        return max(1, digits_in(radix, (b.shortest or 1) - 1, of=b.numbers.radix) - 1)
 
     def _operand(self, radix: Radix, x: DeviceBigInts) -> Numbers:
         if x.numbers.digits > _MAX_DIGITS[x.numbers.radix]:

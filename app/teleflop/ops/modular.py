@@ -1,0 +1,140 @@
+"""Modular products and powers of big integers, and greatest common divisors."""
+
+from collections.abc import Mapping
+
+from teleflop.arrays import DType, Spec
+from teleflop.errors import NotInvertible, TooLarge
+from teleflop.ops.bigint import _bits, product_bytes
+from teleflop.ops.checks import broadcast
+from teleflop.ops.op import Op, Signature
+from teleflop.ops.operand import Operand
+
+MONTGOMERY_BITS = 8192
+"""The longest modulus that a GPU keeps in registers. Longer ones go through its transforms."""
+
+MAX_GCD_BITS = 32768
+"""Of the smaller of a pair, for their greatest common divisor or for an inverse."""
+
+# On a GPU: products of two words in a microsecond, and the microseconds of one modular product
+# that has nothing to run beside it, in registers for each word and by transforms.
+_WORD_PRODUCTS, _LONE_WORD, _LONE_TRANSFORMS = 5e6, 0.05, 100
+_TRANSFORMED_BITS = 2e5  # in a microsecond
+_TABLE_BYTES = 2**29
+
+
+def not_invertible() -> NotInvertible:
+    return NotInvertible(
+        "The exponent is negative, but a and the modulus have a common factor, so a has no "
+        "inverse. bigint_gcd finds the factor.",
+        field="a",
+    )
+
+
+def too_long_for_gcd(names: str) -> TooLarge:
+    return TooLarge(
+        f"{names} both have more than {MAX_GCD_BITS} bits, which is the limit for the smaller of "
+        "the two."
+    )
+
+
+def product_microseconds(count: int, bits: int) -> float:
+    """A GPU's time for `count` products, each modulo a number of this length."""
+    if bits > MONTGOMERY_BITS:
+        return _LONE_TRANSFORMS + count * bits / _TRANSFORMED_BITS
+    words = bits / 32
+    return max(words * _LONE_WORD, 2 * count * words**2 / _WORD_PRODUCTS)
+
+
+class _Modular(Op):
+    dtypes = (DType.BIGINT,)
+
+    def _giving(self, bits: int, dividend: int, scratch: int = 0) -> Signature:
+        """Results of `bits`, on the way to which numbers as long as `dividend` are divided."""
+        shape = broadcast("shapes", **{name: x.shape for name, x in self.operands()})
+        product = Spec(DType.BIGINT, shape, 2 * max(dividend, bits) + 64)
+        scratch += product_bytes(product) + 6 * product.nbytes
+        return Signature({"result": Spec(DType.BIGINT, shape, bits)}, DType.BIGINT, scratch=scratch)
+
+
+class BigintMulmod(_Modular):
+    """a * b modulo `modulus`, with the sign of the modulus: Python's a * b % modulus.
+
+    A modulus of zero fails the job with `division_by_zero`. The time depends on the values, so
+    this is not for secret keys.
+    """
+
+    name = "bigint_mulmod"
+    example = {"a": "100000000000000000000", "b": [3, -3], "modulus": 1000003}
+    answer = {"result": [3 * 10**20 % 1000003, -3 * 10**20 % 1000003]}
+
+    a: Operand
+    """One number, or a batch of shape [n]. One number is paired with each of a batch."""
+    b: Operand
+    """The same."""
+    modulus: Operand
+    """The same."""
+
+    def check(self) -> Signature:
+        return self._giving(_bits(self.modulus), _bits(self.a) + _bits(self.b))
+
+    @classmethod
+    def microseconds(cls, specs: Mapping[str, Spec]) -> float:
+        return product_microseconds(specs["result"].size, specs["modulus"].bits or 0)
+
+
+class BigintPowmod(_Modular):
+    """a^exponent modulo `modulus`, with the sign of the modulus: Python's three-argument pow.
+
+    A negative exponent raises the inverse of a, and fails the job with `not_invertible` if there
+    is none. A modulus of zero fails it with `division_by_zero`. This does not run in constant
+    time, so it is not for secret keys.
+    """
+
+    name = "bigint_powmod"
+    example = {"a": 3, "exponent": ["100000000000000000000", -1], "modulus": 1000003}
+    answer = {"result": [pow(3, 10**20, 1000003), 666669]}
+
+    a: Operand
+    """One number, or a batch of shape [n]. One number is paired with each of a batch."""
+    exponent: Operand
+    """The same."""
+    modulus: Operand
+    """The same."""
+
+    def check(self) -> Signature:
+        bits = _bits(self.modulus)
+        _bits(self.exponent)
+        count = max(Spec(DType.BIGINT, x.shape, 0).size for _, x in self.operands())
+        table = min(8 * count * max(bits, 256), _TABLE_BYTES)
+        return self._giving(bits, max(_bits(self.a), 2 * bits), table)
+
+    @classmethod
+    def microseconds(cls, specs: Mapping[str, Spec]) -> float:
+        each = product_microseconds(specs["result"].size, specs["modulus"].bits or 0)
+        return 1.2 * (specs["exponent"].bits or 0) * each
+
+
+class BigintGcd(_Modular):
+    """The greatest common divisor of a and b, which is never negative: Python's math.gcd.
+
+    The smaller of each pair may have up to 32,768 bits, and the job fails with `too_large` past
+    that. This does not run in constant time, so it is not for secret keys.
+    """
+
+    name = "bigint_gcd"
+    example = {"a": "100000000000000000000", "b": [-48, 0]}
+    answer = {"result": [16, 10**20]}
+
+    a: Operand
+    """One number, or a batch of shape [n]. One number is paired with each of a batch."""
+    b: Operand
+    """The same."""
+
+    def check(self) -> Signature:
+        bits = max(_bits(self.a), _bits(self.b))  # The divisor of a and 0 is all of a.
+        return self._giving(bits, bits)
+
+    @classmethod
+    def microseconds(cls, specs: Mapping[str, Spec]) -> float:
+        bits = min(specs["a"].bits or 0, specs["b"].bits or 0, MAX_GCD_BITS)
+        return 40 * product_microseconds(specs["result"].size, min(bits, MONTGOMERY_BITS))
