@@ -905,6 +905,79 @@ class ClientOps(OpMethods):
         Gives a named tuple: values, vectors.
         """
 
+    def sparse_matmul(
+        self, *, a: Operand, b: Operand, trans: Literal['none', 'transpose', 'conjugate'] = 'none',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """op(a) @ b, for a sparse a. The result is sparse if b is, and then stores no zeros.
+
+        Where both are sparse, they and the result have fewer than 2^31 - 1 rows, columns and
+        entries.
+
+        a: op(a) has shape [m, k]. A dense one counts as a sparse one without its zeros.
+        b: A dense vector [k], or a dense or sparse matrix [k, n].
+        """
+
+    def sparse_add(
+        self, *, a: Operand, b: Operand, alpha: Operand = 1, beta: Operand = 1,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """alpha * a + beta * b, for sparse matrices. The result is sparse, and stores no zeros.
+
+        a: Shape [m, n]. A dense one counts as a sparse one without its zeros.
+        b: Likewise.
+        """
+
+    def sparse_transpose(
+        self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The transpose of a sparse matrix, as a sparse matrix.
+
+        a: Shape [m, n]. A dense one counts as a sparse one without its zeros.
+        """
+
+    def sparse_diagonal(
+        self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The main diagonal of a sparse matrix, as a dense vector.
+
+        a: Shape [m, n]. A dense one counts as a sparse one without its zeros.
+        """
+
+    def sparse_to_dense(
+        self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """A sparse matrix as a dense one.
+
+        a: Shape [m, n]. A dense one counts as a sparse one without its zeros.
+        """
+
+    def sparse_from_coo(
+        self, *, rows: Operand, columns: Operand, values: Operand, shape: Integers,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The sparse matrix that has values[i] at (rows[i], columns[i]).
+
+        The entries may come in any order. Those at one place add, and zeros are stored.
+
+        rows: A vector of integers, counted from 0.
+        columns: Likewise.
+        values: A vector of the same length.
+        shape: [m, n].
+        """
+
     def fft(
         self, *, x: Operand, axes: Integers | None = None, lengths: Integers | None = None,
         norm: Literal['backward', 'ortho', 'forward'] = 'backward',
@@ -2302,6 +2375,64 @@ class PipelineOps(OpMethods):
         a: Shape [..., n, n]. The leading axes are a batch.
 
         Gives a named tuple: values, vectors.
+        """
+
+    def sparse_matmul(
+        self, *, a: Operand, b: Operand, trans: Literal['none', 'transpose', 'conjugate'] = 'none',
+    ) -> Lazy:
+        """op(a) @ b, for a sparse a. The result is sparse if b is, and then stores no zeros.
+
+        Where both are sparse, they and the result have fewer than 2^31 - 1 rows, columns and
+        entries.
+
+        a: op(a) has shape [m, k]. A dense one counts as a sparse one without its zeros.
+        b: A dense vector [k], or a dense or sparse matrix [k, n].
+        """
+
+    def sparse_add(
+        self, *, a: Operand, b: Operand, alpha: Operand = 1, beta: Operand = 1,
+    ) -> Lazy:
+        """alpha * a + beta * b, for sparse matrices. The result is sparse, and stores no zeros.
+
+        a: Shape [m, n]. A dense one counts as a sparse one without its zeros.
+        b: Likewise.
+        """
+
+    def sparse_transpose(
+        self, *, a: Operand,
+    ) -> Lazy:
+        """The transpose of a sparse matrix, as a sparse matrix.
+
+        a: Shape [m, n]. A dense one counts as a sparse one without its zeros.
+        """
+
+    def sparse_diagonal(
+        self, *, a: Operand,
+    ) -> Lazy:
+        """The main diagonal of a sparse matrix, as a dense vector.
+
+        a: Shape [m, n]. A dense one counts as a sparse one without its zeros.
+        """
+
+    def sparse_to_dense(
+        self, *, a: Operand,
+    ) -> Lazy:
+        """A sparse matrix as a dense one.
+
+        a: Shape [m, n]. A dense one counts as a sparse one without its zeros.
+        """
+
+    def sparse_from_coo(
+        self, *, rows: Operand, columns: Operand, values: Operand, shape: Integers,
+    ) -> Lazy:
+        """The sparse matrix that has values[i] at (rows[i], columns[i]).
+
+        The entries may come in any order. Those at one place add, and zeros are stored.
+
+        rows: A vector of integers, counted from 0.
+        columns: Likewise.
+        values: A vector of the same length.
+        shape: [m, n].
         """
 
     def fft(

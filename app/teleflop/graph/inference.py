@@ -108,6 +108,7 @@ class _Builder:
                 operand.require_dense(op.name)
         op = op.with_operands(operands)
         signature = op.check()
+        self.may_grow |= signature.may_grow
         arguments, scratch = {}, signature.scratch
         for name, operand in operands.items():
             if dtype := signature.dtypes.get(name, signature.dtype):

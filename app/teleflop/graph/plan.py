@@ -23,7 +23,7 @@ class Plan:
     outputs: dict[str, str]
     """The value that is stored under each name."""
     peak_bytes: int | None
-    """None where a value may grow in a loop."""
+    """None where a value may grow in a loop, or its size is a guess."""
     growth_limit: int | None = None
     """Then, the most bytes that it may come to."""
     is_optimised: bool = False

@@ -4,7 +4,7 @@ Routes, the OpenAPI spec, the CLI, the client's methods and the reference page d
 """
 
 from teleflop.errors import NotFound, nearest, quoted
-from teleflop.ops import bigint, fft, floats, modular, random, solvers
+from teleflop.ops import bigint, fft, floats, modular, random, solvers, sparse
 from teleflop.ops.arrays import creation, elementwise, indexing, reductions, shaping, views
 from teleflop.ops.blas import gemm, level1, level3, products, updates
 from teleflop.ops.op import Op, Signature
@@ -17,6 +17,7 @@ _MODULES = {
     "BLAS level 2": [products, updates],
     "BLAS level 3": [gemm, level3],
     "Solvers": [solvers],
+    "Sparse matrices": [sparse],
     "FFT": [fft],
     "Random numbers": [random],
     "Floating point": [floats],

@@ -43,6 +43,8 @@ class Signature:
     None leaves one out."""
     scratch: int = 0
     """Bytes that the op needs besides its operands and outputs."""
+    may_grow: bool = False
+    """Whether the outputs' sizes are guesses, so that a worker must hold them to the limit."""
 
 
 class Fields(BaseModel):

@@ -84,6 +84,8 @@ VARIANTS = {
     "arrays/sequential.cu": variants("DTYPE LANES", "float16 1", "float64 32"),
     "arrays/exact.cu": variants("DTYPE", "float16", "float64"),
     "arrays/take.cu": variants("DTYPE INDEX", "complex128 int8", "float16 uint64"),
+    "sparse/diagonal.cu": variants("DTYPE INDEX", "int8 int32", "complex128 int64"),
+    "sparse/short_rows.cu": variants("DTYPE INDEX BATCH", "float32 int32 5", "complex128 int64 5"),
     "bigint/clear.cu": [{}],
     "bigint/inner.cu": [{}],
     "bigint/linear.cu": RADICES,

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +16,8 @@ class DeviceCsr:
     indices: Any
     indptr: Any
     derived: dict[Any, Any] = field(default_factory=dict)
-    """What a backend has worked out about it, and keeps for as long as it lives."""
+    """What a backend has worked out about it, and keeps for as long as it lives. Each has a
+    `footprint`."""
 
     @property
     def dtype(self) -> np.dtype[Any]:
@@ -28,3 +30,26 @@ class DeviceCsr:
     @property
     def nbytes(self) -> int:
         return int(self.data.nbytes + self.indices.nbytes + self.indptr.nbytes)
+
+    @property
+    def footprint(self) -> int:
+        """With what is derived from it."""
+        return self.nbytes + sum(each.footprint for each in self.derived.values())
+
+
+class BadPivot(Exception):
+    """An incomplete factorisation broke down. `row` counts from 0.
+
+    It is the first without a diagonal entry, whose `pivot` is 0. Failing that, it is the first
+    whose pivot is 0, not finite or, under ic0, negative.
+    """
+
+    def __init__(self, row: int, pivot: complex) -> None:
+        super().__init__(row, pivot)
+        self.row, self.pivot = row, pivot
+
+
+def check_pivots(pivots: NDArray[Any], *, definite: bool) -> None:
+    is_bad = ~np.isfinite(pivots) | (pivots.real <= 0 if definite else pivots == 0)
+    if is_bad.any():
+        raise BadPivot(row := int(is_bad.argmax()), pivots[row].item())

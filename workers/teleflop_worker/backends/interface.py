@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from teleflop.arrays import BigInts, DType, Spec
 from teleflop.graph.fusion import Fusion
 from teleflop.jobs import Device
+from teleflop_worker.backends.csr import DeviceCsr
 from teleflop_worker.backends.curand import Curand, Sampler
 from teleflop_worker.backends.lines import Lines
 from teleflop_worker.backends.random_source import RandomSource
@@ -132,6 +133,38 @@ class Fourier(Protocol):
         """
 
 
+class Sparse(Protocol):
+    """Sparse matrices. Operands have one dtype and are left as they are, and results are new.
+
+    Each gives the same bits on every run. Only those that say so can be recorded.
+    """
+
+    def product(self, a: DeviceCsr, x: Array, trans: Flag = Flag.NO_TRANS) -> Array:
+        """op(a) @ x, contiguous, for a dense vector or matrix with any strides.
+
+        The first for each `a` and `trans` prepares `a`, and waits. Later ones can be recorded, in
+        a conditional node too. A transposed one keeps a transposed copy in `a.derived`.
+        """
+
+    def multiply(self, a: DeviceCsr, b: DeviceCsr) -> DeviceCsr:
+        """a @ b, of matrices that have entries and 32-bit indices. Zeros may be stored."""
+
+    def transpose(self, a: DeviceCsr, trans: Flag = Flag.TRANS) -> DeviceCsr: ...
+
+    def diagonal(self, a: DeviceCsr) -> Array:
+        """With 0 where there is no entry. This can be recorded."""
+
+    def ilu0(self, a: DeviceCsr, *, definite: bool = False) -> Callable[[Array], Array]:
+        """Factor a square matrix as L U within its own pattern, and wait. Raises BadPivot.
+
+        The function gives U^-1 L^-1 x for a contiguous vector, and can be recorded. It holds the
+        factors, which take as much memory as `a`, and as much again for the library.
+
+        `definite` makes it ic0: the pivots must be positive, and for a Hermitian matrix L U is
+        then the incomplete Cholesky product L D L^H. Stored zeros are no part of its pattern.
+        """
+
+
 class Integers(Protocol):
     """Big integers, in a form of the backend's own, with the meanings that Python gives them."""
 
@@ -218,6 +251,7 @@ class Backend(ABC):
     blas: Blas
     lapack: Lapack
     fft: Fourier
+    sparse: Sparse
     arrays: Arrays
     curand: Curand
     recorder: Recorder | None = None

@@ -9,9 +9,10 @@ view of an operand. The one exception is an update that the plan marks `in_place
 from collections.abc import Callable
 from typing import Any
 
+from teleflop.arrays import SPARSE
 from teleflop.graph import Node
 from teleflop.ops import CATALOGUE
-from teleflop_worker.ops import bigint, fft, floats, modular, random
+from teleflop_worker.ops import bigint, fft, floats, modular, random, sparse
 from teleflop_worker.ops.arrays import (
     casts,
     creation,
@@ -33,7 +34,7 @@ from teleflop_worker.ops.solvers import (
 _MODULES = (
     *(level1, products, updates, gemm, matmul, level3),
     *(elimination, positive_definite, factorisations, eigenvalues, least_squares),
-    *(fft, random, floats, bigint, modular),
+    *(sparse, fft, random, floats, bigint, modular),
     *(elementwise, reductions, casts, shaping, views, indexing, creation),
 )
 
@@ -44,7 +45,7 @@ IMPLEMENTATIONS: dict[str, Callable[..., Any]] = {
     if name in CATALOGUE and callable(function)
 }
 
-_WAITING = {"sort", "argsort", "scatter", "rotg", "rotmg"}
+_WAITING = {"sort", "argsort", "scatter", "rotg", "rotmg", "sparse_to_dense"}
 
 
 def waits(node: Node) -> bool:
@@ -52,4 +53,5 @@ def waits(node: Node) -> bool:
     if node.op not in CATALOGUE:
         return False
     is_sorted = node.options.get("method") == "sorted"
-    return CATALOGUE[node.op].can_fail or node.op in _WAITING or is_sorted
+    is_sparse = any(spec.kind is SPARSE for spec in node.outputs.values())
+    return CATALOGUE[node.op].can_fail or node.op in _WAITING or is_sorted or is_sparse

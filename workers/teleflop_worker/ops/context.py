@@ -72,6 +72,8 @@ class Context:
         self.frames: tuple[Frame, ...] = ()
         """From the outermost."""
         self.checkpoints: Checkpointer | None = None
+        self.growth_limit: int | None = None
+        """The plan's."""
         self._flags: dict[str, tuple[Array, Callable[[NDArray[Any]], None]]] = {}
 
     def progress(self, fraction: float | None = None) -> None:

@@ -38,6 +38,7 @@ class BoundPlan:
 
         `resumed` are the loops that were under way, if the context is that of a checkpoint.
         """
+        context.growth_limit = self.plan.growth_limit
         count, first = len(self._calls), position_of(resumed[0], self._calls) if resumed else 0
         context.step_share = 1 / (count or 1)
         for index, call in enumerate(self._calls[first:], first):

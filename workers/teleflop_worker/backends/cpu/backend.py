@@ -21,6 +21,7 @@ from teleflop_worker.backends.cpu.blas import ScipyBlas
 from teleflop_worker.backends.cpu.curand import HostCurand
 from teleflop_worker.backends.cpu.fft import ScipyFourier
 from teleflop_worker.backends.cpu.lapack import ScipyLapack
+from teleflop_worker.backends.cpu.sparse import ScipySparse
 from teleflop_worker.backends.cpu.streams import draw_streams
 from teleflop_worker.backends.cpu.tiles import TILE, cuts
 from teleflop_worker.backends.curand import Sampler
@@ -42,6 +43,7 @@ class CpuBackend(Backend):
         self.blas = ScipyBlas()
         self.lapack = ScipyLapack()
         self.fft: ScipyFourier = ScipyFourier()
+        self.sparse = ScipySparse()
         self.arrays = NumpyArrays()
         self.curand = HostCurand()
 

@@ -13,6 +13,8 @@ _LIBRARIES = {
     "cuSOLVERError": ("cuSOLVER", 2),
     "CUSOLVERError": ("cuSOLVER", 2),
     "LinAlgError": ("cuSOLVER", None),
+    "cuSPARSEError": ("cuSPARSE", 2),
+    "CuSparseError": ("cuSPARSE", 2),
     "cuFFTError": ("cuFFT", 2),
     "CUDARuntimeError": ("CUDA", 2),
     "CUDADriverError": ("CUDA", 2),
