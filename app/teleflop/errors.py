@@ -81,7 +81,7 @@ class NotInvertible(TeleflopError, code="not_invertible", status=422):
 
 
 class Overflow(TeleflopError, code="overflow", status=422):
-    """An integer result, or a factor of a matrix, does not fit its dtype."""
+    """An integer result, or a factor or a function of a matrix, does not fit its dtype."""
 
 
 class InexactCast(TeleflopError, code="inexact_cast", status=422):

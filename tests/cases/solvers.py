@@ -290,3 +290,22 @@ def lstsq(name, dtype, rng):
     yield case((a * units).astype(dtype), b, x / units, 3, units)
     nearly = np.array([[1, 1 + 2**-10], [1, 1 - 2**-10]], dtype)
     yield Case({"a": nearly, "b": [2, 2], "rcond": 0.01}, {"rank": 1})
+
+
+@cases("expm")
+def expm(name, dtype, rng):
+    def taylor(a):
+        """In extended precision, of a / 64."""
+        term = total = wide(np.broadcast_to(np.eye(a.shape[-1]), a.shape))
+        for k in range(1, 16):
+            term = term @ wide(a) / (64 * k)
+            total = total + term
+        return np.linalg.matrix_power(total, 64)
+
+    shapes = [(0, 0), (1, 1), (2, 2), (17, 17), *(x for x in square_stacks() if x[-1] < 70)]
+    for shape, size, order in product(shapes, (0.003, 0.1, 0.4, 1, 8), "CF"):
+        a = sample(rng, shape, dtype, order) * (size / (shape[-1] + 1) ** 0.5)
+        yield Case({"a": a}, taylor(a), 8 + 8 * size)
+    full = 2 * sample(rng, (5, 5), dtype)
+    mixed = np.array([0 * full, np.triu(full), full / 1000, np.tril(full), full])
+    yield Case({"a": mixed}, taylor(mixed), 64)

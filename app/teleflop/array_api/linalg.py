@@ -15,7 +15,7 @@ _NUMPYS = """
 _members = {name: getattr(_numpy.linalg, name) for name in _NUMPYS.split()}
 globals().update(_members)
 
-__all__ = ["cholesky", "eig", "eigvals", "inv", "pinv", "solve", *_members]
+__all__ = ["cholesky", "eig", "eigvals", "expm", "inv", "pinv", "solve", *_members]
 
 
 def cholesky(x: Array, /, *, upper: bool = False) -> Array:
@@ -38,6 +38,11 @@ def eig(x: Array, /) -> _linalg.EigResult:
 
 def eigvals(x: Array, /) -> Array:
     return _linalg.complex_eigvals(x)
+
+
+def expm(x: Array, /) -> Array:
+    """The matrix exponential, as in scipy.linalg. The standard does not have it."""
+    return _linalg.expm(x)
 
 
 def pinv(x: Array, /, *, rtol: float | Array | None = None) -> Any:

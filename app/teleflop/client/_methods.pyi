@@ -905,6 +905,19 @@ class ClientOps(OpMethods):
         Gives a named tuple: values, vectors.
         """
 
+    def expm(
+        self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> NDArray[Any]:
+        """The matrix exponential, I + a + a @ a / 2 + ..., by scaling and squaring.
+
+        It is worked out in double precision. One that does not fit the dtype fails with
+        overflow.
+
+        a: Shape [..., n, n]. The leading axes are a batch.
+        """
+
     def sparse_matmul(
         self, *, a: Operand, b: Operand, trans: Literal['none', 'transpose', 'conjugate'] = 'none',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
@@ -2375,6 +2388,17 @@ class PipelineOps(OpMethods):
         a: Shape [..., n, n]. The leading axes are a batch.
 
         Gives a named tuple: values, vectors.
+        """
+
+    def expm(
+        self, *, a: Operand,
+    ) -> Lazy:
+        """The matrix exponential, I + a + a @ a / 2 + ..., by scaling and squaring.
+
+        It is worked out in double precision. One that does not fit the dtype fails with
+        overflow.
+
+        a: Shape [..., n, n]. The leading axes are a batch.
         """
 
     def sparse_matmul(

@@ -8,9 +8,8 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, cast
 
 from teleflop.arrays import DType
-from teleflop.errors import nearest
 from teleflop.jobs import Device, Priority
-from teleflop.ops import CATALOGUE, Op
+from teleflop.ops import CATALOGUE, Op, nearest_op
 from teleflop.ops.manual import Kind, Parameter, parameters
 
 JOB_OPTIONS = {
@@ -50,7 +49,7 @@ class OpMethods:
 
         def __getattr__(self, name: str) -> Any:
             kind = type(self).__name__
-            raise AttributeError(f"{kind} has no op {name!r}. {nearest(name, CATALOGUE)}")
+            raise AttributeError(f"{kind} has no op {name!r}. {nearest_op(name)}")
 
 
 class _LazyMethod:

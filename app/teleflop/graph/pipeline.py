@@ -8,10 +8,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field
 
-from teleflop.errors import InvalidRequest, TeleflopError, TooLarge, nearest, quoted
+from teleflop.errors import InvalidRequest, TeleflopError, TooLarge, quoted
 from teleflop.formats.numerals import read_number
 from teleflop.jobs import ARRAY_PREFIX
-from teleflop.ops import CATALOGUE, Op, Operand
+from teleflop.ops import CATALOGUE, Op, Operand, nearest_op
 from teleflop.ops.op import Fields, Int
 
 MAX_NESTING = 4
@@ -141,7 +141,7 @@ def _parse_step(step: dict[str, Any], path: str, tally: Iterator[int], limit: in
     names = [name for name, value in step.items() if name != "id" and value is not None]
     for name in names:
         if name != "repeat" and name not in CATALOGUE:
-            advice = nearest(name, ["repeat", *CATALOGUE])
+            advice = nearest_op(name, "repeat")
             raise InvalidRequest(
                 f"There is no op {quoted(name)}. {advice}", field=ascii(name)[1:-1][:100]
             )

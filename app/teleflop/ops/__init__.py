@@ -10,7 +10,7 @@ from teleflop.ops.blas import gemm, level1, level3, products, updates
 from teleflop.ops.op import Op, Signature
 from teleflop.ops.operand import Operand
 
-__all__ = ["CATALOGUE", "FAMILIES", "Op", "Operand", "Signature", "find"]
+__all__ = ["CATALOGUE", "FAMILIES", "Op", "Operand", "Signature", "find", "nearest_op"]
 
 _MODULES = {
     "BLAS level 1": [level1],
@@ -43,4 +43,11 @@ def find(name: str) -> type[Op]:
     try:
         return CATALOGUE[name]
     except KeyError:
-        raise NotFound(f"There is no op {quoted(name)}. {nearest(name, CATALOGUE)}") from None
+        raise NotFound(f"There is no op {quoted(name)}. {nearest_op(name)}") from None
+
+
+def nearest_op(name: str, *others: str) -> str:
+    """As `nearest`. But eigh would take any matrix and answer for another, so an op for Hermitian
+    matrices is offered only for a name that has its h."""
+    fitting = (key for key, op in CATALOGUE.items() if "h" in name.lower() or not op.is_hermitian)
+    return nearest(name, [*others, *fitting])

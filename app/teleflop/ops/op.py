@@ -147,6 +147,8 @@ class Op(Fields):
     """Whether even a pure step may fail on its values, and so runs if nothing reads it."""
     draws: ClassVar[bool] = False
     """Whether it draws random numbers, and so must run in every pass of a loop."""
+    is_hermitian: ClassVar[bool] = False
+    """Whether it is the twin, for Hermitian matrices, of an op with nearly the same name."""
     example: ClassVar[dict[str, Any]]
     """A request..."""
     answer: ClassVar[dict[str, Any]]

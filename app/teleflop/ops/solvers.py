@@ -308,7 +308,6 @@ class Svdvals(Orthogonal):
 
 class Eigenproblem(OfSquare):
     pure = True
-    is_hermitian: ClassVar[bool] = False
 
     def check(self) -> Signature:
         square(self.a, batched=True)
@@ -355,3 +354,15 @@ class Eig(Eigvals):
     name = "eig"
     outputs = ("values", "vectors")
     answer = {"values": [1j, -1j]}
+
+
+class Expm(OfSquare):
+    """The matrix exponential, I + a + a @ a / 2 + ..., by scaling and squaring.
+
+    It is worked out in double precision. One that does not fit the dtype fails with overflow.
+    """
+
+    name = "expm"
+    pure = True
+    copies = (12, 0)
+    example, answer = {"a": [[0, 2], [0, 0]]}, {"result": [[1, 2], [0, 1]]}

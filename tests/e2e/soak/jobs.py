@@ -187,6 +187,12 @@ def general_eigenproblems(op, data):
     return Job({"a": a}, 100 * math.sqrt(n), comparable)
 
 
+@makes("expm")
+def exponential(op, data):
+    batch, n = data.pick(((), data.side // 2), ((data.size // 256,), 8))
+    return Job({"a": data(*batch, n, n) * (data.pick(0.1, 8) / math.sqrt(n))}, 400)
+
+
 @makes("fft ifft rfft irfft convolve")
 def fourier(op, data):
     shape, axes = data.pick(

@@ -118,6 +118,7 @@ def jobs(n):
             for name in ("lu", "inv", "slogdet", "cholesky", "qr", "svd", "svdvals", "eigh")
         },
         "eigvalsh": op("eigvalsh", a=square),
+        "expm": op("expm", a=f32(n, n, scale=20 / n)),
         "eig": op("eig", a=f64(n // 2, n // 2)),
         **{
             f"{name}, second try": op(name, a=square._replace(dtype="float32"))

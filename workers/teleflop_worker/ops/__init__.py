@@ -26,6 +26,7 @@ from teleflop_worker.ops.blas import gemm, level1, level3, matmul, products, upd
 from teleflop_worker.ops.solvers import (
     eigenvalues,
     elimination,
+    exponential,
     factorisations,
     least_squares,
     positive_definite,
@@ -33,7 +34,7 @@ from teleflop_worker.ops.solvers import (
 
 _MODULES = (
     *(level1, products, updates, gemm, matmul, level3),
-    *(elimination, positive_definite, factorisations, eigenvalues, least_squares),
+    *(elimination, positive_definite, factorisations, eigenvalues, least_squares, exponential),
     *(sparse, fft, random, floats, bigint, modular),
     *(elementwise, reductions, casts, shaping, views, indexing, creation),
 )

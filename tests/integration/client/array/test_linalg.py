@@ -152,3 +152,16 @@ def test_a_singular_matrix_has_no_determinant_and_an_infinite_condition(client):
 )
 def test_what_numpy_refuses_is_refused_on_its_line(client, function):
     refuse_alike(client, function, np.array([[1.0, 2], [2, 4]]))
+
+
+def test_expm_runs_on_an_array(client):
+    turn = xp.linalg.expm(client.asarray([[0, 1], [-1, 0]]))
+    np.testing.assert_allclose(turn.numpy(), [[np.cos(1), np.sin(1)], [-np.sin(1), np.cos(1)]])
+
+
+@pytest.mark.parametrize("name", ["eigs", "eigen", "Eig", "eigv", "eigenvalues", "eigvalss"])
+def test_no_hint_leads_from_a_general_eigenproblem_to_a_hermitian_one(client, name):
+    with pytest.raises(AttributeError, match=r"Did you mean 'eig(vals)?'"):
+        getattr(client, name)
+    with pytest.raises(AttributeError, match="Did you mean 'eigvalsh'"):
+        _ = client.eigvalh

@@ -149,6 +149,10 @@ def eigvals(a: Array) -> Array:
     return values.real if _are_real(a, values) else values
 
 
+def expm(a: Array) -> Array:
+    return apply("expm", a=_square(a))
+
+
 @implements(np.linalg.lstsq)
 def lstsq(a: Any, b: Any, rcond: float | None = None) -> tuple[Any, ...]:
     """By the SVD, in double precision. The op `lstsq` scales the columns, and so may find a
