@@ -3,6 +3,7 @@ from itertools import product
 import numpy as np
 
 from cases import Case, cases, sample, wide
+from cases.bigint import picked
 
 SHAPES_AND_AXES = [
     ((), None),
@@ -45,6 +46,9 @@ def floating(dtype):
 
 @cases("elementwise")
 def expressions(name, dtype, rng):
+    if dtype == "bigint":
+        yield from picked(name)
+        return
     shapes = [
         ((), ()),
         ((1500,), ()),
@@ -112,6 +116,9 @@ def casts(name, dtype, rng):
 
 @cases("reshape", "transpose", "slice", "take", "concatenate", "pad", "frame", "view", "assign")
 def rearrangements(name, dtype, rng):
+    if dtype == "bigint":
+        yield from picked(name)
+        return
     for order in "CF":
         x = values(rng, (4, 5, 6), dtype, order)
         for fields, expected in globals()[f"_{name}"](x):

@@ -14,6 +14,8 @@ PAIRWISE = {
     "bigint_add": operator.add,
     "bigint_sub": operator.sub,
     "bigint_and": operator.and_,
+    "bigint_or": operator.or_,
+    "bigint_xor": operator.xor,
     "bigint_compare": lambda a, b: (a > b) - (a < b),
 }
 
@@ -63,6 +65,41 @@ def bigint_shift(name, dtype, rng):
     yield Case({"a": 1 - 2**64, "bits": -1}, -(2**63))
     yield Case({"a": [-long, long], "bits": -(2**53)}, [-1, 0])
     yield Case({"a": [], "bits": 5}, [])
+
+
+@cases("bigint_bit_length")
+def bit_length(name, dtype, rng):
+    edges = [sign * 2**k + step for k in (0, 32, 64, 9999) for sign in (1, -1) for step in (-1, 0)]
+    for a in (edges, [], -5, np.array([-(2**63), 255])):
+        yield Case({"a": a}, each(int.bit_length, a), dtype="int64")
+
+
+def typed(values):
+    """Without a dtype, an array operation would not take them as big integers."""
+    text = list(map(hex, np.ravel(np.array(values, object))))
+    return {"dtype": "bigint", "shape": list(np.shape(values)), "text": text}
+
+
+def picked(name):
+    """The cases of an array operation on big integers."""
+    draw = random.Random(3).getrandbits
+    for x in ([5, -draw(200), 0, draw(64), -1], [-draw(2**18), *range(-40, 40), draw(5000)]):
+        values, mask = np.array(x, object), np.arange(len(x)) % 3 == 0
+        if name == "slice":
+            for start, stop, step in ((None, None, 2), (1, -1, 1), (None, None, -3), (3, 1, 1)):
+                fields = {"x": typed(x), "start": start, "stop": stop, "step": step}
+                yield Case(fields, x[start:stop:step])
+        elif name == "take":
+            for indices in ([0, -1, 0, 2], -2, np.array([4, 0], np.uint8), np.zeros(0, np.int64)):
+                yield Case({"x": typed(x), "indices": indices}, values[indices])
+        elif name == "concatenate":
+            arrays = [[7, -(3**99)], typed(x), typed([]), np.array([-1], np.int8), typed(x)]
+            yield Case({"arrays": arrays}, [7, -(3**99), *x, -1, *x])
+        else:
+            for c, a, b in ((mask, x, x[::-1]), (mask.tolist(), -(3**99), x), (x, 1, 0), (0, x, 7)):
+                args = {"c": typed(c) if c is x else c, "a": typed(a), "b": b}
+                expected = each(lambda c, a, b: a if c else b, c, a, b)
+                yield Case({"expr": "where(c, a, b)", "args": args}, expected)
 
 
 @cases("poly_mul")

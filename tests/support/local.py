@@ -122,6 +122,8 @@ def as_planned(array, spec):
     if isinstance(array, BigInts):
         assert spec.dtype is DType.BIGINT
         assert array.bits() <= spec.bits
+        total = sum(number.bit_length() for number in array.numbers())
+        assert spec.total_bits is None or total <= spec.total_bits
         return np.array([int(number) for number in array.numbers()], object).reshape(array.shape)
     assert DType.of(array.dtype) is spec.dtype
     return array

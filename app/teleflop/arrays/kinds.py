@@ -46,6 +46,17 @@ class Spec:
     """Whether it is stored in radix 10. That is known only of a job's inputs."""
     nnz: int | None = None
     """Only a sparse matrix has it: the most entries that it stores."""
+    total_bits: int | None = None
+    """Only a batch of very unequal big integers has it: the most bits that they have together."""
+
+    @classmethod
+    def of_integers(
+        cls, shape: Shape, bits: int, total_bits: int, *, is_decimal: bool = False
+    ) -> "Spec":
+        """A total that says little is dropped, so that like batches share their plans."""
+        bits = min(bits, total_bits) if 0 not in shape else bits
+        is_telling = 2 * total_bits < math.prod(shape) * bits
+        return cls(DType.BIGINT, shape, bits, is_decimal, None, total_bits if is_telling else None)
 
     @property
     def kind(self) -> "Kind":
@@ -64,7 +75,7 @@ class Spec:
     @property
     def footprint(self) -> int:
         """The most memory that it takes on a device."""
-        return self.nbytes + self.size * self.kind.overhead
+        return self.kind.padded_bytes(self) + self.size * self.kind.overhead
 
 
 @dataclass(frozen=True)
@@ -85,7 +96,7 @@ class Layout:
 
     @property
     def spec(self) -> Spec:
-        return Spec(self.dtype, self.shape, self.bits, self.radix == 10, self.nnz)
+        return self.kind.spec(self)
 
     @property
     def buffers(self) -> dict[str, slice]:
@@ -176,6 +187,13 @@ class Kind(ABC):
         copied, and then checked.
         """
 
+    def spec(self, layout: Layout) -> Spec:
+        return Spec(layout.dtype, layout.shape, nnz=layout.nnz)
+
+    def padded_bytes(self, spec: Spec) -> int:
+        """The most bytes that the elements of such a value come to on a device."""
+        return self.nbytes(spec)
+
     def raw_bytes(self, layout: Layout) -> int:
         """The length of its download in the format `raw`."""
         return layout.nbytes
@@ -227,9 +245,22 @@ class _BigIntegers(Kind):
     name, host_type = "big integers", BigInts
     fields: ClassVar = {"radix": int, "bits": int}
     overhead = 80  # On a CPU each is a Python object, with an allocation of GMP's behind it.
+    free_padding = 2**20
+    """A GPU pads a batch to twice its bytes and this many more, before it cuts it into groups."""
 
     def nbytes(self, spec: Spec) -> int:
-        return spec.size * 8 * (-(-(spec.bits or 0) // 64) + 1)
+        if spec.total_bits is None:
+            return _rectangle_bytes(spec)
+        return min(_rectangle_bytes(spec), 8 * (spec.total_bits // 64 + 2 * spec.size))
+
+    def padded_bytes(self, spec: Spec) -> int:
+        return min(_rectangle_bytes(spec), 2 * self.nbytes(spec) + self.free_padding)
+
+    def spec(self, layout: Layout) -> Spec:
+        count, is_decimal = math.prod(layout.shape), layout.radix == 10
+        magnitudes = layout.nbytes - 8 * count
+        total = _decimal_bits(magnitudes) + count if is_decimal else 8 * magnitudes
+        return Spec.of_integers(layout.shape, layout.bits or 0, total, is_decimal=is_decimal)
 
     def buffers(self, layout: Layout) -> dict[str, slice]:
         split = layout.nbytes - 8 * math.prod(layout.shape)
@@ -259,7 +290,7 @@ class _BigIntegers(Kind):
             )
         if odd:
             raise InvalidRequest(f"{nbytes} bytes are not a whole number of 64-bit words.")
-        most = 64 * units if radix == 2 else -(-units * 3_321_928_095 // 10**9)  # log2(10), or more
+        most = 64 * units if radix == 2 else _decimal_bits(units)
         bits = min(most, _count(fields, "bits", most))
         return Layout(dtype, shape, nbytes, radix=2 if radix == 2 else 10, bits=bits)
 
@@ -377,6 +408,15 @@ def check_shape(shape: Sequence[int], dtype: DType | None = None) -> Shape:
     if dtype:
         kind_of(dtype).check_shape(shape)
     return tuple(map(int, shape))
+
+
+def _rectangle_bytes(spec: Spec) -> int:
+    """Of big integers that are all as long as the longest."""
+    return spec.size * 8 * (-(-(spec.bits or 0) // 64) + 1)
+
+
+def _decimal_bits(digits: int) -> int:
+    return -(-digits * 3_321_928_095 // 10**9)  # log2(10), or more
 
 
 def _count(fields: Mapping[str, Any], name: str, default: int | None = None) -> int:

@@ -1272,6 +1272,38 @@ class ClientOps(OpMethods):
         b: The same. One number is paired with each of a batch.
         """
 
+    def bigint_or(
+        self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> Any:
+        """The bitwise a | b, with Python's meaning for negative numbers.
+
+        a: One number, or a batch of shape [n].
+        b: The same. One number is paired with each of a batch.
+        """
+
+    def bigint_xor(
+        self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> Any:
+        """The bitwise a ^ b, with Python's meaning for negative numbers. A b of -1 gives ~a.
+
+        a: One number, or a batch of shape [n].
+        b: The same. One number is paired with each of a batch.
+        """
+
+    def bigint_bit_length(
+        self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> Any:
+        """The bits of |a| without leading zeros, as int64: Python's a.bit_length().
+
+        a: One number, or a batch of shape [n].
+        """
+
     def bigint_compare(
         self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
@@ -1371,7 +1403,7 @@ class ClientOps(OpMethods):
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
         ttl: int | None = None,
-    ) -> NDArray[Any]:
+    ) -> Any:
         """An expression of arrays, element by element, with NumPy's broadcasting and promotion.
 
         It has numbers, `pi`, `+ - * / // % **`, comparisons, `& | ~`, and the functions below,
@@ -1389,6 +1421,8 @@ class ClientOps(OpMethods):
         left_shift, right_shift, cbrt, arctan2, hypot, logaddexp, copysign, nextafter, ldexp,
         complex, erf, ndtr, ndtri, erfc, erfcx, erfinv, erfcinv, log_ndtr, expit, logit, gamma,
         gammaln, digamma, i0, i1, j0, j1, y0, y1, xlogy.
+
+        Big integers take only `where(condition, a, b)`, with three names.
 
         args: The arrays and numbers that the names in expr stand for.
         """
@@ -1595,7 +1629,7 @@ class ClientOps(OpMethods):
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
         ttl: int | None = None,
-    ) -> NDArray[Any]:
+    ) -> Any:
         """x[start:stop:step] along one axis, as in Python."""
 
     def take(
@@ -1603,7 +1637,7 @@ class ClientOps(OpMethods):
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
         ttl: int | None = None,
-    ) -> NDArray[Any]:
+    ) -> Any:
         """The elements at these indices along one axis. The axes of indices take its place.
 
         indices: Integers. A negative one counts from the end, and one out of range fails the
@@ -1615,8 +1649,10 @@ class ClientOps(OpMethods):
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
         ttl: int | None = None,
-    ) -> NDArray[Any]:
+    ) -> Any:
         """Arrays joined along one of their axes. Their dtypes promote as in NumPy.
+
+        Integers that are joined to big integers become big integers.
 
         arrays: Their shapes agree on every other axis.
         """
@@ -2697,6 +2733,32 @@ class PipelineOps(OpMethods):
         b: The same. One number is paired with each of a batch.
         """
 
+    def bigint_or(
+        self, *, a: Operand, b: Operand,
+    ) -> Lazy:
+        """The bitwise a | b, with Python's meaning for negative numbers.
+
+        a: One number, or a batch of shape [n].
+        b: The same. One number is paired with each of a batch.
+        """
+
+    def bigint_xor(
+        self, *, a: Operand, b: Operand,
+    ) -> Lazy:
+        """The bitwise a ^ b, with Python's meaning for negative numbers. A b of -1 gives ~a.
+
+        a: One number, or a batch of shape [n].
+        b: The same. One number is paired with each of a batch.
+        """
+
+    def bigint_bit_length(
+        self, *, a: Operand,
+    ) -> Lazy:
+        """The bits of |a| without leading zeros, as int64: Python's a.bit_length().
+
+        a: One number, or a batch of shape [n].
+        """
+
     def bigint_compare(
         self, *, a: Operand, b: Operand,
     ) -> Lazy:
@@ -2795,6 +2857,8 @@ class PipelineOps(OpMethods):
         left_shift, right_shift, cbrt, arctan2, hypot, logaddexp, copysign, nextafter, ldexp,
         complex, erf, ndtr, ndtri, erfc, erfcx, erfinv, erfcinv, log_ndtr, expit, logit, gamma,
         gammaln, digamma, i0, i1, j0, j1, y0, y1, xlogy.
+
+        Big integers take only `where(condition, a, b)`, with three names.
 
         args: The arrays and numbers that the names in expr stand for.
         """
@@ -2967,6 +3031,8 @@ class PipelineOps(OpMethods):
         self, *, arrays: Sequence[Operand], axis: SupportsIndex = 0,
     ) -> Lazy:
         """Arrays joined along one of their axes. Their dtypes promote as in NumPy.
+
+        Integers that are joined to big integers become big integers.
 
         arrays: Their shapes agree on every other axis.
         """

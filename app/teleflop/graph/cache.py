@@ -152,7 +152,10 @@ class _Structure:
     def __init__(self, pipeline: Pipeline, stored: Mapping[str, Spec], optimize: bool) -> None:
         self.parameters: list[_Parameter] = []
         self._positions = {ref: index for index, ref in enumerate(stored)}
-        specs = [(x.dtype.value, x.shape, x.bits, x.is_decimal, x.nnz) for x in stored.values()]
+        specs = [
+            (x.dtype.value, x.shape, x.bits, x.total_bits, x.is_decimal, x.nnz)
+            for x in stored.values()
+        ]
         # Unlike a tuple, these bytes tell 1 from 1.0 and True, and 0.0 from -0.0.
         self.key = marshal.dumps(
             (self._steps(pipeline.steps), pipeline.outputs, specs, optimize), 2

@@ -139,7 +139,10 @@ class _Builder:
         dtypes = self._state_dtypes(repeat, scope, path, state)
         start = {name: Argument(self._value(state[name], d), d) for name, d in dtypes.items()}
         outputs = {name: self.specs[argument.value] for name, argument in start.items()}
-        changing = {n: replace(state[n], dtype=s.dtype, bits=s.bits) for n, s in outputs.items()}
+        changing = {
+            n: replace(state[n], dtype=s.dtype, bits=s.bits, total_bits=s.total_bits)
+            for n, s in outputs.items()
+        }
         fixed = {name: operand for name, operand in weak.items() if name not in fields.next}
         nodes, inside, following = self._body(
             repeat, self._inside(scope, path, changing, fixed), path
@@ -149,8 +152,8 @@ class _Builder:
         for name, operand in following.items():
             _require_same(name, outputs[name], operand)
             after[name] = Argument(self._value(operand, dtypes[name]), dtypes[name])
-            if (self.specs[after[name].value].bits or 0) > (outputs[name].bits or 0):
-                self.may_grow, outputs[name] = True, self.specs[after[name].value]
+            if (either := _covering(outputs[name], self.specs[after[name].value])) != outputs[name]:
+                self.may_grow, outputs[name] = True, either
         outputs["iterations"] = Spec(DType.INT64, ())
         collect = {ref: self._collected(ref, inside) for ref in fields.collect}
         for ref, argument in collect.items():
@@ -202,7 +205,11 @@ class _Builder:
         self, scope: Scope, path: str, typed: dict[str, Operand], weak: dict[str, Operand]
     ) -> Scope:
         """The scope in which a loop's state and its index can be named."""
-        specs = {name: Spec(x.dtype, x.shape, x.bits) for name, x in typed.items() if x.dtype}
+        specs = {
+            name: Spec(x.dtype, x.shape, x.bits, total_bits=x.total_bits)
+            for name, x in typed.items()
+            if x.dtype
+        }
         specs["index"] = Spec(DType.INT64, ())
         self.specs.update({path + name: spec for name, spec in specs.items()})
         return scope.new_child({**{name: path + name for name in specs}, **weak})
@@ -299,6 +306,14 @@ def _require_same(name: str, spec: Spec, following: Operand) -> None:
             f"{list(following.shape)}.",
             field=following.name,
         )
+
+
+def _covering(a: Spec, b: Spec) -> Spec:
+    """A spec that holds for the values of both, which have one dtype and shape."""
+    if a.bits is None or b.bits is None:
+        return a
+    total = max(x.size * (x.bits or 0) if x.total_bits is None else x.total_bits for x in (a, b))
+    return Spec.of_integers(a.shape, max(a.bits, b.bits), total, is_decimal=a.is_decimal)
 
 
 def _natural_dtype(weak: Operand) -> DType:

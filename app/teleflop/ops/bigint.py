@@ -1,6 +1,8 @@
 """Exact arithmetic on signed integers of any length, and the transform beneath it."""
 
-from teleflop.arrays import DType, Shape, Spec
+import math
+
+from teleflop.arrays import BIG_INTEGERS, DType, Shape, Spec
 from teleflop.errors import InvalidRequest, ShapeMismatch, TooLarge
 from teleflop.ops.checks import (
     bits_of,
@@ -51,8 +53,22 @@ def _bits(operand: Operand) -> int:
     return bits
 
 
-def _numbers(shape: Shape, bits: int) -> Spec:
-    return Spec(DType.BIGINT, shape, bits)
+def total_bits(operand: Operand, shape: Shape) -> int:
+    """The most bits that its numbers have together, once it is broadcast to `shape`."""
+    if operand.total_bits is not None and operand.shape == shape:
+        return operand.total_bits
+    if operand.inline and operand.inline.values.dtype.kind == "O" and operand.shape == shape:
+        numbers = operand.inline.values.flat
+        return sum(n.bit_length() if isinstance(n, int) else bits_of(operand) for n in numbers)
+    return math.prod(shape) * bits_of(operand)
+
+
+def _numbers(shape: Shape, bits: int, *within: Operand, extra: int = 0) -> Spec:
+    """None is longer than `bits`, nor by more than `extra` than its row of `within` together."""
+    if not within:
+        return Spec(DType.BIGINT, shape, bits)
+    total = sum(total_bits(operand, shape) for operand in within) + math.prod(shape) * extra
+    return Spec.of_integers(shape, bits, total)
 
 
 def product_bytes(product: Spec) -> int:
@@ -60,17 +76,26 @@ def product_bytes(product: Spec) -> int:
     each = 16 * Spec(DType.BIGINT, (), product.bits).nbytes
     if (product.bits or 0) > _SCHOOLBOOK_BITS:
         each = max(each, _SHORTEST_TRANSFORM_BYTES)
-    return min(product.size * each, max(each, _SLICE_BYTES) + product.nbytes)
+    return min(product.size * each, max(each, _SLICE_BYTES) + _padded(product))
 
 
 def transfer_bytes(numbers: Spec) -> int:
     """The scratch of packing numbers as they are stored, or of unpacking them."""
-    return 3 * numbers.nbytes + 32 * numbers.size
+    return 3 * _padded(numbers) + 48 * numbers.size
 
 
 def conversion_bytes(numbers: Spec) -> int:
     """The scratch of giving numbers another radix, or of reading or writing them as digits."""
-    return product_bytes(numbers) + 6 * numbers.nbytes
+    return product_bytes(numbers) + 6 * _padded(numbers)
+
+
+def regrouping_bytes(numbers: Spec) -> int:
+    """The scratch of sorting a batch of unequal lengths into other groups."""
+    return 0 if numbers.total_bits is None else 2 * _padded(numbers) + 16 * numbers.size
+
+
+def _padded(numbers: Spec) -> int:
+    return BIG_INTEGERS.padded_bytes(numbers)
 
 
 def _giving(result: Spec, scratch: int = 0) -> Signature:
@@ -91,7 +116,7 @@ class _Pairwise(Op):
 
     def check(self) -> Signature:
         a, b, shape = self._sizes()
-        return _giving(_numbers(shape, max(a, b) + 1))
+        return _giving(_numbers(shape, max(a, b) + 1, self.a, self.b, extra=1))
 
 
 class BigintMul(_Pairwise):
@@ -103,7 +128,7 @@ class BigintMul(_Pairwise):
 
     def check(self) -> Signature:
         a, b, shape = self._sizes()
-        product = _numbers(shape, a + b)
+        product = _numbers(shape, a + b, self.a, self.b)
         return _giving(product, product_bytes(product))
 
 
@@ -136,10 +161,12 @@ class BigintDivmod(_Pairwise):
 
     def check(self) -> Signature:
         a, b, shape = self._sizes()
-        outputs = {"quotient": _numbers(shape, a), "remainder": _numbers(shape, b)}
+        outputs = {"quotient": _numbers(shape, a, self.a), "remainder": _numbers(shape, b, self.b)}
         # The longest product is that of the dividend and a reciprocal as long.
-        product = _numbers(shape, a + max(a, b) + 64)
-        return Signature(outputs, DType.BIGINT, scratch=product_bytes(product) + 4 * product.nbytes)
+        product = _numbers(shape, a + max(a, b) + 64, self.a, self.a, self.b, extra=64)
+        return Signature(
+            outputs, DType.BIGINT, scratch=product_bytes(product) + 4 * _padded(product)
+        )
 
 
 class BigintShift(Op):
@@ -160,8 +187,9 @@ class BigintShift(Op):
             raise too_long("The shift is", self.bits, "bits")
         # Rounding down can make a negative number a bit longer.
         bits = max(_bits(self.a) + self.bits, 0) + (self.bits < 0)
-        result = _numbers(self.a.shape, bits)
-        return _giving(result, result.nbytes)  # A GPU measures what has grown much, on a copy.
+        result = _numbers(self.a.shape, bits, self.a, extra=max(self.bits, 0))
+        # A GPU measures what has grown much, on a copy.
+        return _giving(result, _padded(result))
 
 
 class BigintAnd(_Pairwise):
@@ -170,6 +198,39 @@ class BigintAnd(_Pairwise):
     name = "bigint_and"
     example = {"a": "0x123456789abcdef0123", "b": -256}
     answer = {"result": 0x123456789ABCDEF0100}
+
+
+class BigintOr(_Pairwise):
+    """The bitwise a | b, with Python's meaning for negative numbers."""
+
+    name = "bigint_or"
+    example = {"a": "0x100000000000000000", "b": [1, -256]}
+    answer = {"result": [0x100000000000000001, -256]}
+
+
+class BigintXor(_Pairwise):
+    """The bitwise a ^ b, with Python's meaning for negative numbers. A b of -1 gives ~a."""
+
+    name = "bigint_xor"
+    example = {"a": "0x100000000000000003", "b": [1, -1]}
+    answer = {"result": [0x100000000000000002, -0x100000000000000004]}
+
+
+class BigintBitLength(Op):
+    """The bits of |a| without leading zeros, as int64: Python's a.bit_length()."""
+
+    name = "bigint_bit_length"
+    dtypes = (DType.BIGINT,)
+    example = {"a": [0, -1, "0x100000000000000000"]}
+    answer = {"result": [0, 1, 69]}
+
+    a: Operand
+    """One number, or a batch of shape [n]."""
+
+    def check(self) -> Signature:
+        magnitudes = _numbers(self.a.shape, _bits(self.a), self.a)
+        result = Spec(DType.INT64, self.a.shape)
+        return Signature({"result": result}, DType.BIGINT, scratch=_padded(magnitudes))
 
 
 class BigintCompare(_Pairwise):
@@ -182,7 +243,7 @@ class BigintCompare(_Pairwise):
     def check(self) -> Signature:
         difference = super().check().outputs["result"]
         result = Spec(DType.INT8, difference.shape)
-        return Signature({"result": result}, DType.BIGINT, scratch=difference.nbytes)
+        return Signature({"result": result}, DType.BIGINT, scratch=_padded(difference))
 
 
 class PolyMul(Op):

@@ -36,6 +36,7 @@ class Operand:
     """Whether it is a default that is drawn anew for each request."""
     nnz: int | None = None
     """Only a sparse matrix has it: the most entries that it stores."""
+    total_bits: int | None = None
 
     @classmethod
     def parse(cls, value: Any, *, is_scalar: bool = False) -> "Operand":
@@ -59,6 +60,7 @@ class Operand:
     def resolved(self, name: str, spec: Spec | None, value: str | None = None) -> "Operand":
         """This operand under its field's name. A ref gets its `spec`, and becomes `value`."""
         dtype, shape, bits, nnz = self.dtype, self.shape, self.bits, self.nnz
+        total_bits = self.total_bits if spec is None else spec.total_bits
         if spec is not None:
             if self.dtype not in (None, spec.dtype):
                 raise UnsupportedDtype(f"{self.ref} is {spec.dtype}, not {self.dtype}.")
@@ -69,7 +71,9 @@ class Operand:
             advice = replace(self, shape=shape).squeeze_advice(())
             raise ShapeMismatch(f"{name} must be a scalar, but has shape {list(shape)}.{advice}")
         flags = self.is_scalar, None, self.is_checked
-        return Operand(name, value, self.inline, dtype, shape, bits, *flags, nnz=nnz)
+        return Operand(
+            name, value, self.inline, dtype, shape, bits, *flags, nnz=nnz, total_bits=total_bits
+        )
 
     def require_dense(self, taker: str) -> None:
         if self.nnz is not None:

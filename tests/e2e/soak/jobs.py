@@ -222,7 +222,15 @@ def floats(op, data):
     return Job({"x": x} | ({"exponent_bits": 4, "mantissa_bits": 5} if op == "float_round" else {}))
 
 
-@makes("bigint_mul bigint_add bigint_sub bigint_and bigint_compare bigint_divmod bigint_shift")
+@makes("bigint_bit_length")
+def big_integer(op, data):
+    return Job({"a": data.integers(data.pick(4, 64, data.size // 256))})
+
+
+@makes(
+    "bigint_mul bigint_add bigint_sub bigint_divmod bigint_compare "
+    "bigint_and bigint_or bigint_xor bigint_shift"
+)
 def big_integers(op, data):
     count = data.pick(4, 64, data.size // 256)
     if op == "bigint_shift":

@@ -92,6 +92,7 @@ VARIANTS = {
     "bigint/ntt_outer.cu": [{"OUTER_BITS": 12}],
     "bigint/ntt_rows.cu": [{}],
     "bigint/outer.cu": variants("RADIX OUTER_BITS", "2 9", "10 0"),
+    "bigint/picking.cu": RADICES,
     "bigint/product.cu": RADICES,
     "bigint/roots.cu": [{}],
     "bigint/rows.cu": [{}],

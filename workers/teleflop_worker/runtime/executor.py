@@ -6,7 +6,7 @@ A plan is bound once into calls, because a pass of a loop may have only microsec
 from collections.abc import Sequence
 from itertools import groupby
 
-from teleflop.arrays import DENSE
+from teleflop.arrays import BIG_INTEGERS, DENSE
 from teleflop.errors import TeleflopError, TooLarge
 from teleflop.graph import Node, Plan
 from teleflop.graph.fusion import Fusion
@@ -14,6 +14,7 @@ from teleflop.ops import CATALOGUE
 from teleflop.ops.op import grouped
 from teleflop_worker.backends.interface import Backend
 from teleflop_worker.ops import IMPLEMENTATIONS
+from teleflop_worker.ops.batches import ON_BATCHES
 from teleflop_worker.ops.context import Context, Frame
 from teleflop_worker.runtime.arguments import Call, Scope, fetcher, host_values
 from teleflop_worker.runtime.loops import BoundLoop, position_of
@@ -107,6 +108,8 @@ class BoundPlan:
         groups = [(name, list(each.items())) for name, each in arranged.items() if each != name]
         warnings = list(node.warnings.items())
         is_pure, contiguous = CATALOGUE[node.op].pure, backend.contiguous
+        if node.op in ON_BATCHES and any(x.kind is BIG_INTEGERS for x in node.outputs.values()):
+            implementation, is_pure = ON_BATCHES[node.op], False
 
         def call(context: Context) -> None:
             values = context.values

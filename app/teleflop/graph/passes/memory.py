@@ -7,7 +7,7 @@ from dataclasses import replace
 from teleflop.arrays import BIG_INTEGERS, Spec
 from teleflop.graph.nodes import Graph, Loop, Node, with_body
 from teleflop.ops.arrays.reductions import partial_bytes
-from teleflop.ops.bigint import conversion_bytes, transfer_bytes
+from teleflop.ops.bigint import conversion_bytes, regrouping_bytes, transfer_bytes
 
 # A worker's fixed buffers hold the partial results of shorter lines, and a smaller state's copy.
 _LONG_LINE, _LARGE_STATE_BYTES = 2**16, 2**20
@@ -82,7 +82,9 @@ class _Sizes:
             length = math.prod(fusion.shape[axis] for axis in fusion.axes)
             lines = min(math.prod(fusion.shape) // (length or 1), _LINES_AT_ONCE)
             return len(fusion.reduced) * partial_bytes(lines, length) * (length > _LONG_LINE)
-        return node.scratch + self._converting(each.value for each in node.uses())
+        used = [each.value for each in node.uses()]
+        regrouping = sum(map(regrouping_bytes, self._integers([*used, *node.values()])))
+        return node.scratch + self._converting(used) + regrouping
 
     def _passes(self, node: Node, loop: Loop) -> int:
         made = {value for inner in loop.nodes for value in inner.values()}
@@ -115,7 +117,7 @@ class _Sizes:
 
     def _held(self, spec: Spec) -> int:
         is_doubled = self._has_decimals and spec.kind is BIG_INTEGERS
-        return spec.footprint + is_doubled * spec.nbytes * 5 // 4
+        return spec.footprint + is_doubled * spec.kind.padded_bytes(spec) * 5 // 4
 
     def _converting(self, values: Iterable[str]) -> int:
         if not self._has_decimals:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from teleflop.arrays import DENSE
 from teleflop.graph.nodes import Argument, Graph, Node, walk, with_body
 
 
@@ -44,7 +45,8 @@ def recognise_rolls(graph: Graph) -> Graph:
         x, length, cut = tail.arguments["x"], result.shape[axis], tail.options["start"]
         along = {"axis": axis, "step": 1}
         if (
-            head.arguments["x"] != x
+            result.kind is not DENSE
+            or head.arguments["x"] != x
             or specs[x.value] != result
             or tail.options != along | {"start": cut, "stop": length}
             or head.options != along | {"start": 0, "stop": cut}

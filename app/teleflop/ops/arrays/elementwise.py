@@ -8,15 +8,21 @@ from pydantic import Field
 
 from teleflop.arrays import DType, Spec
 from teleflop.errors import InvalidRequest, quoted
+from teleflop.ops import batches
 from teleflop.ops.arrays.functions import FUNCTIONS, Function, Rule, Weak
 from teleflop.ops.arrays.grammar import NAME, parse
-from teleflop.ops.arrays.options import NUMBERS, common_dtype
+from teleflop.ops.arrays.options import common_dtype
 from teleflop.ops.arrays.program import CHECKED, translate
 from teleflop.ops.checks import broadcast, floating_dtype, refuse_bigint
 from teleflop.ops.op import Op, Signature
 from teleflop.ops.operand import Operand
 
 MAX_ARGS = 32
+
+_ONLY_WHERE = (
+    "an expression takes that only in where(condition, a, b), with three names. "
+    "Use the bigint ops, or cast it first"
+)
 
 
 def _functions(which: Callable[[Function], bool]) -> str:
@@ -33,10 +39,12 @@ class Elementwise(Op):
     These compute integers as float64: {_functions(lambda f: f.rule is Rule.FLOATING)}.
     These do not: {_functions(lambda f: f.rule is not Rule.FLOATING)}.
     All take complex numbers but {_functions(lambda f: "c" not in f.kinds)}.
+
+    Big integers take only `where(condition, a, b)`, with three names.
     """
 
     name = "elementwise"
-    dtypes = NUMBERS
+    dtypes = tuple(DType)
     example = {"expr": "maximum(s - k, 0)", "args": {"s": [90, 100, 112.5], "k": 100}}
     answer = {"result": [0, 0, 12.5]}
 
@@ -52,7 +60,8 @@ class Elementwise(Op):
                     "and no digit first.",
                     field="args",
                 )
-        refuse_bigint(*self.args.values())
+        if batches.has_integers(*self.args.values()):
+            return self._choosing()
         masks = self._masks()
         types = {
             name: self._type(operand.floats_as_ints() if name in masks else operand)
@@ -78,6 +87,19 @@ class Elementwise(Op):
     @classmethod
     def is_pure_for(cls, options: Mapping[str, Any], outputs: Mapping[str, Spec]) -> bool:
         return CHECKED not in options["expr"]
+
+    def _choosing(self) -> Signature:
+        """Of `where` on big integers. Its condition becomes one too."""
+        *terms, last = parse(self.expr)
+        names = [term for term in terms if isinstance(term, str) and term in self.args]
+        if last is not FUNCTIONS["where"] or names != terms:
+            refuse_bigint(*self.args.values(), why=_ONLY_WHERE)
+        result = batches.chosen(*(self.args[name] for name in names))
+        unused = {x.name: None for name, x in self.args.items() if name not in names}
+        options = {"expr": "where", "names": names}
+        return Signature(
+            {"result": result}, DType.BIGINT, unused, options=options, scratch=result.size
+        )
 
     def _masks(self) -> set[str]:
         """The names that only `&`, `|` and `~` take. These need integers, so 2.0 is one there."""

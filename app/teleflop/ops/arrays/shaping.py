@@ -9,6 +9,7 @@ from pydantic import Field
 
 from teleflop.arrays import DType, Shape, Spec
 from teleflop.errors import InvalidRequest, ShapeMismatch
+from teleflop.ops import batches
 from teleflop.ops.arrays.options import (
     NUMBERS,
     axis_of,
@@ -149,6 +150,7 @@ class Slice(_Rearrangement):
     """x[start:stop:step] along one axis, as in Python."""
 
     name = "slice"
+    dtypes = tuple(DType)
     example = {"x": [0, 1, 2, 3, 4, 5], "start": -2, "step": -2}
     answer = {"result": [4, 2, 0]}
 
@@ -167,15 +169,18 @@ class Slice(_Rearrangement):
         start = picked.start if picked else 0
         stop = start + len(picked) * step
         shape = replaced(self.x.shape, axis, len(picked))
-        return self._giving(
-            shape, axis=axis, start=start, stop=stop if stop >= 0 else None, step=step
-        )
+        options = {"axis": axis, "start": start, "stop": stop if stop >= 0 else None, "step": step}
+        if batches.has_integers(self.x):
+            result = batches.sliced(self.x, shape)
+            return Signature({"result": result}, DType.BIGINT, options=options)
+        return self._giving(shape, **options)
 
 
 class Take(_Rearrangement):
     """The elements at these indices along one axis. The axes of indices take its place."""
 
     name = "take"
+    dtypes = tuple(DType)
     pure = False
     example = {"x": [10, 20, 30], "indices": [2, 0, -1]}
     answer = {"result": [30, 10, 30]}
@@ -185,23 +190,30 @@ class Take(_Rearrangement):
     axis: Int = -1
 
     def check(self) -> Signature:
-        dtype, axis, indices = common_dtype(self.x), axis_of(self.x, self.axis), self.indices
-        require_indices(indices, self.x.shape[axis], is_used=0 not in indices.shape)
-        result = Spec(dtype, checked_shape(replaced(self.x.shape, axis, *indices.shape), "indices"))
+        x, axis, indices = self.x, axis_of(self.x, self.axis), self.indices
+        require_indices(indices, x.shape[axis], is_used=0 not in indices.shape)
+        shape = checked_shape(replaced(x.shape, axis, *indices.shape), "indices")
+        if batches.has_integers(x):
+            result, scratch = batches.taken(x, indices), 8 * (x.shape[0] + math.prod(shape))
+        else:
+            result, scratch = Spec(common_dtype(x), shape), 0
         return Signature(
             {"result": result},
-            dtype,
+            result.dtype,
             {"indices": indices.dtype or DType.INT64},
             options={"axis": axis},
-            scratch=index_bytes(indices),
+            scratch=scratch + index_bytes(indices),
         )
 
 
 class Concatenate(Op):
-    """Arrays joined along one of their axes. Their dtypes promote as in NumPy."""
+    """Arrays joined along one of their axes. Their dtypes promote as in NumPy.
+
+    Integers that are joined to big integers become big integers.
+    """
 
     name = "concatenate"
-    dtypes = NUMBERS
+    dtypes = tuple(DType)
     pure = True
     example = {"arrays": [[1, 2], [3], [4, 5]]}
     answer = {"result": [1, 2, 3, 4, 5]}
@@ -212,7 +224,7 @@ class Concatenate(Op):
 
     def check(self) -> Signature:
         first = self.arrays[0]
-        dtype, axis = common_dtype(*self.arrays), axis_of(first, self.axis)
+        axis = axis_of(first, self.axis)
         for array in self.arrays:
             agrees = replaced(array.shape, axis) == replaced(first.shape, axis)
             if not agrees or len(array.shape) != len(first.shape):
@@ -222,7 +234,11 @@ class Concatenate(Op):
                     field=array.name,
                 )
         shape = replaced(first.shape, axis, sum(array.shape[axis] for array in self.arrays))
-        return Signature({"result": Spec(dtype, shape)}, dtype, options={"axis": axis})
+        if batches.has_integers(*self.arrays):
+            result = batches.concatenated(self.arrays, shape)
+        else:
+            result = Spec(common_dtype(*self.arrays), shape)
+        return Signature({"result": result}, result.dtype, options={"axis": axis})
 
 
 class Padding(StrEnum):

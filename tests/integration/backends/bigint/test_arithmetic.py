@@ -20,6 +20,7 @@ from teleflop_worker.backends.cuda.bigint.product import Multiplier
 
 RADICES = [(2, 2), (10, 10), (2, 10), (10, 2)]
 ON_GMP = {"add": operator.add, "subtract": operator.sub, "bitwise_and": operator.and_}
+ON_GMP |= {"bitwise_or": operator.or_, "bitwise_xor": operator.xor}
 
 
 def all_pairs(a, b):

@@ -1,7 +1,7 @@
 """Big integers on GMP."""
 
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import repeat
@@ -12,7 +12,7 @@ import numpy as np
 from gmpy2 import mpz
 from numpy.typing import NDArray
 
-from teleflop.arrays import BIG_INTEGERS, BigInts, DType, Shape, Spec
+from teleflop.arrays import BIG_INTEGERS, BigInts, Shape, Spec
 from teleflop.arrays.bigints import Radix
 from teleflop.ops.bigint import P, not_a_residue
 from teleflop_worker.backends.cpu import modular
@@ -51,7 +51,7 @@ class GmpIntegers:
         self._unchecked = 0
 
     def spec(self, numbers: Numbers) -> Spec:
-        return Spec(DType.BIGINT, numbers.shape, numbers.bits)
+        return Spec.of_integers(numbers.shape, numbers.bits, numbers.total_bits)
 
     def multiply(self, a: Numbers, b: Numbers) -> Numbers:
         return self._pairwise(operator.mul, _PRODUCT, a, b)
@@ -64,6 +64,28 @@ class GmpIntegers:
 
     def bitwise_and(self, a: Numbers, b: Numbers) -> Numbers:
         return self._pairwise(operator.and_, 2 * _LINEAR, a, b)
+
+    def bitwise_or(self, a: Numbers, b: Numbers) -> Numbers:
+        return self._pairwise(operator.or_, 2 * _LINEAR, a, b)
+
+    def bitwise_xor(self, a: Numbers, b: Numbers) -> Numbers:
+        return self._pairwise(operator.xor, 2 * _LINEAR, a, b)
+
+    def bit_length(self, a: Numbers) -> NDArray[np.int64]:
+        return np.fromiter(map(mpz.bit_length, a.values), np.int64).reshape(a.shape)
+
+    def take(self, numbers: Numbers, rows: range | NDArray[np.int64], shape: Shape) -> Numbers:
+        picked = map(numbers.values.__getitem__, rows if isinstance(rows, range) else rows.tolist())
+        return Numbers(shape, list(picked), numbers.radix)
+
+    def concatenate(self, batches: Sequence[Numbers]) -> Numbers:
+        values = [value for x in batches for value in x.values]
+        return Numbers((len(values),), values, _radix(*batches))
+
+    def where(self, condition: Numbers, a: Numbers, b: Numbers) -> Numbers:
+        shape = np.broadcast_shapes(condition.shape, a.shape, b.shape)
+        rows = zip(*(_spread(x, shape) for x in (condition, a, b)), strict=True)
+        return Numbers(shape, [x if chosen else y for chosen, x, y in rows], _radix(a, b))
 
     def upload(self, numbers: BigInts) -> Numbers:
         self._require(numbers.magnitudes.nbytes * (3 if numbers.radix == 2 else 7))
@@ -162,14 +184,18 @@ class GmpIntegers:
 
 
 def _paired(a: Numbers, b: Numbers, shape: Shape) -> Iterator[Iterable[mpz]]:
-    count = shape[0] if shape else 1
-    return (repeat(x.values[0], count) if len(x.values) == 1 else x.values for x in (a, b))
+    return (_spread(x, shape) for x in (a, b))
 
 
-def _radix(a: Numbers, b: Numbers) -> Radix:
-    if a.radix == b.radix:
-        return a.radix
-    return max(a, b, key=lambda x: x.total_bits + 64 * len(x.values)).radix
+def _spread(x: Numbers, shape: Shape) -> Iterable[mpz]:
+    """A single number stands for every row."""
+    return repeat(x.values[0], shape[0] if shape else 1) if len(x.values) == 1 else x.values
+
+
+def _radix(first: Numbers, *others: Numbers) -> Radix:
+    if all(x.radix == first.radix for x in others):
+        return first.radix
+    return max(first, *others, key=lambda x: x.total_bits + 64 * len(x.values)).radix
 
 
 def _pack(values: list[mpz], slot: int) -> mpz:

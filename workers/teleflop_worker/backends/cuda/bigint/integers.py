@@ -14,8 +14,7 @@ count, which may be 0, or a count of 1 to stand for every row. A method that nee
 rectangles from `groups_of`.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import partial
 
@@ -25,17 +24,28 @@ from teleflop.arrays import BigInts, DType, Shape, Spec
 from teleflop.arrays.bigints import Radix
 from teleflop.errors import TeleflopError
 from teleflop.ops.bigint import MAX_BITS, not_a_residue, too_long
-from teleflop_worker.backends.cuda.bigint import arithmetic, modular, polynomials, transfer
+from teleflop_worker.backends.cuda.bigint import (
+    arithmetic,
+    modular,
+    picking,
+    polynomials,
+    ragged,
+    transfer,
+)
+from teleflop_worker.backends.cuda.bigint.batches import ALL, Batch, DeviceBigInts, Ragged
 from teleflop_worker.backends.cuda.bigint.conversion import convert, digits_in
 from teleflop_worker.backends.cuda.bigint.division import divide
 from teleflop_worker.backends.cuda.bigint.gpu import Memory
 from teleflop_worker.backends.cuda.bigint.modulus import Modulus
-from teleflop_worker.backends.cuda.bigint.numbers import Numbers
+from teleflop_worker.backends.cuda.bigint.numbers import WORD_DIGITS, Numbers
 from teleflop_worker.backends.cuda.bigint.product import Multiplier
-from teleflop_worker.backends.cuda.bigint.ragged import elementwise
+from teleflop_worker.backends.cuda.bigint.ragged import Part, elementwise, groups_of
 from teleflop_worker.backends.interface import Array, Progress
 
 _MAX_DIGITS = {2: MAX_BITS, 10: digits_in(10, MAX_BITS, of=2)}
+
+_WORTH_MEASURING = 2**20
+"""Words, from which a round trip costs little beside a product."""
 
 
 class Fault(IntEnum):
@@ -45,42 +55,6 @@ class Fault(IntEnum):
     NOT_A_RESIDUE = 1
 
 
-@dataclass(eq=False, slots=True)
-class DeviceBigInts:
-    """One big integer (shape `()`) or a batch (shape `(n,)`) on the GPU."""
-
-    shape: Shape
-    numbers: Numbers
-    home: Radix
-    """The radix that it is downloaded in: that of the larger operand that it came from."""
-    measured: int
-    """The most bits that were seen, rather than bounded, in it or in what it came from."""
-    shortest: int | None = None
-    """The digits of the shortest magnitude, once that has been measured."""
-    converted: Numbers | None = None
-    """The same values in the other radix, once an operation has needed them."""
-
-    @property
-    def nbytes(self) -> int:
-        return sum(4 * form.count * form.stride for form in (self.numbers, self.converted) if form)
-
-    # What a replayed loop needs of its state: see runtime/kinds.py.
-
-    @property
-    def words(self) -> Array:
-        return self.numbers.words
-
-    @property
-    def form(self) -> tuple[int, ...]:
-        x = self.numbers
-        return x.count, x.size, x.radix, x.digits, x.signed, self.home
-
-    def holding(self, words: Array) -> "DeviceBigInts":
-        x = self.numbers
-        numbers = replace(x, memory=x.gpu.memory_of(words), stride=x.size)
-        return DeviceBigInts(self.shape, numbers, self.home, self.measured)
-
-
 class CudaIntegers:
     """One job's arithmetic on DeviceBigInts. Operations queue their kernels and return at once."""
 
@@ -88,16 +62,14 @@ class CudaIntegers:
         self._gpu, self._multiplier = multiplier.gpu, multiplier
         self._flags: Memory | None = None
 
-    def upload(self, values: BigInts) -> DeviceBigInts:
-        lengths = values.lengths()
-        numbers = transfer.upload(self._gpu, values, int(lengths.max(initial=0)))
-        shortest = int(lengths.min(initial=numbers.digits))
-        return DeviceBigInts(values.shape, numbers, values.radix, _bits(numbers), shortest)
+    def upload(self, values: BigInts) -> Batch:
+        return transfer.upload(self._gpu, values)
 
-    def download(self, x: DeviceBigInts) -> BigInts:
-        numbers = x.numbers if x.numbers.radix == x.home else self._converted(x)
+    def download(self, x: Batch) -> BigInts:
+        groups = [self._in_radix(x.home, group) for group in groups_of(x)]
         self.verify()
-        return transfer.download(numbers, x.shape)
+        places = x.places if isinstance(x, Ragged) else [ALL]
+        return transfer.download(groups, places, x.shape)
 
     def from_integers(self, values: Array) -> DeviceBigInts:
         numbers = transfer.from_integers(self._gpu, values.reshape(-1))
@@ -137,6 +109,18 @@ class CudaIntegers:
         return self._apply(arithmetic.bitwise_and, a, b, radix=2)
 
     @elementwise
+    def bitwise_or(self, a: DeviceBigInts, b: DeviceBigInts) -> DeviceBigInts:
+        return self._apply(arithmetic.bitwise_or, a, b, radix=2)
+
+    @elementwise
+    def bitwise_xor(self, a: DeviceBigInts, b: DeviceBigInts) -> DeviceBigInts:
+        return self._apply(arithmetic.bitwise_xor, a, b, radix=2)
+
+    @elementwise
+    def bit_length(self, a: DeviceBigInts) -> Array:
+        return arithmetic.lengths(arithmetic.absolute(self._in_radix(2, a))).reshape(a.shape)
+
+    @elementwise
     def shift(self, a: DeviceBigInts, bits: int) -> DeviceBigInts:
         return self._result(arithmetic.shift(self._operand(2, a), bits), a.shape, a)
 
@@ -168,23 +152,53 @@ class CudaIntegers:
     def gcd(self, a: DeviceBigInts, b: DeviceBigInts, progress: Progress) -> DeviceBigInts:
         return self._apply(partial(modular.gcd, progress=progress), a, b, radix=2)
 
-    def poly_mul(self, a: DeviceBigInts, b: DeviceBigInts) -> DeviceBigInts:
-        out = polynomials.multiply(self._multiply, self._operand(2, a), self._operand(2, b))
-        return self._result(out, (out.count,), a, b)
+    @elementwise
+    def where(self, condition: DeviceBigInts, a: DeviceBigInts, b: DeviceBigInts) -> DeviceBigInts:
+        radix = _largest(a, b).numbers.radix
+        out = picking.where(condition.numbers, self._in_radix(radix, a), self._in_radix(radix, b))
+        return self._result(out, _shape(condition, a, b), a, b)
+
+    def take(self, x: Batch, rows: picking.Rows, shape: Shape) -> Batch:
+        # A product tree takes from each of its levels, and so carries no padding to the next.
+        self._measure_large(x)
+        if isinstance(x, Ragged):
+            out = ragged.taken(x, rows if isinstance(rows, range) else self._gpu.to_host(rows))
+        else:
+            out = ragged.picked(x, rows)
+        if isinstance(out, DeviceBigInts):
+            out.shape = shape
+            if len(rows) == 1 or (isinstance(x, DeviceBigInts) and x.is_uneven):
+                self._measure_large(out)
+        return ragged.tidied(out)
+
+    def concatenate(self, batches: Sequence[Batch]) -> Batch:
+        largest = max(batches, key=lambda x: x.area)
+        radix, parts, offset = _largest(*groups_of(largest)).numbers.radix, [], 0
+        for x in batches:
+            parts += self._parts(radix, x, offset)
+            offset += x.shape[0]
+        return ragged.assembled(parts, largest.home)
+
+    def poly_mul(self, a: Batch, b: Batch) -> DeviceBigInts:
+        x, y = self._rectangle(a), self._rectangle(b)
+        out = polynomials.multiply(self._multiply, self._operand(2, x), self._operand(2, y))
+        return self._result(out, (out.count,), x, y)
 
     def ntt(self, x: Array, *, inverse: bool) -> Array:
         flag = self._flag(Fault.NOT_A_RESIDUE)
         return self._multiplier.transform.natural(self._gpu.xp.ascontiguousarray(x), inverse, flag)
 
-    def spec(self, x: DeviceBigInts) -> Spec:
-        bits, is_allowed = _bits(x.numbers), x.numbers.digits <= _MAX_DIGITS[x.numbers.radix]
-        return Spec(DType.BIGINT, x.shape, min(bits, MAX_BITS) if is_allowed else bits)
+    def spec(self, x: Batch) -> Spec:
+        if isinstance(x, DeviceBigInts):
+            return Spec(DType.BIGINT, x.shape, _declared_bits(x))
+        total = sum(group.numbers.count * group.bits for group in x.groups)
+        return Spec.of_integers(x.shape, max(map(_declared_bits, x.groups)), total)
 
-    def measure(self, x: DeviceBigInts) -> None:
-        if x.shortest is None and x.numbers.count:
-            self._measure(x)
-            is_signed = x.numbers.signed and self._gpu.to_host(x.words[:, -1]).any()
-            x.numbers = x.numbers.known(x.numbers.digits, signed=bool(is_signed))
+    def measure(self, x: Batch) -> None:
+        for group in groups_of(x):
+            if group.shortest is None and group.numbers.count:
+                found = self._measure(group)
+                group.numbers = group.numbers.known(found.longest, signed=found.signed)
 
     def _flag(self, fault: Fault) -> int:
         """The address of its flag on the device, for a kernel that may raise it."""
@@ -230,9 +244,20 @@ class CudaIntegers:
             self._measure(x)
             if x.numbers.digits > _MAX_DIGITS[x.numbers.radix]:
                 raise too_long("An operand has", x.measured)
-        return x.numbers if x.numbers.radix == radix else self._converted(x)
+        return self._in_radix(radix, x)
 
-    def _converted(self, x: DeviceBigInts) -> Numbers:
+    def _rectangle(self, x: Batch) -> DeviceBigInts:
+        return ragged.rectangle(self._parts(2, x), x.home) if isinstance(x, Ragged) else x
+
+    def _parts(self, radix: Radix, x: Batch, offset: int = 0) -> list[Part]:
+        return [
+            Part(at, DeviceBigInts(own.shape, self._in_radix(radix, own), x.home, own.measured))
+            for at, own in ragged.parts_of(x, offset)
+        ]
+
+    def _in_radix(self, radix: Radix, x: DeviceBigInts) -> Numbers:
+        if x.numbers.radix == radix:
+            return x.numbers
         if x.converted is None:
             self._gpu.refuse_while_recording()
             x.converted = convert(self._multiply, x.numbers)
@@ -243,23 +268,31 @@ class CudaIntegers:
         result = DeviceBigInts(shape, out, _largest(*operands).home, measured)
         # Bounds only ever grow, even in a loop whose values do not. Measuring costs a round trip,
         # so it waits until the bound is well past anything that has been seen.
-        if _bits(out) > 3 * result.measured + 1024:
+        if result.bits > 3 * result.measured + 1024:
             self._measure(result)
         return result
 
-    def _measure(self, x: DeviceBigInts) -> None:
-        lengths = self._gpu.to_host(arithmetic.lengths(arithmetic.absolute(x.numbers)))
-        x.numbers = x.numbers.known(int(lengths.max(initial=0)), signed=x.numbers.signed)
-        x.measured, x.shortest = _bits(x.numbers), int(lengths.min(initial=x.numbers.digits))
+    def _measure(self, x: DeviceBigInts) -> arithmetic.Summary:
+        found, digits = arithmetic.summary(x.numbers), WORD_DIGITS[x.numbers.radix]
+        x.numbers = x.numbers.known(found.longest, signed=x.numbers.signed)
+        x.measured, x.shortest = x.bits, found.shortest
+        words = found.longest // digits, found.total // digits
+        x.is_uneven = ragged.is_uneven(x.numbers.count, *words)
+        return found
+
+    def _measure_large(self, x: Batch) -> None:
+        if x.area >= _WORTH_MEASURING:
+            self.measure(x)
 
 
-def _bits(numbers: Numbers) -> int:
-    return digits_in(2, numbers.digits, of=numbers.radix)
+def _declared_bits(x: DeviceBigInts) -> int:
+    """A bound that passes the limit only if the digits do, whatever their radix."""
+    return min(x.bits, MAX_BITS) if x.numbers.digits <= _MAX_DIGITS[x.numbers.radix] else x.bits
 
 
 def _largest(*operands: DeviceBigInts) -> DeviceBigInts:
     """The operand that decides the radix, so that the cheaper ones are converted."""
-    return max(operands, key=lambda x: x.numbers.count * x.numbers.size)
+    return max(operands, key=lambda x: x.area)
 
 
 def _shape(*operands: DeviceBigInts) -> Shape:

@@ -38,10 +38,12 @@ extern "C" __global__ void shift(Numbers out, Numbers a, i64 digits, const i64* 
       from < 0 ? 0 : straddle(high ? x[high - 1] : 0, x[high], u64(from) % WORD_DIGITS);
 }
 
-// In radix 2 only.
-extern "C" __global__ void bitwise_and(Numbers out, Numbers a, Numbers b) {
+// a & b, a | b or a ^ b, for an `operation` of 0, 1 or 2. In radix 2 only.
+extern "C" __global__ void bitwise(Numbers out, Numbers a, Numbers b, i64 operation) {
   const Word word(out);
-  if (word.exists) out[word.row].words[word.k] = a[word.row][word.k] & b[word.row][word.k];
+  if (!word.exists) return;
+  const u32 x = a[word.row][word.k], y = b[word.row][word.k];
+  out[word.row].words[word.k] = operation == 0 ? x & y : operation == 1 ? x | y : x ^ y;
 }
 
 // Writes -1 or 1 into the zeroed `signs` for each number of `a` that is not zero.
@@ -62,6 +64,24 @@ extern "C" __global__ void measure(Numbers a, u64* lengths) {
   u64 length = u64(word.k) * WORD_DIGITS;
   for (u32 rest = x[word.k]; rest; rest /= RADIX) ++length;
   atomicMax(&lengths[word.row], length);
+}
+
+// From the `lengths` of `a`, into the zeroed `summary`: the longest, the complement of the
+// shortest, their sum, and whether a number is negative. A thread takes many numbers.
+extern "C" __global__ void summarise(Numbers a, const u64* lengths, u64* summary) {
+  if (thread_number() >= a.count) return;
+  u64 longest = 0, shortest = ~0ull, total = 0;
+  bool is_signed = false;
+  for (u64 row = thread_number(); row < a.count; row += u64(gridDim.x) * blockDim.x) {
+    longest = max(longest, lengths[row]);
+    shortest = min(shortest, lengths[row]);
+    total += lengths[row];
+    is_signed |= a[row].sign() != 0;
+  }
+  atomicMax(&summary[0], longest);
+  atomicMax(&summary[1], ~shortest);
+  atomicAdd(&summary[2], total);
+  if (is_signed) summary[3] = 1;
 }
 
 // floor(RADIX^digits / a), where that power fits 64 bits and `a` is positive and fits one word.

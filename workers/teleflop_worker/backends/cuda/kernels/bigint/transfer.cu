@@ -1,6 +1,6 @@
 // Converts numbers to and from the form that they have on the host, and between the radices.
 //
-// Packed magnitudes lie one after another, and number i takes bytes starts[i] to starts[i + 1]. In
+// Packed magnitudes lie one after another, and number i takes bytes starts[i] to stops[i]. In
 // radix 2 they are little-endian, in multiples of 8 bytes. In radix 10 they are ASCII digits,
 // highest first.
 
@@ -16,9 +16,10 @@ INLINE u32 packed_word(const u8* bytes, i64 size, u32 k) {
 
 // A thread to a run of words. A number is negative where its entry in `sizes` is.
 extern "C" __global__ void __launch_bounds__(1024)
-    unpack(Numbers out, u32* outcomes, const u8* packed, const i64* starts, const i64* sizes) {
+    unpack(Numbers out, u32* outcomes, const u8* packed, const i64* starts, const i64* stops,
+           const i64* sizes) {
   const Run run(out);
-  const i64 start = starts[run.row], size = starts[run.row + 1] - start;
+  const i64 start = starts[run.row], size = stops[run.row] - start;
   const u32 sign = sizes[run.row] < 0 ? FULL : 0;
   write_carried(out, run, outcomes, [&](u32 k) {
     return u64(flipped(packed_word(packed + start, size, k), sign)) + (k == 0 && sign);
@@ -26,11 +27,11 @@ extern "C" __global__ void __launch_bounds__(1024)
 }
 
 // A thread to a word of `a`, which is not negative.
-extern "C" __global__ void pack(Numbers a, u8* packed, const i64* starts) {
+extern "C" __global__ void pack(Numbers a, u8* packed, const i64* starts, const i64* stops) {
   const Word word(a);
   if (!word.exists) return;
   u8* const bytes = packed + starts[word.row];
-  const i64 size = starts[word.row + 1] - starts[word.row];
+  const i64 size = stops[word.row] - starts[word.row];
   u32 value = a[word.row][word.k];
   if (RADIX == 2) {
     if (word.k < size / 4) reinterpret_cast<u32*>(bytes)[word.k] = value;
