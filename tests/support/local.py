@@ -1,15 +1,18 @@
 """Runs plans in this process, where a test can see what became of their inputs."""
 
 import contextlib
+import copy
 import ctypes
 import importlib
 from dataclasses import replace
 from unittest import mock
 
 import numpy as np
+from scipy.sparse import issparse
 
-from teleflop.arrays import BigInts, DType, Layout
+from teleflop.arrays import BigInts, Csr, DType, Layout, host_kind, index_dtype, to_bytes
 from teleflop.client._encoding import plain
+from teleflop.client._scipy import to_scipy
 from teleflop.graph import Pipeline, make_plan
 from teleflop.jobs import Device
 from teleflop.ops import CATALOGUE
@@ -59,7 +62,7 @@ def call_op(context, name, **fields):
 
 
 def run_locally(backend, name, fields, poison=0xFF):
-    """The outputs of one op. NumPy arrays are stored operands, in their own memory order."""
+    """The outputs of one op. Arrays and SciPy's matrices are stored, in their memory order."""
     op, stored = CATALOGUE[name], {}
 
     def encoded(value, is_group=False):
@@ -67,9 +70,9 @@ def run_locally(backend, name, fields, poison=0xFF):
             return {key: encoded(member) for key, member in value.items()}
         if is_group:
             return [encoded(member) for member in value]
-        if not hasattr(value, "__array__"):
+        if not (hasattr(value, "__array__") or issparse(value)):
             return plain(value)
-        stored[f"arr_{id(value)}"] = np.asarray(value)
+        stored[f"arr_{id(value)}"] = value if issparse(value) else np.asarray(value)
         return f"arr_{id(value)}"
 
     groups = [field for field in op.operand_fields() if op.is_group(field)]
@@ -85,13 +88,15 @@ def run_steps(backend, steps, stored=None, outputs=None, poison=0xFF, *, optimiz
 
 def _run_steps(backend, steps, stored, outputs, optimize):
     context = Context(backend)
-    stored = {ref: contiguous(array) for ref, array in (stored or {}).items()}
-    specs = {ref: Layout.of(array).spec for ref, array in stored.items()}
+    stored = {ref: as_stored(array) for ref, array in (stored or {}).items()}
+    specs = {ref: spec_of(array) for ref, array in stored.items()}
     plan, refs, packed = make_plan(Pipeline(steps, outputs), specs, LIMITS, optimize=optimize)
     stored = {name: stored[ref] for name, ref in zip(plan.inputs, refs, strict=True)}
     bound = BoundPlan(backend, plan)
     scalars = bound.host_values
-    inputs = {ref: stored[ref].copy("K") for ref in plan.inputs} | plan.unpack_constants(packed)
+    inputs = {ref: copy.deepcopy(stored[ref]) for ref in plan.inputs} | plan.unpack_constants(
+        packed
+    )
     values = context.values
     values |= {key: v if key in scalars else upload(context, v) for key, v in inputs.items()}
     given = dict(values)
@@ -102,7 +107,8 @@ def _run_steps(backend, steps, stored, outputs, optimize):
 
     assert values.keys() == set(plan.outputs.values()), "everything else is freed"
     for ref in plan.inputs:
-        assert backend.download(given[ref]).tobytes() == stored[ref].tobytes(), "an input changed"
+        after = ON_DEVICE[host_kind(stored[ref])].download(context, given[ref])
+        assert bits(after) == bits(stored[ref]), "an input changed"
     stopped = [node for node in plan.nodes if node.loop and node.loop.until]
     cut = {f"{node.id}.{name}" for node in stopped for name in node.loop.collect}
     results = {}
@@ -113,7 +119,23 @@ def _run_steps(backend, steps, stored, outputs, optimize):
     return results
 
 
-def contiguous(array):
+def fetched(handle):
+    return handle.numpy() if handle.nnz is None else handle.scipy()
+
+
+def bits(value):
+    if issparse(value) or isinstance(value, Csr):
+        return [each.tobytes() for each in (value.data, value.indices, value.indptr)]
+    return value.tolist() if value.dtype.hasobject else value.tobytes()
+
+
+def spec_of(array):
+    return (to_bytes(array)[0] if isinstance(array, Csr) else Layout.of(array)).spec
+
+
+def as_stored(array):
+    if issparse(array):
+        return Csr.of(array)
     return array if array.flags.c_contiguous or array.flags.f_contiguous else array.copy()
 
 
@@ -125,5 +147,12 @@ def as_planned(array, spec):
         total = sum(number.bit_length() for number in array.numbers())
         assert spec.total_bits is None or total <= spec.total_bits
         return np.array([int(number) for number in array.numbers()], object).reshape(array.shape)
+    if isinstance(array, Csr):
+        assert array.indices.dtype == array.indptr.dtype == index_dtype(array.shape, array.nnz)
+        assert bits(Csr.checked(array.shape, array.data, array.indices, array.indptr)) == bits(
+            array
+        )
+        array = to_scipy(array)
+    assert issparse(array) == (spec.nnz is not None)
     assert DType.of(array.dtype) is spec.dtype
     return array

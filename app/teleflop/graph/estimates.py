@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from teleflop.arrays import DENSE, Spec
+from teleflop.arrays import BIG_INTEGERS, Spec
 from teleflop.graph.nodes import Graph, Node
 from teleflop.ops import CATALOGUE, FAMILIES
 from teleflop.ops.solvers import Eigenproblem, Lstsq, Orthogonal
@@ -59,7 +59,7 @@ def _microseconds(node: Node, specs: Mapping[str, Spec]) -> float:
         return math.prod(node.fusion.shape) * len(node.fusion.terms) / _TERMS
     operands = [specs[each.value] for each in node.arguments.values()]
     touched = [*operands, *node.outputs.values()]
-    moving = sum(x.nbytes / (_BYTES if x.kind is DENSE else _BIGINT_BYTES) for x in touched)
+    moving = sum(x.nbytes / (_BIGINT_BYTES if x.kind is BIG_INTEGERS else _BYTES) for x in touched)
     if node.op in _SOLVING:
         side = min(operands[0].shape[-2:], default=0)
         return moving + max(x.size for x in touched) * side / _SOLVING[node.op]

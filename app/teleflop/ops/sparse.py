@@ -26,6 +26,8 @@ TERMS_AT_ONCE = 2**25
 
 _SORTING_BYTES, _TERM_BYTES = 64, 48  # for each entry, besides its value
 
+_SORTED, _TERMS, _DENSE_TERMS = 2e3, 3e3, 2e5  # in a microsecond
+
 _EXAMPLE = [[1, 0, 2], [0, 3, 0]]
 
 
@@ -50,6 +52,10 @@ class _SparseOp(Op):
     takes_sparse = ("a", "b")
     pure = True
 
+    @classmethod
+    def microseconds(cls, specs: Mapping[str, Spec]) -> float:
+        return sum(spec.size for spec in specs.values() if spec.nnz) / _SORTED
+
 
 class SparseMatmul(_SparseOp):
     """op(a) @ b, for a sparse a. The result is sparse if b is, and then stores no zeros.
@@ -71,6 +77,11 @@ class SparseMatmul(_SparseOp):
     @classmethod
     def is_pure_for(cls, options: Mapping[str, Any], outputs: Mapping[str, Spec]) -> bool:
         return outputs["result"].nnz is None
+
+    @classmethod
+    def microseconds(cls, specs: Mapping[str, Spec]) -> float:
+        b = specs["b"]
+        return specs["a"].size * b.size / (b.shape[0] or 1) / (_TERMS if b.nnz else _DENSE_TERMS)
 
     def check(self) -> Signature:
         a, b, dtype = _matrix(self.a), self.b, floating_dtype([self.a, self.b])
@@ -150,6 +161,10 @@ class SparseDiagonal(_Unary):
     example = {"a": _EXAMPLE}
     answer = {"result": [1, 3]}
 
+    @classmethod
+    def microseconds(cls, specs: Mapping[str, Spec]) -> float:
+        return 0
+
     def check(self) -> Signature:
         a = _matrix(self.a)
         return Signature({"result": Spec(a.dtype, (min(a.shape),))}, a.dtype)
@@ -168,15 +183,14 @@ class SparseToDense(_Unary):
         return Signature({"result": result}, a.dtype, scratch=_sorting(a.dtype, a.size))
 
 
-class SparseFromCoo(Op):
+class SparseFromCoo(_SparseOp):
     """The sparse matrix that has values[i] at (rows[i], columns[i]).
 
     The entries may come in any order. Those at one place add, and zeros are stored.
     """
 
     name = "sparse_from_coo"
-    dtypes = SPARSE_DTYPES
-    pure = can_fail = True
+    can_fail = True
     example = {"rows": [1, 0, 1], "columns": [2, 0, 2], "values": [5, 7, 1], "shape": [2, 3]}
     answer = {"result": [[7, 0, 0], [0, 0, 6]]}
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.sparse import coo_array, issparse
 
 from teleflop.ops import CATALOGUE
 
@@ -50,6 +51,11 @@ class Data:
         """Well conditioned, in each triangle and as a whole."""
         n = shape[-1]
         return self(*shape) / (4 * n) + np.eye(n, dtype=self.dtype)
+
+    def sparse(self, m, n):
+        """Of `size` entries, which may be crowded into the first rows."""
+        rows = (m * self.rng.random(self.size) ** self.pick(1, 3)).astype(int)
+        return coo_array((self(self.size), (rows, self.rng.integers(0, n, self.size))), (m, n))
 
     def integers(self, count):
         """A batch of big integers, signed or not, of `size` words in all."""
@@ -338,6 +344,27 @@ def creations(op, data):
         return Job({"n": data.side, "m": data.side + 3, "dtype": data.dtype})
     start, dtype = data.dice.randrange(1000), data.pick("int32", "int64", "float32", "float64")
     return Job({"start": start, "stop": start + data.size, "dtype": dtype})
+
+
+@makes("sparse_matmul sparse_add sparse_transpose sparse_diagonal sparse_to_dense sparse_from_coo")
+def sparse_matrices(op, data):
+    n = 2 * data.side if op == "sparse_to_dense" else data.size // 4
+    fields = {"a": (a := data.sparse(n, n))}
+    if op == "sparse_from_coo":
+        fields = {"rows": a.row, "columns": a.col, "values": a.data, "shape": a.shape}
+    elif op == "sparse_add":
+        fields["b"] = data.sparse(n, n)
+    elif op == "sparse_matmul":
+        fields["b"] = data.pick(data(n), data(n, 3), data.sparse(n, n))
+
+    def comparable(out):
+        if not issparse(result := out["result"]):
+            return out
+        return {"data": result.data, "indices": result.indices, "indptr": result.indptr}
+
+    return Job(
+        fields | options(op, data), 100 * (op in ("sparse_matmul", "sparse_add")), comparable
+    )
 
 
 def doomed(data):

@@ -13,10 +13,11 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
+from scipy.sparse import issparse
 
 from e2e.soak.jobs import MAKERS, Data, doomed
 from support import suspended, until
-from support.local import run_locally
+from support.local import fetched, run_locally
 from teleflop import Client
 from teleflop.errors import Cancelled, TeleflopError
 from teleflop.ops import CATALOGUE
@@ -102,7 +103,7 @@ def submitted(index, op, fields):
 
     def stored(value):
         is_batch = isinstance(value, list) and type(value[0]) is int and value[0].bit_length() > 64
-        if not (is_batch or (isinstance(value, np.ndarray) and value.ndim)):
+        if not (is_batch or issparse(value) or (isinstance(value, np.ndarray) and value.ndim)):
             return value
         uploads.append(client.upload(value))
         return uploads[-1]
@@ -120,9 +121,9 @@ def compare(index, op):
     with submitted(index, op, case.fields) as job:
         expected = case.comparable(run_locally(SHARED["cpu"], op, case.fields))
         outputs = job.wait().outputs
-        actual = {name: output.numpy() for name, output in outputs.items()}
+        actual = {name: fetched(output) for name, output in outputs.items()}
     check(op, case, data, actual, expected)
-    nbytes = sum(each.nbytes for each in actual.values())
+    nbytes = sum(each.nbytes for each in outputs.values())
     return Counter({"succeeded": 1, "output MiB": round(nbytes / 2**20)})
 
 
@@ -135,12 +136,15 @@ def call(index, _):
         pass
     answer = getattr(SHARED["client"], op)(**case.fields)
     values = answer._asdict() if isinstance(answer, tuple) else dict.fromkeys(expected, answer)
-    actual = {
-        name: np.array(value, object) if isinstance(value, int | list) else np.asarray(value)
-        for name, value in values.items()
-    }
+    actual = {name: as_array(value) for name, value in values.items()}
     check(op, case, data, actual, case.comparable(expected))
     return Counter(calls=1)
+
+
+def as_array(value):
+    if issparse(value):
+        return value
+    return np.array(value, object) if isinstance(value, int | list) else np.asarray(value)
 
 
 def echo(index, _):

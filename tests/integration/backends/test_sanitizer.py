@@ -12,7 +12,7 @@ from support import ROOT
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "initcheck", "synccheck"])
-@pytest.mark.parametrize("folder", ["backends.bigint", "graph"])
+@pytest.mark.parametrize("folder", ["backends.bigint", "graph", "ops"])
 def test_compute_sanitizer_finds_nothing(folder, tool):
     if not shutil.which("compute-sanitizer"):
         pytest.skip("compute-sanitizer, of the CUDA toolkit, is not installed")

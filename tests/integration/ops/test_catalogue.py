@@ -8,9 +8,10 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
+from scipy.sparse import issparse
 
 from cases import CASES, wide
-from support.local import run_locally
+from support.local import fetched, run_locally
 from teleflop.ops import CATALOGUE
 from teleflop_worker.ops import IMPLEMENTATIONS
 
@@ -29,7 +30,7 @@ def test_op_is_right_and_as_planned_and_leaves_its_inputs_alone(
     def over_http(fields):
         job = client.submit(name, **fields).wait()
         assert job.device == device
-        return {name: output.numpy() for name, output in job.outputs.items()}
+        return {name: fetched(output) for name, output in job.outputs.items()}
 
     cases = list(enumerate(CASES[name](name, dtype, np.random.default_rng(7))))
     assert cases
@@ -56,7 +57,8 @@ def test_example_gives_its_answer(api, client, name):
     assert job["status"] == "succeeded", job["error"]
     assert op.answer
     for output, answer in op.answer.items():
-        values = client.array(job["outputs"][output]["ref"]).numpy()
+        values = fetched(client.array(job["outputs"][output]["ref"]))
+        values = values.toarray() if issparse(values) else values
         if values.dtype.kind in "fc":
             np.testing.assert_allclose(values, answer, rtol=1e-12, atol=1e-14)
         else:
@@ -92,6 +94,12 @@ def check(case, outputs, dtype):
     is_single = not isinstance(case.expected, dict)
     for name, expected in ({"result": case.expected} if is_single else case.expected).items():
         actual = outputs[name]
+        assert issparse(actual) == issparse(expected), name
+        if issparse(expected):
+            assert actual.shape == expected.shape, name
+            np.testing.assert_array_equal(actual.indptr, expected.indptr)
+            np.testing.assert_array_equal(actual.indices, expected.indices)
+            actual, expected = actual.data, expected.data
         if is_single and (case.dtype or dtype) != "bigint":
             assert actual.dtype == (case.dtype or dtype)
         assert actual.shape == np.shape(expected), name

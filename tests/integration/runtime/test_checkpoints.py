@@ -114,6 +114,23 @@ def warned(times):
     return steps, ["short.iterations", "l.u"]
 
 
+def sparse(times):
+    """A large and a small sparse matrix are made before the loop, and one is used after it."""
+    body = [
+        step("ax", "sparse_matmul", a="a", b="x", trans="transpose"),
+        step("bx", "sparse_matmul", a="b", b="ax"),
+        calc("y", "sin(bx / 1e4 + ax)", ax="ax", bx="bx"),
+    ]
+    steps = [
+        step("a", "sparse_transpose", a="arr_given"),
+        step("b", "sparse_from_coo", rows=[3, 1], columns=[0, 9], values=[1, 2], shape=[100, 100]),
+        loop("l", body, times=times, state={"x": [1.0] * 100}, next={"x": "y"}),
+        step("sum", "sparse_add", a="a", b="b"),
+        step("after", "sparse_matmul", a="sum", b="l.x"),
+    ]
+    return steps, ["l.x", "after"]
+
+
 def updated(times):
     """A stored input, a large state, and a small value that is updated in place afterwards."""
     body = [calc("y", "sin(x) + given", x="x", given="arr_given")]
@@ -169,7 +186,7 @@ class Job:
         """In a new worker, killed after so many turns or checkpoints. Gives any result."""
         self.worker, seen = new_id("worker_"), []
         self.stage.worker(self.worker, 10**12)
-        *_, last = reply = self.stage.call("claim", worker=self.worker)
+        *_, last, _carried, _shares, _buffer = reply = self.stage.call("claim", worker=self.worker)
         assert reply[0].decode() == self.id
         self.records = CheckpointRecords(self.stage.redis, self.worker, self.id, last)
 
@@ -234,6 +251,7 @@ def new_job(server, backend, recorder):
 
 
 PIPELINES = {
+    "sparse": sparse(60),
     "draws": draws(12),
     "walk": walk(300),
     "squares": squares(40, ["less"]),

@@ -4,14 +4,10 @@ import numpy as np
 import pytest
 
 from cases import CASES
-from support.local import run_locally
+from support.local import bits, run_locally
 from teleflop.ops import CATALOGUE
 
 _MOST_CASES = {"cpu": 12, "cuda": 40}
-
-
-def bits(array):
-    return array.tolist() if array.dtype.hasobject else array.tobytes()
 
 
 @pytest.mark.parametrize("name", CATALOGUE)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from teleflop.errors import StorageFull
+from teleflop_worker.backends.csr import DeviceCsr
 from teleflop_worker.runtime.resident import ResidentArrays
 
 
@@ -23,6 +24,20 @@ def test_a_view_counts_as_its_base_and_one_too_large_evicts_nothing():
     resident.offer("a", zeros(100), pytest.fail)
     resident.offer("view", zeros(300)[:1], pytest.fail)
     assert set(resident) == {"a"}
+
+
+def test_what_is_derived_from_a_sparse_matrix_counts_from_the_next_job_on():
+    resident = ResidentArrays(250)
+    matrix, transposed = (DeviceCsr((9, 9), zeros(40), zeros(40), zeros(10)) for _ in range(2))
+    resident.offer("older", zeros(100), pytest.fail)
+    resident.offer("matrix", matrix, pytest.fail)
+    matrix.derived["transposed"] = transposed
+    resident.recount(pytest.fail)
+    assert set(resident) == {"matrix"}
+    resident.forget("matrix")
+    resident.offer("whole", zeros(250), pytest.fail)
+    resident.recount(pytest.fail)
+    assert set(resident) == {"whole"}
 
 
 def test_at_most_4096_arrays_are_kept():

@@ -10,6 +10,8 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from teleflop_worker.backends.csr import DeviceCsr
+
 _MAX_ARRAYS = 4096
 
 Persist = Callable[[str], None]
@@ -20,6 +22,7 @@ class ResidentArrays:
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes, self._nbytes = max_bytes, 0
         self._entries = OrderedDict[str, tuple[Any, int]]()
+        self._growing: set[str] = set()
         self.unwritten: set[str] = set()
         """The refs of those that are not durable."""
 
@@ -54,9 +57,18 @@ class ResidentArrays:
             self._add(ref, value)
         self.unwritten.update(values)
 
+    def recount(self, persist: Persist) -> None:
+        """Make room for what jobs have derived from sparse matrices, and left on them."""
+        for ref in self._growing:
+            value, counted = self._entries[ref]
+            self._entries[ref] = value, (nbytes := _size(value))
+            self._nbytes += nbytes - counted
+        self._shrink(self._max_bytes, _MAX_ARRAYS, persist)
+
     def forget(self, ref: str) -> None:
         self._nbytes -= self._entries.pop(ref, (None, 0))[1]
         self.unwritten.discard(ref)
+        self._growing.discard(ref)
 
     def clear(self, persist: Persist) -> None:
         self._shrink(0, 0, persist)
@@ -64,6 +76,8 @@ class ResidentArrays:
     def _add(self, ref: str, value: Any) -> None:
         self._entries[ref] = value, (nbytes := _size(value))
         self._nbytes += nbytes
+        if isinstance(value, DeviceCsr):
+            self._growing.add(ref)
 
     def _shrink(self, nbytes: int, count: int, persist: Persist) -> None:
         while self._nbytes > nbytes or len(self._entries) > count:
@@ -73,5 +87,7 @@ class ResidentArrays:
 
 
 def _size(value: Any) -> int:
+    if isinstance(value, DeviceCsr):
+        return value.footprint
     whole = getattr(value, "base", None)  # A view keeps all of its base alive.
     return int(max(value.nbytes, getattr(whole, "nbytes", 0)))

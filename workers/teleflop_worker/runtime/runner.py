@@ -185,6 +185,7 @@ class Runner:
 
         context = Context(backend, progress)
         integers = context.bigint
+        self._resident.recount(claim.persist)
         self._load(context, claim, plan)
         resumed = self._resume(context, claim, plan, run) if plan.has_loops else []
         backend.reserve(plan.plan.output_bytes)
