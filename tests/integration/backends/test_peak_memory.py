@@ -21,7 +21,7 @@ from unittest import mock
 import numpy as np
 import pytest
 
-from teleflop.arrays import BIG_INTEGERS, BigInts, DType, Spec
+from teleflop.arrays import BIG_INTEGERS, BigInts, Csr, DType, Spec
 from teleflop.errors import LibraryFailed
 from teleflop.graph import Pipeline, make_plan
 from teleflop.jobs import Device
@@ -74,6 +74,21 @@ class Integers(NamedTuple):
         return BigInts(self.shape, self.radix, rng.choice([-size, size], count), magnitudes)
 
 
+class Band(NamedTuple):
+    """A square sparse matrix with four entries in each row."""
+
+    n: int
+
+    @property
+    def spec(self):
+        return Spec(DType.FLOAT64, (self.n, self.n), nnz=4 * self.n)
+
+    def make(self, rng):
+        columns = np.arange(self.n)[:, None] % (self.n - 3) + np.arange(4)
+        offsets = 4 * np.arange(self.n + 1)
+        return Csr.checked(self.spec.shape, rng.random(4 * self.n), columns.ravel(), offsets)
+
+
 def array(dtype):
     return lambda *shape, **options: Stored(dtype, shape, **options)
 
@@ -95,6 +110,8 @@ def jobs(n):
     square, small = f64(n, n, is_dominant=True), f32(50_000, 3, 3, is_dominant=True)
     batch, long, decimal = Integers((M // 4,), 64), Integers((), 2**25), Integers((), 2**23, 10)
     primes = (500_009, 500_029, 500_041, 500_057, 500_069)
+    band, index = Band(n * 250), i32(n * 1000, scale=10**5)
+    coordinates = {"rows": index, "columns": index, "values": f64(n * 1000)}
     scaled = op("elementwise", expr="x * 0.5 + 1", args={"x": "v"})
     return {
         "fft, prime": op("fft", x=c128(1_000_003)),
@@ -111,6 +128,10 @@ def jobs(n):
         "bigint_mul, long": op("bigint_mul", a=long, b=long),
         "bigint_mul, batch": op("bigint_mul", a=Integers((2000,), 7680), b=Integers((2000,), 7680)),
         "bigint_add, two radixes": op("bigint_add", a=decimal, b=Integers((), 2**23)),
+        "sparse_matmul": op("sparse_matmul", a=band, b=f64(band.n, 4), trans="transpose"),
+        "sparse_add": op("sparse_add", a=band, b=band),
+        "sparse_transpose": op("sparse_transpose", a=band),
+        "sparse_from_coo": op("sparse_from_coo", **coordinates, shape=[10**5, 10**5]),
         "poly_mul": op("poly_mul", a=i8(50_000), b=i64(50_000)),
         "ntt": op("ntt", x=i64(M // 2, 4)),
         **{
@@ -225,7 +246,7 @@ def measure(backend, steps, meter):
     stored, rng = {}, np.random.default_rng(0)
 
     def ref(value):
-        if isinstance(value, Stored | Integers):
+        if isinstance(value, Stored | Integers | Band):
             stored[name := f"arr_{len(stored)}"] = value
             return name
         if isinstance(value, dict):
