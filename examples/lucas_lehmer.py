@@ -5,15 +5,17 @@ import sys
 from teleflop import Client
 
 
-def is_mersenne_prime(gpu, n):
+def residue(gpu, n):
+    """s -> s^2 - 2 modulo 2^n - 1, taken n - 2 times from 4. It ends in 0 only for a prime."""
     p = gpu.pipeline()
     mersenne = p.array(2**n - 1, "bigint")
     with p.repeat(n - 2, s=p.array(4, "bigint")) as loop:
-        s = loop.s * loop.s - 2
-        for _ in range(2):  # 2^n is 1 modulo 2^n - 1, so the high bits are added to the low.
-            s = (s & mersenne) + (s >> n)
-        loop.s = s
-    return p.run(loop.s % mersenne) == 0
+        loop.s = p.bigint_mulmod(a=loop.s, b=loop.s, modulus=mersenne) - 2
+    return p.run(loop.s % mersenne)
+
+
+def is_mersenne_prime(gpu, n):
+    return residue(gpu, n) == 0
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Each program in examples/, at a small size."""
 
+import gmpy2
 import numpy as np
 import pytest
 import scipy.signal
@@ -8,7 +9,7 @@ from scipy.io import wavfile
 import asian_option
 from conjugate_gradient import conjugate_gradient, spring_chain
 from deconvolution import richardson_lucy, star_field
-from lucas_lehmer import is_mersenne_prime
+from lucas_lehmer import is_mersenne_prime, residue
 from spectrogram import spectrogram
 
 
@@ -51,3 +52,11 @@ def test_lucas_lehmer_finds_the_mersenne_primes(client, device):
     exponents = [3, 11, 13, 23, 127, 521, 523, *([44_497] if device == "cuda" else [])]
     primes = [n for n in exponents if is_mersenne_prime(client, n)]
     assert primes == [n for n in exponents if n not in (11, 23, 523)]
+
+
+def test_lucas_lehmer_leaves_gmps_residue_of_a_composite(client, device):
+    n, s = 23_201 if device == "cuda" else 2207, gmpy2.mpz(4)
+    mersenne = gmpy2.mpz(2) ** n - 1
+    for _ in range(n - 2):
+        s = (s * s - 2) % mersenne
+    assert residue(client, n) == s != 0

@@ -97,6 +97,8 @@ VARIANTS = {
     "bigint/roots.cu": [{}],
     "bigint/rows.cu": [{}],
     "bigint/transfer.cu": RADICES,
+    "bigint/weighted.cu": variants("RADIX OUTER_BITS", "2 3"),
+    "bigint/wraparound.cu": variants("RADIX STARTS", "2 2"),
 }
 
 # What a worker's installation has of the compiler and its headers, and what our compiler imports.

@@ -79,6 +79,15 @@ def masked(times):
     return [loop("l", body, times=times, state={"x": str(3**150)}, next={"x": "y"})], ["l.x"]
 
 
+def modular(times, modulus):
+    """A worker that goes on has to look at the modulus again."""
+    body = [
+        step("square", "bigint_mulmod", a="x", b="x", modulus=hex(modulus)),
+        step("y", "bigint_sub", a="square", b=2),
+    ]
+    return [loop("l", body, times=times, state={"x": hex(3**150)}, next={"x": "y"})], ["l.x"]
+
+
 def nested(times):
     """The time goes in an inner loop, with other loops before and after the outer one."""
 
@@ -256,6 +265,8 @@ PIPELINES = {
     "walk": walk(300),
     "squares": squares(40, ["less"]),
     "masked": masked(400),
+    "mersenne": modular(120, 2**9001 - 1),
+    "barrett": modular(120, 3**6000),
     "nested": nested(100),
     "shallow": nested(3),
     "warned": warned(30),
@@ -269,7 +280,8 @@ def test_a_job_that_is_killed_again_and_again_ends_with_the_same_bits(
     new_job, backend, recorder, monkeypatch, caplog, name, is_replayed
 ):
     if is_replayed:
-        if name in ("masked", "warned") and isinstance(recorder, CpuRecorder):
+        only_on_gpu = name in ("masked", "mersenne", "barrett", "warned")
+        if only_on_gpu and isinstance(recorder, CpuRecorder):
             pytest.skip("only a GPU replays big integers, and refuses to record a computed seed")
         monkeypatch.setattr(backend, "recorder", recorder)
     job = new_job(PIPELINES[name])

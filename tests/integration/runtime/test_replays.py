@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from gmpy2 import mpz
 
 from cases import CASES
 from support.interpreter import step
@@ -239,6 +240,26 @@ def test_big_integers_are_replayed(backend, recordings, bits):
     expected = 4
     for _ in range(100):
         expected = (expected**2 - 2) % 2**bits
+    assert both_ways(backend, steps, ["loop.s"]) == [expected]
+    assert "record_passes" in recordings
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    "modulus",
+    [2**9001 - 1, 2**200_003 - 1, 2**2**17 + 1, 3**70_000, -(6**4000)],
+    ids=["one block", "2^n - 1", "2^n + 1", "odd", "negative"],
+)
+def test_squarings_modulo_a_long_number_are_replayed(backend, recordings, modulus):
+    steps = [
+        {"id": "square", "bigint_mulmod": {"a": "s", "b": "s", "modulus": hex(modulus)}},
+        {"id": "less", "bigint_sub": {"a": "square", "b": 2}},
+    ]
+    start = {"id": "start", "bigint_shift": {"a": 4, "bits": 0}}
+    expected = mpz(4)
+    for _ in range(100):
+        expected = expected**2 % modulus - 2
+    steps = [start, loop(100, {"s": "start"}, steps, {"s": "less"})]
     assert both_ways(backend, steps, ["loop.s"]) == [expected]
     assert "record_passes" in recordings
 

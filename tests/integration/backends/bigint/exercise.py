@@ -31,6 +31,17 @@ for bits in (2**20, 2**24, 21 * 2**21 + 1):
     x = up(engine, 2**bits - 1)
     assert down(engine, engine.multiply(x, x)) == 2 ** (2 * bits) - 2 ** (bits + 1) + 1
 
+# Modulo 2^n - 1 and 2^n + 1, in one block and in many. A residue of m - 1 takes a second attempt.
+for n, sign in ((8200, 1), (110_000, -1), (2**20, 1)):
+    m = mpz(2) ** n + sign
+    a = [m - 1, -(mpz(3) ** (n // 2))]
+    x, modulus = up(engine, a), up(engine, m)
+    assert down(engine, engine.mulmod(x, x, modulus)) == [i * i % m for i in a]
+    assert down(engine, engine.mulmod(x, up(engine, 1), modulus)) == [i % m for i in a]
+
+powers = engine.powmod(up(engine, 7), up(engine, [5, 2]), up(engine, 3**6000), lambda _: None)
+assert down(engine, powers) == [7**5, 7**2]
+
 for shape in ((3, 8), (5, 1024), (1, 2**15)):
     values = cupy.arange(np.prod(shape)).reshape(shape)
     assert engine.ntt(engine.ntt(values, inverse=False), inverse=True).tolist() == values.tolist()

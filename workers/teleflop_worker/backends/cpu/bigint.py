@@ -123,7 +123,8 @@ class GmpIntegers:
         return Numbers(shape, quotients, radix), Numbers(shape, remainders, radix)
 
     def mulmod(self, a: Numbers, b: Numbers, modulus: Numbers) -> Numbers:
-        return self._pairwise(operator.mod, _PRODUCT, self.multiply(a, b), modulus)
+        remainder = operator.mod if modulus.bits < modular.FOLDED_BITS else modular.remainder
+        return self._pairwise(remainder, _PRODUCT, self.multiply(a, b), modulus)
 
     def powmod(
         self, a: Numbers, exponent: Numbers, modulus: Numbers, progress: Progress

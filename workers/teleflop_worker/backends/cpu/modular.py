@@ -12,6 +12,8 @@ from teleflop_worker.backends.interface import Progress
 _LONGEST_CALL = 2**40
 """The exponent's bits times the square of the modulus's. GMP takes a third of a second for it."""
 _WINDOW = 4
+FOLDED_BITS = 2048
+"""Below this, GMP divides sooner than Python can shift and add."""
 
 
 def each(
@@ -29,6 +31,18 @@ def each(
     return results
 
 
+def remainder(x: mpz, modulus: mpz) -> mpz:
+    """x % modulus. For 2^n - 1 and 2^n + 1, the bits above n are added to the rest or taken off."""
+    n = modulus.bit_length()
+    if modulus > 0 and modulus.bit_scan0() == n:
+        high, low = gmpy2.f_divmod_2exp(x, n)
+        x = low + high
+    elif modulus > 0 and modulus.is_odd() and modulus.bit_scan1(1) == n - 1:
+        high, low = gmpy2.f_divmod_2exp(x, n - 1)
+        x = low - high
+    return x % modulus  # With a short quotient, this takes linear time.
+
+
 def powmod(a: mpz, exponent: mpz, modulus: mpz, progress: Progress) -> mpz:
     if not modulus:
         raise ZeroDivisionError
@@ -40,10 +54,10 @@ def powmod(a: mpz, exponent: mpz, modulus: mpz, progress: Progress) -> mpz:
     table = cache(lambda digit: gmpy2.powmod(a, digit, abs(modulus)))
     for low in reversed(range(0, exponent.bit_length(), _WINDOW)):
         for _ in range(_WINDOW):
-            x = x * x % modulus
+            x = remainder(x * x, modulus)
             progress(1 - low / exponent.bit_length())
         if digit := exponent[low : low + _WINDOW]:
-            x = x * table(digit) % modulus
+            x = remainder(x * table(digit), modulus)
     return x
 
 

@@ -16,6 +16,7 @@ _FORMATS = {
     "Scalar": "Q16s",
     "Numbers": "Q3q",
     "Rows": "Q2q",
+    "IrrationalBase": "4q",
     "Tiling": "7q",
     "Reducer": "2d2Q",  # Its Extras. A reducer with fields of its own is listed by its name.
     "ThinProduct": "Q4q",

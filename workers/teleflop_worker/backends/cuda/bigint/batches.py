@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from teleflop.arrays import Shape
 from teleflop.arrays.bigints import Radix
 from teleflop_worker.backends.cuda.bigint.conversion import digits_in
+from teleflop_worker.backends.cuda.bigint.long_modulus import Reducer
 from teleflop_worker.backends.cuda.bigint.numbers import Numbers
 from teleflop_worker.backends.interface import Array
 from teleflop_worker.backends.recorder import Unrecordable
@@ -36,6 +37,8 @@ class DeviceBigInts:
     """The same values in the other radix, once an operation has needed them."""
     is_uneven: bool = False
     """Whether measuring has shown that it is mostly padding."""
+    reducer: Reducer | None = None
+    """What products need of it as a long modulus, once there has been one."""
 
     @property
     def bits(self) -> int:
@@ -49,7 +52,8 @@ class DeviceBigInts:
 
     @property
     def nbytes(self) -> int:
-        return sum(4 * form.count * form.stride for form in (self.numbers, self.converted) if form)
+        forms = sum(4 * x.count * x.stride for x in (self.numbers, self.converted) if x)
+        return forms + (self.reducer.nbytes if self.reducer else 0)
 
     # What a replayed loop needs of its state: see runtime/kinds.py.
 

@@ -26,6 +26,7 @@ from teleflop.errors import TeleflopError
 from teleflop.ops.bigint import MAX_BITS, not_a_residue, too_long
 from teleflop_worker.backends.cuda.bigint import (
     arithmetic,
+    long_modulus,
     modular,
     picking,
     polynomials,
@@ -226,9 +227,18 @@ class CudaIntegers:
     ) -> DeviceBigInts:
         shortest = self._shortest_divisor(2, modulus, a, b)
         x, y, signed = (self._operand(2, each) for each in (a, b, modulus))
-        m = Modulus(arithmetic.absolute(signed), shortest, self._multiply)
-        out = modular.with_sign_of(signed, function(x, y, m), m)
+        product = partial(self._product_modulo, modulus)
+        m = Modulus(arithmetic.absolute(signed), shortest, self._multiply, product)
+        out = modular.with_sign_of(signed, function(x, y, m))
         return self._result(out, _shape(a, b, modulus), a, b, modulus)
+
+    def _product_modulo(self, modulus: DeviceBigInts, a: Numbers, b: Numbers) -> Numbers:
+        if modulus.reducer is None:
+            magnitude = arithmetic.absolute(self._operand(2, modulus))
+            reducer = long_modulus.reducer_for(self._multiply, magnitude)
+            self.verify()  # Other jobs will trust it.
+            modulus.reducer = reducer
+        return modulus.reducer.multiply(self._multiplier, a, b, self._flag(Fault.WRONG_PRODUCT))
 
     def _shortest_divisor(self, radix: Radix, b: DeviceBigInts, *others: DeviceBigInts) -> int:
         """No b has fewer digits. A zero is refused, unless the batch is empty."""

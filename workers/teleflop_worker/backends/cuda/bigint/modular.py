@@ -2,7 +2,13 @@
 
 from teleflop.errors import Unsupported
 from teleflop_worker.backends.cuda.bigint import long_modulus
-from teleflop_worker.backends.cuda.bigint.arithmetic import absolute, negate_where
+from teleflop_worker.backends.cuda.bigint.arithmetic import (
+    absolute,
+    add,
+    bitwise_and,
+    negate_where,
+    sign_of,
+)
 from teleflop_worker.backends.cuda.bigint.modulus import Modulus
 from teleflop_worker.backends.cuda.bigint.numbers import Numbers
 from teleflop_worker.backends.interface import Progress
@@ -22,8 +28,9 @@ def gcd(a: Numbers, b: Numbers, progress: Progress) -> Numbers:
     raise Unsupported("A GPU worker has no bigint_gcd.")
 
 
-def with_sign_of(modulus: Numbers, residue: Numbers, m: Modulus) -> Numbers:
+def with_sign_of(modulus: Numbers, residue: Numbers) -> Numbers:
     """Python's residue, from the one that is not negative."""
     if not modulus.signed:
         return residue
-    return negate_where(m.reduce(negate_where(residue, modulus)), modulus)
+    wraps = sign_of(negate_where(residue, modulus))
+    return add(residue, bitwise_and(modulus, wraps)).known(modulus.digits, signed=True)

@@ -14,6 +14,8 @@ class Modulus:
     shortest: int
     """None has fewer bits."""
     multiply: Binary
+    product: Binary
+    """a * b mod m through transforms, by what is kept with these very moduli."""
 
     def reduce(self, a: Numbers) -> Numbers:
         """a mod m, from 0 to m - 1."""

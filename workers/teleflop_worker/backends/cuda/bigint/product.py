@@ -15,7 +15,7 @@ _CHECK_BLOCKS = 1024  # Enough to fill a large GPU. Beyond that, each thread tak
 _TALLY_BYTES = 32
 
 # A batch goes through in slices of this many points, which bounds its scratch memory at 1 GiB.
-_SLICE_POINTS = 1 << 26
+SLICE_POINTS = 1 << 26
 
 
 class Multiplier:
@@ -23,7 +23,7 @@ class Multiplier:
 
     def __init__(self, gpu: Gpu) -> None:
         self.gpu, self.transform = gpu, Transform(gpu)
-        self._weights = {radix: gpu.to_device(_weights(radix)) for radix in WORD_DIGITS}
+        self.weights = {radix: gpu.to_device(_weights(radix)) for radix in WORD_DIGITS}
         self._tallies = gpu.zeroed(_TALLY_BYTES * _CHECK_BLOCKS)
 
     def multiply(self, a: Numbers, b: Numbers, flag: int) -> Numbers:
@@ -31,7 +31,7 @@ class Multiplier:
         if a.count == 1 and b.count != 1:
             a, b = b, a
         limbs = cut(a.radix, a.digits, b.digits)
-        if a.count > (step := _SLICE_POINTS // limbs.length or 1):
+        if a.count > (step := SLICE_POINTS // limbs.length or 1):
             return self._in_slices(a, b, step, flag)
         coefficients = (_schoolbook if limbs.schoolbook else self.transform.convolve)(a, b, limbs)
         operands = *a.fields, *b.fields, coefficients.ptr, limbs.length, limbs.width
@@ -51,7 +51,7 @@ class Multiplier:
         # A number gets whole blocks, or else one warp, which needs no tally.
         blocks = min(product.size // (8 * THREADS), _CHECK_BLOCKS // (product.count or 1))
         blocks, threads = (blocks, THREADS) if blocks else (1, 32)
-        tables = self._tallies.ptr, self._weights[a.radix].ptr
+        tables = self._tallies.ptr, self.weights[a.radix].ptr
         numbers = *product.fields, *a.fields, *b.fields
         kernel = a.gpu.kernel("bigint/product.cu", "check", RADIX=a.radix)
         kernel(product.count * blocks, threads, *numbers, blocks, *tables, flag)

@@ -1,6 +1,7 @@
 // The dtypes under their own names, and the conversions between them, which keep subnormals.
 // Complex values are interleaved: real, then imaginary.
 #pragma once
+#include "overlap.cuh"
 
 using int8 = signed char;
 using int16 = short;
@@ -59,15 +60,6 @@ struct Scalar {
 
   __device__ T read() const { return address ? *address : bits.as<T>(0); }
 };
-
-// A kernel that opens with this call is launched, in a CUDA graph, while the one before it still
-// runs. Its pointers must not be __restrict__, which would let a load move ahead of the wait.
-__device__ inline void await_predecessor() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
 
 // The same value in a type that has arithmetic.
 template <class T>

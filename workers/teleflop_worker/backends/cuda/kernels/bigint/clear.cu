@@ -4,5 +4,6 @@
 #include "bigint/types.cuh"
 
 extern "C" __global__ void clear(u32* words, i64 count) {
+  await_predecessor();
   if (thread_number() < count) words[thread_number()] = 0;
 }

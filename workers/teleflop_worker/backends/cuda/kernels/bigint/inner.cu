@@ -9,6 +9,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 3)
   __shared__ Inner inner;
   const Columns<8> tile(below);
   Held held;
+  await_predecessor();
   tile.load<8>(held, data);
   inner.prepare(roots, tile.matrix % (1u << above), false, 1);
   __syncthreads();
@@ -22,6 +23,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 3)
   __shared__ Inner inner;
   const Columns<8> tile(below);
   Held held;
+  await_predecessor();
   tile.load<4>(held, data);
   inner.prepare(roots, tile.matrix % (1u << above), false, -1);
   stage<4, true>(held, [&](int j) { return widen(held[j]); });

@@ -12,6 +12,7 @@ extern "C" __global__ void __launch_bounds__(THREADS, 2)
   __shared__ Inner there, back;
   u64* const row = data + u64(blockIdx.x) * TILE + threadIdx.x;
   Held held, first;
+  await_predecessor();
   EACH(j) held[j] = row[j * THREADS];
 
   const u32 node = blockIdx.x % (1u << above);

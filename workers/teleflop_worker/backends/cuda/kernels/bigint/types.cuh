@@ -1,6 +1,7 @@
 // The integer types of the big-integer kernels. Every scalar argument of a kernel is an i64.
 
 #pragma once
+#include "overlap.cuh"
 
 using u8 = unsigned char;
 using u32 = unsigned int;
