@@ -115,7 +115,8 @@ def _run_steps(backend, steps, stored, outputs, optimize):
     for name, spec in plan.output_specs().items():
         array = ON_DEVICE[spec.kind].download(context, values[plan.outputs[name]])
         shape = (array.shape[0], *spec.shape[1:]) if plan.outputs[name] in cut else spec.shape
-        results[name] = as_planned(array, replace(spec, shape=shape))
+        unbounded = {"bits": None, "total_bits": None} if plan.peak_bytes is None else {}
+        results[name] = as_planned(array, replace(spec, shape=shape, **unbounded))
     return results
 
 
@@ -143,7 +144,7 @@ def as_planned(array, spec):
     assert array.shape == spec.shape
     if isinstance(array, BigInts):
         assert spec.dtype is DType.BIGINT
-        assert array.bits() <= spec.bits
+        assert spec.bits is None or array.bits() <= spec.bits
         total = sum(number.bit_length() for number in array.numbers())
         assert spec.total_bits is None or total <= spec.total_bits
         return np.array([int(number) for number in array.numbers()], object).reshape(array.shape)

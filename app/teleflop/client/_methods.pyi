@@ -1351,6 +1351,71 @@ class ClientOps(OpMethods):
             batch.
         """
 
+    def bigint_pow(
+        self, *, a: Operand, exponent: Operand,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> Any:
+        """The exact power a^exponent: Python's a ** exponent, where 0^0 is 1.
+
+        A negative exponent gives `invalid_request`, and a power of more than 2^33 bits
+        `too_large`. The bases 0, 1 and -1 take exponents of any length.
+
+        a: One number, or a batch of shape [n].
+        exponent: The same. One number is paired with each of a batch.
+        """
+
+    def bigint_isqrt(
+        self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> Any:
+        """The square root of a, rounded down: Python's math.isqrt.
+
+        A negative number gives `invalid_request`.
+
+        a: One number, or a batch of shape [n].
+        """
+
+    def bigint_sum(
+        self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> Any:
+        """The exact sum of a batch. That of no numbers is 0.
+
+        a: A batch of shape [n], or one number.
+        """
+
+    def bigint_prod(
+        self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> Any:
+        """The exact product of a batch, by a product tree. That of no numbers is 1.
+
+        A product of more than 2^33 bits fails the job with `too_large`, before any of it is
+        computed.
+
+        a: A batch of shape [n], or one number.
+        """
+
+    def bigint_radix(
+        self, *, a: Operand, radix: SupportsIndex,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> Any:
+        """The same numbers, to be stored in this radix.
+
+        A number that is stored in decimal downloads as text with no conversion. A GPU converts
+        10^8 digits in a fraction of a second, where a download would take GMP most of a minute.
+
+        a: One number, or a batch of shape [n].
+        radix: 2 for words, or 10 for digits.
+        """
+
     def bigint_mulmod(
         self, *, a: Operand, b: Operand, modulus: Operand,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
@@ -2796,6 +2861,59 @@ class PipelineOps(OpMethods):
 
         x: Integers from 0 to p - 1. The last axis has a power of two of them; the rest are a
             batch.
+        """
+
+    def bigint_pow(
+        self, *, a: Operand, exponent: Operand,
+    ) -> Lazy:
+        """The exact power a^exponent: Python's a ** exponent, where 0^0 is 1.
+
+        A negative exponent gives `invalid_request`, and a power of more than 2^33 bits
+        `too_large`. The bases 0, 1 and -1 take exponents of any length.
+
+        a: One number, or a batch of shape [n].
+        exponent: The same. One number is paired with each of a batch.
+        """
+
+    def bigint_isqrt(
+        self, *, a: Operand,
+    ) -> Lazy:
+        """The square root of a, rounded down: Python's math.isqrt.
+
+        A negative number gives `invalid_request`.
+
+        a: One number, or a batch of shape [n].
+        """
+
+    def bigint_sum(
+        self, *, a: Operand,
+    ) -> Lazy:
+        """The exact sum of a batch. That of no numbers is 0.
+
+        a: A batch of shape [n], or one number.
+        """
+
+    def bigint_prod(
+        self, *, a: Operand,
+    ) -> Lazy:
+        """The exact product of a batch, by a product tree. That of no numbers is 1.
+
+        A product of more than 2^33 bits fails the job with `too_large`, before any of it is
+        computed.
+
+        a: A batch of shape [n], or one number.
+        """
+
+    def bigint_radix(
+        self, *, a: Operand, radix: SupportsIndex,
+    ) -> Lazy:
+        """The same numbers, to be stored in this radix.
+
+        A number that is stored in decimal downloads as text with no conversion. A GPU converts
+        10^8 digits in a fraction of a second, where a download would take GMP most of a minute.
+
+        a: One number, or a batch of shape [n].
+        radix: 2 for words, or 10 for digits.
         """
 
     def bigint_mulmod(

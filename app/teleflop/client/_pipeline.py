@@ -208,7 +208,7 @@ def _exactly(value: Any, dtype: Any) -> NDArray[Any]:
 
 def _unmeasured(spec: Spec) -> Spec:
     """The length of big integers is for the service to judge."""
-    return Spec(spec.dtype, spec.shape, 64 if spec.dtype is DType.BIGINT else None, nnz=spec.nnz)
+    return Spec(spec.dtype, spec.shape, 1 if spec.dtype is DType.BIGINT else None, nnz=spec.nnz)
 
 
 class Loop:

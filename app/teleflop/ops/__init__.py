@@ -4,7 +4,7 @@ Routes, the OpenAPI spec, the CLI, the client's methods and the reference page d
 """
 
 from teleflop.errors import NotFound, nearest, quoted
-from teleflop.ops import bigint, fft, floats, modular, random, solvers, sparse
+from teleflop.ops import bigint, fft, floats, modular, powers, random, solvers, sparse, trees
 from teleflop.ops.arrays import creation, elementwise, indexing, reductions, shaping, views
 from teleflop.ops.blas import gemm, level1, level3, products, updates
 from teleflop.ops.op import Op, Signature
@@ -21,7 +21,7 @@ _MODULES = {
     "FFT": [fft],
     "Random numbers": [random],
     "Floating point": [floats],
-    "Big integers": [bigint, modular],
+    "Big integers": [bigint, powers, trees, modular],
     "Array operations": [elementwise, reductions, shaping, views, indexing, creation],
 }
 

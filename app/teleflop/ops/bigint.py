@@ -24,6 +24,9 @@ MAX_BITS = 2**33
 MAX_POINTS = 2**30
 """The longest transform, which is the one that multiplies two such operands."""
 
+PRODUCT_SPEED = 3e4
+"""The bytes of long products that a GPU makes in a microsecond."""
+
 # Of a product on a GPU, which takes a batch in slices.
 _SCHOOLBOOK_BITS, _SHORTEST_TRANSFORM_BYTES, _SLICE_BYTES = 2**13, 2**16, 2**30
 

@@ -96,6 +96,11 @@ class Operand:
         return " If it is from a .mat or Matrix Market file, upload that with squeeze=true."
 
     @property
+    def is_stored(self) -> bool:
+        """Of a resolved one: whether it is an input of the job, rather than a step's output."""
+        return bool(self.ref and self.ref.startswith("$"))
+
+    @property
     def is_complex(self) -> bool:
         return self.inline.is_complex if self.inline else bool(self.dtype and self.dtype.is_complex)
 

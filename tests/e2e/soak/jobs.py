@@ -254,6 +254,15 @@ def residues(op, data):
     return Job(fields | ({"exponent": draw(64)} if op == "bigint_powmod" else {}))
 
 
+@makes("bigint_pow bigint_isqrt bigint_sum bigint_prod bigint_radix")
+def powers_and_trees(op, data):
+    a = data.integers(data.pick(1, 5, 64, data.size // 256))
+    if op == "bigint_pow":
+        return Job({"a": a, "exponent": [data.dice.randrange(5) for _ in a]})
+    more = {"radix": data.pick(2, 10)} if op == "bigint_radix" else {}
+    return Job({"a": list(map(abs, a)) if op == "bigint_isqrt" else a} | more)
+
+
 @makes("poly_mul ntt intt")
 def modular(op, data):
     if op == "poly_mul":

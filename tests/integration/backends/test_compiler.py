@@ -89,6 +89,7 @@ VARIANTS = {
     "bigint/clear.cu": [{}],
     "bigint/inner.cu": [{}],
     "bigint/linear.cu": RADICES,
+    "bigint/newton.cu": RADICES,
     "bigint/ntt_outer.cu": [{"OUTER_BITS": 12}],
     "bigint/ntt_rows.cu": [{}],
     "bigint/outer.cu": variants("RADIX OUTER_BITS", "2 9", "10 0"),

@@ -12,6 +12,7 @@ from typing import Any, Protocol, TypeVar
 from numpy.typing import NDArray
 
 from teleflop.arrays import BigInts, DType, Shape, Spec
+from teleflop.arrays.bigints import Radix
 from teleflop.graph.fusion import Fusion
 from teleflop.jobs import Device
 from teleflop_worker.backends.csr import DeviceCsr
@@ -188,6 +189,19 @@ class Integers(Protocol):
     def gcd(self, a: Any, b: Any, progress: Progress) -> Any: ...
     def poly_mul(self, a: Any, b: Any) -> Any: ...
     def ntt(self, x: Array, *, inverse: bool) -> Array: ...
+
+    def isqrt(self, a: Any, progress: Progress) -> Any: ...
+    def sum(self, a: Any) -> Any: ...
+    def product(self, a: Any, progress: Progress) -> Any: ...
+    def in_radix(self, a: Any, radix: Radix, progress: Progress) -> Any: ...
+
+    def log2(self, a: Any) -> Array:
+        """Of each magnitude, as float64. It is exactly 0 for one, and negative for zero."""
+
+    def power(
+        self, a: Any, exponents: NDArray[Any], logarithms: NDArray[Any], progress: Progress
+    ) -> Any:
+        """With an exponent for each result, and the `log2` of a, both on the host."""
 
     def take(self, numbers: Any, rows: range | Array, shape: Shape, /) -> Any:
         """Those at a range of rows or a vector of int64, none negative or out of range."""

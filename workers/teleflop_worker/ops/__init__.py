@@ -12,7 +12,7 @@ from typing import Any
 from teleflop.arrays import SPARSE
 from teleflop.graph import Node
 from teleflop.ops import CATALOGUE
-from teleflop_worker.ops import bigint, fft, floats, modular, random, sparse
+from teleflop_worker.ops import bigint, fft, floats, modular, powers, random, sparse, trees
 from teleflop_worker.ops.arrays import (
     casts,
     creation,
@@ -35,7 +35,7 @@ from teleflop_worker.ops.solvers import (
 _MODULES = (
     *(level1, products, updates, gemm, matmul, level3),
     *(elimination, positive_definite, factorisations, eigenvalues, least_squares, exponential),
-    *(sparse, fft, random, floats, bigint, modular),
+    *(sparse, fft, random, floats, bigint, powers, trees, modular),
     *(elementwise, reductions, casts, shaping, views, indexing, creation),
 )
 

@@ -38,12 +38,17 @@ def _check_size(op: str, context: Context, operands: dict[str, Any], shift: int)
     lengths = [spec.bits or 0 for spec in specs]
     if max(spec.size for spec in specs) * (sum(lengths) + max(0, shift)) <= _SHORT_BITS:
         return
+    require_memory(context, op, max(lengths), _needed_bytes(op, specs, shift))
+
+
+def require_memory(context: Context, op: str, bits: int, nbytes: int) -> None:
+    """Refuse an op on numbers of `bits` that needs `nbytes` more than the job holds."""
     backend, held = context.backend, {id(x): x.nbytes for x in context.values.values()}
-    if (needed := sum(held.values()) + _needed_bytes(op, specs, shift)) > backend.memory_bytes:
+    if (needed := sum(held.values()) + nbytes) > backend.memory_bytes:
         raise TooLarge(
-            f"The numbers have grown to {max(lengths)} bits. With them {op} needs "
-            f"{needed} bytes, and {backend.name} has {backend.memory_bytes}. Run fewer passes, or "
-            "reduce the numbers in each."
+            f"The numbers have grown to {bits} bits. With them {op} needs {needed} bytes, and "
+            f"{backend.name} has {backend.memory_bytes}. Split the job, or in a loop reduce the "
+            "numbers in each pass."
         )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from teleflop.arrays import BIG_INTEGERS, Spec
-from teleflop.graph.nodes import Graph, Loop, Node, with_body
+from teleflop.graph.nodes import Graph, Loop, Node, walk, with_body
 from teleflop.ops.arrays.reductions import partial_bytes
 from teleflop.ops.bigint import conversion_bytes, regrouping_bytes, transfer_bytes
 
@@ -55,7 +55,9 @@ def _body_with_frees(loop: Loop) -> list[Node]:
 class _Sizes:
     def __init__(self, graph: Graph) -> None:
         self._specs = graph.specs()
-        self._has_decimals = any(spec.is_decimal for spec in graph.inputs.values())
+        self._has_decimals = any(spec.is_decimal for spec in graph.inputs.values()) or any(
+            node.op == "bigint_radix" for node in walk(graph.nodes)
+        )
         """Then any big integer may be converted, and a GPU keeps it in both radixes."""
 
     def total(self, values: Iterable[str]) -> int:

@@ -137,6 +137,10 @@ inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned by) {
   return (static_cast<unsigned long long>(high) << 32 | low) >> by % 32;
 }
 
+inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
+  return static_cast<unsigned __int128>(a) * b >> 64;
+}
+
 inline unsigned __brev(unsigned x) {
   x = (x & 0x55555555) << 1 | (x >> 1 & 0x55555555);
   x = (x & 0x33333333) << 2 | (x >> 2 & 0x33333333);

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import repeat
 from typing import Any
@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from teleflop.arrays import BIG_INTEGERS, BigInts, Shape, Spec
 from teleflop.arrays.bigints import Radix
 from teleflop.ops.bigint import P, not_a_residue
-from teleflop_worker.backends.cpu import modular
+from teleflop.ops.powers import power_bits
+from teleflop_worker.backends.cpu import modular, powers
 from teleflop_worker.backends.cpu.ntt import transform
 from teleflop_worker.backends.host_memory import HostMemory
 from teleflop_worker.backends.interface import Progress
@@ -97,7 +98,7 @@ class GmpIntegers:
         return BigInts.of(numbers.values, numbers.shape, numbers.radix)
 
     def from_integers(self, values: NDArray[Any]) -> Numbers:
-        return Numbers(values.shape, [mpz(int(value)) for value in values.flat], 2)
+        return Numbers(values.shape, list(map(mpz, values.ravel().tolist())), 2)
 
     def measure(self, numbers: Numbers) -> None:
         """GMP knows their lengths."""
@@ -134,6 +135,33 @@ class GmpIntegers:
 
     def gcd(self, a: Numbers, b: Numbers, progress: Progress) -> Numbers:
         return self._slowly(modular.gcd, progress, a, b)
+
+    def log2(self, a: Numbers) -> NDArray[np.float64]:
+        return np.fromiter(map(powers.log2, a.values), np.float64).reshape(a.shape)
+
+    def power(
+        self, a: Numbers, exponents: NDArray[Any], logarithms: NDArray[Any], progress: Progress
+    ) -> Numbers:
+        bits, count = power_bits(logarithms, exponents), exponents.size
+        self._require(int(bits.sum() + _PRODUCT * bits.max(initial=0)) // 8)
+        bases = a.values * count if len(a.values) == 1 else a.values
+        rows = zip(bases, exponents.ravel().tolist(), strict=True)
+        return Numbers(exponents.shape, modular.each(powers.power, rows, count, progress), a.radix)
+
+    def isqrt(self, a: Numbers, progress: Progress) -> Numbers:
+        return self._slowly(powers.isqrt, progress, a)
+
+    def sum(self, a: Numbers) -> Numbers:
+        """The shortest go first, so that a long one is not copied for each of them."""
+        self._require(2 * a.bits // 8)
+        return Numbers((), [sum(sorted(a.values, key=mpz.bit_length), mpz(0))], a.radix)
+
+    def product(self, a: Numbers, progress: Progress) -> Numbers:
+        self._require(a.nbytes + _PRODUCT * a.total_bits // 8)
+        return Numbers((), [powers.product(a.values, a.total_bits, progress)], a.radix)
+
+    def in_radix(self, a: Numbers, radix: Radix, progress: Progress) -> Numbers:
+        return replace(a, radix=radix)
 
     def poly_mul(self, a: Numbers, b: Numbers) -> Numbers:
         """By Kronecker's substitution: one product, with a slot of bits for each coefficient."""

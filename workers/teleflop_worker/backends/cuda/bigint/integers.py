@@ -16,22 +16,28 @@ rectangles from `groups_of`.
 
 from collections.abc import Callable, Sequence
 from enum import IntEnum
-from functools import partial
+from functools import partial, reduce
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from teleflop.arrays import BigInts, DType, Shape, Spec
 from teleflop.arrays.bigints import Radix
 from teleflop.errors import TeleflopError
 from teleflop.ops.bigint import MAX_BITS, not_a_residue, too_long
+from teleflop.ops.powers import negative_square, power_bits
 from teleflop_worker.backends.cuda.bigint import (
     arithmetic,
     long_modulus,
     modular,
     picking,
     polynomials,
+    powers,
     ragged,
+    roots,
     transfer,
+    trees,
 )
 from teleflop_worker.backends.cuda.bigint.batches import ALL, Batch, DeviceBigInts, Ragged
 from teleflop_worker.backends.cuda.bigint.conversion import convert, digits_in
@@ -39,6 +45,7 @@ from teleflop_worker.backends.cuda.bigint.division import divide
 from teleflop_worker.backends.cuda.bigint.gpu import Memory
 from teleflop_worker.backends.cuda.bigint.modulus import Modulus
 from teleflop_worker.backends.cuda.bigint.numbers import WORD_DIGITS, Numbers
+from teleflop_worker.backends.cuda.bigint.pacing import paced
 from teleflop_worker.backends.cuda.bigint.product import Multiplier
 from teleflop_worker.backends.cuda.bigint.ragged import Part, elementwise, groups_of
 from teleflop_worker.backends.interface import Array, Progress
@@ -154,6 +161,41 @@ class CudaIntegers:
         return self._apply(partial(modular.gcd, progress=progress), a, b, radix=2)
 
     @elementwise
+    def log2(self, a: DeviceBigInts) -> Array:
+        return powers.log2(a.numbers).reshape(a.shape)
+
+    def power(
+        self, a: Batch, exponents: NDArray[Any], logarithms: NDArray[Any], progress: Progress
+    ) -> Batch:
+        words = int(power_bits(logarithms, exponents).sum()) // 32
+        return powers.power(paced(self._multiply, progress, 3 * words), a, exponents, logarithms)
+
+    @elementwise
+    def isqrt(self, a: DeviceBigInts, progress: Progress) -> DeviceBigInts:
+        if a.numbers.signed and self._gpu.to_host(a.words[:, -1]).any():
+            raise negative_square()
+        x = self._operand(2, a).known(_MAX_DIGITS[2], signed=False)
+        multiply = paced(self._multiply, progress, 7 * x.count * x.size)
+        return self._result(roots.isqrt(multiply, x), a.shape, a)
+
+    def sum(self, a: Batch) -> DeviceBigInts:
+        return self._reduce(trees.total, self.add, a)
+
+    def product(self, a: Batch, progress: Progress) -> DeviceBigInts:
+        multiply = paced(self._multiply, progress, a.area * sum(a.shape).bit_length())
+        return self._reduce(partial(trees.product, multiply), self.multiply, a)
+
+    def in_radix(self, a: Batch, radix: Radix, progress: Progress) -> Batch:
+        multiply = paced(self._multiply, progress, a.area * a.area.bit_length())
+
+        def converted(x: DeviceBigInts) -> DeviceBigInts:
+            out = x.numbers if x.numbers.radix == radix else convert(multiply, x.numbers)
+            return DeviceBigInts(x.shape, out, radix, x.measured)
+
+        groups = list(map(converted, groups_of(a)))
+        return Ragged(groups, a.places, radix) if isinstance(a, Ragged) else groups[0]
+
+    @elementwise
     def where(self, condition: DeviceBigInts, a: DeviceBigInts, b: DeviceBigInts) -> DeviceBigInts:
         radix = _largest(a, b).numbers.radix
         out = picking.where(condition.numbers, self._in_radix(radix, a), self._in_radix(radix, b))
@@ -217,6 +259,22 @@ class CudaIntegers:
         radix = radix or _largest(*operands).numbers.radix
         out = function(*[self._operand(radix, x) for x in operands])
         return self._result(out, _shape(*operands), *operands)
+
+    def _reduce(
+        self,
+        tree: Callable[[Numbers], Numbers],
+        join: Callable[[DeviceBigInts, DeviceBigInts], DeviceBigInts],
+        a: Batch,
+    ) -> DeviceBigInts:
+        """A tree for each group of a batch. Their results are joined from the shortest."""
+        outs = sorted((tree(group.numbers) for group in groups_of(a)), key=lambda x: x.size)
+        return reduce(
+            join,
+            (
+                DeviceBigInts((), out, a.home, digits_in(2, out.digits, of=out.radix))
+                for out in outs
+            ),
+        )
 
     def _modulo(
         self,

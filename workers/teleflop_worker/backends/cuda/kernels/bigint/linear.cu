@@ -29,13 +29,8 @@ extern "C" __global__ void shift(Numbers out, Numbers a, i64 digits, const i64* 
                                  i64 lengths_stride) {
   const Word word(out);
   if (!word.exists) return;
-  const Number x = a[word.row];
   if (lengths) digits -= lengths[word.row * lengths_stride];
-  // Counted from one word below x, so that it is negative only where x has no digit to give.
-  const i64 from = i64(word.k + 1) * WORD_DIGITS - digits;
-  const u32 high = min(u64(from) / WORD_DIGITS, u64(x.size));
-  out[word.row].words[word.k] =
-      from < 0 ? 0 : straddle(high ? x[high - 1] : 0, x[high], u64(from) % WORD_DIGITS);
+  out[word.row].words[word.k] = a[word.row].shifted(word.k, digits);
 }
 
 // a & b, a | b or a ^ b, for an `operation` of 0, 1 or 2. In radix 2 only.
@@ -82,13 +77,4 @@ extern "C" __global__ void summarise(Numbers a, const u64* lengths, u64* summary
   atomicMax(&summary[1], ~shortest);
   atomicAdd(&summary[2], total);
   if (is_signed) summary[3] = 1;
-}
-
-// floor(RADIX^digits / a), where that power fits 64 bits and `a` is positive and fits one word.
-extern "C" __global__ void reciprocal(Numbers out, Numbers a, i64 digits) {
-  const Word word(out);
-  if (!word.exists) return;
-  u64 quotient = u64(power(digits / 2)) * power(digits - digits / 2) / a[word.row][0];
-  for (u32 k = 0; k < word.k; ++k) quotient /= BASE;
-  out[word.row].words[word.k] = quotient % BASE;
 }

@@ -34,6 +34,15 @@ struct Number {
 
   INLINE u32 operator[](u32 k) const { return __ldg(words + min(k, size - 1)); }
   INLINE u32 sign() const { return __ldg(words + size - 1); }
+
+  // Word k of floor(this * RADIX^digits).
+  INLINE u32 shifted(u32 k, i64 digits) const {
+    // Counted from one word below, so that it is negative only where there is no digit to give.
+    const i64 from = i64(k + 1) * WORD_DIGITS - digits;
+    if (from < 0) return 0;
+    const u32 high = min(u64(from) / WORD_DIGITS, u64(size));
+    return straddle(high ? (*this)[high - 1] : 0, (*this)[high], u64(from) % WORD_DIGITS);
+  }
 };
 
 // `count` numbers of `size` words. A single number has stride 0, and so stands for every row.
