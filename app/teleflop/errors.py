@@ -144,6 +144,10 @@ class SingularMatrix(TeleflopError, code="singular_matrix", status=422):
     """The matrix is exactly singular: a pivot, or a diagonal entry of a triangle, is zero."""
 
 
+class ZeroPivot(TeleflopError, code="zero_pivot", status=422):
+    """A preconditioner has a zero on its diagonal, though the matrix need not be singular."""
+
+
 class NotPositiveDefinite(TeleflopError, code="not_positive_definite", status=422):
     """The matrix has no Cholesky factor."""
 

@@ -9,7 +9,9 @@ from scipy.io import wavfile
 import asian_option
 from conjugate_gradient import conjugate_gradient, spring_chain
 from deconvolution import richardson_lucy, star_field
+from finite_elements import solve_on_disc
 from lucas_lehmer import is_mersenne_prime, residue
+from pagerank import pagerank, random_web
 from spectrogram import spectrogram
 
 
@@ -18,6 +20,24 @@ def test_conjugate_gradient_solves_its_system(client):
     x, passes = conjugate_gradient(client, client.upload(a), b)
     np.testing.assert_allclose(x, np.linalg.solve(a, b), atol=1e-7)
     assert 100 < passes <= 210
+
+
+def test_finite_elements_near_the_solution_with_the_square_of_their_size(client):
+    def error(rings):
+        points, u = solve_on_disc(client, lambda x, y: 8 * x, rings)
+        return abs(u - points[:, 0] * (1 - (points**2).sum(axis=1))).max()
+
+    assert 3 * error(20) < error(10) < 0.01
+
+
+def test_pagerank_is_where_the_surfer_settles(client):
+    sources, targets = random_web(60, 120)
+    links = np.zeros((60, 60))
+    np.add.at(links, (sources, targets), 1)
+    links[~links.any(axis=1)] = 1
+    moves = 0.85 * links / links.sum(axis=1, keepdims=True) + 0.15 / 60
+    settled = np.linalg.matrix_power(moves, 256)[0]
+    np.testing.assert_allclose(pagerank(client, sources, targets, 60), settled, rtol=1e-8)
 
 
 def test_the_asian_call_nears_its_closed_form(client, device):

@@ -98,6 +98,31 @@ class EigOutputs(NamedTuple, Generic[_T]):
     values: _T
     vectors: _T
 
+class CgOutputs(NamedTuple, Generic[_T]):
+    result: _T
+    iterations: _T
+    residual: _T
+
+class MinresOutputs(NamedTuple, Generic[_T]):
+    result: _T
+    iterations: _T
+    residual: _T
+
+class BicgstabOutputs(NamedTuple, Generic[_T]):
+    result: _T
+    iterations: _T
+    residual: _T
+
+class GmresOutputs(NamedTuple, Generic[_T]):
+    result: _T
+    iterations: _T
+    residual: _T
+
+class LsmrOutputs(NamedTuple, Generic[_T]):
+    result: _T
+    iterations: _T
+    residual: _T
+
 class RandomOutputs(NamedTuple, Generic[_T]):
     result: _T
     seed: _T
@@ -989,6 +1014,117 @@ class ClientOps(OpMethods):
         columns: Likewise.
         values: A vector of the same length.
         shape: [m, n].
+        """
+
+    def cg(
+        self, *, a: Operand, b: Operand, rtol: float | None = None,
+        maxiter: SupportsIndex | None = None, x0: Operand | None = None, atol: float = 0,
+        preconditioner: Literal['none', 'jacobi', 'ilu0', 'ic0'] = 'none',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> CgOutputs[NDArray[Any]]:
+        """Solves a @ result = b by conjugate gradients, for a symmetric or Hermitian definite a.
+
+        It stops when |b - a @ result| <= max(rtol * |b|, atol). `residual` is |b - a @ result|
+        / |b|, computed afresh in double precision. Stopping short warns with not_converged, and
+        also with not_positive_definite where a or the preconditioner has shown itself
+        indefinite or singular.
+
+        a: A sparse or dense matrix.
+        b: A vector.
+        rtol: The default is 1e-8 in double precision, and 1e-5 in single.
+        maxiter: The most passes. The default is 10 for each unknown.
+        x0: Where to start. The default is 0.
+
+        Gives a named tuple: result, iterations, residual.
+        """
+
+    def minres(
+        self, *, a: Operand, b: Operand, rtol: float | None = None,
+        maxiter: SupportsIndex | None = None, x0: Operand | None = None, atol: float = 0,
+        preconditioner: Literal['none', 'jacobi', 'ilu0', 'ic0'] = 'none',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> MinresOutputs[NDArray[Any]]:
+        """As cg, by MINRES, for a symmetric or Hermitian a that may be indefinite.
+
+        The preconditioner must be positive definite, so jacobi takes the diagonal's magnitudes.
+
+        a: A sparse or dense matrix.
+        b: A vector.
+        rtol: The default is 1e-8 in double precision, and 1e-5 in single.
+        maxiter: The most passes. The default is 10 for each unknown.
+        x0: Where to start. The default is 0.
+
+        Gives a named tuple: result, iterations, residual.
+        """
+
+    def bicgstab(
+        self, *, a: Operand, b: Operand, rtol: float | None = None,
+        maxiter: SupportsIndex | None = None, x0: Operand | None = None, atol: float = 0,
+        preconditioner: Literal['none', 'jacobi', 'ilu0', 'ic0'] = 'none',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> BicgstabOutputs[NDArray[Any]]:
+        """As cg, by BiCGSTAB, for any square a. A pass takes two products.
+
+        After a breakdown it starts again from where it stands. If that fails it warns with
+        breakdown.
+
+        a: A sparse or dense matrix.
+        b: A vector.
+        rtol: The default is 1e-8 in double precision, and 1e-5 in single.
+        maxiter: The most passes. The default is 10 for each unknown.
+        x0: Where to start. The default is 0.
+
+        Gives a named tuple: result, iterations, residual.
+        """
+
+    def gmres(
+        self, *, a: Operand, b: Operand, rtol: float | None = None,
+        maxiter: SupportsIndex | None = None, x0: Operand | None = None, atol: float = 0,
+        preconditioner: Literal['none', 'jacobi', 'ilu0', 'ic0'] = 'none',
+        restart: SupportsIndex = 20, device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> GmresOutputs[NDArray[Any]]:
+        """As cg, by restarted GMRES, for any square a. maxiter counts products, and not restarts.
+
+        a: A sparse or dense matrix.
+        b: A vector.
+        rtol: The default is 1e-8 in double precision, and 1e-5 in single.
+        maxiter: The most passes. The default is 10 for each unknown.
+        x0: Where to start. The default is 0.
+        restart: The passes between restarts. It keeps so many vectors, and each pass reads them
+            all.
+
+        Gives a named tuple: result, iterations, residual.
+        """
+
+    def lsmr(
+        self, *, a: Operand, b: Operand, rtol: float | None = None,
+        maxiter: SupportsIndex | None = None, damp: float = 0,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> LsmrOutputs[NDArray[Any]]:
+        """The x that minimises |b - a @ x|^2 + damp^2 |x|^2, by LSMR, for an a of any shape or
+        rank.
+
+        Of several it gives the shortest. With r for b - a @ x and damp's terms, it stops when
+        |r| <= rtol * |b|, or when the gradient a^H @ r is within rtol * |a| |r| or within its
+        rounding. Stopping short warns with not_converged. `residual` is |b - a @ x| / |b|,
+        computed afresh.
+
+        a: A sparse or dense matrix.
+        b: A vector.
+        rtol: The default is 1e-8 in double precision, and 1e-5 in single.
+        maxiter: The most passes. The default is 10 for each unknown.
+
+        Gives a named tuple: result, iterations, residual.
         """
 
     def fft(
@@ -2558,6 +2694,103 @@ class PipelineOps(OpMethods):
         columns: Likewise.
         values: A vector of the same length.
         shape: [m, n].
+        """
+
+    def cg(
+        self, *, a: Operand, b: Operand, rtol: float | None = None,
+        maxiter: SupportsIndex | None = None, x0: Operand | None = None, atol: float = 0,
+        preconditioner: Literal['none', 'jacobi', 'ilu0', 'ic0'] = 'none',
+    ) -> CgOutputs[Lazy]:
+        """Solves a @ result = b by conjugate gradients, for a symmetric or Hermitian definite a.
+
+        It stops when |b - a @ result| <= max(rtol * |b|, atol). `residual` is |b - a @ result|
+        / |b|, computed afresh in double precision. Stopping short warns with not_converged, and
+        also with not_positive_definite where a or the preconditioner has shown itself
+        indefinite or singular.
+
+        a: A sparse or dense matrix.
+        b: A vector.
+        rtol: The default is 1e-8 in double precision, and 1e-5 in single.
+        maxiter: The most passes. The default is 10 for each unknown.
+        x0: Where to start. The default is 0.
+
+        Gives a named tuple: result, iterations, residual.
+        """
+
+    def minres(
+        self, *, a: Operand, b: Operand, rtol: float | None = None,
+        maxiter: SupportsIndex | None = None, x0: Operand | None = None, atol: float = 0,
+        preconditioner: Literal['none', 'jacobi', 'ilu0', 'ic0'] = 'none',
+    ) -> MinresOutputs[Lazy]:
+        """As cg, by MINRES, for a symmetric or Hermitian a that may be indefinite.
+
+        The preconditioner must be positive definite, so jacobi takes the diagonal's magnitudes.
+
+        a: A sparse or dense matrix.
+        b: A vector.
+        rtol: The default is 1e-8 in double precision, and 1e-5 in single.
+        maxiter: The most passes. The default is 10 for each unknown.
+        x0: Where to start. The default is 0.
+
+        Gives a named tuple: result, iterations, residual.
+        """
+
+    def bicgstab(
+        self, *, a: Operand, b: Operand, rtol: float | None = None,
+        maxiter: SupportsIndex | None = None, x0: Operand | None = None, atol: float = 0,
+        preconditioner: Literal['none', 'jacobi', 'ilu0', 'ic0'] = 'none',
+    ) -> BicgstabOutputs[Lazy]:
+        """As cg, by BiCGSTAB, for any square a. A pass takes two products.
+
+        After a breakdown it starts again from where it stands. If that fails it warns with
+        breakdown.
+
+        a: A sparse or dense matrix.
+        b: A vector.
+        rtol: The default is 1e-8 in double precision, and 1e-5 in single.
+        maxiter: The most passes. The default is 10 for each unknown.
+        x0: Where to start. The default is 0.
+
+        Gives a named tuple: result, iterations, residual.
+        """
+
+    def gmres(
+        self, *, a: Operand, b: Operand, rtol: float | None = None,
+        maxiter: SupportsIndex | None = None, x0: Operand | None = None, atol: float = 0,
+        preconditioner: Literal['none', 'jacobi', 'ilu0', 'ic0'] = 'none',
+        restart: SupportsIndex = 20,
+    ) -> GmresOutputs[Lazy]:
+        """As cg, by restarted GMRES, for any square a. maxiter counts products, and not restarts.
+
+        a: A sparse or dense matrix.
+        b: A vector.
+        rtol: The default is 1e-8 in double precision, and 1e-5 in single.
+        maxiter: The most passes. The default is 10 for each unknown.
+        x0: Where to start. The default is 0.
+        restart: The passes between restarts. It keeps so many vectors, and each pass reads them
+            all.
+
+        Gives a named tuple: result, iterations, residual.
+        """
+
+    def lsmr(
+        self, *, a: Operand, b: Operand, rtol: float | None = None,
+        maxiter: SupportsIndex | None = None, damp: float = 0,
+    ) -> LsmrOutputs[Lazy]:
+        """The x that minimises |b - a @ x|^2 + damp^2 |x|^2, by LSMR, for an a of any shape or
+        rank.
+
+        Of several it gives the shortest. With r for b - a @ x and damp's terms, it stops when
+        |r| <= rtol * |b|, or when the gradient a^H @ r is within rtol * |a| |r| or within its
+        rounding. Stopping short warns with not_converged. `residual` is |b - a @ x| / |b|,
+        computed afresh.
+
+        a: A sparse or dense matrix.
+        b: A vector.
+        rtol: The default is 1e-8 in double precision, and 1e-5 in single.
+        maxiter: The most passes. The default is 10 for each unknown.
+
+        Gives a named tuple: result, iterations, residual.
         """
 
     def fft(

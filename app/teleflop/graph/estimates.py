@@ -47,7 +47,8 @@ def estimate(graph: Graph) -> Estimate:
                 time += node.loop.times * total(node.loop.nodes)
             elif (own := _microseconds(node, specs)) > _NOTICEABLE:
                 noticeable[node.id] = int(min(own, _FOREVER))
-                time += own
+                op = CATALOGUE.get(node.op)
+                time += own * (op.passes(node.options, node.outputs) if op else 1)
             time += _LAUNCH
         return min(time, _FOREVER)
 

@@ -4,7 +4,18 @@ Routes, the OpenAPI spec, the CLI, the client's methods and the reference page d
 """
 
 from teleflop.errors import NotFound, nearest, quoted
-from teleflop.ops import bigint, fft, floats, modular, powers, random, solvers, sparse, trees
+from teleflop.ops import (
+    bigint,
+    fft,
+    floats,
+    iterative,
+    modular,
+    powers,
+    random,
+    solvers,
+    sparse,
+    trees,
+)
 from teleflop.ops.arrays import creation, elementwise, indexing, reductions, shaping, views
 from teleflop.ops.blas import gemm, level1, level3, products, updates
 from teleflop.ops.op import Op, Signature
@@ -18,6 +29,7 @@ _MODULES = {
     "BLAS level 3": [gemm, level3],
     "Solvers": [solvers],
     "Sparse matrices": [sparse],
+    "Iterative solvers": [iterative],
     "FFT": [fft],
     "Random numbers": [random],
     "Floating point": [floats],

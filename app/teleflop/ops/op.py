@@ -168,6 +168,11 @@ class Op(Fields):
         """A GPU's time beyond moving the bytes, guessed from the operands and outputs by name."""
         return 0
 
+    @classmethod
+    def passes(cls, options: Mapping[str, Any], outputs: Mapping[str, Spec]) -> int:
+        """How often it is likely to do all that work. It gives way to other jobs in between."""
+        return 1
+
     def warnings(self) -> dict[str, str]:
         """What a request that passed `check` may not have meant, by code."""
         fields = vars(self)

@@ -43,7 +43,7 @@ def _sparse(dtype: DType, shape: Shape, nnz: int) -> Spec:
     return Spec(dtype, shape, nnz=min(nnz, math.prod(shape)))
 
 
-def _sorting(dtype: DType, entries: int) -> int:
+def sorting_bytes(dtype: DType, entries: int) -> int:
     return entries * (_SORTING_BYTES + 2 * dtype.numpy.itemsize)
 
 
@@ -95,7 +95,7 @@ class SparseMatmul(_SparseOp):
                 field="b",
             )
         shape = (m, *b.shape[1:])
-        scratch = _sorting(dtype, a.size) if self.trans is not Trans.NONE else 0
+        scratch = sorting_bytes(dtype, a.size) if self.trans is not Trans.NONE else 0
         if b.nnz is None:
             return Signature({"result": Spec(dtype, shape)}, dtype, scratch=scratch)
         if max(*shape, k) > MAX_PRODUCT_COUNT:
@@ -133,7 +133,7 @@ class SparseAdd(_SparseOp):
         require_shape(self.b, self.a.shape, "a has")
         dtype = floating_dtype([self.a, self.b], [self.alpha, self.beta])
         result = _sparse(dtype, self.a.shape, entries)
-        return Signature({"result": result}, dtype, scratch=_sorting(dtype, entries))
+        return Signature({"result": result}, dtype, scratch=sorting_bytes(dtype, entries))
 
 
 class _Unary(_SparseOp):
@@ -151,7 +151,7 @@ class SparseTranspose(_Unary):
     def check(self) -> Signature:
         a = _matrix(self.a)
         result = _sparse(a.dtype, a.shape[::-1], a.size)
-        return Signature({"result": result}, a.dtype, scratch=_sorting(a.dtype, a.size))
+        return Signature({"result": result}, a.dtype, scratch=sorting_bytes(a.dtype, a.size))
 
 
 class SparseDiagonal(_Unary):
@@ -180,7 +180,7 @@ class SparseToDense(_Unary):
     def check(self) -> Signature:
         a = _matrix(self.a)
         result = Spec(a.dtype, a.shape)
-        return Signature({"result": result}, a.dtype, scratch=_sorting(a.dtype, a.size))
+        return Signature({"result": result}, a.dtype, scratch=sorting_bytes(a.dtype, a.size))
 
 
 class SparseFromCoo(_SparseOp):
@@ -214,4 +214,4 @@ class SparseFromCoo(_SparseOp):
             require_length(each, entries, f"values has {entries}")
         dtypes = {name: each.dtype or DType.INT64 for name, each in indices.items()}
         result = _sparse(dtype, shape, entries)
-        return Signature({"result": result}, dtype, dtypes, scratch=_sorting(dtype, entries))
+        return Signature({"result": result}, dtype, dtypes, scratch=sorting_bytes(dtype, entries))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array, issparse
+from scipy.sparse import coo_array, diags_array, eye_array, issparse
 
 from teleflop.ops import CATALOGUE
 
@@ -197,6 +197,17 @@ def general_eigenproblems(op, data):
 def exponential(op, data):
     batch, n = data.pick(((), data.side // 2), ((data.size // 256,), 8))
     return Job({"a": data(*batch, n, n) * (data.pick(0.1, 8) / math.sqrt(n))}, 400)
+
+
+@makes("cg minres bicgstab gmres lsmr")
+def iterative(op, data):
+    """A few passes on a band that is Hermitian and dominant."""
+    n, reach = data.size // 4, data.dice.randrange(2, data.side // 4)
+    band = diags_array([data(n - 1) / 20, data(n - reach) / 20], offsets=[1, reach])
+    fields = {"a": band + band.T.conj() + eye_array(n, dtype=data.dtype), "b": data(n)}
+    if op != "lsmr":
+        fields["preconditioner"] = data.pick("none", "jacobi")
+    return Job(fields | {"rtol": 0, "maxiter": 4}, 100, lambda out: {"result": out["result"]})
 
 
 @makes("fft ifft rfft irfft convolve")

@@ -8,8 +8,9 @@ runs step by step.
 import cupy
 import numpy as np
 
+from cases.iterative import SQUARE_SOLVERS, poisson
 from support.graphs import RandomGraph
-from support.local import run_steps
+from support.local import run_locally, run_steps
 from teleflop.graph import Pipeline
 from teleflop_worker.backends.cuda.backend import CudaBackend
 from teleflop_worker.backends.recorder import Unrecordable
@@ -44,3 +45,6 @@ for shape in ((70_001, 3), (3, 70_001), (300, 333)):  # in several parts, along 
     steps = [{"id": "x", "elementwise": {"expr": "a * a", "args": {"a": "arr_a"}}}]
     steps += [{"id": f"sum{axis}", "sum": {"x": "x", "axes": [axis]}} for axis in (0, 1)]
     run(steps, {"arr_a": np.ones(shape, np.float32)}, ["sum0", "sum1"])
+
+for name in (*SQUARE_SOLVERS, "lsmr"):
+    run_locally(backend, name, {"a": poisson(7), "b": np.ones(49), "maxiter": 3}, poison=None)

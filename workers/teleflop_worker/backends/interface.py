@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from enum import Enum
 from functools import cached_property, partial
@@ -217,10 +217,18 @@ class Integers(Protocol):
 
 
 class Fused(Protocol):
-    """The kernel of a Fusion. Its outputs are new and contiguous, whatever the inputs' strides."""
+    """The kernel of a Fusion. Its outputs are new and contiguous, whatever the inputs' strides.
+
+    `into` has, by position, contiguous vectors to use for outputs instead. One may be an input, if
+    each of its elements is read only where that element is written.
+    """
 
     def __call__(
-        self, inputs: Sequence[Scalar], constants: str, flag: Array | None = None
+        self,
+        inputs: Sequence[Scalar],
+        constants: str,
+        flag: Array | None = None,
+        into: Mapping[int, Array] = {},
     ) -> list[Array]: ...
 
 
@@ -291,6 +299,9 @@ class Backend(ABC):
 
     @abstractmethod
     def download(self, array: Array | Scalar) -> NDArray[Any]: ...
+
+    def on_device(self, value: Array | Scalar) -> Array:
+        return value if isinstance(value, self.xp.ndarray) else self.upload(value)
 
     def upload_all(self, arrays: Sequence[NDArray[Any]]) -> list[Array]:
         """A job's small operands, which may then share memory. Synchronise before anything else."""

@@ -4,8 +4,9 @@ While it is recorded, work is queued as ever but does not run. So it must neithe
 device nor copy from the host. The recording keeps the memory that the work allocates.
 """
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from cachetools import LRUCache
@@ -15,6 +16,12 @@ from teleflop_worker.backends.curand import Sampler
 Array = Any
 
 _KEPT_BYTES, _LEAST_BYTES = 2**27, 2**19
+_STRETCH_SECONDS = 0.01
+"""The device is given so much work at a time. In between, faults are seen and turns end."""
+
+RunUntil = Callable[[int], tuple[int, bool]]
+"""Runs passes until the index that it is given, or until `until` is met. It waits, and gives the
+index of the next pass and whether it was met."""
 
 
 class Unrecordable(Exception):
@@ -44,11 +51,10 @@ class Recorder(ABC):
     @abstractmethod
     def record_passes(
         self, work: Callable[[Array], Handover], first: int, passes: int, *, has_until: bool
-    ) -> Callable[[int], tuple[int, bool]]:
+    ) -> RunUntil:
         """`work` is given the indices of its passes, which start at `first` and move on each time.
 
-        The function replays until the index that it is given, or until `until` is met. It waits,
-        and gives the index of the next pass and whether it was met.
+        Those of a loop with `until` may be set back between replays.
         """
 
     @abstractmethod
@@ -60,3 +66,16 @@ class Recorder(ABC):
         self, sampler: Sampler, shape: Sequence[int], seed: int, offset: tuple[int, Array, int]
     ) -> Array:
         """As a backend's, where (a, index, b) stands for a + index[0] * b, modulo 2^64."""
+
+
+def in_stretches(
+    run: RunUntil, index: int, end: int, passes: int = 1
+) -> Iterator[tuple[int, bool]]:
+    """What `run` gives after each stretch of whole replays, each of which has so many `passes`."""
+    is_met, replays = False, 2
+    while index < end and not is_met:
+        started = time.perf_counter()
+        index, is_met = run(min(end, index + replays * passes))
+        room = _STRETCH_SECONDS / (time.perf_counter() - started)
+        replays = max(1, int(replays * min(room, 16)))
+        yield index, is_met

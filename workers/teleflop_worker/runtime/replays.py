@@ -5,18 +5,17 @@ It holds as many passes as make that copy and its launch negligible, or one if t
 """
 
 import copy
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from teleflop.arrays import DENSE
 from teleflop.graph import Node
 from teleflop.ops import CATALOGUE
-from teleflop_worker.backends.interface import Array, Backend
-from teleflop_worker.backends.recorder import Handover, Recorder, Unrecordable
+from teleflop_worker.backends.interface import Array
+from teleflop_worker.backends.recorder import Handover, Recorder, Unrecordable, in_stretches
 from teleflop_worker.ops import waits
 from teleflop_worker.ops.arrays.elementwise import evaluate
 from teleflop_worker.ops.context import Context, Replay
@@ -28,8 +27,6 @@ _MAX_PASSES, _USUAL_NODES, _MAX_NODES = 32, 256, 2048  # in one recording
 _LEAST_REPLAYS = 8
 _MAX_COPIED_BYTES = 2**22
 """For each pass. A pass over a larger state is long enough for the host to keep ahead of it."""
-_STRETCH_SECONDS = 0.01
-"""The device is given so much work at a time. In between, faults are seen and turns end."""
 
 
 class Body(NamedTuple):
@@ -101,13 +98,9 @@ class LoopReplay:
 
     def run(self, report: Callable[[int], None]) -> tuple[int, bool]:
         """How many passes have run in all, and whether `until` is met. A few may be left."""
-        index, is_met, replays = self._first, False, 2
+        index, is_met = self._first, False
         end = index + self._left - self._left % self._passes
-        while index < end and not is_met:
-            started = time.perf_counter()
-            index, is_met = self._replay(min(end, index + replays * self._passes))
-            room = _STRETCH_SECONDS / (time.perf_counter() - started)
-            replays = max(1, int(replays * min(room, 16)))
+        for index, is_met in in_stretches(self._replay, self._first, end, self._passes):
             self._context.check_flags()
             report(index)
             if (checkpoints := self._context.checkpoints) and checkpoints.is_due and not is_met:
@@ -136,10 +129,10 @@ class LoopReplay:
             for call in body.calls:
                 call(context)
             for name, stack in self._stacks.items():
-                row = _on_device(backend, values[loop.collect[name].value])
+                row = backend.on_device(values[loop.collect[name].value])
                 rows.append((self._apart(row, "C"), stack.rows, position))
             if loop.until:
-                until = _on_device(backend, values[loop.until.value])
+                until = backend.on_device(values[loop.until.value])
                 is_bool = until.dtype == np.bool
                 until = until if is_bool else evaluate(backend, "(x != 0) & (x == x)", x=until)
                 until = self._apart(until, "C")
@@ -160,7 +153,3 @@ class LoopReplay:
         is_state = any(0 <= start - address(each) < each.nbytes for each in self._state.values())
         is_ordered = array.flags.c_contiguous if order == "C" else array.flags.f_contiguous
         return array if is_ordered and not is_state else array.copy(order)
-
-
-def _on_device(backend: Backend, value: Any) -> Array:
-    return value if isinstance(value, backend.xp.ndarray) else backend.upload(value)

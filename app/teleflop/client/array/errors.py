@@ -14,6 +14,7 @@ _BUILT_IN: dict[type[TeleflopError], type[Exception]] = {
     errors.UnsupportedDtype: TypeError,
     errors.Overflow: OverflowError,
     errors.SingularMatrix: np.linalg.LinAlgError,
+    errors.ZeroPivot: np.linalg.LinAlgError,
     errors.NotPositiveDefinite: np.linalg.LinAlgError,
     errors.NotFinite: np.linalg.LinAlgError,
     errors.FactorisationFailed: np.linalg.LinAlgError,

@@ -37,13 +37,14 @@ class _Kernel:
 
 
 def fuse(graph: Graph) -> Graph:
-    nodes = _fused(graph.nodes, graph.outputs.values(), graph.specs(), in_loop=False)
+    nodes = fused(graph.nodes, graph.outputs.values(), graph.specs(), in_loop=False)
     return replace(graph, nodes=nodes)
 
 
-def _fused(
+def fused(
     nodes: list[Node], results: Iterable[str], specs: Mapping[str, Spec], *, in_loop: bool
 ) -> list[Node]:
+    """`results` are the values that are wanted afterwards."""
     if len(nodes) == 1 and not (in_loop or nodes[0].loop):
         return nodes
     results = set(results)
@@ -58,7 +59,7 @@ def _fused(
         if isinstance(unit, Node):
             return with_body(
                 unit,
-                lambda loop: _fused(
+                lambda loop: fused(
                     loop.nodes, (each.value for each in loop.results()), specs, in_loop=True
                 ),
             )

@@ -18,7 +18,7 @@ _MOST_RECORDED, _LEAST_REPLAYS, _MOST_COPIED_BYTES = 32, 8, 2**22
 
 def free_after_last_use(graph: Graph) -> Graph:
     """Fill in each node's `frees`, and drop the inputs that nothing reads."""
-    nodes = _with_frees(graph.nodes, graph.outputs.values(), graph.inputs)
+    nodes = with_frees(graph.nodes, graph.outputs.values(), graph.inputs)
     freed = {value for node in nodes for value in node.frees}
     return replace(graph, nodes=nodes, inputs={n: s for n, s in graph.inputs.items() if n in freed})
 
@@ -36,7 +36,7 @@ def least_bytes(graph: Graph) -> int:
     return sizes.total(graph.inputs) + sizes.rise(graph.nodes)
 
 
-def _with_frees(nodes: list[Node], kept: Iterable[str], inputs: Iterable[str] = ()) -> list[Node]:
+def with_frees(nodes: list[Node], kept: Iterable[str], inputs: Iterable[str] = ()) -> list[Node]:
     """A loop's nodes free only what they make themselves, because the next pass needs the rest."""
     unfreed = {value for node in nodes for value in node.values()}.union(inputs).difference(kept)
     done = []
@@ -49,7 +49,7 @@ def _with_frees(nodes: list[Node], kept: Iterable[str], inputs: Iterable[str] = 
 
 
 def _body_with_frees(loop: Loop) -> list[Node]:
-    return _with_frees(loop.nodes, (each.value for each in loop.results()))
+    return with_frees(loop.nodes, (each.value for each in loop.results()))
 
 
 class _Sizes:

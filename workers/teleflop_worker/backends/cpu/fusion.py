@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
 
@@ -36,7 +36,19 @@ class FusedBlocks:
         self._known: dict[Box, tuple[list[_Key], list[_Step]]] = {}
 
     def __call__(
-        self, inputs: Sequence[NDArray[Any]], constants: str, flag: NDArray[Any] | None = None
+        self,
+        inputs: Sequence[NDArray[Any]],
+        constants: str,
+        flag: NDArray[Any] | None = None,
+        into: Mapping[int, NDArray[Any]] = {},
+    ) -> list[NDArray[Any]]:
+        outputs = self._outputs(inputs, constants, flag)
+        for n, target in into.items():  # Only now, since a block may be a view of an input.
+            target[...], outputs[n] = outputs[n], target
+        return outputs
+
+    def _outputs(
+        self, inputs: Sequence[NDArray[Any]], constants: str, flag: NDArray[Any] | None
     ) -> list[NDArray[Any]]:
         fusion, numbers = self._fusion, bytes.fromhex(constants)
         order: Any = "F" if _is_fortran(fusion.shape, inputs) else "C"

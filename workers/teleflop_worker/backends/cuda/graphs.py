@@ -17,7 +17,7 @@ from teleflop_worker.backends.cuda.loader import Loader
 from teleflop_worker.backends.cuda.staging import StagedBackend
 from teleflop_worker.backends.curand import Sampler
 from teleflop_worker.backends.interface import Array
-from teleflop_worker.backends.recorder import Handover, Recorder, Unrecordable
+from teleflop_worker.backends.recorder import Handover, Recorder, RunUntil, Unrecordable
 
 log = logging.getLogger(__name__)
 
@@ -82,7 +82,7 @@ class CudaRecorder(Recorder):
 
     def record_passes(
         self, work: Callable[[Array], Handover], first: int, passes: int, *, has_until: bool
-    ) -> Callable[[int], tuple[int, bool]]:
+    ) -> RunUntil:
         start = np.concatenate([np.zeros(_COUNTERS, np.int64), np.arange(first, first + passes)])
         counters, index = self._backend.upload(start), first
 

@@ -64,7 +64,7 @@ def _compiled(backend: Backend, code: str, shape: Shape | None, *shapes: Shape) 
     whole = np.broadcast_shapes(*shapes) if shape is None else shape
     if 0 in whole:
         dtype = instructions(code)[-1][1].numpy
-        return lambda inputs, constants, flag=None: [backend.xp.empty(whole, dtype)]
+        return lambda *arguments, **options: [backend.xp.empty(whole, dtype)]
     terms = Terms()
     specs = enumerate(zip(input_dtypes(code), shapes, strict=True))
     inputs = [terms.input(n, dtype, own) for n, (dtype, own) in specs]

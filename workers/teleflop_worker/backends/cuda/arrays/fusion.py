@@ -1,6 +1,6 @@
 """Runs a Fusion as one kernel. All but the addresses and the values is worked out once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -25,11 +25,18 @@ class FusedKernel:
         self._layouts: dict[Any, tuple[Kernel, Source]] = {}
 
     def __call__(
-        self, inputs: Sequence[Scalar], constants: str, flag: Array | None = None
+        self,
+        inputs: Sequence[Scalar],
+        constants: str,
+        flag: Array | None = None,
+        into: Mapping[int, Array] = {},
     ) -> list[Array]:
         layout = tuple([x.strides for x in inputs])
         kernel, source = self._layouts.get(layout) or self._compile(layout, inputs)
-        outputs = [cupy.ndarray(*each, None, None, source.order) for each in self._outputs]
+        outputs = [
+            into[n] if n in into else cupy.ndarray(*each, None, None, source.order)
+            for n, each in enumerate(self._outputs)
+        ]
         arguments: list[Any] = [output.data.ptr for output in outputs]
         for x in inputs:
             arguments += (x.data.ptr,) if x.ndim else scalar(x)

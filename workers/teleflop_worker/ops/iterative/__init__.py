@@ -1,0 +1,1 @@
+"""Iterative methods, whose passes are traced once, fused, and repeated by the device."""
