@@ -6,9 +6,11 @@ import re
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 from support import npy, problem
 from support.browser import chromium, expect, visit
+from support.files import written
 from support.proxy import Proxy
 from teleflop.db.api_keys import ApiKeys
 
@@ -323,6 +325,26 @@ def test_a_spike_a_dip_and_a_nan_each_colour_one_cell_of_a_heat_map(page, api):
     expect(dialog).to_contain_text("1 NaN")
     page.keyboard.press("Escape")
     expect(tile(page, array)).to_be_focused()
+
+
+def test_a_sparse_matrix_is_a_spy_plot_of_its_entries(page, api):
+    places = [0, 0, 500_000, 999_999], [0, 999_999, 500_000, 0]
+    matrix = sparse.coo_array(([2.5, 0, np.nan, -1e-9], places))
+    array = api.upload(written(sparse.save_npz, matrix))
+    expect(tile(page, array)).to_contain_text("sparse")
+    expect(tile(page, array)).to_contain_text("3.81 MiB")
+    dialog = look_at(page, array)
+    for canvas in (tile(page, array).locator("canvas"), dialog.locator("canvas")):
+        assert sorted(canvas.evaluate(COUNTS_OF_COLOURS))[:-1] == [1, 3]
+    expect(dialog.get_by_role("heading")).to_contain_text("sparse float64 · 1000000")
+    for found in ("2.5", "no entries"):
+        dialog.get_by_role("img", name="Spy plot of the array").press("ArrowRight")
+        expect(dialog.locator("figcaption")).to_contain_text(f"] {found}")
+    expect(button(dialog, "Compute its spectrum")).to_have_count(0)
+    with page.expect_download() as download:
+        button(dialog, "Download").click()
+    assert download.value.suggested_filename.endswith(".npz")
+    np.testing.assert_array_equal(sparse.load_npz(download.value.path()).data, matrix.data)
 
 
 def test_a_signal_leads_to_its_spectrum_which_the_keyboard_can_read(page, api):

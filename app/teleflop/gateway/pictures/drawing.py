@@ -5,7 +5,7 @@ import math
 import numpy as np
 import orjson
 
-from teleflop.arrays import Layout, Order
+from teleflop.arrays import SPARSE, Layout, Order
 from teleflop.errors import InvalidRequest
 from teleflop.gateway.pictures.elements import READERS, Chunks
 from teleflop.gateway.pictures.grid import Flag, Grid
@@ -23,7 +23,8 @@ def draw(storage: StorageContext, array: StoredArray, query: PictureQuery) -> by
     if (view := query.view or views[0]) not in views:
         why = "is not complex" if view is View.IMAGINARY else "has numbers past a double's range"
         raise InvalidRequest(f"The array {why}. Its views are: {', '.join(views)}.", field="view")
-    axes = [length for length in layout.shape if length != 1]
+    is_sparse = layout.kind is SPARSE
+    axes = [length for length in layout.shape if length != 1 or is_sparse]
     padded = [1, 1, 1, *axes]
     stack, rows, columns = padded[:-2], padded[-2], padded[-1]
     layers, is_empty = math.prod(stack), 0 in axes
@@ -46,12 +47,14 @@ def draw(storage: StorageContext, array: StoredArray, query: PictureQuery) -> by
     with np.errstate(all="ignore"):
         for start, values in chunks:
             grid.add(start, values)
-    grid.close_gaps()
+    is_sampled = not is_sparse and grid.counts[Flag.READ] < shown * rows * columns
+    if is_sampled:
+        grid.close_gaps()
 
     low, high, flags = (x.T if is_transposed else x for x in (grid.low, grid.high, grid.flags))
     down, across = (grid.steps[1] // shown, grid.steps[0]) if is_transposed else grid.steps
     picture = {
-        "kind": "empty" if is_empty else _KINDS[min(len(axes), 2)],
+        "kind": "empty" if is_empty else "spy" if is_sparse else _KINDS[min(len(axes), 2)],
         "view": view,
         "views": views,
         "layers": layers,
@@ -64,7 +67,7 @@ def draw(storage: StorageContext, array: StoredArray, query: PictureQuery) -> by
         "low": np.nan_to_num(low).ravel(),
         "high": np.nan_to_num(high).ravel(),
         "flags": (flags % Flag.READ + np.isnan(low) * Flag.NOTHING_FINITE).ravel(),
-        "sampled": grid.counts[Flag.READ] < shown * rows * columns,
+        "sampled": is_sampled,
         "elements_read": grid.counts[Flag.READ],
         "nans": grid.counts[Flag.NAN],
         "positive_infinities": grid.counts[Flag.POSITIVE_INFINITY],

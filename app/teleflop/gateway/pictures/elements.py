@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from teleflop.arrays import BIG_INTEGERS, DENSE, DType, Kind
-from teleflop.gateway.pictures.grid import Floats
+from teleflop.arrays import BIG_INTEGERS, DENSE, SPARSE, DType, Kind, index_dtype
+from teleflop.gateway.pictures.grid import Floats, Places
 from teleflop.gateway.queries import View
 from teleflop.storage.blobs import Blobs, spans
 from teleflop.storage.records import StoredArray
 
-Chunks = Iterator[tuple[int, Floats]]
-"""Stretches of elements, each with the flat index in memory of its first."""
+Chunks = Iterator[tuple[Places, Floats]]
+"""Elements, a few at a time, and where they lie."""
 
 _CHUNK = 2**17  # As doubles, these stay in the processor's cache through the passes over them.
 _BIGINT_CHUNK = 2**14
@@ -120,7 +120,27 @@ def _big_integers(blobs: Blobs, array: StoredArray, view: View, *_: object) -> C
             yield start, np.sign(sizes) * lead * float(radix) ** power
 
 
+def _sparse(blobs: Blobs, array: StoredArray, view: View, *_: object) -> Chunks:
+    """Every stored entry."""
+    layout = array.layout
+    (rows, columns), index = layout.shape, index_dtype(layout.shape, layout.spec.size)
+    sources = {name: (_Bytes(blobs, array), at.start) for name, at in layout.buffers.items()}
+
+    def read(name: str, dtype: np.dtype[Any], start: int, stop: int) -> NDArray[Any]:
+        (source, at), width = sources[name], dtype.itemsize
+        return source.read(at + start * width, at + stop * width).view(dtype)
+
+    for top in range(0, rows, _CHUNK):
+        indptr = read("indptr", index, top, min(top + _CHUNK, rows) + 1).astype(np.int64)
+        for start in range(indptr[0], indptr[-1], _CHUNK):
+            stop = min(start + _CHUNK, int(indptr[-1]))
+            row = top + indptr.searchsorted(np.arange(start, stop), "right") - 1
+            places = row * columns + read("indices", index, start, stop)
+            yield places, _seen(read("data", layout.dtype.numpy, start, stop), view)
+
+
 READERS: dict[Kind, Callable[[Blobs, StoredArray, View, range, int], Chunks]] = {
     DENSE: _dense,
     BIG_INTEGERS: _big_integers,
+    SPARSE: _sparse,
 }

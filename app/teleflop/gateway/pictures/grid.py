@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Places = int | NDArray[np.int64]
+"""The flat index in memory of the first of a stretch of elements, or that of each element."""
 
 
 class Flag(IntEnum):
@@ -30,9 +32,11 @@ class Grid:
         self.flags = np.zeros(cells, np.uint8)
         self.counts = dict.fromkeys(Flag, 0)
 
-    def add(self, start: int, values: Floats) -> None:
-        """Take in the elements from flat index `start` on."""
-        edges, cells = self._runs(start, start + len(values))
+    def add(self, places: Places, values: Floats) -> None:
+        if isinstance(places, np.ndarray):
+            edges, cells = np.arange(len(values)), self._cells(places)
+        else:
+            edges, cells = self._runs(places, places + len(values))
         flags = self.flags.ravel()
         flags[cells] |= Flag.READ.value
         self.counts[Flag.READ] += len(values)
@@ -59,6 +63,10 @@ class Grid:
             self.low, self.high = _pairs(np.fmin, self.low, axis), _pairs(np.fmax, self.high, axis)
             self.flags = _pairs(np.bitwise_or, self.flags, axis)
             self.steps[axis] *= 2
+
+    def _cells(self, places: NDArray[np.int64]) -> NDArray[Any]:
+        (rows, columns), (down, across) = np.divmod(places, self._shape[1]), self.steps
+        return np.ravel_multi_index((rows // down, columns // across), self.flags.shape)
 
     def _runs(self, start: int, stop: int) -> tuple[NDArray[Any], NDArray[Any]]:
         """Cuts a range into runs that each lie in one cell: their offsets, and those cells."""

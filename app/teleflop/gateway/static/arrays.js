@@ -1,7 +1,7 @@
 // The gallery of arrays.
 
 import { fill, h } from "./dom.js";
-import { bytes, bytesOf, number, plural, shapeOf, shortId, sizeOf } from "./format.js";
+import { bytes, bytesOf, isSparse, number, plural, shapeOf, shortId, sizeOf } from "./format.js";
 import { pagedList } from "./pages.js";
 import { isLog, plot } from "./plot.js";
 import { valuesOf, valuesPath } from "./values.js";
@@ -74,12 +74,13 @@ function tile(board, array) {
 /** What to show of an array, and a word of caution about it. */
 async function preview(api, array) {
   if (sizeOf(array) === 0) return [h("span.muted", "empty")];
-  if (sizeOf(array) === 1) {
+  if (sizeOf(array) === 1 && !isSparse(array)) {
     if (array.bits > 64) return [h("span.lone", plural(array.bits, "bit"))];
     const brief = (entry) => (/int/.test(array.dtype) ? String(entry) : number(Number(entry), 7));
     return [h("span.lone", valuesOf(await api.poll(valuesPath(array)), brief))];
   }
   const picture = await api.poll(`v1/arrays/${array.ref}/picture?${THUMBNAIL}`, { timeoutMs: 0 });
+  if (isSparse(array)) return [plot(picture).element, "sparse"];
   const words = [picture.sampled && "sampled", isLog(picture) && "log"].filter(Boolean);
   return [plot(picture).element, words.join(", ")];
 }

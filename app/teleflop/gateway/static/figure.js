@@ -1,10 +1,11 @@
 // A plot with its axes and its key, and a cursor that reads out a cell by pointer or arrow keys.
 
 import { each, h, setText } from "./dom.js";
-import { count } from "./format.js";
+import { count, isSparse } from "./format.js";
 import * as plots from "./plot.js";
 
 const MOVES = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const NAMES = { line: "Line", heat_map: "Heat map", spy: "Spy plot" };
 const HINT = "Point at the picture, or use the arrow keys, to read a value.";
 
 /** Cells are square, unless that would leave a sliver. */
@@ -13,7 +14,7 @@ const aspectOf = (rows, columns) => Math.min(Math.max(columns / rows, 0.75), 4);
 /** The cells to ask for: fewer than pixels, or the browser would drop some, and a spike with them. */
 export function cellsFor(array, outerWidth) {
   const room = Math.max(outerWidth - 170, 100); // The rest is padding, labels and the key.
-  const [rows, columns] = array.shape.filter((length) => length !== 1).slice(-2);
+  const [rows, columns] = array.shape.filter((length) => length !== 1 || isSparse(array)).slice(-2);
   if (!rows || !columns) return { width: Math.min(room, 1024) };
   const aspect = aspectOf(rows, columns);
   const height = Math.min(room / aspect, 0.45 * innerHeight, 384) / 1.5;
@@ -23,11 +24,11 @@ export function cellsFor(array, outerWidth) {
 export function figure(picture) {
   const { width, height, rows, columns } = picture;
   const { element: drawing, range, colours } = plots.plot(picture);
-  const isMap = picture.kind === "heat_map";
+  const isMap = plots.isMap(picture);
   const cell = `width: ${100 / width}%; height: ${100 / height}%`;
   const cursor = h("i.cursor", { hidden: true, style: cell });
   const readout = h("figcaption.mono.muted", { ariaLive: "polite" }, HINT);
-  const ariaLabel = `${isMap ? "Heat map" : "Line"} of the array`;
+  const ariaLabel = `${NAMES[picture.kind]} of the array`;
   const area = h("div.area", { tabIndex: 0, role: "img", ariaLabel }, drawing, cursor);
 
   let at = [-1, 0];
@@ -65,7 +66,7 @@ function readCell(picture, x, y) {
   const span = (index, step, length) =>
     step === 1 ? index : `${index * step}:${Math.min((index + 1) * step, length)}`;
   const place = [span(x, picture.cell_columns, picture.columns)];
-  if (picture.kind === "heat_map") place.unshift(span(y, picture.cell_rows, picture.rows));
+  if (plots.isMap(picture)) place.unshift(span(y, picture.cell_rows, picture.rows));
   const has = (flag) => picture.flags[cell] & flag;
   const ends = [picture.low[cell], picture.high[cell]].map((end) => plots.spell(picture, end, 6));
   const found = [
@@ -74,5 +75,6 @@ function readCell(picture, x, y) {
     has(plots.PLUS_INFINITY) && "Infinity",
     has(plots.MINUS_INFINITY) && (plots.isLog(picture) ? "0" : "-Infinity"),
   ];
-  return `[${place.join(", ")}]  ${found.filter(Boolean).join(", ") || "not read"}`;
+  const nothing = picture.kind === "spy" ? "no entries" : "not read";
+  return `[${place.join(", ")}]  ${found.filter(Boolean).join(", ") || nothing}`;
 }

@@ -55,8 +55,13 @@ export const sizeOf = ({ shape }) => shape.reduce((product, length) => product *
 export const shapeOf = ({ shape }) =>
   shape.length === 1 ? plural(shape[0], "value") : shape.join(" × ") || "scalar";
 
+export const isSparse = (array) => array.layout === "csr";
+export const typeOf = (array) => (isSparse(array) ? `sparse ${array.dtype}` : array.dtype);
+
 /** The bytes of an array's values. For big integers, an upper bound. */
 export function bytesOf(array) {
   const bits = array.bits ?? Number(array.dtype.match(/\d+/)?.[0] ?? 8);
-  return sizeOf(array) * Math.ceil(bits / 8);
+  if (!isSparse(array)) return sizeOf(array) * Math.ceil(bits / 8);
+  const index = Math.max(...array.shape, array.nnz) < 2 ** 31 - 1 ? 4 : 8;
+  return array.nnz * (bits / 8 + index) + (array.shape[0] + 1) * index;
 }

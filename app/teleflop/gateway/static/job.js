@@ -1,7 +1,7 @@
 // One job's row, and the details that open beneath it.
 
 import { actionButton, confirmButton, facts, fill, h, problemBox, setText } from "./dom.js";
-import { age, duration, moment, percent, sentence, shapeOf, shortId } from "./format.js";
+import { age, duration, moment, percent, sentence, shapeOf, shortId, typeOf } from "./format.js";
 
 export const PHASES = {
   queued: "Waiting for a worker",
@@ -39,7 +39,7 @@ export const warningBoxes = (job) =>
   job.warnings.map(({ code, detail }) => problemBox({ title: sentence(code), detail }, "warn"));
 
 export function outputButton(board, name, array) {
-  const about = h("span.muted", `${array.dtype} · ${shapeOf(array)}`);
+  const about = h("span.muted", `${typeOf(array)} · ${shapeOf(array)}`);
   return h("button.output", { onclick: () => board.showArray(array) }, name, " ", about);
 }
 

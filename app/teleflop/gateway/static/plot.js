@@ -1,4 +1,4 @@
-// Draws a picture from the service: a line as SVG, and a heat map with a pixel for each cell.
+// Draws a picture from the service: a line as SVG, and a map with a pixel for each cell.
 
 import { h, svg } from "./dom.js";
 import { number, powerOfTen } from "./format.js";
@@ -14,6 +14,9 @@ const SIGNED = ["#17408b", "#5b9bd5", "#f4f3ef", "#e58a55", "#9c2a1c"];
 export const NOT_FINITE_COLOUR = "#ff2fb3";
 export const ZERO_COLOUR = "#07060f";
 
+const ENTRY_COLOUR = "#1f7f96"; // It stands out in either theme.
+
+export const isMap = (picture) => ["heat_map", "spy"].includes(picture.kind);
 export const isLog = (picture) => picture.view === "log_magnitude";
 
 /** A value of the picture, in the array's own units. */
@@ -45,7 +48,7 @@ function scale(low, high) {
 }
 
 /** Gives the element, the range that it spans and, for a heat map, its colours. */
-export const plot = (picture) => (picture.kind === "heat_map" ? heatMap : line)(picture);
+export const plot = (picture) => ({ heat_map: heatMap, spy }[picture.kind] ?? line)(picture);
 
 function line(picture) {
   const { low, high, flags, width } = picture;
@@ -92,7 +95,7 @@ function standingOut(picture, cells) {
 const isTwoSided = (least, most) => Math.min(-least, most) > Math.max(-least, most) / 20;
 
 function heatMap(picture) {
-  const { width, height, flags } = picture;
+  const { flags } = picture;
   const cells = finiteCells(picture);
   const values = standingOut(picture, cells);
   let range = extremes({ flags, low: values, high: values });
@@ -100,17 +103,29 @@ function heatMap(picture) {
   if (isSigned) range = [-1, 1].map((sign) => sign * Math.max(-range[0], range[1]));
   const colours = isSigned ? SIGNED : RISING;
   const [share, stops] = [scale(...(range ?? [0, 0])), colours.map(channels)];
-  const [marked, zero] = [NOT_FINITE_COLOUR, ZERO_COLOUR].map(channels);
+  const zero = channels(ZERO_COLOUR);
+  const element = canvas(picture, (cell) =>
+    flags[cell] & NOTHING_FINITE ? zero : blend(stops, share(values[cell])),
+  );
+  return { element, range, colours };
+}
 
-  const image = new ImageData(width, height);
-  for (const cell of flags.keys()) {
-    if (isMarked(picture, cell)) image.data.set(marked, 4 * cell);
-    else if (flags[cell] & NOTHING_FINITE) image.data.set(zero, 4 * cell);
-    else image.data.set(blend(stops, share(values[cell])), 4 * cell);
-  }
+/** Where a sparse matrix has entries, whatever their values. */
+function spy(picture) {
+  const [entry, blank] = [channels(ENTRY_COLOUR), [0, 0, 0, 0]];
+  const element = canvas(picture, (cell) => (picture.flags[cell] === NOTHING_FINITE ? blank : entry));
+  element.classList.add("spy");
+  return { element };
+}
+
+function canvas(picture, colourOf) {
+  const { width, height, flags } = picture;
+  const [image, marked] = [new ImageData(width, height), channels(NOT_FINITE_COLOUR)];
+  for (const cell of flags.keys())
+    image.data.set(isMarked(picture, cell) ? marked : colourOf(cell), 4 * cell);
   const element = h("canvas.heat", { width, height });
   element.getContext("2d").putImageData(image, 0, 0);
-  return { element, range, colours };
+  return element;
 }
 
 const channels = (hex) => [...hex.match(/\w\w/g).map((pair) => parseInt(pair, 16)), 255];

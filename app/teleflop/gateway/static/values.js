@@ -1,13 +1,16 @@
 // The values of a small array, exactly as the service wrote them.
 
 import { each, h } from "./dom.js";
-import { sizeOf } from "./format.js";
+import { isSparse, sizeOf } from "./format.js";
 
 const MOST_VALUES = 144;
 const MOST_BITS = 2048;
 
 export const isReadable = (array) =>
-  sizeOf(array) > 0 && sizeOf(array) <= MOST_VALUES && (array.bits ?? 0) <= MOST_BITS;
+  !isSparse(array) &&
+  sizeOf(array) > 0 &&
+  sizeOf(array) <= MOST_VALUES &&
+  (array.bits ?? 0) <= MOST_BITS;
 
 /** The path of a stored array's values. */
 export const valuesPath = (array) => `v1/arrays/${array.ref}/data?format=json`;

@@ -3,8 +3,9 @@
 import { Problem } from "./api.js";
 import { actionButton, confirmButton, facts, fill, h, problemBox } from "./dom.js";
 import { cellsFor, figure } from "./figure.js";
-import { bytes, bytesOf, count, moment, percent, plural, shapeOf, sizeOf } from "./format.js";
-import { NOT_FINITE_COLOUR, ZERO_COLOUR, extremes, isLog, spell } from "./plot.js";
+import { bytes, bytesOf, count, moment, percent, plural } from "./format.js";
+import { isSparse, shapeOf, sizeOf, typeOf } from "./format.js";
+import { NOT_FINITE_COLOUR, ZERO_COLOUR, extremes, isLog, isMap, spell } from "./plot.js";
 import { runOp } from "./runner.js";
 import { isReadable, valuesPath, valuesTable } from "./values.js";
 
@@ -60,7 +61,8 @@ function show(board, dialog, array) {
   }
 
   async function download() {
-    const name = `${array.ref}.${array.dtype === "bigint" ? "txt" : "npy"}`;
+    const suffix = isSparse(array) ? "npz" : array.dtype === "bigint" ? "txt" : "npy";
+    const name = `${array.ref}.${suffix}`;
     if (bytesOf(array) > LARGEST_DOWNLOAD) {
       const command = `curl -H "Authorization: Bearer $TELEFLOP_KEY" -o ${name} ${new URL(path, location)}/data`;
       throw new Problem({ title: "Too large for a browser", detail: h("code", command) });
@@ -86,16 +88,17 @@ function show(board, dialog, array) {
     dialog.close();
   }
 
-  const hasSpectrum = sizeOf(array) > 1 && array.dtype !== "bigint";
+  const hasSpectrum = sizeOf(array) > 1 && array.dtype !== "bigint" && !isSparse(array);
   const content = h(
     "div.content",
-    h("header", h("h2", `${array.dtype} · ${shapeOf(array)}`), controls, close),
+    h("header", h("h2", `${typeOf(array)} · ${shapeOf(array)}`), controls, close),
     stage,
     notes,
     values,
     facts([
       ["Ref", h("code", array.ref)],
       ["Size", array.bits == null ? bytes(bytesOf(array)) : plural(array.bits, "bit")],
+      ["Stored entries", isSparse(array) && count(array.nnz)],
       ["Order", array.order === "F" && "column-major"],
       ["Kept until", moment(array.expires_at) ?? "it is deleted"],
       ["Skipped in the file", array.skipped?.join("; ")],
@@ -117,7 +120,7 @@ function show(board, dialog, array) {
 }
 
 function choices(array, picture, change) {
-  if (sizeOf(array) < 2) return [];
+  if (sizeOf(array) < 2 || isSparse(array)) return [];
   const views = picture.views.map((view) => {
     const [checked, onchange] = [view === picture.view, () => change({ view })];
     const label = view === "real" && !picture.views.includes("imaginary") ? "Values" : VIEWS[view];
@@ -135,14 +138,15 @@ function choices(array, picture, change) {
 function remarks(picture, query, readAll) {
   const { cell_rows, cell_columns, rows, columns, negative_infinities: below } = picture;
   const layers = "layer" in query ? 1 : picture.layers;
-  const isMap = picture.kind === "heat_map";
   const range = extremes(picture)?.map((end) => spell(picture, end, 6));
   const tally = (many, words, colour = NOT_FINITE_COLOUR) =>
     many > 0 && h("span.swatch", { style: `--colour: ${colour}` }, `${count(many)} ${words}`);
-  const cell = isMap ? `${count(cell_rows)} × ${count(cell_columns)}` : count(cell_columns);
-  const how = isMap
-    ? `A cell shows the ${isLog(picture) ? "largest" : "most extreme"}`
-    : "The band spans each run";
+  const cell = (isMap(picture) ? [cell_rows, cell_columns] : [cell_columns]).map(count).join(" × ");
+  const how = {
+    line: "The band spans each run",
+    heat_map: `A cell shows the ${isLog(picture) ? "largest" : "most extreme"}`,
+    spy: "A mark is an entry in a block",
+  }[picture.kind];
   const share = picture.elements_read / (layers * rows * columns);
   return [
     h(
@@ -152,7 +156,7 @@ function remarks(picture, query, readAll) {
       layers > 1 && h("span", `${count(layers)} layers are overlaid.`),
       tally(picture.nans, "NaN"),
       tally(picture.positive_infinities + (isLog(picture) ? 0 : below), "infinite"),
-      tally(isLog(picture) ? below : 0, "zero", isMap ? ZERO_COLOUR : "var(--muted)"),
+      tally(isLog(picture) ? below : 0, "zero", picture.kind === "heat_map" ? ZERO_COLOUR : "var(--muted)"),
     ),
     picture.sampled &&
       h(
