@@ -5,7 +5,7 @@ import io
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO
+from typing import IO, cast
 
 from teleflop.arrays import Spec, check_shape
 from teleflop.errors import TeleflopError, TooLarge, UnreadableFile
@@ -59,13 +59,17 @@ def gunzip_head(head: bytes, nbytes: int) -> bytes:
     return found
 
 
-def gunzip(file: IO[bytes], limits: Limits, setting: str) -> bytes:
-    """What a gzip file holds. One that could pass a limit is first measured, keeping nothing."""
+def gunzip(file: IO[bytes], limits: Limits, setting: str) -> IO[bytes]:
+    """What a gzip file holds, to be read within `damage`.
+
+    One that could pass a limit is first measured, keeping nothing.
+    """
     tightest = min(("max_expanded_bytes", setting), key=lambda name: getattr(limits, name))
     could_pass = file.seek(0, io.SEEK_END) * DEFLATE_RATIO > getattr(limits, tightest)
     file.seek(0)
-    with damage("gzip"), gzip.GzipFile(fileobj=file, mode="rb") as content:
+    content = gzip.GzipFile(fileobj=file, mode="rb")
+    with damage("gzip"):
         while could_pass and content.read(_STEP_BYTES):
             check_bytes(content.tell(), limits, tightest)
         content.seek(0)
-        return content.read()
+    return cast("IO[bytes]", content)

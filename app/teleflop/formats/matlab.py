@@ -16,10 +16,13 @@ import scipy.io
 import scipy.sparse
 from numpy.typing import NDArray
 
-from teleflop.arrays import DType, Spec
+from teleflop.arrays import Csr, DType, Spec
+from teleflop.arrays.sparse import check_compressed
 from teleflop.errors import UnreadableFile
+from teleflop.formats.csr import unreadable
 from teleflop.formats.expansion import DEFLATE_RATIO, check_array, check_bytes, damage
 from teleflop.formats.members import pick
+from teleflop.formats.sparse import check_matrix, to_csr
 from teleflop.settings import Limits
 
 _CLASSES = {
@@ -34,11 +37,13 @@ _SHORT_READ = 1024  # which expands to a megabyte at most
 _HDF5_FILTERS = {1, 2, 3}  # Deflate, shuffle and Fletcher-32. For others HDF5 looks for plug-ins.
 
 
-def read_mat(file: IO[bytes], name: str | None, limits: Limits) -> tuple[NDArray[Any], list[str]]:
+def read_mat(
+    file: IO[bytes], name: str | None, limits: Limits, *, sparse: bool
+) -> tuple[NDArray[Any] | Csr, list[str]]:
     with damage(".mat"), warnings.catch_warnings(action="ignore"):
         version, _ = scipy.io.matlab.matfile_version(file)
         if version == 2:
-            return _read_hdf5(file, name, limits)
+            return _read_hdf5(file, name, limits, sparse)
         elements = list(_elements(file)) if version else []
         listed = [_describe(file, start, length) for start, _, length in elements]
         listed = listed or scipy.io.whosmat(file)  # version 4
@@ -48,14 +53,18 @@ def read_mat(file: IO[bytes], name: str | None, limits: Limits) -> tuple[NDArray
         )
         shape, kind = variables[name]
         spec = Spec(_CLASSES[kind], tuple(map(int, shape)))
-        check_array(spec, limits, expands=spec.nbytes > file.seek(0, io.SEEK_END))
+        expands = spec.nbytes > file.seek(0, io.SEEK_END)
+        if kind == "sparse" or (kind == "logical" and expands and len(shape) == 2):  # It may be.
+            check_matrix(spec.dtype, spec.shape, 0, limits, sparse=sparse)
+        else:
+            check_array(spec, limits, expands=expands)
         if elements:
             _check_expansion(file, *elements[[each[0] for each in listed].index(name)], limits)
         # The option mat_dtype would give the class too, but it drops imaginary parts.
         values = scipy.io.loadmat(file, variable_names=[name])[name]
         dtype = _complex(spec.dtype) if values.dtype.kind == "c" else spec.dtype
         if scipy.sparse.issparse(values):
-            return _dense(values, dtype, limits), skipped
+            return _stored(values, dtype, limits, sparse), skipped
         return np.asarray(values, dtype.numpy), skipped
 
 
@@ -71,11 +80,16 @@ def _complex(dtype: DType) -> DType:
     return dtype.complex
 
 
-def _dense(matrix: Any, dtype: DType, limits: Limits) -> NDArray[Any]:
-    check_array(Spec(dtype, matrix.shape), limits, expands=True)
+def _stored(matrix: Any, dtype: DType, limits: Limits, sparse: bool) -> NDArray[Any] | Csr:
+    """A matrix of SciPy's, in the layout that was asked for."""
+    check_matrix(dtype, matrix.shape, len(matrix.data), limits, sparse=sparse)
+    matrix.data = np.asarray(matrix.data, dtype.numpy)
+    if sparse:
+        return to_csr(matrix)
     if matrix.format == "csc":
-        matrix.check_format(full_check=True)  # toarray trusts the indices.
-    return matrix.astype(dtype.numpy).toarray()  # type: ignore[no-any-return]
+        with unreadable():  # toarray trusts the indices.
+            check_compressed(matrix.shape, len(matrix.data), matrix.indices, matrix.indptr, True)
+    return matrix.toarray()  # type: ignore[no-any-return]
 
 
 def _elements(file: IO[bytes]) -> Iterator[tuple[int, int, int]]:
@@ -112,7 +126,9 @@ def _check_expansion(file: IO[bytes], start: int, kind: int, length: int, limits
             check_bytes(expanded := expanded + len(stream.decompress(piece)), limits)
 
 
-def _read_hdf5(file: IO[bytes], name: str | None, limits: Limits) -> tuple[NDArray[Any], list[str]]:
+def _read_hdf5(
+    file: IO[bytes], name: str | None, limits: Limits, sparse: bool
+) -> tuple[NDArray[Any] | Csr, list[str]]:
     with h5py.File(file, "r") as root:
         objections = {
             each: _hdf5_objection(root, each) for each in root if not each.startswith("#")
@@ -121,7 +137,7 @@ def _read_hdf5(file: IO[bytes], name: str | None, limits: Limits) -> tuple[NDArr
         node = root[name]
         dtype = _CLASSES[_class_of(node)]
         if "MATLAB_sparse" in node.attrs:
-            return _sparse_hdf5(node, dtype, limits), skipped
+            return _sparse_hdf5(node, dtype, limits, sparse), skipped
         if node.attrs.get("MATLAB_empty"):  # The dataset holds the shape.
             shape = tuple(_values(root, name, DType.UINT64, limits).ravel()[:33].tolist())
             if 0 not in shape:
@@ -170,14 +186,14 @@ def _values(group: Any, name: str, dtype: DType, limits: Limits) -> NDArray[Any]
     return np.asarray(dataset[()], pairs).view(dtype.numpy)
 
 
-def _sparse_hdf5(group: Any, dtype: DType, limits: Limits) -> NDArray[Any]:
+def _sparse_hdf5(group: Any, dtype: DType, limits: Limits, sparse: bool) -> NDArray[Any] | Csr:
     """Compressed columns: `jc` says where each starts in `ir`, the rows, and `data`."""
-    starts = _values(group, "jc", DType.UINT64, limits).ravel().astype(np.int64)
+    starts = _values(group, "jc", DType.UINT64, limits).ravel().view(np.int64)
     shape = (int(group.attrs["MATLAB_sparse"]), len(starts) - 1)
-    check_array(Spec(dtype, shape), limits, expands=True)
+    check_matrix(dtype, shape, max(0, int(starts[-1])), limits, sparse=sparse)
     if not starts.any():
-        return np.zeros(shape, dtype.numpy)
-    rows = _values(group, "ir", DType.UINT64, limits).ravel().astype(np.int64)
+        return _stored(scipy.sparse.csc_array(shape), dtype, limits, sparse)
+    rows = _values(group, "ir", DType.UINT64, limits).ravel().view(np.int64)
     values = _values(group, "data", dtype, limits).ravel()
     matrix = scipy.sparse.csc_array((values, rows, starts), shape)
-    return _dense(matrix, DType.of(values.dtype), limits)
+    return _stored(matrix, DType.of(values.dtype), limits, sparse)

@@ -2,9 +2,11 @@
 
 import warnings
 import zipfile
-from typing import IO
+from functools import partial
+from typing import IO, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from teleflop.arrays import HostArray, Spec
 from teleflop.errors import UnreadableFile, UnsupportedDtype, quoted
@@ -31,19 +33,22 @@ def read_npz(file: IO[bytes], name: str | None, limits: Limits) -> tuple[HostArr
         if any(archive.getinfo(each).compress_type not in _METHODS for each in members.values()):
             raise UnreadableFile("The archive is not compressed as NumPy does it. Unpack it.")
         if name is None and members.keys() > _SPARSE_MEMBERS:
-            raise UnreadableFile(
-                "The .npz file holds a SciPy sparse matrix. Write it with scipy.io.mmwrite, "
-                "or pick one of its arrays with name=."
-            )
+            from teleflop.formats.sparse_npz import read_sparse_npz  # It imports SciPy.
+
+            return read_sparse_npz(archive, partial(_read_member, archive, limits), limits), []
         objections = {key: _objection(archive, member) for key, member in members.items()}
         name, skipped = pick(name and name.removesuffix(".npy"), objections)
-        info = archive.getinfo(members[name])
-        with archive.open(info) as member:
-            expands = info.compress_type != zipfile.ZIP_STORED
-            return read_npy(member, info.file_size, limits, expands=expands), skipped
+        return _read_member(archive, limits, name), skipped
 
 
-def read_npy(file: IO[bytes], size: int, limits: Limits, *, expands: bool) -> HostArray:
+def _read_member(archive: zipfile.ZipFile, limits: Limits, name: str) -> NDArray[Any]:
+    info = archive.getinfo(f"{name}.npy")
+    with archive.open(info) as member:
+        expands = info.compress_type != zipfile.ZIP_STORED
+        return read_npy(member, info.file_size, limits, expands=expands)
+
+
+def read_npy(file: IO[bytes], size: int, limits: Limits, *, expands: bool) -> NDArray[Any]:
     """A .npy file of `size` bytes from inside an archive."""
     header = read_npy_header(file.read(HEAD_BYTES))
     check_array(Spec(header.dtype, header.shape or ()), limits, expands=expands)

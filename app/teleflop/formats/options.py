@@ -79,6 +79,8 @@ class ReadOptions(BaseModel):
     """The array to take from an .npz or .mat file that holds several."""
     squeeze: bool | None = None
     """Drops the axes of length 1 of a .mat or Matrix Market file, so that n by 1 is a vector."""
+    sparse: bool | None = None
+    """Stores a .mat or Matrix Market file as a sparse matrix. SciPy's .npz is one by itself."""
     delimiter: Delimiter | None = None
     """The delimiter of a table. By default it is read from the content."""
     decimal: DecimalMark | None = None

@@ -2,22 +2,24 @@
 
 import io
 from contextlib import suppress
-from typing import IO
+from dataclasses import replace
+from typing import IO, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from teleflop.arrays import BigInts, Csr, DType, HostArray, Order, Shape, Spec
+from teleflop.arrays import SPARSE_DTYPES, BigInts, Csr, DType, HostArray, Order, Shape, Spec
 from teleflop.errors import InvalidRequest, UnreadableFile, UnsupportedDtype
 from teleflop.formats import bigint, csr
 from teleflop.formats.binary import HEAD_BYTES, BinaryHeader, read_npy_header
 from teleflop.formats.content import by_content, is_surely_json
-from teleflop.formats.expansion import GZIP_MAGIC, check_array, gunzip, gunzip_head
+from teleflop.formats.expansion import GZIP_MAGIC, check_array, damage, gunzip, gunzip_head
 from teleflop.formats.inline import Inline
 from teleflop.formats.json_file import read_json
 from teleflop.formats.npz import read_npy, read_npz
 from teleflop.formats.options import Format, ReadOptions
 from teleflop.formats.table.reader import note_lines, read_table
-from teleflop.formats.text import to_utf8
+from teleflop.formats.text import to_utf8, utf8_pieces
 from teleflop.settings import Limits
 
 HEADLESS = (Format.RAW, Format.WORDS, Format.CSR)
@@ -33,6 +35,7 @@ _APPLIES_TO = {
     "missing": (*_TABLES, Format.JSON),
     "encoding": (*_TABLES, Format.JSON, Format.MTX, Format.DECIMAL, Format.HEX),
     "name": (Format.NPZ, Format.MAT),
+    "sparse": (Format.MAT, Format.MTX, Format.NPZ),
     "squeeze": (Format.MAT, Format.MTX),
 }
 _FLOAT64_BITS = 1024
@@ -62,6 +65,11 @@ def detect(head: bytes, options: ReadOptions) -> Format:
             raise InvalidRequest(
                 f"{name} applies only to format={' or '.join(formats)}{found}.", field=name
             )
+    if options.sparse and options.squeeze:
+        raise InvalidRequest("A sparse matrix has two axes. Leave squeeze out.", field="squeeze")
+    if options.sparse and options.dtype not in (None, *SPARSE_DTYPES):
+        detail = f"A sparse matrix is {', '.join(SPARSE_DTYPES)}, not {options.dtype}."
+        raise UnsupportedDtype(detail, field="dtype")
     assert format
     return format
 
@@ -100,13 +108,23 @@ def read(file: IO[bytes], options: ReadOptions, limits: Limits) -> tuple[HostArr
         if format is Format.NPY:
             header = read_npy_header(gunzip_head(head, HEAD_BYTES))
             check_array(Spec(header.dtype, header.shape or ()), limits, expands=True)
-        file = io.BytesIO(gunzip(file, limits, size_limit(format)))
+        file = gunzip(file, limits, size_limit(format))
+        if format is not Format.MTX:  # which alone is read in pieces
+            with damage("gzip"):
+                file = io.BytesIO(file.read())
     file.seek(0)
     array, skipped = _read_format(format, file, options, limits)
     if isinstance(array, BigInts):
         check_integers(array.shape, array.bits(), limits)
         return array, skipped
+    if options.sparse and not isinstance(array, Csr):
+        from teleflop.formats.sparse import compressed
+
+        array = compressed(array)
     if isinstance(array, Csr):
+        if options.sparse is False:
+            detail = "The file holds a sparse matrix. Leave sparse out, and use sparse_to_dense."
+            raise InvalidRequest(detail, field="sparse")
         _require_dtype(dtype := DType.of(array.data.dtype), options)
         limits.check("The matrix", Spec(dtype, array.shape, nnz=array.nnz))
         return array, skipped
@@ -139,7 +157,13 @@ def _read_format(
         case Format.MAT:
             from teleflop.formats.matlab import read_mat
 
-            return read_mat(file, options.name, limits)
+            return read_mat(file, options.name, limits, sparse=bool(options.sparse))
+        case Format.MTX:
+            from teleflop.formats.matrix_market import read_mtx
+
+            pieces = utf8_pieces(file, options.encoding)
+            matrix, notes = read_mtx(pieces, limits, sparse=bool(options.sparse))
+            return _cast(matrix, options.dtype) if options.dtype else matrix, notes
         case Format.WAV:
             from teleflop.formats.wav import read_wav
 
@@ -150,17 +174,18 @@ def _read_format(
             return bigint.read_raw(file.read(), shape), []
     text = to_utf8(file.read(), options.encoding)
     match format:
-        case Format.MTX:
-            from teleflop.formats.matrix_market import read_mtx
-
-            values, notes = read_mtx(text, limits)
-            return Inline(values).to_host(options.dtype) if options.dtype else values, notes
         case Format.JSON:
             return _from_json(text, options, limits.max_json_depth), []
         case Format.DECIMAL | Format.HEX:
             numbers = bigint.read_text(text, 16 if format is Format.HEX else 10)
             return _narrowed(numbers, options.dtype), []
     return _from_text(text, options, limits)
+
+
+def _cast(array: NDArray[Any] | Csr, dtype: DType) -> HostArray:
+    if isinstance(array, Csr):
+        return replace(array, data=Inline(array.data).as_dtype(dtype))
+    return Inline(array).to_host(dtype)
 
 
 def _from_text(text: bytes, options: ReadOptions, limits: Limits) -> tuple[HostArray, list[str]]:

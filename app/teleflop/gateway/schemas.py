@@ -136,7 +136,7 @@ class Picture(Reply):
     """
 
     kind: str
-    """empty, scalar, line or heat_map."""
+    """empty, scalar, line, heat_map, or spy for a sparse matrix, which keeps both its axes."""
     view: str
     """real, imaginary or log_magnitude."""
     views: list[str]
@@ -154,7 +154,8 @@ class Picture(Reply):
     """The least finite value in each cell; 0 where it has none."""
     high: list[Double]
     flags: list[int]
-    """A sum of 1: no finite value, 2: a NaN, 4: +infinity, 8: -infinity (in a log view, a zero)."""
+    """A sum of 1: no finite value, 2: a NaN, 4: +infinity, 8: -infinity (in a log view, a zero).
+    In a spy plot, 1 alone is a cell without entries."""
     sampled: bool
     """Whether only evenly spaced ranges were read. What lies between them is not shown."""
     elements_read: int

@@ -35,7 +35,6 @@ def zipped(name):
     [
         (zipped("xl/workbook.xml"), "Save the sheet as CSV"),
         (zipped("a.csv"), "Unpack it"),
-        (written(scipy.sparse.save_npz, scipy.sparse.csr_array(A)), "sparse matrix"),
         (b"\x89HDF\r\n\x1a\n" + bytes(100), "HDF5"),
         (gzip.compress(b"X\n\0\0\0\3"), "write.csv"),
         (gzip.compress(gzip.compress(b"1")), "twice"),

@@ -113,7 +113,7 @@ async def delete_array(request: ApiRequest, ref: str) -> Response:
 async def get_array_picture(
     request: ApiRequest, ref: str, query: InQuery[PictureQuery]
 ) -> Response:
-    """An array of any size, reduced to a line or a heat map."""
+    """An array of any size, reduced to a line, a heat map or a spy plot."""
     service, owner = request.service, request.owner
     array = await service.arrays.open(owner, ref)
     try:
