@@ -1,17 +1,35 @@
 """Memory and time as the work grows tenfold, and a gateway's memory under 8 GiB. Needs no GPU.
 
-Run: python benchmarks/growth.py
+Run: python benchmarks/growth.py [files]
 """
 
 import contextlib
+import multiprocessing
 import sys
+import tempfile
 import threading
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import psutil
+import scipy.io
+import scipy.sparse
 
 from harness import Table, service, wall_ms
 from teleflop import Client
+from teleflop.formats.options import ReadOptions
+from teleflop.formats.reading import read
+from teleflop.settings import Limits
+
+WRITERS = {
+    "Matrix Market": scipy.io.mmwrite,
+    "Matrix Market, symmetric": lambda file, a: scipy.io.mmwrite(file, a, symmetry="symmetric"),
+    ".mat": lambda file, a: scipy.io.savemat(file, {"a": a}),
+    ".npz": partial(scipy.sparse.save_npz, compressed=False),
+}
 
 
 def process(word: str) -> psutil.Process:
@@ -56,7 +74,41 @@ def backlog(gpu: Client, count: int) -> None:
     jobs[-1].wait()
 
 
-def main() -> int:
+def reading(warm_up: Path, path: Path) -> tuple[float, float]:
+    """In a new process: the processor's seconds, and the rise of memory over the matrix's own."""
+
+    def status(name: str) -> int:
+        return 1024 * int(Path("/proc/self/status").read_text().split(name)[1].split()[0])
+
+    for each in (warm_up, path):
+        before, start = status("VmRSS:"), time.process_time()
+        with each.open("rb") as file:
+            matrix, _ = read(file, ReadOptions(sparse=True), Limits())
+    return time.process_time() - start, (status("VmHWM:") - before) / matrix.nbytes
+
+
+def sparse_files() -> bool:
+    """Ten entries in a row, at random places, with all their digits."""
+    table = Table("Sparse file", "Seconds, 10^6 entries", "10^7", "Peak memory / matrix", "10^7")
+    rng, spawn = np.random.default_rng(1), multiprocessing.get_context("spawn")
+    sides = (10, 10**5, 10**6)
+    halves = [scipy.sparse.random_array((n, n), density=5 / n, rng=rng) for n in sides]
+    matrices = [half + half.T for half in halves]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as processes,
+    ):
+        paths = [Path(folder, str(side)) for side in sides]
+        for title, write in WRITERS.items():
+            for path, matrix in zip(paths, matrices, strict=True):
+                with path.open("wb") as file:
+                    write(file, matrix)
+            seconds, peaks = zip(*processes.map(partial(reading, paths[0]), paths[1:]), strict=True)
+            table.row(title, *seconds, *peaks, holds=seconds[1] <= 12 * seconds[0] and peaks[1] < 5)
+    return table.all_held
+
+
+def jobs() -> bool:
     with service(device="auto", gateways=1, resident_bytes=0, spare=False) as gpu:
         table = Table("Work", "Seconds", "Tenfold", "Peak MB of the service", "Tenfold")
         for title, work, size in [
@@ -78,7 +130,13 @@ def main() -> int:
         table.row(
             "4 GiB up and 4 GiB down: the gateway alone", "", "", *peak, "", holds=peak[0] < 300
         )
-    return 0 if table.all_held else 1
+    return table.all_held
+
+
+def main() -> int:
+    parts = [sparse_files] if sys.argv[1:] == ["files"] else [sparse_files, jobs]
+    held = [part() for part in parts]
+    return 0 if all(held) else 1
 
 
 if __name__ == "__main__":

@@ -112,6 +112,20 @@ assert p.run((p.array([1.0, 2.0]) * 3).sum()) == 9
     assert done.returncode == 0, done.stderr
 
 
+def test_without_scipy_a_sparse_result_can_be_saved_but_not_returned(laptop, service):
+    code = """
+import teleflop
+
+gpu, fields = teleflop.Client(), {"rows": [0], "columns": [1], "values": [5], "shape": [2, 2]}
+a = gpu.submit("sparse_from_coo", **fields).wait().outputs["result"]
+assert (a @ [1, 2]).tolist() == [10, 0]
+a.save("a.npz")
+gpu.sparse_from_coo(**fields)
+"""
+    done = run(laptop, "python", "-c", code, url=service.url)
+    assert "ImportError: The result is a sparse matrix, which needs SciPy" in done.stderr
+
+
 def test_its_commands_work(laptop, service):
     done = run(laptop, "teleflop", "run", "gemm", "a=-", "b=[[7]]", url=service.url, input="[[6]]")
     assert "42" in done.stdout, done.stderr

@@ -32,7 +32,9 @@ def test_the_reference_is_what_the_catalogue_gives():
     assert is_current, "run: python scripts/reference.py > docs/ops.md"
 
 
-@pytest.mark.parametrize("program", blocks("python", "README.md", "docs/python.md", "docs/http.md"))
+@pytest.mark.parametrize(
+    "program", blocks("python", "README.md", "docs/python.md", "docs/http.md", "docs/sparse.md")
+)
 @pytest.mark.filterwarnings("error::teleflop.TeleflopWarning")
 def test_each_python_program_runs(service, monkeypatch, program):
     monkeypatch.setenv("TELEFLOP_URL", service.url)

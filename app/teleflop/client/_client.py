@@ -16,7 +16,7 @@ from teleflop.client._methods import ClientOps
 from teleflop.client._ops import JOB_OPTIONS
 from teleflop.client._pipeline import Pipeline
 from teleflop.client._settings import Settings
-from teleflop.client.array import functions  # noqa: F401
+from teleflop.client.array import functions, sparse  # noqa: F401
 from teleflop.client.array.core import Device
 from teleflop.client.array.random import Generator
 from teleflop.errors import InvalidRequest

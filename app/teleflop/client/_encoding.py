@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from teleflop.arrays import INLINE_BYTES, SPARSE, BigInts, Csr, DType, Layout, check_shape, to_bytes
 from teleflop.client._handles import RemoteArray
-from teleflop.client._scipy import from_scipy, is_scipy
+from teleflop.client._scipy import from_scipy, is_scipy, is_sparse
 from teleflop.client._transfer import STANDARD_INPUT
 from teleflop.errors import InvalidRequest, TeleflopError, UnsupportedDtype
 from teleflop.formats import array_object
@@ -57,7 +57,7 @@ def as_operand(value: Any) -> Any:
     """
     if isinstance(value, RemoteArray):
         return value.ref
-    if isinstance(value, os.PathLike | Csr) or _is_long(value) or is_scipy(value):
+    if isinstance(value, os.PathLike | Csr) or _is_long(value) or is_sparse(value):
         return ToUpload(value)
     if not hasattr(value, "__array__"):
         return plain(value)
@@ -123,8 +123,10 @@ def as_file(value: Any) -> tuple[list[memoryview], dict[str, Any]]:
 
 def as_bytes(value: Any) -> tuple[Layout, list[memoryview]]:
     """A value's layout, and its buffers."""
-    if isinstance(value, Csr) or is_scipy(value):
-        return to_bytes(value if isinstance(value, Csr) else from_scipy(value))
+    if isinstance(value, Csr):
+        return to_bytes(value)
+    if is_sparse(value):
+        return to_bytes(from_scipy(value if is_scipy(value) else value.scipy()))
     array = as_array(value)
     if array.dtype.kind == "O" and (array.ndim > 1 or not all(map(_is_integer, array.flat))):
         array = _unboxed(array)

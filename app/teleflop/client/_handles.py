@@ -53,6 +53,8 @@ class RemoteArray:
         self.layout: str = fields.get("layout", "dense")
         self.nnz: int | None = fields.get("nnz")
         """The entries that a sparse matrix stores. None for a dense array."""
+        if self.nnz is not None:
+            self.__array_priority__ = 1.0  # NumPy then leaves `x @ handle` to the handle.
         self._data_path = f"/v1/arrays/{self.ref}/data"
 
     def __repr__(self) -> str:
@@ -193,6 +195,19 @@ _BINARY = "add sub mul truediv floordiv mod divmod pow matmul and or xor lshift 
 _OTHERS = "lt le gt ge neg pos abs invert getitem"
 for _name in (*_OTHERS.split(), *(side + name for name in _BINARY.split() for side in ("", "r"))):
     setattr(RemoteArray, f"__{_name}__", _as_on_an_array(f"__{_name}__"))
+
+
+def _as_on_a_sparse_array(name: str) -> property:
+    def get(self: RemoteArray) -> Any:
+        if self.nnz is None or self._http.client is None:
+            raise AttributeError(f"Only the handle of a sparse matrix has {name}.")
+        return getattr(self._http.client().asarray(self), name)
+
+    return property(get)
+
+
+for _name in ("T", "diagonal", "toarray"):
+    setattr(RemoteArray, _name, _as_on_a_sparse_array(_name))
 
 
 def of_job(error: TeleflopError, job_id: str) -> TeleflopError:

@@ -1,5 +1,6 @@
 """Arrays that a pipeline will compute, with NumPy's operators and functions."""
 
+import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,8 +11,11 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from teleflop.arrays import DType, Spec
+from teleflop.client._scipy import is_sparse
+from teleflop.client._sparse_operators import needs_dense, operate
 from teleflop.client.array.dispatch import IMPLEMENTATIONS
 from teleflop.client.array.tracing import traced
+from teleflop.client.array.ufuncs import WEAK
 from teleflop.errors import InvalidRequest, UnsupportedDtype
 from teleflop.ops.arrays.functions import FUNCTIONS
 
@@ -81,7 +85,8 @@ class Lazy(NDArrayOperatorsMixin):
         self._terms: int = 1 + sum(getattr(each, "_weight", 1) for each in expression[1])
         self.dtype: str = spec.dtype.value
         self.shape: tuple[int, ...] = spec.shape
-        self.ndim, self.size = len(spec.shape), spec.size
+        self.ndim, self.size = len(spec.shape), math.prod(spec.shape)
+        self.layout = spec.kind.layout
 
     def __repr__(self) -> str:
         return f"<Lazy {self.dtype} {list(self.shape)}>"
@@ -114,6 +119,9 @@ class Lazy(NDArrayOperatorsMixin):
             return NotImplemented
         if method != "__call__" or options:
             return self._as_on_arrays(getattr(ufunc, method), inputs, options)
+        if any(map(is_sparse, inputs)):
+            operands = [x if type(x) in WEAK else pipeline.array(x) for x in inputs]
+            return operate(name, operands, self._op)
         if name == "matmul":
             return _matmul(*map(pipeline.array, inputs))
         if any(getattr(each, "dtype", None) == "bigint" for each in inputs):
@@ -147,6 +155,8 @@ class Lazy(NDArrayOperatorsMixin):
         def call(args: Any, options: Any) -> Any:
             return function(*args, **options)
 
+        if any(map(is_sparse, (self, *args))):
+            raise needs_dense(function.__name__)
         return traced(call, (args, options), Lazy, self._pipeline._run_op)
 
     sum, mean, var, std, min, max = map(_reduction, ("sum", "mean", "var", "std", "min", "max"))
@@ -165,7 +175,18 @@ class Lazy(NDArrayOperatorsMixin):
         return self._op("reshape", x=self, shape=shape[0] if len(shape) == 1 else shape)
 
     def transpose(self, axes: Any = None) -> "Lazy":
+        if is_sparse(self) and axes is None:
+            return self._op("sparse_transpose", a=self)
         return self._op("transpose", x=self, axes=axes)
+
+    def diagonal(self, *args: Any, **options: Any) -> Any:
+        if is_sparse(self) and not (args or options):
+            return self._op("sparse_diagonal", a=self)
+        return self._as_on_arrays(np.diagonal, (self, *args), options)
+
+    def toarray(self) -> "Lazy":
+        """A sparse matrix as a dense one."""
+        return self._op("sparse_to_dense", a=self)
 
     def conj(self) -> "Lazy":
         return self._fused("conj({})", self)

@@ -18,7 +18,7 @@ from teleflop.client._inference import output_specs
 from teleflop.client._lazy import Block, Lazy
 from teleflop.client._methods import PipelineOps
 from teleflop.client._pruning import pruned
-from teleflop.client._scipy import from_scipy, is_scipy
+from teleflop.client._scipy import from_scipy, is_scipy, is_sparse
 from teleflop.errors import InvalidRequest
 from teleflop.formats.inline import from_nested
 from teleflop.ops.random import new_seed
@@ -63,8 +63,9 @@ class Pipeline(PipelineOps):
             value = Lazy(self, self._blocks[0], _unmeasured(value._spec), source=value.ref)
         if isinstance(value, Lazy):
             return value if dtype is None else value.astype(dtype)
-        if is_scipy(value):
-            matrix = from_scipy(value.copy() if dtype is None else value.copy().astype(dtype))
+        if is_sparse(value):
+            own = value.copy() if is_scipy(value) else value.scipy()
+            matrix = from_scipy(own if dtype is None else own.astype(dtype))
             spec = Spec(DType.of(matrix.data.dtype), matrix.shape, nnz=matrix.nnz)
             return Lazy(self, self._blocks[0], spec, source=ToUpload(matrix))
         if hasattr(value, "__array__") and dtype != DType.BIGINT:
@@ -186,6 +187,8 @@ class Pipeline(PipelineOps):
         """Only what a step of this very block makes can be an output of it."""
         source = self._source(value)
         if not (isinstance(source, str) and "." in source and value._block is self._blocks[-1]):
+            if value.layout != "dense":  # No op copies one, and this keeps its zeros too.
+                return str(value.T.T._source)
             # A cast would give untyped integers a dtype.
             copy = (
                 value.reshape(value.shape) if value.dtype == "int64" else value.astype(value.dtype)

@@ -12,6 +12,11 @@ def is_scipy(value: Any) -> bool:
     return bool(issparse and issparse(value))
 
 
+def is_sparse(value: Any) -> bool:
+    """Whether it is such a matrix, or a handle, an Array or a lazy array of one."""
+    return str(getattr(value, "layout", "")) == SPARSE.layout or is_scipy(value)
+
+
 def from_scipy(matrix: Any) -> Csr:
     SPARSE.check_shape(check_shape(matrix.shape))
     return Csr.of(matrix)

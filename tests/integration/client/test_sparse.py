@@ -1,11 +1,13 @@
 """SciPy's matrices go to the service and come back."""
 
 import pickle
+import re
 
 import numpy as np
 import pytest
 from scipy import sparse
 
+from support.commands import in_process
 from teleflop.errors import InvalidRequest, UnsupportedDtype
 
 FORMATS = ("csr", "csc", "coo", "bsr", "dia", "lil", "dok")
@@ -88,3 +90,19 @@ def test_an_op_for_dense_operands_names_the_way_out(client):
             with pytest.raises(UnsupportedDtype, match=r"b is a sparse.*to_dense") as caught:
                 run(a=np.eye(2), b=operand)
             assert caught.value.field == "b"
+
+
+def test_the_commands_list_print_and_save_a_sparse_matrix(service, tmp_path, monkeypatch):
+    monkeypatch.setenv("TELEFLOP_URL", service.url)
+    monkeypatch.chdir(tmp_path)
+    text = "%%MatrixMarket matrix coordinate real general\n255 1000000000 1\n2 3 4.5\n"
+    (tmp_path / "a.mtx").write_text(text)
+    assert "sparse=true" in in_process("arrays", "upload", "a.mtx").err
+    ref = in_process("arrays", "upload", "a.mtx", "sparse=true").out.strip()
+    assert re.search(rf"{ref} .* csr +1\.0 KiB", in_process("arrays").out)
+    shown = in_process("arrays", "show", ref).out
+    assert re.search(r"^nnz +1$", shown, re.MULTILINE)
+    assert shown.endswith(text)
+    assert in_process("arrays", "download", ref, "-o", "b.npz").code == 0
+    assert sparse.load_npz("b.npz")[1, 2] == 4.5
+    assert "sparse_to_dense" in in_process("arrays", "download", ref, "-o", "b.csv").err

@@ -11,10 +11,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
+from scipy import sparse
 
 from support import npy, problem
-from teleflop.arrays import BigInts, DType, Layout, cut, to_bytes
+from teleflop.arrays import BigInts, Csr, DType, Layout, cut, to_bytes
 from teleflop.errors import DamagedArray
+from teleflop.gateway.pictures import elements
 from teleflop.gateway.pictures.drawing import draw
 from teleflop.gateway.queries import PictureQuery
 from teleflop.gateway.schemas import Picture
@@ -234,3 +236,18 @@ def test_a_picture_that_cannot_be_made_is_refused_with_the_way_out(api, query, f
     refusal = problem(fetch(api, api.upload(npy(np.zeros((2, 3, 4)))), query))
     assert (refusal["status"], refusal["field"]) == (422, field)
     assert words in refusal["detail"]
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 23), (23, 17), (3, 2**40)])
+def test_a_spy_plot_has_the_extremes_of_the_entries_in_each_cell(storage, shape, monkeypatch):
+    monkeypatch.setattr(elements, "_CHUNK", 4)
+    rng = np.random.default_rng(1)
+    places = [rng.integers(length, size=31) for length in shape]
+    matrix = sparse.coo_array((rng.integers(-2, 3, 31).astype("f"), places), shape).tocsr()
+    picture = picture_of(storage, store(storage, Csr.of(matrix), 50), width=9, height=7)
+    assert (picture.kind, picture.sampled, picture.elements_read) == ("spy", False, matrix.nnz)
+    entries = matrix.tocoo()
+    cells = entries.row // picture.cell_rows * picture.width + entries.col // picture.cell_columns
+    for cell, found in enumerate(zip(picture.low, picture.high, picture.flags, strict=True)):
+        values = entries.data[cells == cell]
+        assert found == ((min(values), max(values), 0) if len(values) else (0, 0, NOTHING_FINITE))

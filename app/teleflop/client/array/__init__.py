@@ -8,6 +8,7 @@
     indexing.py    what goes between brackets; flat.py has `x.flat`
     ufuncs.py      elementwise functions, with NumPy's promotion
     session.py     sends the graph as jobs; lineage.py recomputes what is lost; leases.py frees it
+    sparse.py      the Array of a sparse matrix
     random.py      `Client.rng`
     functions/     NumPy's other functions, composed from those
 

@@ -18,6 +18,8 @@ from teleflop.arrays import DType, Shape
 from teleflop.client._encoding import as_array
 from teleflop.client._handles import RemoteArray
 from teleflop.client._http import Http
+from teleflop.client._scipy import is_sparse
+from teleflop.client._sparse_operators import needs_dense
 from teleflop.client.array import indexing, views
 from teleflop.client.array.dispatch import IMPLEMENTATIONS, missing
 from teleflop.client.array.errors import as_in_numpy
@@ -49,8 +51,11 @@ class Device:
         return self._sessions.setdefault(http.settings[:2], Session(http))
 
     def asarray(self, data: Any, dtype: Any = None) -> "Array":
-        """An Array of NumPy's or pandas's values, a list, a handle, a Path or a DLPack tensor."""
-        return asarray(data, dtype, device=self)
+        """An Array of NumPy's or pandas's values, a list, a handle, a Path or a DLPack tensor.
+
+        A sparse matrix stays sparse.
+        """
+        return IMPLEMENTATIONS["any array"](data, dtype, self)  # type: ignore[no-any-return]
 
     @contextmanager
     def no_downloads(self) -> Iterator[None]:
@@ -80,10 +85,19 @@ def _operator(name: str) -> tuple[Any, Any, Any]:
     """The operator, its reflection and its in-place form."""
 
     def forward(self: "Array", other: Any) -> Any:
-        return elementwise(name, self, other) if _is_operand(other) else NotImplemented
+        if _is_operand(other):
+            return elementwise(name, self, other)
+        return with_sparse(self, other, (self, other))
 
     def reflected(self: "Array", other: Any) -> Any:
-        return elementwise(name, other, self) if _is_operand(other) else NotImplemented
+        if _is_operand(other):
+            return elementwise(name, other, self)
+        return with_sparse(self, other, (other, self))
+
+    def with_sparse(self: "Array", other: Any, operands: tuple[Any, Any]) -> Any:
+        if not is_sparse(other):
+            return NotImplemented
+        return IMPLEMENTATIONS["sparse operator"](self.device, name, *operands)
 
     def in_place(self: "Array", other: Any) -> Any:
         result = forward(self, other)
@@ -107,6 +121,7 @@ class Array(Exports, Methods):
     __slots__ = ()
 
     device: Device
+    layout = "dense"
 
     def to_device(self, device: Any, /, *, stream: None = None) -> Any:
         """To another service, or with "cpu" to NumPy."""
@@ -261,11 +276,14 @@ def asarray(data: Any, dtype: Any = None, *, device: Device) -> Array:
     if isinstance(data, list | tuple) and holds_array(data):
         return np.stack([asarray(each, dtype, device=device) for each in data])  # type: ignore[return-value]
     if isinstance(data, os.PathLike | RemoteArray):
-        lease = Lease(data, None, None) if isinstance(data, RemoteArray) else session.store(data)
-        if lease.array.dtype == DType.BIGINT:
+        data = Lease(data, None, None) if isinstance(data, RemoteArray) else session.store(data)
+    if type(data) is not np.ndarray and is_sparse(data.array if type(data) is Lease else data):
+        raise as_in_numpy(needs_dense("This operation"))
+    if type(data) is Lease:
+        if data.array.dtype == DType.BIGINT:
             raise TypeError("An Array has no big integers. Use a pipeline, or cast them first.")
-        value = Value(np.dtype(lease.array.dtype), lease.array.shape)
-        value.lease = lease
+        value = Value(np.dtype(data.array.dtype), data.array.shape)
+        value.lease = data
         return asarray(_mutable(new(device, value)), dtype, device=device)
     if type(data) is Array:
         data = data.numpy()
@@ -290,7 +308,7 @@ def device_of(operands: Any) -> Device:
     """That of the first Array in a nest of lists and tuples."""
     pending = [operands]
     while pending:
-        if type(each := pending.pop()) is Array:
+        if isinstance(each := pending.pop(), Array):
             return each.device
         if isinstance(each, list | tuple):
             pending += reversed(each)
@@ -354,9 +372,14 @@ def compute(*arrays: Array) -> None:
 
 
 def shared(x: Any, device: Device) -> Array:
-    if type(x) is Array and x.device._session is not device._session:
-        raise ValueError(f"The arrays are on {device} and {x.device}. Move one with to_device.")
+    if type(x) is Array:
+        require_same_service(x, device)
     return asarray(x, device=device)
+
+
+def require_same_service(x: Array, device: Device) -> None:
+    if x.device._session is not device._session:
+        raise ValueError(f"The arrays are on {device} and {x.device}. Move one with to_device.")
 
 
 def _mutable(array: Array) -> Array:
@@ -372,7 +395,9 @@ def holds_array(nest: Any) -> bool:
 
 def _is_operand(other: Any) -> bool:
     kind = type(other)
-    return kind is Array or kind in WEAK or kind in (list, tuple) or hasattr(other, "__array__")
+    if kind is Array or kind in WEAK or kind in (list, tuple, np.ndarray):
+        return True
+    return hasattr(other, "__array__") and not is_sparse(other)
 
 
 def fitted(part: Value, shape: Shape) -> Value:

@@ -1,16 +1,16 @@
 """Any op of the catalogue, applied to Arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from teleflop.arrays import DType, Spec
+from teleflop.arrays import Spec
 from teleflop.client._encoding import as_fields, plain
 from teleflop.client._inference import output_specs
 from teleflop.client.array.core import Array, Device, device_of, shared
 from teleflop.client.array.errors import as_in_numpy
 from teleflop.client.array.session import Storage
 from teleflop.client.array.ufuncs import WEAK
-from teleflop.client.array.values import Step, Value
+from teleflop.client.array.values import Step, Value, value_of
 from teleflop.errors import TeleflopError
 
 
@@ -22,13 +22,24 @@ def apply(op: str, /, **fields: Any) -> Array:
 def apply_all(op: str, /, *, device: Device | None = None, **fields: Any) -> dict[str, Array]:
     """`device` is for an op without an Array among its operands."""
     members = [list(v.values()) if isinstance(v, Mapping) else v for v in fields.values()]
-    device, specs, inputs = device or device_of(members), dict[str, Spec](), list[Value]()
+    owner = device or device_of(members)
+    made = outputs_of(op, fields, lambda x: shared(x, owner)._value)
+    storages = {name: Storage(value) for name, value in made.items()}
+    owner._session.changed(*storages.values())
+    return {k: Array(owner, each, (), made[k].dtype, made[k].shape) for k, each in storages.items()}
+
+
+def outputs_of(
+    op: str, fields: Mapping[str, Any], as_value: Callable[[Any], Value]
+) -> dict[str, Value]:
+    """Those of a new step, which the planner has checked."""
+    specs, inputs = dict[str, Spec](), list[Value]()
 
     def described(x: Any) -> Any:
         if type(x) in WEAK:
             return plain(x)
-        inputs.append(value := shared(x, device)._value)
-        specs[ref := f"arr_{len(specs)}"] = Spec(DType.of(value.dtype), value.shape)
+        inputs.append(value := as_value(x))
+        specs[ref := f"arr_{len(specs)}"] = value.spec
         return ref
 
     try:
@@ -38,9 +49,4 @@ def apply_all(op: str, /, *, device: Device | None = None, **fields: Any) -> dic
     given = iter(inputs)
     body = as_fields(op, fields, lambda x: plain(x) if type(x) in WEAK else next(given))
     step = Step(op, body, tuple(inputs))
-    made = {name: Value(spec.dtype.numpy, spec.shape, step, name) for name, spec in outputs.items()}
-    storages = {name: Storage(value) for name, value in made.items()}
-    device._session.changed(*storages.values())
-    return {
-        k: Array(device, each, (), made[k].dtype, made[k].shape) for k, each in storages.items()
-    }
+    return {name: value_of(spec, step, name) for name, spec in outputs.items()}

@@ -104,20 +104,31 @@ class Session:
         self.compute([value])
         if value.host is not None:
             return value.host  # type: ignore[no-any-return]
-        return self._recovering(lambda: self._leases_of([value])[0].array.numpy())
+        return self.using(value, RemoteArray.numpy)
+
+    def using(self, value: Value, work: Callable[[RemoteArray], T]) -> T:
+        """What `work` makes of the value's handle, which lasts only so long."""
+        self.compute([value])
+        return self._recovering(lambda: work(self._leases_of([value])[0].array))
 
     def persist(self, value: Value, ttl: int | None) -> RemoteArray:
         """A stored copy, which is the caller's own."""
         self.compute([value])
         if value.host is not None:
             return _requests.store(self.http, value.host, ttl)
+        return self.stored(value, ttl, "cast", "x", dtype=value.dtype.name)
 
-        def copied() -> RemoteArray:
-            fields = {"x": self._leases_of([value])[0].array.ref, "dtype": value.dtype.name}
-            job = _requests.submit(self.http, "/v1/ops/cast", fields, {"ttl": ttl}, LONGEST_WAIT)
+    def stored(
+        self, value: Value, ttl: int | None, op: str, field: str, **more: Any
+    ) -> RemoteArray:
+        """The result of an op that has the value in that field."""
+
+        def run(array: RemoteArray) -> RemoteArray:
+            fields = {field: array.ref, **more}
+            job = _requests.submit(self.http, f"/v1/ops/{op}", fields, {"ttl": ttl}, LONGEST_WAIT)
             return job.wait().outputs["result"]
 
-        return self._recovering(copied)
+        return self.using(value, run)
 
     def _recovering(self, work: Callable[[], T]) -> T:
         """After a loss every result on a card is in doubt, and is made again if it is needed."""

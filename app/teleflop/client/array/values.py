@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from teleflop.arrays import Shape
+from teleflop.arrays import DType, Shape, Spec
 from teleflop.client.array.leases import Lease
 from teleflop.errors import TeleflopError
 
@@ -55,9 +55,37 @@ class Value:
         return nbytes
 
     @property
+    def spec(self) -> Spec:
+        return Spec(DType.of(self.dtype), self.shape)
+
+    @property
     def is_carried(self) -> bool:
         """Whether it is here and small, so that moving its elements needs no job."""
         return self.host is not None and self.host.nbytes <= CARRIED_BYTES
+
+
+class SparseValue(Value):
+    """It is never on the host. Until it is computed, `nnz` is the planner's estimate."""
+
+    __slots__ = ("nnz",)
+
+    nnz: int
+
+    @property
+    def nbytes(self) -> int:
+        return self.spec.nbytes
+
+    @property
+    def spec(self) -> Spec:
+        return Spec(DType.of(self.dtype), self.shape, nnz=self.nnz)
+
+
+def value_of(spec: Spec, step: Step | None = None, output: str = "result") -> Value:
+    if spec.nnz is None:
+        return Value(spec.dtype.numpy, spec.shape, step, output)
+    value = SparseValue(spec.dtype.numpy, spec.shape, step, output)
+    value.nnz = spec.nnz
+    return value
 
 
 def on_host(array: NDArray[Any]) -> Value:
