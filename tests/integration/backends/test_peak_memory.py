@@ -132,6 +132,11 @@ def jobs(n):
         "sparse_add": op("sparse_add", a=band, b=band),
         "sparse_transpose": op("sparse_transpose", a=band),
         "sparse_from_coo": op("sparse_from_coo", **coordinates, shape=[10**5, 10**5]),
+        **{
+            name: op(name, a=band, b=f64(band.n), maxiter=3)
+            for name in ("cg", "minres", "bicgstab", "lsmr")
+        },
+        "gmres": op("gmres", a=band, b=f64(band.n), maxiter=30, restart=30),
         "poly_mul": op("poly_mul", a=i8(50_000), b=i64(50_000)),
         "ntt": op("ntt", x=i64(M // 2, 4)),
         **{

@@ -98,6 +98,8 @@ def test_preconditioners_take_fewer_passes(solve, rng, name):
         solve(name, a, b, preconditioner=p)["iterations"] for p in PRECONDITIONERS
     )
     assert none > jacobi > ilu0 == ic0
+    penalised = (a + sparse.diags_array(1e20 * (np.arange(49) < 7))).tocsr()
+    assert not solve(name, penalised, b, preconditioner="jacobi")["warnings"]
     line = sparse.csr_array(sparse.triu(sparse.tril(a, 1), -1))  # Its factors are complete.
     assert solve(name, line, b, preconditioner="ilu0")["iterations"] == 1
 
@@ -110,6 +112,8 @@ def test_exact_convergence_leaves_no_nan(solve, name):
     out = solve(name, sparse.diags_array(1 + b % 3, format="csr"), b, rtol=1e-13)
     assert (out["iterations"], out["warnings"]) == (3, set())
     assert solve(name, np.array([[2.0]]), np.array([3.0]))["result"] == pytest.approx(1.5, 1e-15)
+    assert not solve(name, np.diag([1.0, 3]), np.array([1, 1e-320]))["warnings"]
+    assert solve(name, poisson(7), b, maxiter=0)["residual"] == 1
     if name != "lsmr":
         out = solve(name, poisson(7), poisson(7) @ b, x0=b, rtol=0)
         assert (out["iterations"], out["warnings"], out["result"].tolist()) == (0, set(), list(b))
@@ -169,7 +173,7 @@ def test_a_singular_system_is_solved_only_if_it_has_a_solution(solve, rng, name)
     assert not solve(name, a, b - b.mean())["warnings"]
     out = solve(name, a, b)
     assert "not_converged" in out["warnings"] and out["residual"] <= 1
-    if name == "gmres":
+    if name in ("minres", "gmres"):
         assert out["residual"] == pytest.approx(abs(b.mean()) * 7 / norm(b), 1e-3)
     out = solve(name, sparse.csr_array((49, 49)), b)
     assert out["warnings"] == {
@@ -185,6 +189,7 @@ def test_a_matrix_that_does_not_suit_the_method_warns(solve, rng):
             "not_converged" in solve(name, shift, rng.standard_normal(49), maxiter=99)["warnings"]
         )
     assert solve("bicgstab", shift, b)["warnings"] == {"breakdown", "not_converged"}
+    assert "breakdown" in solve("bicgstab", shift - shift.T, rng.standard_normal(49))["warnings"]
     out = solve("gmres", shift, b)
     assert (out["iterations"], out["warnings"]) == (60, {"not_converged"})
     out = solve("gmres", shift, b, restart=1000)
@@ -274,7 +279,7 @@ def test_published_matrices(solve):
         a = read(file)
         b = a @ np.linspace(1, 2, a.shape[1])
         for name in SOLVERS:
-            out = solve(name, a, b, maxiter=30)
+            out = solve(name, a, b, maxiter=15)
             assert ("not_converged" in out["warnings"]) == (out["residual"] > 1e-8), (file, name)
         assert not solve("gmres", a, b, restart=100)["warnings"], file
     a = read("bp___200")  # It is badly conditioned, and its diagonal is nearly all 0.

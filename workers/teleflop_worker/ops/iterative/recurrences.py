@@ -7,6 +7,8 @@ to `goal`, or when the method cannot go on. Then it says why, in `is_indefinite`
 
 from typing import cast
 
+import numpy as np
+
 from teleflop_worker.ops.iterative.tracing import (
     State,
     Value,
@@ -92,7 +94,7 @@ def _normalised(s: State, u: Value) -> tuple[Value, Value, Value, Value]:
     v = _preconditioned(s, u, definite=True)
     square = dot(u, v).real
     length = sqrt(maximum(square, 0))
-    inverse = ratio(1, length)
+    inverse = _inverse(length, u)
     return square < 0, length, inverse * u, inverse * v
 
 
@@ -117,8 +119,8 @@ def bicgstab_pass(s: State) -> None:
     s.size, s.rho = norm(s.r), dot(s.shadow, s.r)
     s.p = s.r + ratio(s.rho, sigma * omega) * (s.p - omega * v)
     is_orthogonal = abs(s.rho) <= s.eps * s.eps * s.size
-    s.is_stuck = (is_orthogonal | (abs(sigma * omega) <= 0)) & (s.goal < s.size)
-    s.until = _has_ended(s) | s.is_stuck
+    s.until = _has_ended(s) | is_orthogonal | (abs(sigma * omega) <= 0)
+    s.is_stuck = s.until & (s.goal < s.size)
 
 
 def gmres_start(s: State) -> None:
@@ -139,17 +141,19 @@ def gmres_pass(s: State) -> None:
     again = s.basis_adjoint @ w
     w -= s.basis @ again
     s.h, s.below = h + again, norm(w)
-    s.v = ratio(1, s.below) * w
+    noise = _NOISE * s.eps * norm(s.h)
+    is_invariant = s.below <= noise
+    s.v = where(is_invariant, 0, ratio(1, s.below)) * w
 
     pivot = dot(s.left, s.h)
-    length, noise = hypot(abs(pivot), s.below), _NOISE * s.eps * norm(s.h)
+    length = hypot(abs(pivot), s.below)
     inverse = ratio(1, length)
     s.count += 1
     is_new = abs(s.places - s.count) <= 0
     s.left = where(is_new, pivot.conj() * inverse, -(s.below * inverse) * s.left)
     s.size *= s.below * inverse
     s.is_stuck = length <= noise  # The Hessenberg matrix is singular.
-    s.until = _has_ended(s) | (s.below <= noise)
+    s.until = _has_ended(s) | is_invariant
 
 
 def gmres_end(s: State) -> None:
@@ -173,7 +177,7 @@ def lsmr_pass(s: State) -> None:
     """
     u, u_below = _product(s, s.v) - s.alpha * s.u, s.damp * s.v - s.alpha * s.u_below
     beta = hypot(norm(u), norm(u_below))
-    inverse = ratio(1, beta)
+    inverse = _inverse(beta, u)
     s.u, s.u_below, s.extent = (
         inverse * u,
         inverse * u_below,
@@ -196,14 +200,19 @@ def lsmr_pass(s: State) -> None:
     s.betad, s.betadd = ctilde * cosine * s.betadd - stilde * s.betad, -sine * s.betadd
     s.size = hypot(s.betad - ratio(zeta - s.thetatilde * s.tautilde, s.rhod), s.betadd)
     s.rho, s.rhobar, s.zeta = rho, rhobar, zeta
-    s.until = _has_ended(s) | (abs(s.zetabar) <= s.slope * s.extent * s.size)
+    s.until = _has_ended(s) | (abs(s.zetabar) <= s.rtol * s.extent * s.size)
 
 
 def _right_vector(s: State, last: Value) -> tuple[Value, Value]:
     """The next alpha and v of the Golub-Kahan bidiagonalisation."""
     v = s.scale * (s.adjoint @ s.u) + s.damp * s.u_below - last
     alpha = norm(v)
-    return alpha, ratio(1, alpha) * v
+    return alpha, _inverse(alpha, v) * v
+
+
+def _inverse(length: Value, x: Value) -> Value:
+    """What normalises x. It is 0 where it would overflow in the precision of x."""
+    return where(length < float(np.finfo(x.dtype.numpy).tiny), 0, ratio(1, length))
 
 
 def _rotation(a: Value, b: Value) -> tuple[Value, Value, Value]:
