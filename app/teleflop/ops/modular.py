@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from teleflop.arrays import DType, Spec
 from teleflop.errors import NotInvertible, TooLarge
-from teleflop.ops.bigint import _bits, product_bytes
+from teleflop.ops.bigint import _bits, _numbers, _padded, product_bytes
 from teleflop.ops.checks import broadcast
 from teleflop.ops.op import Op, Signature
 from teleflop.ops.operand import Operand
@@ -45,15 +45,27 @@ def product_microseconds(count: int, bits: int) -> float:
     return max(words * _LONE_WORD, 2 * count * words**2 / _WORD_PRODUCTS)
 
 
+def _full_rows(numbers: Spec) -> int:
+    """How many of the longest number would have the bits of them all."""
+    if numbers.total_bits is None:
+        return numbers.size
+    return -(-numbers.total_bits // (numbers.bits or 1))
+
+
 class _Modular(Op):
     dtypes = (DType.BIGINT,)
 
-    def _giving(self, bits: int, dividend: int, scratch: int = 0) -> Signature:
-        """Results of `bits`, on the way to which numbers as long as `dividend` are divided."""
-        shape = broadcast("shapes", **{name: x.shape for name, x in self.operands()})
-        product = Spec(DType.BIGINT, shape, 2 * max(dividend, bits) + 64)
-        scratch += product_bytes(product) + 6 * product.nbytes
-        return Signature({"result": Spec(DType.BIGINT, shape, bits)}, DType.BIGINT, scratch=scratch)
+    def _giving(self, bits: int, dividend: int, *within: Operand, scratch: int = 0) -> Signature:
+        """Results of `bits`, on the way to which numbers as long as `dividend` are divided.
+
+        No result is longer than its row of `within`.
+        """
+        operands = dict(self.operands())
+        shape = broadcast("shapes", **{name: x.shape for name, x in operands.items()})
+        longest = 2 * max(dividend, bits) + 64
+        product = _numbers(shape, longest, *4 * [*operands.values()], extra=64)
+        scratch += product_bytes(product) + 6 * _padded(product)
+        return Signature({"result": _numbers(shape, bits, *within)}, DType.BIGINT, scratch=scratch)
 
 
 class BigintMulmod(_Modular):
@@ -75,11 +87,11 @@ class BigintMulmod(_Modular):
     """The same."""
 
     def check(self) -> Signature:
-        return self._giving(_bits(self.modulus), _bits(self.a) + _bits(self.b))
+        return self._giving(_bits(self.modulus), _bits(self.a) + _bits(self.b), self.modulus)
 
     @classmethod
     def microseconds(cls, specs: Mapping[str, Spec]) -> float:
-        return product_microseconds(specs["result"].size, specs["modulus"].bits or 0)
+        return product_microseconds(_full_rows(specs["result"]), specs["modulus"].bits or 0)
 
 
 class BigintPowmod(_Modular):
@@ -106,11 +118,11 @@ class BigintPowmod(_Modular):
         _bits(self.exponent)
         count = max(Spec(DType.BIGINT, x.shape, 0).size for _, x in self.operands())
         table = min(8 * count * max(bits, 256), _TABLE_BYTES)
-        return self._giving(bits, max(_bits(self.a), 2 * bits), table)
+        return self._giving(bits, max(_bits(self.a), 2 * bits), self.modulus, scratch=table)
 
     @classmethod
     def microseconds(cls, specs: Mapping[str, Spec]) -> float:
-        each = product_microseconds(specs["result"].size, specs["modulus"].bits or 0)
+        each = product_microseconds(_full_rows(specs["result"]), specs["modulus"].bits or 0)
         return 1.2 * (specs["exponent"].bits or 0) * each
 
 
@@ -132,9 +144,9 @@ class BigintGcd(_Modular):
 
     def check(self) -> Signature:
         bits = max(_bits(self.a), _bits(self.b))  # The divisor of a and 0 is all of a.
-        return self._giving(bits, bits)
+        return self._giving(bits, bits, self.a, self.b)
 
     @classmethod
     def microseconds(cls, specs: Mapping[str, Spec]) -> float:
         bits = min(specs["a"].bits or 0, specs["b"].bits or 0, MAX_GCD_BITS)
-        return 40 * product_microseconds(specs["result"].size, min(bits, MONTGOMERY_BITS))
+        return 40 * product_microseconds(_full_rows(specs["result"]), min(bits, MONTGOMERY_BITS))

@@ -88,6 +88,19 @@ def modular(times, modulus):
     return [loop("l", body, times=times, state={"x": hex(3**150)}, next={"x": "y"})], ["l.x"]
 
 
+def unequal(times):
+    """A batch that a GPU keeps in groups, whose numbers move from place to place."""
+    start = [
+        step("long", "bigint_shift", a=[-3], bits=2**18),
+        step("batch", "concatenate", arrays=[list(range(50)), "long"]),
+    ]
+    body = [
+        step("moved", "take", x="x", indices=[i * 7 % 51 for i in range(1, 52)]),
+        step("y", "bigint_xor", a="moved", b="index"),
+    ]
+    return [*start, loop("l", body, times=times, state={"x": "batch"}, next={"x": "y"})], ["l.x"]
+
+
 def nested(times):
     """The time goes in an inner loop, with other loops before and after the outer one."""
 
@@ -267,6 +280,7 @@ PIPELINES = {
     "masked": masked(400),
     "mersenne": modular(120, 2**9001 - 1),
     "barrett": modular(120, 3**6000),
+    "unequal": unequal(40),
     "nested": nested(100),
     "shallow": nested(3),
     "warned": warned(30),
@@ -280,7 +294,7 @@ def test_a_job_that_is_killed_again_and_again_ends_with_the_same_bits(
     new_job, backend, recorder, monkeypatch, caplog, name, is_replayed
 ):
     if is_replayed:
-        only_on_gpu = name in ("masked", "mersenne", "barrett", "warned")
+        only_on_gpu = name in ("masked", "mersenne", "barrett", "unequal", "warned")
         if only_on_gpu and isinstance(recorder, CpuRecorder):
             pytest.skip("only a GPU replays big integers, and refuses to record a computed seed")
         monkeypatch.setattr(backend, "recorder", recorder)

@@ -26,6 +26,16 @@ for radix in (2, 10):
                 i >> 3 & b for i in a
             ]
 
+# Groups of three size classes, in no order.
+for radix in (2, 10):
+    a = [mpz(-3) ** (50_000 if i == 7 else 500 * (i % 5 == 1) + i % 3) for i in range(150)]
+    x, rows = up(engine, a, radix), [i * 7 % 150 for i in range(150)]
+    y, b = engine.take(x, cupy.array(rows), (150,)), [a[i] for i in rows]
+    z = engine.bitwise_xor(engine.where(engine.subtract(x, y), x, y), y)
+    engine.measure(z)
+    joined = engine.concatenate([z, engine.take(x, range(149, 0, -2), (75,))])
+    assert down(engine, joined) == [i ^ j for i, j in zip(a, b, strict=True)] + a[:0:-2]
+
 # Two stages in the outer pass, then three, then an inner pass.
 for bits in (2**20, 2**24, 21 * 2**21 + 1):
     x = up(engine, 2**bits - 1)
