@@ -148,6 +148,20 @@ def as_array(value: Any) -> NDArray[Any]:
     return _values_of(from_nested(plain(value)))
 
 
+def exact_integers(value: Any) -> NDArray[Any]:
+    """One integer or a vector of them, as Python's in a new array of objects."""
+    array = np.array(value, object)
+    check_shape(array.shape, DType.BIGINT)
+    if not all(type(item) is int for item in array.flat):
+        return from_nested(plain(value)).as_dtype(DType.BIGINT)
+    return array
+
+
+def as_big_integers(array: NDArray[Any]) -> dict[str, Any]:
+    """The JSON for an array of objects. As a list it would be weak."""
+    return {"dtype": DType.BIGINT, "shape": array.shape, "text": plain(array.ravel())}
+
+
 def _unboxed(array: NDArray[Any]) -> NDArray[Any]:
     """The numbers in an array of objects, as pandas makes of nullable or mixed columns."""
     items = [item.item() if isinstance(item, np.generic) else item for item in array.flat]

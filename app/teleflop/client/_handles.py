@@ -41,7 +41,7 @@ def _is_value(other: object) -> bool:
 class RemoteArray:
     """An array on the server. Pass it to an op as often as you like: it does not move.
 
-    Its operators and indexing give an Array. NumPy's functions download it.
+    Its operators, indexing and arithmetic give an Array. NumPy's functions download it.
     """
 
     def __init__(self, http: Http, fields: Mapping[str, Any]) -> None:
@@ -164,6 +164,31 @@ class RemoteArray:
     def _spec(self) -> Spec:
         return Spec(DType(self.dtype), self.shape, self._fields.get("bits"), nnz=self.nnz)
 
+    def sum(self, *args: Any, **options: Any) -> Any:
+        return self._reduced("sum", *args, **options)
+
+    def prod(self, *args: Any, **options: Any) -> Any:
+        return self._reduced("prod", *args, **options)
+
+    def bit_length(self) -> Any:
+        """The bits of each magnitude, as an Array of int64."""
+        return self._as_array("bigint").bit_length()
+
+    def isqrt(self) -> Any:
+        """As `math.isqrt` of each, as an Array."""
+        return self._as_array("bigint").isqrt()
+
+    def _reduced(self, name: str, *args: Any, **options: Any) -> Any:
+        # NumPy's function calls the method, always with `out`, and gives NumPy's values.
+        return getattr(self.numpy() if "out" in options else self._as_array(), name)(
+            *args, **options
+        )
+
+    def _as_array(self, dtype: str | None = None) -> Any:
+        if self._http.client is None:
+            raise TypeError("This handle has no client. Pass it to one's asarray.")
+        return self._http.client().asarray(self, dtype)
+
     def _inline_values(self) -> NDArray[Any] | None:
         """The values, if they came with the description."""
         carried = {k: self._fields.get(k) for k in ("dtype", "shape", "data", "text", "base64")}
@@ -171,7 +196,13 @@ class RemoteArray:
         return inline.values if inline else None
 
     def _integers(self) -> list[int]:
-        data = memoryview(self._http.read(self._data_path, {"format": "words"}))
+        query, words = {"format": "words"}, -(-self._fields.get("bits", 0) // 64)
+        # Only one number's length is known, and a decimal one would be converted for each range.
+        if self.shape in ((), (1,)) and self._fields.get("radix") == 2:
+            download(self._http, self._data_path, query, into := np.empty(8 * words + 8, np.uint8))
+            data = into.data
+        else:
+            data = memoryview(self._http.read(self._data_path, query))
         layout = Layout(DType.BIGINT, self.shape, len(data), radix=2)
         return BIG_INTEGERS.unpack(layout, data).integers()
 
@@ -186,7 +217,7 @@ def _as_on_an_array(name: str) -> Any:
     def method(self: RemoteArray, *operands: Any) -> Any:
         if self._http.client is None:
             return NotImplemented
-        return getattr(self._http.client().asarray(self), name)(*operands)
+        return getattr(self._as_array(), name)(*operands)
 
     return method
 

@@ -11,12 +11,13 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from teleflop.arrays import DType, Spec
+from teleflop.client import _integers
 from teleflop.client._scipy import is_sparse
 from teleflop.client._sparse_operators import needs_dense, operate
 from teleflop.client.array.dispatch import IMPLEMENTATIONS
 from teleflop.client.array.tracing import traced
 from teleflop.client.array.ufuncs import WEAK
-from teleflop.errors import InvalidRequest, UnsupportedDtype
+from teleflop.errors import InvalidRequest
 from teleflop.ops.arrays.functions import FUNCTIONS
 
 _MOST_FUSED = 24  # terms in one expression; well inside the limits of `elementwise`
@@ -27,7 +28,6 @@ _UFUNCS = {name: function.template for name, function in FUNCTIONS.items()} | {
     "square": "({} ** 2)",
 }
 _WRITING = ("copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask")
-_BIGINT_OPS = {"add": "add", "subtract": "sub", "multiply": "mul", "bitwise_and": "and"}
 
 
 @dataclass(eq=False)
@@ -51,6 +51,8 @@ class Builder(Protocol):
 
 def _reduction(op: str) -> Callable[..., "Lazy"]:
     def method(self: "Lazy", axis: Any = None, **options: Any) -> "Lazy":
+        if op == "sum" and self.dtype == DType.BIGINT:
+            return _integers.reduced(self._pipeline._run_op, op, self, axis, **options)  # type: ignore[no-any-return]
         return self._op(op, x=self, axes=axis, **options)
 
     return method
@@ -124,7 +126,7 @@ class Lazy(NDArrayOperatorsMixin):
             return operate(name, operands, self._op)
         if name == "matmul":
             return _matmul(*map(pipeline.array, inputs))
-        if any(getattr(each, "dtype", None) == "bigint" for each in inputs):
+        if _has_bigint(inputs):
             return self._exactly(name, *inputs)
         if name in _UFUNCS:
             return self._fused(_UFUNCS[name], *inputs)
@@ -136,6 +138,8 @@ class Lazy(NDArrayOperatorsMixin):
             x, low, high = args
             x = x if low is None else np.maximum(x, low)
             return x if high is None else np.minimum(x, high)
+        if name == "where" and _has_bigint(args):
+            return self._exactly(name, *args)
         if name in FUNCTIONS and name != "clip" and not options:  # those that are no ufuncs
             return self._fused(f"{name}({', '.join(['{}'] * len(args))})", *args)
         if name == "concatenate" and options.keys() <= {"axis"}:
@@ -159,8 +163,26 @@ class Lazy(NDArrayOperatorsMixin):
             raise needs_dense(function.__name__)
         return traced(call, (args, options), Lazy, self._pipeline._run_op)
 
+    def __pow__(self, exponent: Any, modulus: Any = None) -> Any:
+        if modulus is None:
+            return super().__pow__(exponent)
+        return self._exactly("powmod", self, exponent, modulus)
+
     sum, mean, var, std, min, max = map(_reduction, ("sum", "mean", "var", "std", "min", "max"))
     argmin, argmax, cumsum = map(_along, ("argmin", "argmax", "cumsum"))
+
+    def prod(self, *args: Any, **options: Any) -> Any:
+        if self.dtype == DType.BIGINT:
+            return _integers.reduced(self._pipeline._run_op, "prod", self, *args, **options)
+        return self._as_on_arrays(np.prod, (self, *args), options)
+
+    def bit_length(self) -> Any:
+        """The bits of each integer's magnitude, as int64."""
+        return self._exactly("bit_length", self)
+
+    def isqrt(self) -> Any:
+        """As `math.isqrt` of each integer, as big integers."""
+        return self._exactly("isqrt", self)
 
     def norm(self, ord: None = None, axis: Any = None, keepdims: bool = False) -> "Lazy":
         """The 2-norm of the elements."""
@@ -279,22 +301,12 @@ class Lazy(NDArrayOperatorsMixin):
 
         return {"expr": written(self), "args": args}
 
-    def _exactly(self, name: str, a: Any, b: Any = None) -> Any:
-        """An operator on big integers."""
-        if name in _BIGINT_OPS:
-            return self._op(f"bigint_{_BIGINT_OPS[name]}", a=a, b=b)
-        if name in ("left_shift", "right_shift"):
-            if isinstance(b, bool):
-                raise InvalidRequest("A shift takes an integer, not True or False.")
-            return self._op("bigint_shift", a=a, bits=b if name == "left_shift" else -b)
-        if name in ("floor_divide", "remainder", "divmod"):
-            both = tuple(self._pipeline._run_op("bigint_divmod", {"a": a, "b": b}).values())
-            return both if name == "divmod" else both[name == "remainder"]
-        if name == "negative":
-            return self._op("bigint_sub", a=0, b=a)
-        if "less" in name or "greater" in name or "equal" in name:
-            return self._fused(_UFUNCS[name], self._op("bigint_compare", a=a, b=b), 0)
-        raise UnsupportedDtype(f"Big integers have no {name}.")
+    def _exactly(self, name: str, *inputs: Any) -> Any:
+        return _integers.applied(self._pipeline._run_op, name, *inputs)
+
+
+def _has_bigint(inputs: Sequence[Any]) -> bool:
+    return any(getattr(each, "dtype", None) == "bigint" for each in inputs)
 
 
 def _matmul(a: Lazy, b: Lazy) -> Lazy:

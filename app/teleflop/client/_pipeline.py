@@ -11,7 +11,14 @@ from numpy.typing import NDArray
 
 from teleflop.arrays import DType, Spec
 from teleflop.client import _calls, _requests
-from teleflop.client._encoding import ToUpload, as_array, as_fields, as_operand, plain
+from teleflop.client._encoding import (
+    ToUpload,
+    as_array,
+    as_big_integers,
+    as_fields,
+    as_operand,
+    plain,
+)
 from teleflop.client._handles import Job, RemoteArray
 from teleflop.client._http import Http
 from teleflop.client._inference import output_specs
@@ -122,7 +129,7 @@ class Pipeline(PipelineOps):
         dtype = DType.BIGINT if array.dtype.kind == "O" else DType.of(array.dtype)
         source = as_operand(array)
         if dtype is DType.BIGINT and not isinstance(source, ToUpload):
-            source = {"dtype": dtype, "shape": array.shape, "text": plain(array.ravel())}
+            source = as_big_integers(array)
         if dtype is DType.INT64 and not is_typed:  # Python's integers never wrap around.
             source = {"ref": source} if isinstance(source, ToUpload) else source
             source |= {"dtype": dtype, "checked": True}

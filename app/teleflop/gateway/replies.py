@@ -92,6 +92,7 @@ def _described(ref: str, layout: Layout, expires_us: int | None, durable: bool) 
         "layout": layout.kind.layout,
         "nnz": layout.nnz,
         "bits": layout.bits,
+        "radix": layout.radix,
         "order": Order.F if layout.order is Order.F else None,
         "durable": durable,
         "expires_at": _time(expires_us),

@@ -42,6 +42,8 @@ class Array(Reply):
     """The values as little-endian bytes."""
     bits: int | None = None
     """Of big integers: the bit length of the largest."""
+    radix: int | None = None
+    """Of stored big integers: 2 or 10. A download in the other radix is converted."""
     order: str | None = None
     """F where the stored bytes are column-major. It is absent beside values."""
     durable: bool | None = None

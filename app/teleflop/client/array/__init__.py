@@ -2,6 +2,7 @@
 
     core.py        the class, its operators, and how one is made
     base.py        its state; methods.py and exports.py have its other methods
+    integers.py    the Array of big integers
     ops.py         applies an op of the catalogue
     values.py      the graph behind it, whose values never change
     views.py       how a view reads and writes its base; runs.py joins writes of single elements

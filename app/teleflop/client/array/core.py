@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from importlib import import_module
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -53,7 +54,7 @@ class Device:
     def asarray(self, data: Any, dtype: Any = None) -> "Array":
         """An Array of NumPy's or pandas's values, a list, a handle, a Path or a DLPack tensor.
 
-        A sparse matrix stays sparse.
+        A sparse matrix stays sparse. `dtype` may be "bigint".
         """
         return IMPLEMENTATIONS["any array"](data, dtype, self)  # type: ignore[no-any-return]
 
@@ -101,7 +102,7 @@ def _operator(name: str) -> tuple[Any, Any, Any]:
 
     def in_place(self: "Array", other: Any) -> Any:
         result = forward(self, other)
-        is_rebound = result is NotImplemented or self._storage.is_scalar
+        is_rebound = result is NotImplemented or self._storage.is_scalar or self._dtype.hasobject
         return result if is_rebound else into(self, result)
 
     return forward, reflected, in_place
@@ -138,6 +139,8 @@ class Array(Exports, Methods):
         subok: bool = True,
         copy: bool = True,
     ) -> "Array":
+        if _names_bigint(dtype):
+            return _big_integers()._cast(self)  # type: ignore[no-any-return]
         dtype = dtype_of(dtype)
         if not np.can_cast(self.dtype, dtype, casting):
             raise TypeError(f"Cannot cast {self.dtype} to {dtype} by the rule {casting!r}.")
@@ -253,11 +256,30 @@ class Array(Exports, Methods):
 
 
 def new(device: Device, value: Value) -> Array:
-    storage = Storage(value)
-    array = Array(device, storage, (), value.dtype, value.shape)
+    array = holder(device, storage := Storage(value))
     if value.step:
         device._session.changed(storage)
     return array
+
+
+def holder(device: Device, storage: Storage) -> Array:
+    """The array that is all of a storage."""
+    value = storage.value
+    kind: type[Array] = _big_integers() if value.dtype.hasobject else Array
+    return kind(device, storage, (), value.dtype, value.shape)
+
+
+def _big_integers() -> Any:
+    """The subclass in integers.py."""
+    return IMPLEMENTATIONS[DType.BIGINT]
+
+
+def _names_bigint(dtype: Any) -> bool:
+    return isinstance(dtype, str) and dtype == DType.BIGINT
+
+
+def _is_bigint(x: Any) -> bool:
+    return isinstance(x, Array | RemoteArray) and str(x.dtype) in ("object", DType.BIGINT)
 
 
 def dtype_of(dtype: Any) -> Dtype:
@@ -271,7 +293,8 @@ def dtype_of(dtype: Any) -> Dtype:
 def asarray(data: Any, dtype: Any = None, *, device: Device) -> Array:
     """`data` itself, if it is such an Array already."""
     session = device._session
-    if type(data) is Array and data.device._session is session:
+    is_dense = type(data) is Array or _is_bigint(data)
+    if is_dense and isinstance(data, Array) and data.device._session is session:
         return data if dtype is None else data.astype(dtype, copy=False)
     if isinstance(data, list | tuple) and holds_array(data):
         return np.stack([asarray(each, dtype, device=device) for each in data])  # type: ignore[return-value]
@@ -280,12 +303,11 @@ def asarray(data: Any, dtype: Any = None, *, device: Device) -> Array:
     if type(data) is not np.ndarray and is_sparse(data.array if type(data) is Lease else data):
         raise as_in_numpy(needs_dense("This operation"))
     if type(data) is Lease:
-        if data.array.dtype == DType.BIGINT:
-            raise TypeError("An Array has no big integers. Use a pipeline, or cast them first.")
-        value = Value(np.dtype(data.array.dtype), data.array.shape)
+        value = Value(DType(data.array.dtype).numpy, data.array.shape)
         value.lease = data
         return asarray(_mutable(new(device, value)), dtype, device=device)
-    if type(data) is Array:
+    if isinstance(data, Array):
+        dtype = DType.BIGINT if dtype is None and _is_bigint(data) else dtype
         data = data.numpy()
     elif isinstance(data, np.ndarray) and np.any(getattr(data, "mask", False)):
         raise TypeError("An Array has no mask. Fill it in first, as with a.filled(np.nan).")
@@ -294,7 +316,11 @@ def asarray(data: Any, dtype: Any = None, *, device: Device) -> Array:
     elif hasattr(data, "to_numpy") and dtype is None:  # pandas, whose columns may differ
         data = as_array(data)
         data = data.tolist() if data.dtype == object else data
+    if _names_bigint(dtype):
+        return _big_integers()._of(data, device)  # type: ignore[no-any-return]
     array = np.asarray(data, dtype)
+    if array.dtype.hasobject and all(isinstance(item, Integral) for item in array.flat):
+        return asarray(array, DType.BIGINT, device=device)
     return _mutable(new(device, session.upload(np.asarray(array, dtype_of(array.dtype)))))
 
 
@@ -328,6 +354,9 @@ def full(shape: Any, value: Any, dtype: Any, device: Device) -> Array:
 
 def elementwise(name: str, *operands: Any) -> Any:
     """A ufunc, by its name. At least one operand is an Array."""
+    for x in operands:
+        if type(x) is not Array and type(x) not in WEAK and _is_bigint(x):
+            return _big_integers()._elementwise(name, *operands)
     if composed := IMPLEMENTATIONS.get(name):
         return composed(*operands)
     return from_table(_ALIASES.get(name, name), *operands)
@@ -372,7 +401,7 @@ def compute(*arrays: Array) -> None:
 
 
 def shared(x: Any, device: Device) -> Array:
-    if type(x) is Array:
+    if isinstance(x, Array):
         require_same_service(x, device)
     return asarray(x, device=device)
 
@@ -397,7 +426,7 @@ def _is_operand(other: Any) -> bool:
     kind = type(other)
     if kind is Array or kind in WEAK or kind in (list, tuple, np.ndarray):
         return True
-    return hasattr(other, "__array__") and not is_sparse(other)
+    return isinstance(other, Integral) or (hasattr(other, "__array__") and not is_sparse(other))
 
 
 def fitted(part: Value, shape: Shape) -> Value:

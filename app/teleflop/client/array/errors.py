@@ -12,6 +12,8 @@ _BUILT_IN: dict[type[TeleflopError], type[Exception]] = {
     errors.InvalidRequest: ValueError,
     errors.ShapeMismatch: ValueError,
     errors.UnsupportedDtype: TypeError,
+    errors.DivisionByZero: ZeroDivisionError,
+    errors.NotInvertible: ValueError,
     errors.Overflow: OverflowError,
     errors.SingularMatrix: np.linalg.LinAlgError,
     errors.ZeroPivot: np.linalg.LinAlgError,

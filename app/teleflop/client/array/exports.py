@@ -21,7 +21,7 @@ def _conversion(convert: Callable[[Any], Any]) -> Any:
     def converted(self: "Exports") -> Any:
         if self.size != 1:
             raise TypeError(f"Only an array of one element is a number, and this has {self.size}.")
-        return convert(self._on_host().reshape(())[()].item())
+        return convert(self._on_host().item())
 
     return converted
 

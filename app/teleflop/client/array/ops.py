@@ -6,7 +6,7 @@ from typing import Any
 from teleflop.arrays import Spec
 from teleflop.client._encoding import as_fields, plain
 from teleflop.client._inference import output_specs
-from teleflop.client.array.core import Array, Device, device_of, shared
+from teleflop.client.array.core import Array, Device, device_of, holder, shared
 from teleflop.client.array.errors import as_in_numpy
 from teleflop.client.array.session import Storage
 from teleflop.client.array.ufuncs import WEAK
@@ -26,7 +26,7 @@ def apply_all(op: str, /, *, device: Device | None = None, **fields: Any) -> dic
     made = outputs_of(op, fields, lambda x: shared(x, owner)._value)
     storages = {name: Storage(value) for name, value in made.items()}
     owner._session.changed(*storages.values())
-    return {k: Array(owner, each, (), made[k].dtype, made[k].shape) for k, each in storages.items()}
+    return {name: holder(owner, storage) for name, storage in storages.items()}
 
 
 def outputs_of(

@@ -116,7 +116,7 @@ class Session:
         self.compute([value])
         if value.host is not None:
             return _requests.store(self.http, value.host, ttl)
-        return self.stored(value, ttl, "cast", "x", dtype=value.dtype.name)
+        return self.stored(value, ttl, "cast", "x", dtype=value.spec.dtype)
 
     def stored(
         self, value: Value, ttl: int | None, op: str, field: str, **more: Any

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from teleflop.arrays import INLINE_BYTES
-from teleflop.client._encoding import as_operand
+from teleflop.client._encoding import as_big_integers, as_operand
 from teleflop.client.array.values import Step, Value
 
 MAX_REFS = 600  # Past these a job carries what it can. The service takes 1,000.
@@ -92,7 +92,7 @@ def encoded(steps: Sequence[Step], outputs: Sequence[Value]) -> tuple[Body, list
             name = names[value.step]
             return name if value.output == "result" else f"{name}.{value.output}"
         if value.is_carried and (value.lease is None or len(inputs) >= MAX_REFS):
-            return as_operand(value.host)
+            return (as_big_integers if value.dtype.hasobject else as_operand)(value.host)
         slots.append(inputs.setdefault(value, len(inputs)))
         return _SLOT
 

@@ -56,6 +56,9 @@ class Value:
 
     @property
     def spec(self) -> Spec:
+        """The length of big integers is for the service to judge."""
+        if self.dtype.hasobject:
+            return Spec(DType.BIGINT, self.shape, 1)
         return Spec(DType.of(self.dtype), self.shape)
 
     @property

@@ -1,5 +1,6 @@
 """NumPy's functions on Arrays. Importing a module registers its functions."""
 
+from teleflop.client.array import integers  # noqa: F401
 from teleflop.client.array.functions import (  # noqa: F401
     bits,
     blocks,
