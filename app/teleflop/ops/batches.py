@@ -16,7 +16,8 @@ def has_integers(*operands: Operand) -> bool:
     return any(operand.dtype is DType.BIGINT for operand in operands)
 
 
-def sliced(x: Operand, shape: Shape) -> Spec:
+def within(x: Operand, shape: Shape) -> Spec:
+    """Some or all of its numbers, none of them twice."""
     return Spec.of_integers(shape, bits_of(x), total_bits(x, x.shape))
 
 

@@ -74,6 +74,9 @@ def test_one_long_number_among_many_is_stored_multiplied_and_sliced(client, coun
     x = client.upload(np.array(values, object))
     job = client.submit("bigint_mul", a=x, b=np.arange(count + 1), keep="device")
     product = job.wait().outputs["result"]
-    is_right = product[::2].tolist() == [i * value for i, value in enumerate(values)][::2]
+    is_right = (
+        product[::2].persist().numpy().tolist()
+        == [i * value for i, value in enumerate(values)][::2]
+    )
     assert is_right
     assert int(x.bit_length().max()) == long.bit_length()

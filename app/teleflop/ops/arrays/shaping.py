@@ -19,7 +19,7 @@ from teleflop.ops.arrays.options import (
     require_fit,
 )
 from teleflop.ops.bigint import transfer_bytes
-from teleflop.ops.checks import axes_of, bits_of, refuse_bigint, require_integer, require_real
+from teleflop.ops.checks import axes_of, refuse_bigint, require_integer, require_real
 from teleflop.ops.op import Int, Ints, Op, Signature
 from teleflop.ops.operand import Operand, Scalar, default
 
@@ -78,12 +78,12 @@ class Cast(Op):
         else:
             source = dtype if dtype.is_inexact or dtype is DType.BIGINT else DType.FLOAT64
             source = source.complex if x.is_complex else source
-        bits = bits_of(x) if dtype is DType.BIGINT else None
-        result = Spec(dtype, checked_shape(x.shape, "x", dtype), bits)
-        scratch = 0
-        if (source is DType.BIGINT) != (dtype is DType.BIGINT):  # It goes through Python's numbers.
-            numbers = Spec(DType.BIGINT, x.shape, bits_of(x))
-            scratch = transfer_bytes(numbers) + numbers.footprint
+        result, scratch = Spec(dtype, checked_shape(x.shape, "x", dtype)), 0
+        if DType.BIGINT in (source, dtype):
+            numbers = batches.within(x, x.shape)
+            result = numbers if dtype is DType.BIGINT else result
+            if source is not dtype:  # It goes through Python's numbers.
+                scratch = transfer_bytes(numbers) + numbers.footprint
         return Signature({"result": result}, source, options={"source": source}, scratch=scratch)
 
     @classmethod
@@ -171,7 +171,7 @@ class Slice(_Rearrangement):
         shape = replaced(self.x.shape, axis, len(picked))
         options = {"axis": axis, "start": start, "stop": stop if stop >= 0 else None, "step": step}
         if batches.has_integers(self.x):
-            result = batches.sliced(self.x, shape)
+            result = batches.within(self.x, shape)
             return Signature({"result": result}, DType.BIGINT, options=options)
         return self._giving(shape, **options)
 
