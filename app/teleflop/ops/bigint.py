@@ -28,7 +28,7 @@ PRODUCT_SPEED = 3e4
 """The bytes of long products that a GPU makes in a microsecond."""
 
 # Of a product on a GPU, which takes a batch in slices.
-_SCHOOLBOOK_BITS, _SHORTEST_TRANSFORM_BYTES, _SLICE_BYTES = 2**13, 2**16, 2**30
+_SCHOOLBOOK_BITS, _SHORTEST_TRANSFORM_BYTES, _SLICE_BYTES = 2**15, 2**16, 2**30
 
 
 def too_long(subject: str, bits: int, field: str | None = None) -> TooLarge:

@@ -97,6 +97,7 @@ VARIANTS = {
     "bigint/product.cu": RADICES,
     "bigint/roots.cu": [{}],
     "bigint/rows.cu": [{}],
+    "bigint/short.cu": RADICES,
     "bigint/transfer.cu": RADICES,
     "bigint/weighted.cu": variants("RADIX OUTER_BITS", "2 3"),
     "bigint/wraparound.cu": variants("RADIX STARTS", "2 2"),

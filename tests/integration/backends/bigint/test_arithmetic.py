@@ -176,7 +176,7 @@ def either(request):
 
 
 @pytest.mark.parametrize("radix", [2, 10])
-@pytest.mark.parametrize("company", [1, 7**5000], ids=["schoolbook", "transform"])
+@pytest.mark.parametrize("company", [1, 7**10_000], ids=["schoolbook", "transform"])
 def test_published_products(either, radix, company):
     """A batch is cut for its longest number, so a long one takes all through the transform."""
     rsa = json.loads(outside_data("bignum/rsa_factored.json").read_text())

@@ -2,6 +2,7 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import gmpy2
 import numpy as np
@@ -64,6 +65,11 @@ def test_all_ones_and_all_nines_are_exact_on_both_sides_of_every_change(engine, 
     [
         *((2, *sizes) for sizes in [(1, 1), (32, 31), (64, 64), (9000, 9001), (60_000, 50_000)]),
         *((10, *sizes) for sizes in [(1, 1), (9, 8), (18, 19), (3000, 3001), (20_000, 15_000)]),
+        # Their longest has a digit more. One thread takes up to 16 words by 48.
+        *((2, *sizes) for sizes in [(511, 1535), (512, 511), (1536, 511)]),
+        *((10, *sizes) for sizes in [(431, 143), (143, 144), (143, 432)]),
+        (2, 30_000, 40_000),
+        (10, 9000, 10_000),
         (2, 300_000, 40),
         (2, 1500, 200_000),
     ],
@@ -203,3 +209,21 @@ def test_check_sees_an_error_anywhere_in_a_batch(engine, error):
     engine._multiplier.check(wrong.numbers, a.numbers, b.numbers, flag)
     with pytest.raises(TeleflopError, match="failed its check"):
         engine.verify()
+
+
+@pytest.mark.parametrize("radix", [2, 10])
+def test_short_product_is_checked_too(engine, radix):
+    a = up(engine, [5, 3**200], radix).numbers
+    engine._multiply(replace(a, digits=10), a)  # That leaves it no room.
+    with pytest.raises(TeleflopError, match="failed its check"):
+        engine.verify()
+
+
+@pytest.mark.parametrize(("radix", "digits"), [(2, 30), (2, 700), (10, 500), (2, 4000)])
+def test_no_carry_passes_between_numbers_that_share_a_block(engine, radix, digits):
+    a = [-1, radix**digits - 1, -1, 0, -(radix**digits)] * 61
+    x, one = up(engine, a, radix), up(engine, 1, radix)
+    assert down(engine, engine.add(x, one)) == [i + 1 for i in a]
+    assert down(engine, engine.multiply(x, up(engine, a[::-1], radix))) == [
+        i * j for i, j in zip(a, a[::-1], strict=True)
+    ]

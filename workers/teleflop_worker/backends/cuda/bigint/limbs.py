@@ -13,7 +13,7 @@ TILE_BITS = 12
 _WIDTHS = {2: range(31, 16, -1), 10: range(9, 4, -1)}
 
 # One point of a transform costs about as much as this many terms of a schoolbook convolution.
-_TERMS_PER_POINT = 16
+_TERMS_PER_POINT = 256
 
 
 class Cut(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from teleflop.arrays.bigints import Radix
 from teleflop_worker.backends.cuda.bigint.gpu import NULL, Gpu, Memory
-from teleflop_worker.backends.cuda.launcher import THREADS, blocks_for
+from teleflop_worker.backends.cuda.launcher import THREADS, WARP, blocks_for
 from teleflop_worker.backends.interface import Array
 
 WORD_DIGITS = {2: 32, 10: 9}
@@ -82,10 +82,12 @@ class Numbers:
 
     def each_run(self, source: str, name: str, *arguments: int) -> Self:
         """Fill these new numbers by a kernel that is built on carry.cuh."""
-        threads = 32 * -(-self.size // (32 * _RUN))
-        if threads > _LARGEST_BLOCK:
-            threads = THREADS
-        blocks = self.count * -(-self.size // (threads * _RUN))
+        runs = blocks_for(self.size, _RUN)
+        if self.count > 1 and runs <= WARP:
+            threads, blocks = THREADS, blocks_for(self.count, THREADS // runs)
+        else:
+            threads = WARP * blocks_for(runs, WARP) if runs <= _LARGEST_BLOCK else THREADS
+            blocks = self.count * blocks_for(runs, threads)
         carries = self.gpu.zeroed(4 * blocks) if blocks > self.count else None
         kernel = self.gpu.kernel(source, name, RADIX=self.radix)
         kernel(blocks, threads, *self.fields, NULL if carries is None else carries.ptr, *arguments)

@@ -8,11 +8,15 @@ from teleflop_worker.backends.cuda.bigint.gpu import Gpu, Memory
 from teleflop_worker.backends.cuda.bigint.limbs import Cut, cut
 from teleflop_worker.backends.cuda.bigint.numbers import WORD_DIGITS, Numbers
 from teleflop_worker.backends.cuda.bigint.transform import Transform
-from teleflop_worker.backends.cuda.launcher import THREADS, blocks_for
+from teleflop_worker.backends.cuda.launcher import THREADS, WARP, blocks_for
 
 _CHECK_PRIME = 4294967087
 _CHECK_BLOCKS = 1024  # Enough to fill a large GPU. Beyond that, each thread takes more words.
 _TALLY_BYTES = 32
+_SCHOOLBOOK_SPAN = 256  # As in product.cu.
+
+# One thread makes a whole product if its operands have no more words. short.cu holds the first.
+_SHORTER_WORDS, _LONGER_WORDS = 16, 48
 
 # A batch goes through in slices of this many points, which bounds its scratch memory at 1 GiB.
 SLICE_POINTS = 1 << 26
@@ -28,6 +32,9 @@ class Multiplier:
 
     def multiply(self, a: Numbers, b: Numbers, flag: int) -> Numbers:
         """`flag` is raised if the product fails its check."""
+        (longer, shorter), word = (a, b) if a.digits >= b.digits else (b, a), WORD_DIGITS[a.radix]
+        if shorter.digits <= _SHORTER_WORDS * word and longer.digits <= _LONGER_WORDS * word:
+            return _short(longer, shorter, flag)
         if a.count == 1 and b.count != 1:
             a, b = b, a
         limbs = cut(a.radix, a.digits, b.digits)
@@ -61,12 +68,20 @@ def _room_for_product(a: Numbers, b: Numbers) -> Numbers:
     return result_of(a, b, a.digits + b.digits, a is not b and (a.signed or b.signed))
 
 
+def _short(a: Numbers, b: Numbers, flag: int) -> Numbers:
+    out = _room_for_product(a, b)
+    kernel = a.gpu.kernel("bigint/short.cu", "multiply_short", RADIX=a.radix)
+    kernel(blocks_for(out.count), THREADS, *out.fields, *a.fields, *b.fields, flag)
+    return out
+
+
 def _schoolbook(a: Numbers, b: Numbers, limbs: Cut) -> Memory:
-    count = a.count * limbs.length
-    coefficients = a.gpu.allocate(8 * count)
+    coefficients = a.gpu.allocate(8 * a.count * limbs.length)
+    blocks = a.count * blocks_for(limbs.length, _SCHOOLBOOK_SPAN)
+    longer, shorter = (a, b) if a.digits >= b.digits else (b, a)
+    sizes = limbs.width, max(limbs.a_limbs, limbs.b_limbs), min(limbs.a_limbs, limbs.b_limbs)
     kernel = a.gpu.kernel("bigint/product.cu", "schoolbook", RADIX=a.radix)
-    sizes = limbs.width, limbs.a_limbs, limbs.b_limbs
-    kernel(blocks_for(count), THREADS, coefficients.ptr, *a.fields, *b.fields, *sizes)
+    kernel(blocks, WARP, coefficients.ptr, *longer.fields, *shorter.fields, *sizes)
     return coefficients
 
 

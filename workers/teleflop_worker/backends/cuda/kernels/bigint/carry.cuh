@@ -12,15 +12,21 @@ constexpr u32 WARP = 0xffffffff;
 
 enum Outcome : u32 { UNKNOWN, ABSORBS, GENERATES, PASSES };
 
-// The run of `out` that this thread writes.
+// The run of `out` that this thread writes. In a launch with fewer blocks than numbers, each block
+// takes as many whole numbers as it can, and its other threads have runs past the end of the last.
 struct Run {
   u32 row, stretch, first;
 
   INLINE Run(Numbers out) {
-    const u32 stretches = (u32(out.size) - 1) / (blockDim.x * RUN) + 1;
-    row = blockIdx.x / stretches;
-    stretch = blockIdx.x % stretches;
-    first = (stretch * blockDim.x + threadIdx.x) * RUN;
+    const u32 runs = (u32(out.size) - 1) / RUN + 1, stretches = (runs - 1) / blockDim.x + 1;
+    if (gridDim.x < out.count) {
+      const u32 rows = blockDim.x / runs, start = blockIdx.x * rows;
+      const u32 own = min(threadIdx.x / runs, min(rows, u32(out.count) - start) - 1);
+      row = start + own, stretch = 0, first = (threadIdx.x - own * runs) * RUN;
+    } else {
+      row = blockIdx.x / stretches, stretch = blockIdx.x % stretches;
+      first = (stretch * blockDim.x + threadIdx.x) * RUN;
+    }
   }
 };
 
@@ -85,7 +91,9 @@ INLINE void write_carried(Numbers out, Run run, u32* outcomes, Sum sum, u32 sign
     words[j] = carry ? total - BASE : total;
     full &= words[j] == FULL;
   }
-  carry = carry_into_run(carry ? GENERATES : full ? PASSES : ABSORBS, run.stretch, outcomes);
+  const bool is_last = run.first + RUN >= out.size;  // The next run may be another number's.
+  const Outcome own = is_last ? ABSORBS : carry ? GENERATES : full ? PASSES : ABSORBS;
+  carry = carry_into_run(own, run.stretch, outcomes);
 #pragma unroll
   for (int j = 0; j < RUN; ++j) {
     const bool wraps = carry && words[j] == FULL;

@@ -7,18 +7,46 @@
 #include "bigint/field.cuh"
 #include "bigint/residue.cuh"
 
-// Convolves term by term, a thread to a coefficient. The operands have `a_limbs` and `b_limbs`.
-extern "C" __global__ void schoolbook(u64* coefficients, Numbers a, Numbers b, i64 width,
-                                      i64 a_limbs, i64 b_limbs) {
-  const i64 length = a_limbs + b_limbs - 1, row = thread_number() / length;
-  if (row >= a.count) return;
-  const int k = thread_number() % length;
+constexpr int SPAN = 32 * RUN;
+
+// Convolves term by term. The operands have `a_limbs` and `b_limbs`, and b is the shorter. A block
+// is one warp, and takes a span of coefficients: a run to each thread. It cuts the limbs that they
+// need into shared memory, for a span of b at a time.
+extern "C" __global__ void __launch_bounds__(32)
+    schoolbook(u64* coefficients, Numbers a, Numbers b, i64 width, i64 a_limbs, i64 b_limbs) {
+  struct alignas(16) Eight {
+    u32 limbs[RUN];
+  };
+  __shared__ Eight xs[2 * 32], ys[32];
+  const int length = a_limbs + b_limbs - 1, lane = threadIdx.x;
+  const u32 spans = (length - 1) / SPAN + 1, row = blockIdx.x / spans;
+  const int first = blockIdx.x % spans * SPAN, stop = min(int(b_limbs), first + SPAN);
   const Limbs x(a[row], width), y(b[row], width);
-  u64 sum = 0;
-  for (int i = max(0, k + 1 - int(b_limbs)); i <= min(k, int(a_limbs) - 1); ++i) {
-    sum += u64(x[i]) * y[k - i];
+  u64 sums[RUN] = {};
+  for (int low = max(0, first + 1 - int(a_limbs)); low < stop; low += SPAN) {
+    const int steps = min((stop - low - 1) / RUN + 1, 32), lowest = first - low - steps * RUN;
+    __syncthreads();
+    for (int i = lane; i < steps * RUN; i += 32) ys[i / RUN].limbs[i % RUN] = y[low + i];
+    for (int i = lane; i < steps * RUN + SPAN; i += 32) {
+      xs[i / RUN].limbs[i % RUN] = lowest + i < 0 ? 0 : x[lowest + i];
+    }
+    __syncthreads();
+    Eight upper = xs[steps + lane];
+    for (int step = 0; step < steps; ++step) {
+      const Eight lower = xs[steps + lane - step - 1], factors = ys[step];
+#pragma unroll
+      for (int term = 0; term < RUN * RUN; ++term) {
+        const int i = term / RUN, j = term % RUN;
+        sums[j] += u64(factors.limbs[i]) * (j < i ? lower : upper).limbs[(j - i + RUN) % RUN];
+      }
+      upper = lower;
+    }
   }
-  coefficients[thread_number()] = sum;
+#pragma unroll
+  for (int j = 0; j < RUN; ++j) {
+    const int k = first + lane * RUN + j;
+    if (k < length) coefficients[u64(row) * length + k] = sums[j];
+  }
 }
 
 // Walks along a convolution a word at a time. One or two coefficients start in each word, since a
