@@ -20,7 +20,7 @@ from teleflop.client._deadlines import Overdue, cleaning_up, within
 from teleflop.client._http import Http
 from teleflop.client._progress import progress
 from teleflop.client._scipy import to_scipy
-from teleflop.client._transfer import download
+from teleflop.client._transfer import download, download_file
 from teleflop.errors import Cancelled, TeleflopError, TeleflopWarning, UnsupportedDtype
 from teleflop.formats import array_object
 from teleflop.jobs import Status
@@ -29,6 +29,7 @@ LONGEST_WAIT = 25  # Proxies commonly give up on a reply after 30 or 60 s.
 
 _SHOWN_VALUES = 12
 _SHOWN_BITS = 256
+_BITS_IN_ONE_REQUEST = 2**23
 
 
 def _is_value(other: object) -> bool:
@@ -150,8 +151,7 @@ class RemoteArray:
                 return self.save(file, format)
         draft = path.with_name(f".{path.name}.part")
         try:
-            with progress("Downloading", self._size(format)) as report, draft.open("wb") as file:
-                self._http.copy(self._data_path, {"format": format}, file, report)
+            self._download(draft, format)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
@@ -188,6 +188,14 @@ class RemoteArray:
         if self._http.client is None:
             raise TypeError("This handle has no client. Pass it to one's asarray.")
         return self._http.client().asarray(self, dtype)
+
+    def _download(self, path: Path, format: str | None) -> None:
+        is_digits = self._fields.get("radix") == 10 and format in (None, "decimal")
+        if is_digits and not self.shape and self._fields["bits"] > _BITS_IN_ONE_REQUEST:
+            download_file(self._http, self._data_path, {"format": format}, path)
+            return
+        with progress("Downloading", self._size(format)) as report, path.open("wb") as file:
+            self._http.copy(self._data_path, {"format": format}, file, report)
 
     def _inline_values(self) -> NDArray[Any] | None:
         """The values, if they came with the description."""

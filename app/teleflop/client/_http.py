@@ -13,9 +13,7 @@ from http.client import HTTPException, HTTPResponse, IncompleteRead
 from typing import Any, BinaryIO, TypeVar
 from urllib.parse import quote, urlencode
 
-import numpy as np
 import orjson
-from numpy.typing import NDArray
 
 from teleflop.client import _deadlines
 from teleflop.client._deadlines import GRACE_SECONDS, Overdue
@@ -155,17 +153,27 @@ class Http:
         self.copy(path, query, file)
         return file.getvalue()
 
-    def read_range(
-        self, path: str, query: Mapping[str, Any], into: NDArray[np.uint8], start: int, stop: int
-    ) -> None:
-        """GET these bytes of a body, into the same place in a buffer."""
+    def length(self, path: str, query: Mapping[str, Any]) -> int:
+        """Of a body that is not empty. A HEAD would tell it too, but not the cause of a refusal."""
+
+        def total(reply: HTTPResponse) -> int:
+            if not (size := reply.getheader("Content-Range", "").partition("/")[2]).isdecimal():
+                raise self._broken("the Range was not honoured")
+            reply.read()
+            return int(size)
+
+        return self.request("GET", path, query, None, {"Range": "bytes=-1"}, total)
+
+    def read_range(self, path: str, query: Mapping[str, Any], into: memoryview, start: int) -> None:
+        """Fill a buffer with the bytes of a body from `start` on."""
+        stop = start + len(into)
         breaks: list[Exception] = []
 
         def fill(reply: HTTPResponse) -> None:
             if reply.length != stop - start:
                 raise self._broken("the Range was not honoured")
             try:
-                if reply.readinto(into.data[start:stop]) < stop - start:
+                if reply.readinto(into) < stop - start:
                     raise IncompleteRead(b"")
             except (OSError, HTTPException) as error:
                 breaks.append(error)  # A gateway may have died, but a damaged part stays so.

@@ -1,7 +1,6 @@
 """Moves large arrays in parallel parts, with a progress bar at a terminal."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +47,23 @@ def upload(http: Http, pieces: Sequence[memoryview], query: dict[str, Any]) -> A
 
 
 def download(http: Http, path: str, query: Mapping[str, Any], into: NDArray[np.uint8]) -> None:
+    def fetch(start: int, stop: int) -> None:
+        http.read_range(path, query, into.data[start:stop], start)
+
     # A range of whole parts is read from the disk only once.
     size = part_size(len(into))
     spans = cut(len(into), size * max(1, len(into) // size // _MAX_RANGES))
-    in_parallel(http, "Downloading", partial(http.read_range, path, query, into), spans)
+    in_parallel(http, "Downloading", fetch, spans)
+
+
+def download_file(http: Http, path: str, query: Mapping[str, Any], target: Path) -> None:
+    """For a body that is served as it is stored. Any other would be converted for each range."""
+
+    def fetch(start: int, stop: int) -> None:
+        http.read_range(path, query, data := np.empty(stop - start, np.uint8).data, start)
+        with target.open("r+b") as file:
+            file.seek(start)
+            file.write(data)
+
+    target.write_bytes(b"")
+    in_parallel(http, "Downloading", fetch, cut(http.length(path, query)))

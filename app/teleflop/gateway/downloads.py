@@ -6,7 +6,7 @@ import re
 import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -112,12 +112,18 @@ async def _segments(
 async def _stored_digits(blobs: Blobs, array: StoredArray) -> list[_Segment]:
     """A decimal number is stored as its digits, then their count as an int64 with its sign."""
     read, digits = partial(blobs.stream_part, array.ref), array.layout.buffers["magnitudes"].stop
-    last = await asyncio.to_thread(blobs.read_part, array.ref, array.parts[-1])
+    sign = await asyncio.to_thread(_sign, blobs, array.ref, array.parts[-1])
     parts = (
         _Segment(max(min(stop, digits) - start, 0), partial(read, part), part)
         for part, (start, stop) in zip(array.parts, spans(array.parts), strict=True)
     )
-    return [_in_memory(b"-" * (last[-1] >> 7)), *parts, _in_memory(b"\n")]
+    return [_in_memory(sign), *parts, _in_memory(b"\n")]
+
+
+@lru_cache(64)
+def _sign(blobs: Blobs, ref: str, last: Part) -> bytes:
+    """Every range of a download needs it, and it takes reading a whole part."""
+    return b"-" * (blobs.read_part(ref, last)[-1] >> 7)
 
 
 def _within(segments: list[_Segment], start: int, stop: int) -> Iterator[tuple[_Segment, int, int]]:

@@ -6,6 +6,7 @@ names it. Every method may block, and may be called from several threads at once
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
 from typing import TypeVar
 
@@ -21,6 +22,8 @@ BLOCK_BYTES = 2**20
 
 Buffer = bytes | memoryview
 T = TypeVar("T")
+
+_THREADS = 8
 
 
 class Blobs(ABC):
@@ -96,7 +99,11 @@ class Blobs(ABC):
         return self._map(lambda index: self.write_part(blob, index, *slices[index]), len(slices))
 
     def _map(self, move_part: Callable[[int], T], count: int) -> list[T]:
-        return list(map(move_part, range(count)))
+        """One part after another would leave most of a disk or a network unused."""
+        if count < 2:
+            return list(map(move_part, range(count)))
+        with ThreadPoolExecutor(_THREADS) as threads:
+            return list(threads.map(move_part, range(count)))
 
     def put(self, ref: str, array: HostArray, draft: Callable[[str], None]) -> StoredArray:
         """The array as it is stored. Where it needs parts, `draft` is told first."""

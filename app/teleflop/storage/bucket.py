@@ -9,18 +9,16 @@ abandoned upload leaves only objects that a listing finds.
 
 import contextlib
 import json
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from teleflop.errors import TeleflopError, Unavailable
-from teleflop.storage.blobs import BLOCK_BYTES, Blobs, Buffer, T, damaged
+from teleflop.storage.blobs import BLOCK_BYTES, Blobs, Buffer, damaged
 from teleflop.storage.folder import FORMAT, FORMAT_FILE, require_format
 from teleflop.storage.records import Part
 from teleflop.storage.s3 import NoSuchKey, Objects
 
 _ARRAYS = "arrays/"
-_THREADS = 8
 
 
 class Bucket(Blobs):
@@ -82,11 +80,6 @@ class Bucket(Blobs):
             # With a delimiter, some servers would list folders that have been emptied.
             paths = (key.split("/") for key, _ in self._objects.sizes(_ARRAYS))
             yield from (blob for blob, _ in groupby(path[1] for path in paths if len(path) > 2))
-
-    def _map(self, move_part: Callable[[int], T], count: int) -> list[T]:
-        """One request after another would leave most of the network unused."""
-        with ThreadPoolExecutor(_THREADS) as threads:
-            return list(threads.map(move_part, range(count)))
 
     def _is_ours(self) -> bool:
         """False while the prefix is unused. Another's is refused: collection would empty it."""

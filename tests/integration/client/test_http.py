@@ -133,10 +133,10 @@ def test_a_download_that_is_cut_short_is_never_taken_for_whole(scripted):
     with pytest.raises(Unavailable, match="broke off"):
         scripted(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\n[\r\n").read("/", {})
     buffer = np.zeros(3, np.uint8)
-    scripted(CUT_SHORT, OK).read_range("/", {}, buffer, 0, 3)
+    scripted(CUT_SHORT, OK).read_range("/", {}, buffer.data, 0)
     assert buffer.tobytes() == b"[7]"
     with pytest.raises(Unavailable, match="broke off"):
-        scripted(*[CUT_SHORT] * 3).read_range("/", {}, buffer, 0, 3)
+        scripted(*[CUT_SHORT] * 3).read_range("/", {}, buffer.data, 0)
 
 
 def test_a_silent_service_times_out():

@@ -65,7 +65,7 @@ def show(http: Http, ref: Ref, as_json: Json = False) -> None:
         print_json(array)
         return
     facts = zip(map(str.lower, _COLUMNS), cells(array, _COLUMNS), strict=True)
-    more = [(name, array.get(name)) for name in ("nnz", "bits", "order")]
+    more = [(name, array.get(name)) for name in ("nnz", "bits", "radix", "order")]
     print_facts([*facts, *more, *(("skipped", what) for what in array.get("skipped") or ())])
     if _nbytes(array) <= _SHOWN_BYTES:
         print()
