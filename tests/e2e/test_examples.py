@@ -12,6 +12,7 @@ from deconvolution import richardson_lucy, star_field
 from finite_elements import solve_on_disc
 from lucas_lehmer import is_mersenne_prime, residue
 from pagerank import pagerank, random_web
+from pi import pi
 from spectrogram import spectrogram
 
 
@@ -80,3 +81,17 @@ def test_lucas_lehmer_leaves_gmps_residue_of_a_composite(client, device):
     for _ in range(n - 2):
         s = (s * s - 2) % mersenne
     assert residue(client, n) == s != 0
+
+
+@pytest.mark.parametrize("decimals", [0, 1, 761, 767, 20_000])
+def test_pi_equals_mpfrs_even_where_six_nines_follow(client, decimals):
+    with gmpy2.context(precision=4 * decimals + 100):
+        expected = gmpy2.mpz(gmpy2.floor(gmpy2.const_pi() * gmpy2.mpz(10) ** decimals))
+    assert not pi(client, decimals).numpy().item() - expected
+
+
+@pytest.mark.gpu
+def test_a_hundred_million_decimals_of_pi_end_as_published(client, tmp_path):
+    pi(client, 10**8).save(tmp_path / "pi.txt")
+    text = (tmp_path / "pi.txt").read_bytes()
+    assert (len(text), text[:10], text[-11:]) == (10**8 + 2, b"3141592653", b"0187751592\n")
