@@ -24,19 +24,19 @@ def binary_splitting(runs):
     return total
 
 
-def pi(gpu, decimals):
-    """π 10^decimals, rounded down, as a handle to its digits."""
-    job = gpu.pipeline()
-    k = job.arange(start=1, stop=int(decimals / DECIMALS_PER_TERM) + 4).result
+def pi(job, decimals):
+    """π 10^decimals, rounded down. It is stored in decimal, so that its download is a copy."""
+    k = job.arange(start=1, stop=int(decimals / DECIMALS_PER_TERM) + 4)
     p = ((5 - 6 * k) * (2 * k - 1)).astype("bigint") * (6 * k - 1)
     q = (k * k).astype("bigint") * k * (640320**3 // 24)
     _, q, t = binary_splitting((p, q, p * (13591409 + 545140134 * k)))
 
     root = (10005 * job.array(100, "bigint") ** decimals << 2 * GUARD_BITS).isqrt()
     scaled = 426880 * root * q // (13591409 * q + t) >> GUARD_BITS
-    [digits] = job.submit(job.bigint_radix(a=scaled, radix=10).result).wait().outputs.values()
-    return digits
+    return job.bigint_radix(a=scaled, radix=10)
 
 
 if __name__ == "__main__":
-    pi(Client(), int(sys.argv[1])).save(sys.argv[2])
+    job = Client().pipeline()
+    [digits] = job.submit(pi(job, int(sys.argv[1]))).wait().outputs.values()
+    digits.save(sys.argv[2])

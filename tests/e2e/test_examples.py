@@ -87,11 +87,14 @@ def test_lucas_lehmer_leaves_gmps_residue_of_a_composite(client, device):
 def test_pi_equals_mpfrs_even_where_six_nines_follow(client, decimals):
     with gmpy2.context(precision=4 * decimals + 100):
         expected = gmpy2.mpz(gmpy2.floor(gmpy2.const_pi() * gmpy2.mpz(10) ** decimals))
-    assert not pi(client, decimals).numpy().item() - expected
+    p = client.pipeline()
+    assert not p.run(pi(p, decimals)) - expected
 
 
 @pytest.mark.gpu
 def test_a_hundred_million_decimals_of_pi_end_as_published(client, tmp_path):
-    pi(client, 10**8).save(tmp_path / "pi.txt")
+    p = client.pipeline()
+    [digits] = p.submit(pi(p, 10**8)).wait().outputs.values()
+    digits.save(tmp_path / "pi.txt")
     text = (tmp_path / "pi.txt").read_bytes()
     assert (len(text), text[:10], text[-11:]) == (10**8 + 2, b"3141592653", b"0187751592\n")

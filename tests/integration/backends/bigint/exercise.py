@@ -2,7 +2,7 @@
 
 import cupy
 import numpy as np
-from gmpy2 import mpz
+from gmpy2 import fac, isqrt, mpz
 
 from integration.backends.bigint.operands import down, up
 from teleflop_worker.backends.cuda.bigint.gpu import Gpu
@@ -51,6 +51,15 @@ for n, sign in ((8200, 1), (110_000, -1), (2**20, 1)):
 
 powers = engine.powmod(up(engine, 7), up(engine, [5, 2]), up(engine, 3**6000), lambda _: None)
 assert down(engine, powers) == [7**5, 7**2]
+
+for radix in (2, 10):
+    a = [mpz(7) ** 900, 0, 1, 2**64 - 1, 10**30]
+    x, exponents = up(engine, a, radix), np.array([3, 0, 2, 5, 1])
+    assert down(engine, engine.isqrt(x, lambda _: None)) == list(map(isqrt, a))
+    powers = engine.power(x, exponents, engine.log2(x).get(), lambda _: None)
+    assert down(engine, powers) == [i ** int(j) for i, j in zip(a, exponents, strict=True)]
+    factors = up(engine, list(range(1, 300)), radix)
+    assert down(engine, engine.product(factors, lambda _: None)) == fac(299)
 
 for shape in ((3, 8), (5, 1024), (1, 2**15)):
     values = cupy.arange(np.prod(shape)).reshape(shape)
