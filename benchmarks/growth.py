@@ -88,7 +88,7 @@ def reading(warm_up: Path, path: Path) -> tuple[float, float]:
 
 
 def sparse_files() -> bool:
-    """Ten entries in a row, at random places, with all their digits."""
+    """Ten entries in a row, at random places, with all their digits. Medians of three."""
     table = Table("Sparse file", "Seconds, 10^6 entries", "10^7", "Peak memory / matrix", "10^7")
     rng, spawn = np.random.default_rng(1), multiprocessing.get_context("spawn")
     sides = (10, 10**5, 10**6)
@@ -103,7 +103,10 @@ def sparse_files() -> bool:
             for path, matrix in zip(paths, matrices, strict=True):
                 with path.open("wb") as file:
                     write(file, matrix)
-            seconds, peaks = zip(*processes.map(partial(reading, paths[0]), paths[1:]), strict=True)
+            runs = np.reshape(
+                [*processes.map(partial(reading, paths[0]), paths[1:] * 3)], (3, 2, 2)
+            )
+            seconds, peaks = np.median(runs, axis=0).T
             table.row(title, *seconds, *peaks, holds=seconds[1] <= 12 * seconds[0] and peaks[1] < 5)
     return table.all_held
 

@@ -1,14 +1,17 @@
 """The format `csr`: a sparse matrix as it is stored, its values, its indices and its indptr."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
-import numpy as np
+from numpy.typing import NDArray
 
 from teleflop.arrays import SPARSE, Csr, Layout, index_dtype
-from teleflop.arrays.sparse import ascends, check_compressed
+from teleflop.arrays.sparse import ascends
 from teleflop.errors import InvalidRequest, UnreadableFile
 from teleflop.formats.options import ReadOptions
+
+_BLOCK = 2**18
 
 
 def declared(options: ReadOptions, nbytes: int) -> Layout:
@@ -33,13 +36,23 @@ def read(layout: Layout, data: memoryview) -> Csr:
         return Csr.checked(layout.shape, matrix.data, matrix.indices, matrix.indptr)
 
 
-def is_canonical(layout: Layout, integers: memoryview) -> bool:
-    """Whether a file can be stored as it is, judging by all that follows its values."""
-    nnz = layout.spec.size
-    indices, indptr = np.split(np.frombuffer(integers, index_dtype(layout.shape, nnz)), [nnz])
-    with unreadable():
-        check_compressed(layout.shape, nnz, indices, indptr)
-    return ascends(indices, indptr)
+def is_canonical(layout: Layout, read: Callable[[str, int, int], NDArray[Any]]) -> bool:
+    """Whether a file can be stored as it is. `read` gives a stretch of one of its vectors."""
+    (rows, columns), nnz, end = layout.shape, layout.spec.size, 0
+    for top in range(0, rows + 1, _BLOCK):
+        indptr = read("indptr", top, min(top + _BLOCK, rows) + 1)
+        if indptr[0] != end or indptr[-1] > nnz or (indptr[1:] < indptr[:-1]).any():
+            return False
+        end = int(indptr[-1])
+        for start in range(indptr[0], end, _BLOCK):
+            indices = read("indices", start, min(start + _BLOCK + 1, end))
+            if (
+                indices.min() < 0
+                or indices.max() >= columns
+                or not ascends(indices, indptr - start)
+            ):
+                return False
+    return end == nnz
 
 
 @contextmanager

@@ -22,6 +22,7 @@ from teleflop.formats.reading import (
 from teleflop.gateway.bodies import ByteLimit, Chunks, array_limit
 from teleflop.gateway.service import Service
 from teleflop.gateway.spool import Spool
+from teleflop.gateway.stored_bytes import StoredCsr
 from teleflop.jobs import ARRAY_PREFIX, new_id
 from teleflop.settings import Limits
 from teleflop.storage.blobs import Buffer, spans
@@ -30,7 +31,6 @@ from teleflop.storage.records import Part, StoredArray
 
 _WRITE_BYTES = 2**20  # For less, the trip to a thread costs more than the write.
 _TEXT_COST = 4  # A byte of a table takes this many times as long as a byte of JSON.
-_INDEX_SPEED = 16  # Checking a sparse matrix is this many times as quick.
 _RISKY_COST = 8  # A guess, since the file may expand.
 _BY_LIBRARY = (Format.NPZ, Format.MTX, Format.MAT, Format.WAV)
 
@@ -85,11 +85,11 @@ async def kept_words(service: Service, file: StoredArray) -> StoredArray | None:
 
 
 async def kept_csr(service: Service, file: StoredArray) -> StoredArray | None:
-    """The same of a `csr` file; None if its columns must be sorted, or it is small."""
+    """The same of a `csr` file; None if it is unsorted, damaged or small."""
     if file.layout.is_small:
         return None
-    work = file.layout.nbytes // _INDEX_SPEED
-    return file if await service.offload.run(work, _is_canonical, file) else None
+    matrix = StoredCsr(service.storage.blobs, file)
+    return file if await asyncio.to_thread(csr.is_canonical, file.layout, matrix.read) else None
 
 
 async def _peek(chunks: Chunks) -> tuple[bytes, Chunks]:
@@ -245,13 +245,6 @@ def _repack_words(storage: StorageContext, file: StoredArray) -> StoredArray:
     if file.parts:
         blobs.delete(file.ref)
     return blobs.put(file.ref, numbers, draft=lambda _: None)
-
-
-def _is_canonical(storage: StorageContext, file: StoredArray) -> bool:
-    """The parts that hold only values are not read."""
-    length = file.layout.nbytes - (start := file.layout.buffers["indices"].start)
-    first = sum(stop <= start for _, stop in spans(file.parts))
-    return csr.is_canonical(file.layout, storage.blobs.read(file.ref, file.parts[first:])[-length:])
 
 
 def _parse_into_store(

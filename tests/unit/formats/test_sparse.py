@@ -11,8 +11,9 @@ from scipy import sparse
 
 from support import outside_data
 from support.files import mutated, read, refusal, survives, variable, version_7_3, written
-from teleflop.arrays import Csr, Order
-from teleflop.formats import text, writing
+from teleflop.arrays import Csr, Order, to_bytes
+from teleflop.errors import InvalidRequest
+from teleflop.formats import csr, text, writing
 from teleflop.formats.options import Format
 
 A = np.array([[1.5, 0, -2, 0], [0, 0, 4, 0]])
@@ -174,3 +175,21 @@ def test_scipy_reads_what_is_written(values, dtype, monkeypatch):
         file = b"".join(writing.convert(Csr.of(matrix), format, Order.C))
         np.testing.assert_array_equal(load(io.BytesIO(file)).toarray(), matrix.toarray())
         np.testing.assert_array_equal(matrix_in(file).toarray(), matrix.toarray())
+
+
+def test_raw_vectors_are_kept_as_they_are_only_if_they_are_canonical(monkeypatch):
+    monkeypatch.setattr(csr, "_BLOCK", 2)
+    rng, verdicts = np.random.default_rng(1), []
+    for _ in range(300):
+        matrix = Csr.of(sparse.csr_array(rng.random((rng.integers(1, 6), 4)) < 0.6))
+        if len(vector := (matrix.indices, matrix.indptr)[rng.integers(2)]):
+            vector[rng.integers(len(vector))] += rng.integers(-2, 3)
+        try:
+            expected = Csr.checked(**vars(matrix)).data is matrix.data
+        except InvalidRequest:
+            expected = False
+        vectors = vars(matrix)
+        found = csr.is_canonical(to_bytes(matrix)[0], lambda k, i, j, of=vectors: of[k][i:j])
+        assert found == expected
+        verdicts.append(found)
+    assert 50 < sum(verdicts) < 250
