@@ -15,6 +15,7 @@ import numpy as np
 import psutil
 import pytest
 import redis
+import scipy
 import urllib3
 
 from teleflop import Client
@@ -145,7 +146,9 @@ class Api:
         return reply.data
 
     def load(self, array):
-        return np.load(io.BytesIO(self.download(array)))
+        """The values, of a sparse matrix too, as a dense array."""
+        file = io.BytesIO(self.download(array))
+        return scipy.sparse.load_npz(file).toarray() if "nnz" in array else np.load(file)
 
 
 class Keyed(Api):

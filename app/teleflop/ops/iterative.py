@@ -15,7 +15,9 @@ from teleflop.ops.sparse import sorting_bytes
 
 MAX_ITERATIONS, MAX_RESTART = 10**9, 1000
 
-_NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+_NonNegative = Annotated[
+    float, Field(ge=0, allow_inf_nan=False, json_schema_extra={"format": "double"})
+]
 
 _VECTOR_BYTES_A_MICROSECOND, _LEAST_PASS_MICROSECONDS = 2e6, 20
 
