@@ -1592,7 +1592,7 @@ class ClientOps(OpMethods):
     ) -> Any:
         """The greatest common divisor of a and b, which is never negative: Python's math.gcd.
 
-        The smaller of each pair may have up to 32,768 bits, and the job fails with `too_large`
+        The smaller of each pair may have up to 16,384 bits, and the job fails with `too_large`
         past that. This does not run in constant time, so it is not for secret keys.
 
         a: One number, or a batch of shape [n]. One number is paired with each of a batch.
@@ -3181,7 +3181,7 @@ class PipelineOps(OpMethods):
     ) -> Lazy:
         """The greatest common divisor of a and b, which is never negative: Python's math.gcd.
 
-        The smaller of each pair may have up to 32,768 bits, and the job fails with `too_large`
+        The smaller of each pair may have up to 16,384 bits, and the job fails with `too_large`
         past that. This does not run in constant time, so it is not for secret keys.
 
         a: One number, or a batch of shape [n]. One number is paired with each of a batch.

@@ -1,5 +1,6 @@
 """Modular products and powers of big integers, and greatest common divisors."""
 
+import math
 from collections.abc import Mapping
 
 from teleflop.arrays import DType, Spec
@@ -9,17 +10,23 @@ from teleflop.ops.checks import broadcast
 from teleflop.ops.op import Op, Signature
 from teleflop.ops.operand import Operand
 
-MONTGOMERY_BITS = 8192
-"""The longest modulus that a GPU keeps in registers. Longer ones go through its transforms."""
-
-MAX_GCD_BITS = 32768
+MAX_GCD_BITS = 16384
 """Of the smaller of a pair, for their greatest common divisor or for an inverse."""
+
+GCD_PRODUCTS = 16
+"""A greatest common divisor takes as long as so many modular products."""
+
+TABLE_BYTES = 2**30
+"""The most that a GPU takes for the tables of a batch of powers."""
+
+# The longest moduli that a GPU keeps in registers: 8,192 bits even in decimal, and for a batch all
+# that a warp holds.
+_FEW_BITS, _BATCH, _BATCH_BITS = 8200, 32, 16702
 
 # On a GPU: products of two words in a microsecond, and the microseconds of one modular product
 # that has nothing to run beside it, in registers for each word and by transforms.
-_WORD_PRODUCTS, _LONE_WORD, _LONE_TRANSFORMS = 5e6, 0.05, 100
+_WORD_PRODUCTS, _LONE_WORD, _LONE_TRANSFORMS = 7e6, 0.06, 100
 _TRANSFORMED_BITS = 2e5  # in a microsecond
-_TABLE_BYTES = 2**29
 
 
 def not_invertible() -> NotInvertible:
@@ -37,12 +44,21 @@ def too_long_for_gcd(names: str) -> TooLarge:
     )
 
 
-def product_microseconds(count: int, bits: int) -> float:
-    """A GPU's time for `count` products, each modulo a number of this length."""
-    if bits > MONTGOMERY_BITS:
-        return _LONE_TRANSFORMS + count * bits / _TRANSFORMED_BITS
+def fits_registers(count: int, bits: int) -> bool:
+    """Whether a GPU gives each of so many moduli a few threads, rather than its transforms."""
+    return bits <= (_BATCH_BITS if count >= _BATCH else _FEW_BITS)
+
+
+def register_microseconds(count: int, bits: int) -> float:
+    """A GPU's time for `count` products in registers, each modulo a number of this length."""
     words = bits / 32
     return max(words * _LONE_WORD, 2 * count * words**2 / _WORD_PRODUCTS)
+
+
+def product_microseconds(count: int, bits: int) -> float:
+    if fits_registers(count, bits):
+        return register_microseconds(count, bits)
+    return _LONE_TRANSFORMS + count * bits / _TRANSFORMED_BITS
 
 
 def _full_rows(numbers: Spec) -> int:
@@ -116,8 +132,8 @@ class BigintPowmod(_Modular):
     def check(self) -> Signature:
         bits = _bits(self.modulus)
         _bits(self.exponent)
-        count = max(Spec(DType.BIGINT, x.shape, 0).size for _, x in self.operands())
-        table = min(8 * count * max(bits, 256), _TABLE_BYTES)
+        count = max(math.prod(x.shape) for _, x in self.operands())
+        table = min(12 * max(count, 32) * (bits + 512), TABLE_BYTES)
         return self._giving(bits, max(_bits(self.a), 2 * bits), self.modulus, scratch=table)
 
     @classmethod
@@ -129,7 +145,7 @@ class BigintPowmod(_Modular):
 class BigintGcd(_Modular):
     """The greatest common divisor of a and b, which is never negative: Python's math.gcd.
 
-    The smaller of each pair may have up to 32,768 bits, and the job fails with `too_large` past
+    The smaller of each pair may have up to 16,384 bits, and the job fails with `too_large` past
     that. This does not run in constant time, so it is not for secret keys.
     """
 
@@ -149,4 +165,4 @@ class BigintGcd(_Modular):
     @classmethod
     def microseconds(cls, specs: Mapping[str, Spec]) -> float:
         bits = min(specs["a"].bits or 0, specs["b"].bits or 0, MAX_GCD_BITS)
-        return 40 * product_microseconds(_full_rows(specs["result"]), min(bits, MONTGOMERY_BITS))
+        return GCD_PRODUCTS * register_microseconds(_full_rows(specs["result"]), bits)

@@ -3,6 +3,7 @@
 import pytest
 
 from integration.backends.bigint.emulator import COMPILER, EmulatedGpu
+from teleflop_worker.backends.cpu.bigint import GmpIntegers
 from teleflop_worker.backends.cuda.bigint.integers import CudaIntegers
 from teleflop_worker.backends.cuda.bigint.product import Multiplier
 
@@ -32,3 +33,8 @@ def give_memory_back(device, backend):
 @pytest.fixture(scope="session")
 def engine(gpu):
     return CudaIntegers(Multiplier(gpu))
+
+
+@pytest.fixture(params=["cuda", "gmp"])
+def either(request):
+    return request.getfixturevalue("engine") if request.param == "cuda" else GmpIntegers()

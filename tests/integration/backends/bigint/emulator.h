@@ -122,6 +122,18 @@ inline unsigned long long __shfl_down_sync(unsigned, unsigned long long value, u
   return value;
 }
 
+template <class T>
+T __shfl_sync(unsigned, T value, unsigned source) {
+  emulator::lanes[threadIdx.x] = value;
+  __syncwarp();
+  value = emulator::lanes[threadIdx.x / 32 * 32 + source % 32];
+  __syncwarp();
+  return value;
+}
+
+inline int __clz(unsigned x) { return x ? __builtin_clz(x) : 32; }
+inline int __double2int_rn(double x) { return __builtin_lrint(x); }
+
 template <class T> T min(T a, T b) { return a < b ? a : b; }
 template <class T> T max(T a, T b) { return a < b ? b : a; }
 template <class T> T __ldg(const T* address) { return *address; }

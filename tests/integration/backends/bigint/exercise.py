@@ -61,6 +61,18 @@ for radix in (2, 10):
     factors = up(engine, list(range(1, 300)), radix)
     assert down(engine, engine.product(factors, lambda _: None)) == fac(299)
 
+# In lanes: one, some with lanes left over, and a whole warp. Both rings, and both kinds of inverse.
+for bits, count in ((100, 33), (700, 11), (8192, 2), (9000, 32)):
+    a = [mpz(5) ** (bits // 3 + k) for k in range(count)]
+    for m in (mpz(2) ** bits, mpz(3) ** (bits * 5 // 8)):
+        x, modulus = up(engine, a), up(engine, m)
+        assert down(engine, engine.mulmod(x, x, modulus)) == [i * i % m for i in a]
+        e = -21 if bits < 1000 else 2
+        powers = engine.powmod(x, up(engine, e), modulus, lambda _: None)
+        assert down(engine, powers) == [pow(i, e, m) for i in a]
+
+assert down(engine, engine.gcd(up(engine, [0, 12]), up(engine, 6**9000), lambda _: None))[1] == 12
+
 for shape in ((3, 8), (5, 1024), (1, 2**15)):
     values = cupy.arange(np.prod(shape)).reshape(shape)
     assert engine.ntt(engine.ntt(values, inverse=False), inverse=True).tolist() == values.tolist()

@@ -1,9 +1,11 @@
 """Numbers that find faults, and their way to and from an engine."""
 
 import bisect
+import re
 
 from gmpy2 import mpz
 
+from support import outside_data
 from teleflop.arrays import BigInts
 from teleflop_worker.backends.cuda.bigint.limbs import cut
 
@@ -45,3 +47,14 @@ def last_lengths(radix, stop):
     digits = 1
     while (digits := bisect.bisect(range(stop + 1), plan(digits), lo=digits, key=plan)) <= stop:
         yield digits - 1
+
+
+def openssl_vectors(file, key):
+    """The columns A, B and `key` of every record that has `key`."""
+    records = []
+    for block in outside_data(f"bignum/{file}").read_text().split("\n\n"):
+        if key in (record := dict(re.findall(r"^(\w+) = (\S+)$", block, re.MULTILINE))):
+            names = ("A", "B" if "B" in record else "A", key)
+            records.append([mpz(record[name], 16) for name in names])
+    assert len(records) > 100
+    return map(list, zip(*records, strict=True))

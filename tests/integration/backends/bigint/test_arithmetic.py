@@ -4,7 +4,6 @@ import itertools
 import json
 import operator
 import random
-import re
 
 import gmpy2
 import numpy as np
@@ -12,9 +11,8 @@ import pytest
 from gmpy2 import mpz
 
 from cases import CASES
-from integration.backends.bigint.operands import awkward, down, same, up
+from integration.backends.bigint.operands import awkward, down, openssl_vectors, same, up
 from support import outside_data
-from teleflop_worker.backends.cpu.bigint import GmpIntegers
 from teleflop_worker.backends.cuda.bigint.integers import CudaIntegers
 from teleflop_worker.backends.cuda.bigint.product import Multiplier
 
@@ -157,22 +155,6 @@ def test_loop_whose_values_stay_small_stays_small(engine):
         x = engine.multiply(x, x)
         assert x.nbytes < 300  # Its bound alone would double a hundred times.
     assert down(engine, x) == 1
-
-
-def openssl_vectors(file, key):
-    """The columns A, B and `key` of every record that has `key`."""
-    records = []
-    for block in outside_data(f"bignum/{file}").read_text().split("\n\n"):
-        if key in (record := dict(re.findall(r"^(\w+) = (\S+)$", block, re.MULTILINE))):
-            names = ("A", "B" if "B" in record else "A", key)
-            records.append([mpz(record[name], 16) for name in names])
-    assert len(records) > 100
-    return map(list, zip(*records, strict=True))
-
-
-@pytest.fixture(params=["cuda", "gmp"])
-def either(request):
-    return request.getfixturevalue("engine") if request.param == "cuda" else GmpIntegers()
 
 
 @pytest.mark.parametrize("radix", [2, 10])

@@ -32,11 +32,6 @@ def small_batches_are_treated_as_large_ones(monkeypatch):
     monkeypatch.setattr(integers, "_WORTH_MEASURING", 64)
 
 
-@pytest.fixture(params=["cuda", "gmp"])
-def either(request):
-    return request.getfixturevalue("engine") if request.param == "cuda" else GmpIntegers()
-
-
 def unequal(radix=2, seed=0, words=(2, 4, 8, 16, 64)):
     """The last number of each size class and the first of the next, in both signs, and zeros."""
     tops = [radix ** (WORD_DIGITS[radix] * n) for n in words]

@@ -29,6 +29,7 @@ from teleflop.ops.bigint import MAX_BITS, not_a_residue, too_long
 from teleflop.ops.powers import negative_square, power_bits
 from teleflop_worker.backends.cuda.bigint import (
     arithmetic,
+    divisors,
     long_modulus,
     modular,
     picking,
@@ -158,7 +159,7 @@ class CudaIntegers:
 
     @elementwise
     def gcd(self, a: DeviceBigInts, b: DeviceBigInts, progress: Progress) -> DeviceBigInts:
-        return self._apply(partial(modular.gcd, progress=progress), a, b, radix=2)
+        return self._apply(partial(divisors.gcd, self._multiply, progress=progress), a, b, radix=2)
 
     @elementwise
     def log2(self, a: DeviceBigInts) -> Array:
