@@ -1,5 +1,7 @@
 """Each program in examples/, at a small size."""
 
+import math
+
 import gmpy2
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ import scipy.signal
 from scipy.io import wavfile
 
 import asian_option
+from batch_gcd import shared_factors
 from conjugate_gradient import conjugate_gradient, spring_chain
 from deconvolution import richardson_lucy, star_field
 from finite_elements import solve_on_disc
@@ -67,6 +70,18 @@ def test_the_spectrogram_follows_a_change_of_pitch(client, tmp_path):
     assert decibels.shape == (59, 513)
     assert frequencies[decibels[[0, -1]].argmax(axis=1)].tolist() == [500, 2000]
     assert decibels[0].max() == pytest.approx(20 * np.log10(10_000 * 1023 / 4), abs=0.01)
+
+
+@pytest.mark.parametrize("count", [1, 2, 37])
+def test_batch_gcd_finds_the_primes_that_keys_share(client, tmp_path, count):
+    primes = [int(gmpy2.next_prime(3**320 + 10**9 * k)) for k in range(2 * count)]
+    primes[-1], primes[count // 2] = primes[0], primes[-2]
+    moduli = [p * q for p, q in zip(primes[::2], primes[1::2], strict=True)]
+    expected = [math.gcd(n, math.prod(moduli) // n) for n in moduli]
+    assert shared_factors(client, moduli) == expected
+    if count > 1:
+        (tmp_path / "moduli.txt").write_text("\n".join(map(str, moduli)))
+        assert shared_factors(client, tmp_path / "moduli.txt") == expected
 
 
 def test_lucas_lehmer_finds_the_mersenne_primes(client, device):

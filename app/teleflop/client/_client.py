@@ -9,7 +9,7 @@ import numpy as np
 
 from teleflop.client import _calls, _requests
 from teleflop.client._connection import connect, paginate, path_of
-from teleflop.client._encoding import as_call_operand, as_fields, as_operand
+from teleflop.client._encoding import as_call_operand, as_fields, as_operand, with_packed_batches
 from teleflop.client._handles import Job, RemoteArray
 from teleflop.client._http import READ_TIMEOUT
 from teleflop.client._methods import ClientOps
@@ -64,7 +64,7 @@ class Client(ClientOps, Device):
     def submit(self, op: str, /, **fields: Any) -> Job:
         """Queue an op and return at once. It also takes device, priority, timeout, ttl, keep."""
         options = _take_options(fields)
-        body = as_fields(op, fields, as_operand)
+        body = as_fields(op, with_packed_batches(op, fields), as_operand)
         return _requests.submit(self._http, f"/v1/ops/{op}", body, options)
 
     def pipeline(self) -> Pipeline:
@@ -97,7 +97,8 @@ class Client(ClientOps, Device):
 
     def _run_op(self, op: str, fields: dict[str, Any]) -> dict[str, Any]:
         options = _take_options(fields)
-        request = {"op": op, "fields": as_fields(op, fields, as_call_operand)}
+        encoded = as_fields(op, with_packed_batches(op, fields), as_call_operand)
+        request = {"op": op, "fields": encoded}
         return _calls.call(self._http, request, options)
 
 

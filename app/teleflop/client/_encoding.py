@@ -20,6 +20,7 @@ from teleflop.formats.inline import EXACT_INTEGERS, Inline, from_items, from_nes
 from teleflop.ops import CATALOGUE
 
 _INTEGERS = (int, gmpy2.mpz)
+_LEAST_PACKED = 1024  # numbers
 
 
 class ToUpload:
@@ -50,6 +51,16 @@ def as_fields(op: str, fields: Mapping[str, Any], operand: Callable[[Any], Any])
     return encoded
 
 
+def with_packed_batches(op: str, fields: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Where an op takes only big integers, a long list travels as words, even of short numbers."""
+    if op not in CATALOGUE or CATALOGUE[op].dtypes != (DType.BIGINT,):
+        return fields
+    given = {name: fields[name] for name in CATALOGUE[op].operand_fields() if name in fields}
+    batches = {id(value): value for value in given.values() if _is_batch(value)}
+    packed = {key: BigInts.of(batch, (len(batch),)) for key, batch in batches.items()}
+    return {**fields, **{name: packed[id(x)] for name, x in given.items() if id(x) in packed}}
+
+
 def as_operand(value: Any) -> Any:
     """The JSON for an operand, or a ToUpload.
 
@@ -57,7 +68,7 @@ def as_operand(value: Any) -> Any:
     """
     if isinstance(value, RemoteArray):
         return value.ref
-    if isinstance(value, os.PathLike | Csr) or _is_long(value) or is_sparse(value):
+    if isinstance(value, os.PathLike | Csr | BigInts) or _is_long(value) or is_sparse(value):
         return ToUpload(value)
     if not hasattr(value, "__array__"):
         return plain(value)
@@ -123,7 +134,7 @@ def as_file(value: Any) -> tuple[list[memoryview], dict[str, Any]]:
 
 def as_bytes(value: Any) -> tuple[Layout, list[memoryview]]:
     """A value's layout, and its buffers."""
-    if isinstance(value, Csr):
+    if isinstance(value, Csr | BigInts):
         return to_bytes(value)
     if is_sparse(value):
         return to_bytes(from_scipy(value if is_scipy(value) else value.scipy()))
@@ -180,6 +191,11 @@ def _values_of(inline: Inline) -> NDArray[Any]:
 
 def _is_integer(value: Any) -> bool:
     return isinstance(value, (*_INTEGERS, np.integer)) and not isinstance(value, bool)
+
+
+def _is_batch(value: Any) -> bool:
+    is_long = isinstance(value, list | tuple | range) and len(value) >= _LEAST_PACKED
+    return is_long and set(map(type, value)).issubset(_INTEGERS)
 
 
 def _is_long(value: Any) -> bool:

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from gmpy2 import mpz
 
-from support import npy, problem
+from support import npy, problem, until
 from teleflop.arrays import PART_BYTES, DType, Spec
+from teleflop.client._encoding import ToUpload, as_operand, with_packed_batches
 from teleflop.errors import TooLarge
 from teleflop.graph import Pipeline, make_plan
 from teleflop.ops import CATALOGUE
@@ -63,6 +64,33 @@ def test_division_by_zero_fails_the_job(api):
     job = api.submit("bigint_divmod", {"a": LONG, "b": [3, 0]}, "wait=60")
     assert job["status"] == "failed"
     assert (job["error"]["code"], job["error"]["field"]) == ("division_by_zero", "b")
+
+
+@pytest.mark.parametrize(
+    ("modulus", "code", "field"), [(0, "division_by_zero", "modulus"), (9, "not_invertible", "a")]
+)
+def test_a_power_that_python_refuses_fails_the_job(api, modulus, code, field):
+    job = api.submit("bigint_powmod", {"a": 6, "exponent": -1, "modulus": [7, modulus]}, "wait=60")
+    assert (job["error"]["code"], job["error"]["field"]) == (code, field)
+
+
+def test_a_long_power_reports_progress_and_is_cancelled_without_losing_its_worker(client):
+    workers = {worker["name"] for worker in client.workers()}
+    job = client.submit("bigint_powmod", a=3, exponent=2**2**26 - 1, modulus=7**1000)
+    until(lambda: job.refresh().progress)
+    job.cancel()
+    assert client.bigint_gcd(a=12, b=-18) == 6
+    assert job.refresh().status == "cancelled"
+    assert {worker["name"] for worker in client.workers()} == workers
+
+
+def test_a_long_list_of_short_numbers_travels_as_words(client):
+    a, moduli = range(-600, 600), [mpz(2) ** 200 + k for k in range(1200)]
+    assert isinstance(as_operand(with_packed_batches("bigint_gcd", {"a": a})["a"]), ToUpload)
+    expected = [i * i % m for i, m in zip(a, moduli, strict=True)]
+    assert client.bigint_mulmod(a=a, b=a, modulus=moduli) == expected
+    job = client.submit("bigint_mulmod", a=a, b=a, modulus=moduli).wait()
+    assert job.outputs["result"].numpy().tolist() == expected
 
 
 @pytest.mark.parametrize("value", [np.uint64(P), np.int64(-(2**40)), np.int8(-1)])
