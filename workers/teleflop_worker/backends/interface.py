@@ -119,6 +119,10 @@ class Lapack(Protocol):
         `robust` asks for another algorithm, which is slower and fails in other cases.
         """
 
+    @property
+    def polar_svd(self) -> Callable[[Array], tuple[Array, Array, Array, float]] | None:
+        """As svd, of one matrix that is not wide, and how much the method had to perturb that."""
+
     def eigh(self, a: Array, *, robust: bool, vectors: bool = True) -> Sequence[Array]:
         """The same for the values and the vectors of whole Hermitian matrices."""
 

@@ -11,6 +11,8 @@ from teleflop_worker.backends.stacks import one_by_one
 
 
 class ScipyLapack:
+    polar_svd = None
+
     def getrf(self, stack: Array, pivots: Array) -> Array:
         getrf = function(routine_name("getrf", stack.dtype), 6)
         info, n = np.empty(len(stack), np.int32), pointer(stack.shape[1])

@@ -17,6 +17,7 @@ from teleflop_worker.backends.stacks import Routine, in_parts, one_by_one
 
 _LARGEST_BATCHED = 256  # Above this order one cuSOLVER call for each matrix is the faster.
 _BATCH_AT_ONCE = 2**15  # The batched solves put the batch in a dimension of the grid.
+_WITH_VECTORS = _REDUCED = 1
 
 
 class Cusolver:
@@ -84,6 +85,19 @@ class Cusolver:
             for start in range(0, count, _BATCH_AT_ONCE):
                 size = min(_BATCH_AT_ONCE, count - start)
                 self._blas.invoke(trsm, *head, factors[start:], n, columns[start:], n, size)
+
+    def polar_svd(self, a: Array) -> tuple[Array, Array, Array, float]:
+        (m, n), a, info = a.shape, a.copy(order="F"), cupy.zeros((), np.int32)
+        u, v = (cupy.empty((rows, n), a.dtype, order="F") for rows in (m, n))
+        s = cupy.empty(n, a.dtype.char.lower())
+        element, real = DATA_TYPES[a.dtype.char], DATA_TYPES[s.dtype.char]
+        factors = (real, s, element, u, m, element, v, n)
+        stored = (_WITH_VECTORS, _REDUCED, m, n, element, a, m, *factors, element)
+        work = self._workspace(cusolver.xgesvdp_buffer_size, *stored)
+        perturbation = self._call(cusolver.xgesvdp, *stored, *work, info)
+        if info:
+            raise np.linalg.LinAlgError("gesvdp did not converge")
+        return u, s, v.conj().T, perturbation
 
     # CuPy calls cuSOLVER for these, and only copies besides. It must be told to look at cuSOLVER's
     # status.

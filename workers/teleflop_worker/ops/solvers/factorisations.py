@@ -8,8 +8,8 @@ import numpy as np
 
 from teleflop.errors import LibraryFailed
 from teleflop_worker.backends.interface import Array, Backend
-from teleflop_worker.backends.stacks import one_by_one
-from teleflop_worker.ops.solvers import conditioning, householder
+from teleflop_worker.backends.stacks import Routine, one_by_one
+from teleflop_worker.ops.solvers import conditioning, householder, polar
 from teleflop_worker.ops.solvers.matrices import (
     adjoint,
     flattened,
@@ -82,19 +82,23 @@ def verified_svd(backend: Backend, a: Array, *, full: bool = False) -> tuple[Arr
         return transposed(vh), s, transposed(u)
     complete = full and m > n
 
-    def factorise(matrices: Array, robust: bool) -> Any:
+    def by(driver: Routine, matrices: Array) -> Any:
         if not (complete or _is_tall(matrices)):
-            return backend.lapack.svd(matrices, robust=robust)
+            return driver(matrices)
         q, r = _finite_qr(backend, matrices, complete=complete)
-        u, s, vh = backend.lapack.svd(r[..., :n, :], robust=robust)
+        u, s, vh = driver(r[..., :n, :])
         u = q[..., :n] @ u
         return backend.xp.concatenate([u, q[..., n:]], axis=-1) if complete else u, s, vh
+
+    def factorise(matrices: Array, robust: bool) -> Any:
+        return by(partial(backend.lapack.svd, robust=robust), matrices)
 
     def measure(matrices: Array, u: Array, s: Array, vh: Array) -> list[float]:
         found = residual(backend, matrices, u[..., :n], s, vh)
         return [found, orthogonality(backend, u), orthogonality(backend, vh)]
 
-    factors = verified(backend, a, factorise, measure, algorithms=2)
+    shortcut = partial(by, partial(polar.polar_svd, backend)) if polar.suits(backend, a) else None
+    factors = verified(backend, a, factorise, measure, algorithms=2, shortcut=shortcut)
     return tuple(map(factors.restored, factors.arrays, (0, 1, 0)))
 
 

@@ -8,7 +8,7 @@ It is worked out in double precision. Leading axes are a batch.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from teleflop.arrays import DType
 from teleflop.errors import FactorisationFailed, LibraryFailed, Overflow
 from teleflop_worker.backends.interface import Array, Backend, Flag
 from teleflop_worker.backends.lines import lines_of
+from teleflop_worker.backends.stacks import Routine
 from teleflop_worker.ops.solvers.matrices import transposed
 
 _PROBES = 4
@@ -53,17 +54,24 @@ class Factors:
 
 
 def verified(
-    backend: Backend, a: Array, factorise: Factorise, measure: Measure, *, algorithms: int = 1
+    backend: Backend,
+    a: Array,
+    factorise: Factorise,
+    measure: Measure,
+    *,
+    algorithms: int = 1,
+    shortcut: Routine | None = None,
 ) -> Factors:
-    """The first factors to pass: of `a` itself, or scaled and in double precision."""
+    """The first factors to pass: by the shortcut, of `a` itself, or scaled and in double."""
     dtype, limit = DType.of(a.dtype), _limit(a)
     root, failure = None, ""
-    for attempt in range(1 + algorithms):
+    for attempt in range(-1 if shortcut else 0, 1 + algorithms):
         if attempt == 1:
-            a, root = _scaled(backend, a)
+            a, root = scaled(backend, a)
+        routine = shortcut if shortcut and attempt < 0 else partial(factorise, robust=attempt == 2)
         try:
             with backend.library_errors():
-                arrays = factorise(a, robust=attempt == 2)
+                arrays = routine(a)
         except LibraryFailed as error:
             failure = error.detail
             continue
@@ -82,7 +90,7 @@ def _limit(a: Array) -> float:
     return float(_EPSILONS * real.eps * (math.sqrt(min(sides)) if real.bits < 64 else max(sides)))
 
 
-def _scaled(backend: Backend, a: Array) -> tuple[Array, Array]:
+def scaled(backend: Backend, a: Array) -> tuple[Array, Array]:
     """In double precision, with the largest entry near 1, and the root of the divisor."""
     xp = backend.xp
     a = xp.ascontiguousarray(_in_double(backend, a))
