@@ -59,7 +59,7 @@ class Context:
     ) -> None:
         self.backend, self._progress = backend, progress
         self._fraction, self._queued = 0.0, 0
-        self.step_share = 0.0
+        self.step_share = 1.0
         """Of the job's progress, for each step outside a loop."""
         self._earlier: Callable[[], None] = lambda: None
         self.values: dict[str, Any] = {}
