@@ -152,6 +152,10 @@ class NotPositiveDefinite(TeleflopError, code="not_positive_definite", status=42
     """The matrix has no Cholesky factor."""
 
 
+class NotHermitian(TeleflopError, code="not_hermitian", status=422):
+    """The op needs a matrix that equals its conjugate transpose."""
+
+
 class NotFinite(TeleflopError, code="not_finite", status=422):
     """A solver's input holds NaN or infinity."""
 

@@ -123,6 +123,17 @@ class LsmrOutputs(NamedTuple, Generic[_T]):
     iterations: _T
     residual: _T
 
+class EigshOutputs(NamedTuple, Generic[_T]):
+    values: _T
+    vectors: _T
+    residuals: _T
+
+class SvdsOutputs(NamedTuple, Generic[_T]):
+    u: _T
+    s: _T
+    vh: _T
+    residuals: _T
+
 class RandomOutputs(NamedTuple, Generic[_T]):
     result: _T
     seed: _T
@@ -1125,6 +1136,43 @@ class ClientOps(OpMethods):
         maxiter: The most passes. The default is 10 for each unknown.
 
         Gives a named tuple: result, iterations, residual.
+        """
+
+    def eigsh(
+        self, *, a: Operand, k: SupportsIndex, maxiter: SupportsIndex = 10000,
+        which: Literal['largest', 'smallest', 'largest_magnitude'] = 'largest',
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> EigshOutputs[NDArray[Any]]:
+        """k eigenvalues of a Hermitian matrix, ascending, and their eigenvectors as columns.
+
+        `residuals` has each |a @ v - value * v|, computed afresh. Stopping short warns with
+        not_converged. Both triangles are read, and any other matrix fails with not_hermitian.
+
+        a: Sparse or dense.
+        k: How many values. A repeated one counts, and is given, as often as it occurs.
+        maxiter: The most times to fill the basis, each of which takes some 40 + k products.
+
+        Gives a named tuple: values, vectors, residuals.
+        """
+
+    def svds(
+        self, *, a: Operand, k: SupportsIndex, maxiter: SupportsIndex = 10000,
+        device: Literal['auto', 'cuda', 'cpu'] | None = None,
+        priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
+        ttl: int | None = None,
+    ) -> SvdsOutputs[NDArray[Any]]:
+        """The k largest singular values and their vectors. Unlike svd's they ascend, as in SciPy.
+
+        `residuals` has each norm of a @ v - s * u and a.H @ u - s * v together, computed
+        afresh. Stopping short warns with not_converged.
+
+        a: Sparse or dense.
+        k: How many values. A repeated one counts, and is given, as often as it occurs.
+        maxiter: The most times to fill the basis, each of which takes some 40 + k products.
+
+        Gives a named tuple: u, s, vh, residuals.
         """
 
     def fft(
@@ -2791,6 +2839,37 @@ class PipelineOps(OpMethods):
         maxiter: The most passes. The default is 10 for each unknown.
 
         Gives a named tuple: result, iterations, residual.
+        """
+
+    def eigsh(
+        self, *, a: Operand, k: SupportsIndex, maxiter: SupportsIndex = 10000,
+        which: Literal['largest', 'smallest', 'largest_magnitude'] = 'largest',
+    ) -> EigshOutputs[Lazy]:
+        """k eigenvalues of a Hermitian matrix, ascending, and their eigenvectors as columns.
+
+        `residuals` has each |a @ v - value * v|, computed afresh. Stopping short warns with
+        not_converged. Both triangles are read, and any other matrix fails with not_hermitian.
+
+        a: Sparse or dense.
+        k: How many values. A repeated one counts, and is given, as often as it occurs.
+        maxiter: The most times to fill the basis, each of which takes some 40 + k products.
+
+        Gives a named tuple: values, vectors, residuals.
+        """
+
+    def svds(
+        self, *, a: Operand, k: SupportsIndex, maxiter: SupportsIndex = 10000,
+    ) -> SvdsOutputs[Lazy]:
+        """The k largest singular values and their vectors. Unlike svd's they ascend, as in SciPy.
+
+        `residuals` has each norm of a @ v - s * u and a.H @ u - s * v together, computed
+        afresh. Stopping short warns with not_converged.
+
+        a: Sparse or dense.
+        k: How many values. A repeated one counts, and is given, as often as it occurs.
+        maxiter: The most times to fill the basis, each of which takes some 40 + k products.
+
+        Gives a named tuple: u, s, vh, residuals.
         """
 
     def fft(

@@ -6,6 +6,7 @@ Routes, the OpenAPI spec, the CLI, the client's methods and the reference page d
 from teleflop.errors import NotFound, nearest, quoted
 from teleflop.ops import (
     bigint,
+    eigensolvers,
     fft,
     floats,
     iterative,
@@ -29,7 +30,7 @@ _MODULES = {
     "BLAS level 3": [gemm, level3],
     "Solvers": [solvers],
     "Sparse matrices": [sparse],
-    "Iterative solvers": [iterative],
+    "Iterative solvers": [iterative, eigensolvers],
     "FFT": [fft],
     "Random numbers": [random],
     "Floating point": [floats],

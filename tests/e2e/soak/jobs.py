@@ -387,6 +387,19 @@ def sparse_matrices(op, data):
     )
 
 
+@makes("eigsh svds")
+def eigensolvers(op, data):
+    """The signs are free, and a large diagonal keeps the wanted values apart."""
+    n = data.size // 16
+    a = data.sparse(n, n) / data.size + diags_array(1 / np.arange(1, n + 1))
+
+    def comparable(out):
+        assert out.pop("residuals").max() < 1e-5
+        return {name: abs(x) for name, x in out.items()}
+
+    return Job({"a": (a + a.conj().T).astype(data.dtype), "k": 4}, 1000, comparable)
+
+
 def doomed(data):
     """An op and fields that fail on the worker, after it has done large work."""
     n = data.side

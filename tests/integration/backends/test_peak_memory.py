@@ -138,6 +138,8 @@ def jobs(n):
         "bigint_radix": op("bigint_radix", a=Integers((), 2**24), radix=10),
         "bigint_add, two radixes": op("bigint_add", a=decimal, b=Integers((), 2**23)),
         "sparse_matmul": op("sparse_matmul", a=band, b=f64(band.n, 4), trans="transpose"),
+        "svds": op("svds", a=band._replace(n=50_000), k=2, maxiter=2),
+        "svds, dense": op("svds", a=c64(n, n), k=2, maxiter=2),
         "sparse_add": op("sparse_add", a=band, b=band),
         "sparse_transpose": op("sparse_transpose", a=band),
         "sparse_from_coo": op("sparse_from_coo", **coordinates, shape=[10**5, 10**5]),

@@ -26,7 +26,14 @@ NUMBERS += [float("nan"), float("inf"), float("-inf")]
 
 # These depend on values, which no plan knows.
 AT_RUN_TIME = {"singular_matrix", "not_positive_definite", "not_finite", "division_by_zero"}
-AT_RUN_TIME |= {"overflow", "inexact_cast", "invalid_request", "unsupported", "not_invertible"}
+AT_RUN_TIME |= {
+    "not_hermitian",
+    "overflow",
+    "inexact_cast",
+    "invalid_request",
+    "unsupported",
+    "not_invertible",
+}
 
 
 def stored_arrays():

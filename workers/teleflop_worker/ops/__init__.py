@@ -23,6 +23,7 @@ from teleflop_worker.ops.arrays import (
     views,
 )
 from teleflop_worker.ops.blas import gemm, level1, level3, matmul, products, updates
+from teleflop_worker.ops.eigensolvers import pairs
 from teleflop_worker.ops.iterative import solvers
 from teleflop_worker.ops.solvers import (
     eigenvalues,
@@ -36,7 +37,7 @@ from teleflop_worker.ops.solvers import (
 _MODULES = (
     *(level1, products, updates, gemm, matmul, level3),
     *(elimination, positive_definite, factorisations, eigenvalues, least_squares, exponential),
-    *(sparse, solvers, fft, random, floats, bigint, powers, trees, modular),
+    *(sparse, solvers, pairs, fft, random, floats, bigint, powers, trees, modular),
     *(elementwise, reductions, casts, shaping, views, indexing, creation),
 )
 

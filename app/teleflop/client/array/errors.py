@@ -17,6 +17,7 @@ _BUILT_IN: dict[type[TeleflopError], type[Exception]] = {
     errors.Overflow: OverflowError,
     errors.SingularMatrix: np.linalg.LinAlgError,
     errors.ZeroPivot: np.linalg.LinAlgError,
+    errors.NotHermitian: np.linalg.LinAlgError,
     errors.NotPositiveDefinite: np.linalg.LinAlgError,
     errors.NotFinite: np.linalg.LinAlgError,
     errors.FactorisationFailed: np.linalg.LinAlgError,
