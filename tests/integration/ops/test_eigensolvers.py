@@ -8,11 +8,11 @@ from scipy import sparse
 
 from cases import sample
 from cases.eigensolvers import check_eigsh, check_svds, in_double
-from support import outside_data
+from support import outside_data, until
 from support.local import call_op
 from support.recorder import CpuRecorder
 from teleflop.arrays import Csr
-from teleflop.errors import InvalidRequest, NotFinite, NotHermitian, Overflow
+from teleflop.errors import Cancelled, InvalidRequest, NotFinite, NotHermitian, Overflow
 from teleflop_worker.ops.context import Context
 from teleflop_worker.runtime.kinds import upload
 
@@ -92,6 +92,12 @@ def test_an_invariant_subspace_does_not_end_the_search(backend, n, dtype):
         ):
             eigsh(backend, form(a.astype(dtype)), k or 1, which)
         svds(backend, sparse.csr_array(a[1:].astype(dtype)), n // 8 or 1)
+
+
+@pytest.mark.parametrize("n", range(1, 9))
+def test_rounding_does_not_swallow_the_new_direction_of_a_tiny_matrix(backend, n):
+    eigsh(backend, np.eye(n), n)
+    svds(backend, np.eye(n), 1)
 
 
 @pytest.mark.parametrize("k", [19, 20, 99])
@@ -188,6 +194,15 @@ def test_any_other_matrix_than_a_hermitian_one_is_refused(backend):
 def test_nan_is_refused(backend, name, form):
     with pytest.raises(NotFinite):
         run(backend, name, form(np.diag([1, np.nan])), 1)
+
+
+def test_a_long_search_shows_its_progress_and_can_be_cancelled(client):
+    job = client.submit("eigsh", a=poisson(20_000, 1)[0], k=2)
+    until(lambda: job.refresh().progress)
+    job.cancel()
+    with pytest.raises(Cancelled):
+        job.wait()
+    assert client.eigsh(a=np.eye(2), k=1).values == pytest.approx([1])
 
 
 def test_progress_rises_and_can_cancel(backend):

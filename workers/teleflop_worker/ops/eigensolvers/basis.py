@@ -38,12 +38,14 @@ class Basis:
     def extend(self, j: int, w: Array) -> None:
         """Row j becomes the part of `w` that is orthogonal to the rows before. `w` is used up."""
         call, dtype, (_, one, _) = self._backend.blas.call, w.dtype, self._scalars
+        # The recurrence has only the last two rows. The noise comes after that, or rounding could
+        # swallow it. Gram-Schmidt must then come twice, or the rows lose their orthogonality where
+        # nothing else is left of w.
+        near, spare, found = max(j - 2, 0), self._spare, self.coefficients[j]
+        if j:
+            self._project_out(self.rows[near:j], w, spare)
         call("axpy", dtype, len(w), one, self._noise[j:], 1, w, 1)
         if j:
-            # The recurrence has only the last two rows. Gram-Schmidt must come twice after that,
-            # or the rows lose their orthogonality where nothing is left of w but its noise.
-            near, spare, found = max(j - 2, 0), self._spare, self.coefficients[j]
-            self._project_out(self.rows[near:j], w, spare)
             self._project_out(self.rows[:j], w, found)
             call("axpy", dtype, j - near, one, spare, 1, found[near:], 1)
             self._project_out(self.rows[:j], w, spare)
