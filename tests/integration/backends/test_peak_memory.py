@@ -301,7 +301,7 @@ def failing_in_single_precision(lapack):
         return call
 
     routines = {name: failing(getattr(lapack, name)) for name in ("getrf", "qr", "svd", "eigh")}
-    with mock.patch.multiple(lapack, **routines):
+    with mock.patch.multiple(lapack, polar_svd=None, **routines):
         yield
 
 

@@ -195,7 +195,8 @@ def test_a_wrong_pivot_in_a_batch_is_found(backend, monkeypatch, count):
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "complex64"])
 @pytest.mark.parametrize("op", ["lu", "cholesky", "qr", "svd", "eigh"])
-def test_sound_factors_pass_at_once(backend, spoil, op, dtype):
+def test_sound_factors_pass_at_once(backend, spoil, monkeypatch, op, dtype):
+    monkeypatch.setattr(backend.lapack, "polar_svd", None)  # It has tests of its own.
     calls, rng = spoil(ROUTINES[op], 0), np.random.default_rng(2)
     matrices = [positive(n, dtype) for n in (1, 2, 5, 300)] + [np.eye(7, dtype=dtype)]
     if op != "cholesky":

@@ -35,6 +35,7 @@ def singular_values(backend, a, **options):
     assert abs(u[..., :k] * s[..., None, :] @ vh[..., :k, :] - a).max() <= limit * abs(s).max()
     for q in (u, vh.mT):
         assert abs(q.conj().mT @ q - np.eye(q.shape[-1])).max() <= limit
+    assert np.all(np.diff(out["s"], append=0) <= 0)
     return out["s"]
 
 
@@ -47,12 +48,26 @@ def test_an_ordinary_matrix_needs_no_other_driver(backend, drivers, shape, dtype
     assert set(drivers) == {"polar"}
 
 
+def test_double_precision_needs_no_other_driver_either(backend, drivers):
+    a = np.random.default_rng(4).random((N, N))
+    for each in (a, a / N + np.eye(N)):
+        np.testing.assert_allclose(singular_values(backend, each), np.linalg.svdvals(each), 1e-10)
+    assert drivers == ["polar", "polar"]
+
+
 @pytest.mark.parametrize(("dtype", "least"), [("float32", -14), ("float64", -8)])
 def test_a_graded_matrix_is_left_to_the_usual_driver(backend, drivers, dtype, least):
     grades = np.logspace(0, least, N)
     q = np.linalg.qr(np.random.default_rng(2).standard_normal((N, N))).Q
     singular_values(backend, (q * grades).astype(dtype))
     assert drivers == ["polar", "usual"]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_values_of_a_matrix_of_low_rank_descend(backend, drivers, dtype):
+    thin = np.random.default_rng(5).integers(-9, 10, (N, 9))
+    s = singular_values(backend, (thin @ thin[::-1].T).astype(dtype))
+    assert np.count_nonzero(s > 1e-6 * s[0]) == 9
 
 
 def test_zeros_are_factorised(backend, drivers):

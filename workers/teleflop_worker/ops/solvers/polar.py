@@ -17,6 +17,7 @@ from teleflop_worker.backends.stacks import one_by_one
 from teleflop_worker.ops.solvers.verification import scaled
 
 LEAST_ORDER = 128
+_ROUNDINGS = 16  # QR iteration errs by more than so many of each entry.
 
 
 def suits(backend: Backend, a: Array) -> bool:
@@ -35,7 +36,9 @@ def _of_one(backend: Backend, a: Array) -> Sequence[Array]:
     error = (np.finfo(np.float64).eps + perturbation) * s[0]
     # To first order, rounding the entries of a can move each singular value by eps |u|' |a| |v|.
     sensitivities = (abs(u) * (abs(a) @ abs(vh).T)).sum(axis=0)
-    if not (error <= float(np.finfo(dtype.numpy).eps) * sensitivities).all():
+    is_resolved = (error <= _ROUNDINGS * float(np.finfo(dtype.numpy).eps) * sensitivities).all()
+    # They are eigenvalues of the other factor, so those that are only rounding can be negative.
+    if not (is_resolved and s[-1] >= 0 and (s[:-1] >= s[1:]).all()):
         raise LibraryFailed("The polar decomposition does not resolve every singular value.")
     s = s * root[0] * root[0]
     return backend.cast(u, dtype), backend.cast(s, dtype.real), backend.cast(vh, dtype)
