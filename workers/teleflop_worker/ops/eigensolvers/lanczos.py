@@ -5,6 +5,7 @@ The first rows of a basis may be locked. The process then works in what is ortho
 
 import contextlib
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -48,7 +49,8 @@ class Process(ABC):
         self._right = Basis(backend, size + 1, self.n, a.dtype, seed=1)
         traffic = a.nbytes + 4 * size * max(a.shape) * a.dtype.numpy.itemsize
         self._microseconds = int(self.degree * traffic / _BYTES_PER_MICROSECOND) + 1
-        self._replays: dict[int, Callable[[], None] | None] = {}
+        self._replays: dict[int, Callable[[], None]] = {}
+        self._cycles = Counter[int]()
 
     @abstractmethod
     def _step(self, j: int) -> None: ...
@@ -105,13 +107,11 @@ class Process(ABC):
 
         if not recorder or len(steps) * self._microseconds > _RECORDED_MICROSECONDS:
             return None
-        if begin not in self._replays:
-            self._replays[begin] = None
-        elif not self._replays[begin]:
-            self._replays[begin] = cycle
+        self._cycles[begin] += 1
+        if self._cycles[begin] == 2:
             with contextlib.suppress(Unrecordable):
                 self._replays[begin] = recorder.record(cycle)[0]
-        return self._replays[begin]
+        return self._replays.get(begin)
 
 
 class Tridiagonalisation(Process):
