@@ -1,5 +1,6 @@
 """What the readers of sparse files share: the limits, and the choice of layout."""
 
+from itertools import count, pairwise
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,13 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from teleflop.arrays import SPARSE, SPARSE_DTYPES, Csr, DType, Shape, Spec
+from teleflop.arrays.sparse import check_compressed
 from teleflop.errors import TooLarge
 from teleflop.formats.csr import unreadable
 from teleflop.formats.expansion import check_array
 from teleflop.settings import Limits
+
+_BAND_ROWS = 2**14
 
 
 def check_matrix(dtype: DType, shape: Shape, nnz: int, limits: Limits, *, sparse: bool) -> None:
@@ -27,9 +31,39 @@ def check_matrix(dtype: DType, shape: Shape, nnz: int, limits: Limits, *, sparse
 
 
 def to_csr(matrix: Any) -> Csr:
-    """From a matrix of SciPy's, whose indices are a file's."""
+    """From a matrix of SciPy's, whose indices are a file's. It is used up."""
     with unreadable():
-        return Csr.of(matrix)
+        if matrix.format != "csc" or not _BAND_ROWS < matrix.shape[0] <= len(matrix.data):
+            return Csr.of(matrix)
+        check_compressed(matrix.shape, len(matrix.data), matrix.indices, matrix.indptr, True)
+        return Csr.of(_by_rows(matrix))
+
+
+def _by_rows(matrix: Any) -> Any:
+    """CSC as CSR. In one pass, as SciPy does it, each entry of a large one may miss the cache.
+
+    So the entries are first sorted into bands of rows, and then each band by itself.
+    """
+    (height, width), within = matrix.shape, matrix.indices.astype(np.uint16)
+    within &= _BAND_ROWS - 1
+    matrix.indices //= _BAND_ROWS
+    bands, grid = (matrix.indices, matrix.indptr), (-(-height // _BAND_ROWS), width)
+    within = scipy.sparse.csc_array((within, *bands), grid).tocsr().data
+    banded = scipy.sparse.csc_array((matrix.data, *bands), grid).tocsr()
+    data, columns = banded.data, banded.indices
+    indptr = np.zeros(height + 1, banded.indptr.dtype)
+    for top, (start, stop) in zip(count(0, _BAND_ROWS), pairwise(banded.indptr)):
+        at, length = slice(start, stop), min(_BAND_ROWS, height - top)
+        # With a column for each entry none is added to another, and they keep their order.
+        entries = (
+            data[at],
+            within[at].astype(columns.dtype),
+            np.arange(stop - start + 1, dtype=columns.dtype),
+        )
+        band = scipy.sparse.csc_array(entries, (length, stop - start)).tocsr()
+        data[at], columns[at] = band.data, columns[at].take(band.indices)
+        indptr[top + 1 : top + length + 1] = band.indptr[1:] + start
+    return scipy.sparse.csr_array((data, columns, indptr), matrix.shape)
 
 
 def compressed(array: NDArray[Any]) -> Csr:

@@ -34,7 +34,9 @@ def read_sparse_npz(
         case "coo":
             vectors = data, (integers("row"), integers("col"))
         case "dia":  # SciPy would wrap an offset that its index dtype cannot hold.
-            vectors = data, integers("offsets").astype("int64").clip(-shape[0], shape[1])
+            offsets = integers("offsets")
+            inside = (offsets > -shape[0]) & (offsets < shape[1])
+            vectors = data[inside], offsets[inside].astype("int64")
         case _:
             raise UnreadableFile(
                 f"The sparse matrix has the format {quoted(format)}. Save its CSR."

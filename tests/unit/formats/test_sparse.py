@@ -84,7 +84,8 @@ def test_published_matrix_market_files_read_as_scipy_reads_them():
         (hdf5(sparse.csc_array((2, 3))), np.zeros((2, 3))),
         (npz(data=[1, 2, 3], indices=[2, 0, 2], indptr=[0, 3, 3]), [[2.0, 0, 4], [0, 0, 0]]),
         (npz("coo", coords=[[1], [2]]), [[0.0, 0, 0], [0, 0, 1]]),
-        (npz("dia", data=[[1.0] * 3], offsets=[2**32]), np.zeros((2, 3))),
+        (npz("dia", data=[[1.0] * 3] * 3, offsets=[2**32, 1, 5]), np.eye(2, 3, 1)),
+        (npz("dia", data=[[1.0] * 3], offsets=np.uint64([2**64 - 1])), np.zeros((2, 3))),
     ],
     ids=lambda _: "",
 )
@@ -193,3 +194,15 @@ def test_raw_vectors_are_kept_as_they_are_only_if_they_are_canonical(monkeypatch
         assert found == expected
         verdicts.append(found)
     assert 50 < sum(verdicts) < 250
+
+
+@pytest.mark.parametrize("writer", [mat, hdf5, lambda a: written(sparse.save_npz, a)])
+def test_columns_that_are_sorted_into_bands_give_the_same_rows(writer, monkeypatch):
+    monkeypatch.setattr("teleflop.formats.sparse._BAND_ROWS", 4)
+    rng = np.random.default_rng(1)
+    for height in (5, 8, 9, 30):
+        rows = rng.choice(rng.integers(height, size=5), 40)  # unsorted, repeated, with empty bands
+        matrix = sparse.csc_array((rng.integers(1, 9, 40) * 1.0, rows, [0, 7, 7, 40]), (height, 3))
+        assert_holds(writer(matrix.copy()), matrix.toarray())
+    matrix.indices[-1] = 30
+    assert "Column 2 has the row 30" in refusal(writer(matrix), "sparse=true").detail
