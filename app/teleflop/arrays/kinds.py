@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from teleflop.arrays.bigints import UNIT_BYTES, BigInts, Radix
 from teleflop.arrays.dtypes import DType
 from teleflop.arrays.parts import INLINE_BYTES
-from teleflop.arrays.sparse import SPARSE_DTYPES, Csr, index_dtype
+from teleflop.arrays.sparse import Csr, index_dtype, sparse_dtype
 from teleflop.errors import InvalidRequest, TooLarge, UnsupportedDtype, nearest, quoted
 
 Shape = tuple[int, ...]
@@ -346,8 +346,7 @@ class _Sparse(Kind):
 
     def declared(self, dtype: DType, shape: Shape, fields: Mapping[str, Any]) -> Layout:
         self.check_shape(shape)
-        if dtype not in SPARSE_DTYPES:
-            raise UnsupportedDtype(f"A sparse matrix is {', '.join(SPARSE_DTYPES)}, not {dtype}.")
+        sparse_dtype(dtype)
         nnz = _count(fields, "nnz")
         nbytes = Spec(dtype, shape, nnz=nnz).nbytes
         if (stated := _count(fields, "nbytes", min(nbytes, 2**63 - 1))) != nbytes:

@@ -19,6 +19,14 @@ def index_dtype(shape: tuple[int, ...], nnz: int) -> np.dtype[Any]:
     return np.dtype(np.int32 if max(*shape, nnz) < 2**31 - 1 else np.int64)
 
 
+def sparse_dtype(dtype: Any) -> DType:
+    """From NumPy's or its name, if a sparse matrix can have it."""
+    name = dtype if isinstance(dtype, DType) or dtype == "bigint" else np.dtype(dtype).name
+    if name not in SPARSE_DTYPES:
+        raise UnsupportedDtype(f"A sparse matrix is {', '.join(SPARSE_DTYPES)}, not {name}.")
+    return DType(name)
+
+
 @dataclass(frozen=True, eq=False)
 class Csr:
     """Row i has the entries from `indptr[i]` to `indptr[i + 1]`, as in SciPy.
@@ -47,15 +55,16 @@ class Csr:
     def of(cls, matrix: Any) -> Self:
         """From any matrix of SciPy's, which is left as it is. Integers and bools become float64."""
         shape = tuple(map(int, matrix.shape))
-        if matrix.format in ("csc", "bsr"):  # SciPy's conversions trust the indices.
+        if matrix.format == "coo":  # SciPy's conversions trust the indices.
+            _check_coordinates(shape, matrix.row, matrix.col)
+        elif matrix.format in ("csc", "bsr"):
             down, across = getattr(matrix, "blocksize", (1, 1))
             grid, indices = (shape[0] // down, shape[1] // across), matrix.indices
             check_compressed(grid, len(matrix.data), indices, matrix.indptr, matrix.format == "csc")
         if matrix.dtype.kind in "biu":
             matrix = matrix * 1.0  # astype would sum the caller's duplicates, in place.
+        sparse_dtype(matrix.dtype)
         matrix = matrix.tocsr()
-        if (dtype := DType.of(matrix.dtype)) not in SPARSE_DTYPES:
-            raise UnsupportedDtype(f"A sparse matrix is {', '.join(SPARSE_DTYPES)}, not {dtype}.")
         return cls.checked(shape, matrix.data, matrix.indices, matrix.indptr)
 
     @property
@@ -92,12 +101,24 @@ def check_compressed(
         )
 
 
+def _check_coordinates(shape: tuple[int, ...], *coordinates: NDArray[Any]) -> None:
+    for axis, length, indices in zip(("row", "column"), shape, coordinates, strict=True):
+        if indices.size and not 0 <= indices.min() <= indices.max() < length:
+            at = int(np.argmax((indices < 0) | (indices >= length)))
+            raise InvalidRequest(
+                f"Entry {at} has the {axis} {indices[at]}, but the matrix has {length} {axis}s, "
+                "counted from 0."
+            )
+
+
 def ascends(indices: NDArray[Any], indptr: NDArray[Any]) -> bool:
     """Whether the column falls, or repeats, only where a row starts."""
     for start in range(0, len(indices), _BLOCK):
         block = indices[start : start + _BLOCK + 1]
-        falls = (np.flatnonzero(block[1:] <= block[:-1]) + start + 1).astype(indptr.dtype)
-        if (indptr[np.searchsorted(indptr, falls)] != falls).any():
+        rises = block[1:] > block[:-1]
+        first, last = indptr.searchsorted(np.array([start + 1, start + len(block)], indptr.dtype))
+        rises[indptr[first:last] - (start + 1)] = True
+        if not rises.all():
             return False
     return True
 

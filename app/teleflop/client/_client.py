@@ -2,7 +2,8 @@
 
 import os
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from teleflop.client._settings import Settings
 from teleflop.client.array import functions, sparse  # noqa: F401
 from teleflop.client.array.core import Device
 from teleflop.client.array.random import Generator
+from teleflop.client.array.resident import Residents
 from teleflop.errors import InvalidRequest
 
 
@@ -63,9 +65,10 @@ class Client(ClientOps, Device):
 
     def submit(self, op: str, /, **fields: Any) -> Job:
         """Queue an op and return at once. It also takes device, priority, timeout, ttl, keep."""
-        options = _take_options(fields)
-        body = as_fields(op, with_packed_batches(op, fields), as_operand)
-        return _requests.submit(self._http, f"/v1/ops/{op}", body, options)
+        options, residents = _take_options(fields), Residents(self._http)
+        body = _encoded(op, fields, residents, as_operand)
+        request = partial(_requests.submit, self._http, f"/v1/ops/{op}", body, options)
+        return residents.send(request, durable=True)
 
     def pipeline(self) -> Pipeline:
         """Start a job of many steps, whose intermediates stay on the device."""
@@ -96,10 +99,9 @@ class Client(ClientOps, Device):
         return list(paginate(self._http, "workers"))
 
     def _run_op(self, op: str, fields: dict[str, Any]) -> dict[str, Any]:
-        options = _take_options(fields)
-        encoded = as_fields(op, with_packed_batches(op, fields), as_call_operand)
-        request = {"op": op, "fields": encoded}
-        return _calls.call(self._http, request, options)
+        options, residents = _take_options(fields), Residents(self._http)
+        body = _encoded(op, fields, residents, as_call_operand)
+        return residents.send(partial(_calls.call, self._http, {"op": op, "fields": body}, options))
 
 
 class _ClientOf:
@@ -114,6 +116,16 @@ class _ClientOf:
 
     def __reduce__(self) -> Any:
         return _ClientOf, (self._settings,)
+
+
+def _encoded(
+    op: str, fields: dict[str, Any], residents: Residents, travelling: Callable[[Any], Any]
+) -> dict[str, Any]:
+    def operand(x: Any) -> Any:
+        value = residents.value_of(x)
+        return travelling(x) if value is None else residents.ref_of(value)
+
+    return as_fields(op, with_packed_batches(op, fields), operand)
 
 
 def _take_options(fields: dict[str, Any]) -> dict[str, Any]:

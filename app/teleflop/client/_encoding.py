@@ -36,7 +36,9 @@ def as_fields(op: str, fields: Mapping[str, Any], operand: Callable[[Any], Any])
     for name, value in fields.items():
         try:
             if value is None or (kind and name not in kind.operand_fields()):
-                encoded[name] = _as_option(value)
+                # The service's refusal of a misspelt field says more than ours of its value.
+                is_known = not kind or name in kind.__pydantic_fields__
+                encoded[name] = _as_option(value) if is_known else None
             elif not (kind and kind.is_group(name)):
                 encoded[name] = operand(value)
             elif isinstance(value, Mapping):

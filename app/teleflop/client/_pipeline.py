@@ -3,6 +3,8 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from copy import deepcopy
+from functools import partial
 from itertools import count
 from typing import Any, Literal, TypedDict, Unpack
 
@@ -26,6 +28,7 @@ from teleflop.client._lazy import Block, Lazy
 from teleflop.client._methods import PipelineOps
 from teleflop.client._pruning import pruned
 from teleflop.client._scipy import from_scipy, is_scipy, is_sparse
+from teleflop.client.array.resident import Residents
 from teleflop.errors import InvalidRequest
 from teleflop.formats.inline import from_nested
 from teleflop.ops.random import new_seed
@@ -52,6 +55,7 @@ class Pipeline(PipelineOps):
         self._http = http
         self._blocks = [Block()]
         self._numbers = count(1)
+        self._residents = Residents(http)
 
     def __repr__(self) -> str:
         steps = [next(op for op in step if op != "id") for step in self._blocks[0].steps]
@@ -59,7 +63,7 @@ class Pipeline(PipelineOps):
         return f"<Pipeline: {', '.join(shown) or 'no steps yet'}>"
 
     def array(self, value: Any, dtype: Any = None) -> Lazy:
-        """A lazy array of a handle, or of NumPy's, SciPy's or Python's values.
+        """A lazy array of a handle or an Array, or of NumPy's, SciPy's or Python's values.
 
         `dtype` may be "bigint".
         """
@@ -68,11 +72,12 @@ class Pipeline(PipelineOps):
             _requests.warn_of_skipped(value, os.fspath(path))
         if isinstance(value, RemoteArray):
             value = Lazy(self, self._blocks[0], _unmeasured(value._spec), source=value.ref)
+        elif dtype is None and (held := self._residents.value_of(value)):
+            value = Lazy(self, self._blocks[0], held.spec, source=self._residents.ref_of(held))
         if isinstance(value, Lazy):
             return value if dtype is None else value.astype(dtype)
         if is_sparse(value):
-            own = value.copy() if is_scipy(value) else value.scipy()
-            matrix = from_scipy(own if dtype is None else own.astype(dtype))
+            matrix = deepcopy(from_scipy(value if is_scipy(value) else value.scipy(), dtype))
             spec = Spec(DType.of(matrix.data.dtype), matrix.shape, nnz=matrix.nnz)
             return Lazy(self, self._blocks[0], spec, source=ToUpload(matrix))
         if hasattr(value, "__array__") and dtype != DType.BIGINT:
@@ -110,20 +115,22 @@ class Pipeline(PipelineOps):
         with `optimize=False` every step runs by itself.
         """
         body = self._request(outputs)
-        values = _calls.call(self._http, body, options)
+        values = self._residents.send(partial(_calls.call, self._http, body, options))
         ordered = tuple(values[ref] for ref in body["outputs"])
         return ordered[0] if len(ordered) == 1 else ordered
 
     def submit(self, *outputs: Lazy, **options: Unpack[_JobOptions]) -> Job:
         """Queue the job and return at once. Its `outputs` will hold these arrays, in order."""
-        return _requests.submit(self._http, "/v1/jobs", self._request(outputs), options)
+        request = partial(_requests.submit, self._http, "/v1/jobs", self._request(outputs), options)
+        return self._residents.send(request, durable=True)
 
     def plan(self, *outputs: Lazy, optimize: bool = True) -> dict[str, Any]:
         """How these arrays would be computed, as POST /v1/plans describes it. Nothing runs.
 
         >>> [call["op"] for call in p.plan(np.sqrt(1 - x * x).mean())["schedule"]]
         """
-        return _requests.plan(self._http, self._request(outputs), optimize)
+        request = partial(_requests.plan, self._http, self._request(outputs), optimize)
+        return self._residents.send(request)
 
     def _constant(self, array: NDArray[Any], *, is_typed: bool) -> Lazy:
         dtype = DType.BIGINT if array.dtype.kind == "O" else DType.of(array.dtype)
@@ -250,7 +257,7 @@ class Loop:
         first = self._first[name] if name in self._first else self.__getattr__(name)
         if isinstance(value, os.PathLike):
             value = self._pipeline.array(value, first.dtype)
-        elif not hasattr(value, "__array__"):
+        elif not (hasattr(value, "__array__") or is_sparse(value)):
             value = self._pipeline._constant(_exactly(value, first.dtype), is_typed=False)
         vars(self)[name] = self._pipeline.array(value)
 

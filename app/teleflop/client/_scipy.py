@@ -1,9 +1,12 @@
 """SciPy's sparse matrices. The client needs SciPy only to give one back."""
 
 import sys
+from dataclasses import replace
 from typing import Any
 
 from teleflop.arrays import SPARSE, Csr, check_shape
+from teleflop.arrays.sparse import sparse_dtype
+from teleflop.errors import InvalidRequest
 
 
 def is_scipy(value: Any) -> bool:
@@ -17,9 +20,17 @@ def is_sparse(value: Any) -> bool:
     return str(getattr(value, "layout", "")) == SPARSE.layout or is_scipy(value)
 
 
-def from_scipy(matrix: Any) -> Csr:
-    SPARSE.check_shape(check_shape(matrix.shape))
-    return Csr.of(matrix)
+def from_scipy(matrix: Any, dtype: Any = None) -> Csr:
+    if matrix.ndim != 2:
+        raise InvalidRequest(
+            f"A sparse matrix has two axes, not the shape {list(matrix.shape)}. Make this dense "
+            "with toarray(), or a matrix with reshape."
+        )
+    check_shape(matrix.shape)
+    csr = Csr.of(matrix)
+    if dtype is None:
+        return csr
+    return replace(csr, data=csr.data.astype(sparse_dtype(dtype).numpy, copy=False))
 
 
 def to_scipy(matrix: Csr) -> Any:

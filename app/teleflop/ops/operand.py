@@ -15,6 +15,15 @@ from teleflop.formats.numerals import read_number
 
 _MAX_REF_LENGTH = 200
 
+_SPARSE_TWINS = {
+    "sparse_matmul": ("gemm", "gemv", "matmul"),
+    "cg or gmres": ("solve", "lu", "cholesky", "inv"),
+    "lsmr": ("lstsq",),
+    "eigsh": ("eigh", "eigvalsh"),
+    "svds": ("svd", "svdvals"),
+}
+_FOR_SPARSE = {op: twin for twin, ops in _SPARSE_TWINS.items() for op in ops}
+
 
 @dataclass(frozen=True, eq=False)
 class Operand:
@@ -77,9 +86,11 @@ class Operand:
 
     def require_dense(self, taker: str) -> None:
         if self.nnz is not None:
+            instead = _FOR_SPARSE.get(taker) if self.name == "a" else None
             raise UnsupportedDtype(
                 f"{self.name} is a sparse matrix, and {taker} takes only a dense one there. "
-                "Convert it with sparse_to_dense.",
+                f"{f'Use {instead}, or convert' if instead else 'Convert'} it with "
+                "sparse_to_dense.",
                 field=self.name,
             )
 

@@ -65,13 +65,33 @@ def test_a_large_matrix_moves_in_parts(client):
 
 
 def test_what_is_no_sound_matrix_is_refused(client):
+    (shifted := sparse.eye_array(2, format="coo")).row += 10**9
     for matrix, cause in [
+        (shifted, "Entry 0 has the row 1000000000"),
         (sparse.csr_array(([1.0], [7], [0, 0, 1]), (2, 3)), "Row 1 has the column 7"),
         (sparse.csc_array(([1.0], [10**9], [0, 0, 1]), (3, 2)), "Column 1 has the row 1000000000"),
-        (sparse.coo_array(np.ones(3)), "two axes"),
+        (sparse.coo_array(np.ones(3)), r"two axes.*toarray"),
     ]:
         with pytest.raises(InvalidRequest, match=cause):
             client.upload(matrix)
+
+
+def test_a_dtype_that_is_asked_for_is_given_or_refused(client):
+    for put in (client.asarray, client.pipeline().array):
+        assert put(sparse.eye_array(2), "complex64").dtype == "complex64"
+        for dtype in ("int32", "bool", "float16", "bigint"):
+            with pytest.raises(UnsupportedDtype, match=f"complex128, not {dtype}"):
+                put(sparse.eye_array(2), dtype)
+
+
+def test_a_matrix_in_a_misspelt_field_is_refused_for_the_name(client):
+    with pytest.raises(InvalidRequest, match=r"no field 'A'\. Did you mean 'a'"):
+        client.cg(A=sparse.eye_array(2), b=[1, 2])
+
+
+def test_a_dense_solver_names_the_sparse_one(client):
+    with pytest.raises(UnsupportedDtype, match=r"Use cg or gmres, or convert .* sparse_to_dense"):
+        client.solve(a=sparse.eye_array(2), b=[1, 2])
 
 
 def test_a_handle_says_how_it_is_downloaded(client):

@@ -98,6 +98,13 @@ def test_a_loop_reads_a_sparse_matrix_as_it_was_when_given(client):
     assert p.run(loop.x).tolist() == [24, 32, 0, 0, 0]
 
 
+def test_a_handle_or_an_array_joins_a_lazy_array_on_its_right(client):
+    for a in (client.upload(A), client.asarray(A)):
+        p = client.pipeline()
+        assert_same(p.run(a @ p.array(X)), A @ X)
+        assert_same(p.run(a - p.array(B)), A - B)
+
+
 @pytest.mark.parametrize("rows", [3, 30_000, 500_000], ids=["in Redis", "in the body", "in parts"])
 def test_an_op_takes_and_gives_scipys_matrices(client, rows):
     matrix = sparse.diags_array(np.arange(1.0, rows), offsets=1)

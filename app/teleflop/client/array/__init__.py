@@ -10,6 +10,7 @@
     ufuncs.py      elementwise functions, with NumPy's promotion
     session.py     sends the graph as jobs; lineage.py recomputes what is lost; leases.py frees it
     sparse.py      the Array of a sparse matrix
+    resident.py    lets an op's method or a pipeline read one where it is
     random.py      `Client.rng`
     functions/     NumPy's other functions, composed from those
 

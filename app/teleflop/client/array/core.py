@@ -96,7 +96,7 @@ def _operator(name: str) -> tuple[Any, Any, Any]:
         return with_sparse(self, other, (other, self))
 
     def with_sparse(self: "Array", other: Any, operands: tuple[Any, Any]) -> Any:
-        if not is_sparse(other):
+        if not is_sparse(other) or is_lazy(other):
             return NotImplemented
         return IMPLEMENTATIONS["sparse operator"](self.device, name, *operands)
 
@@ -236,6 +236,8 @@ class Array(Exports, Methods):
         return IMPLEMENTATIONS["__array_function__"](self.device, function, args, options)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(map(is_lazy, inputs)):
+            return NotImplemented
         return IMPLEMENTATIONS["__array_ufunc__"](self.device, ufunc, method, inputs, options)
 
     def _holding(self, value: Value) -> "Array":
@@ -426,7 +428,13 @@ def _is_operand(other: Any) -> bool:
     kind = type(other)
     if kind is Array or kind in WEAK or kind in (list, tuple, np.ndarray):
         return True
-    return isinstance(other, Integral) or (hasattr(other, "__array__") and not is_sparse(other))
+    is_dense = hasattr(other, "__array__") and not (is_sparse(other) or is_lazy(other))
+    return is_dense or isinstance(other, Integral)
+
+
+def is_lazy(other: Any) -> bool:
+    """Whether it is a pipeline's array. An operator is left to it, to become a step there."""
+    return hasattr(other, "_pipeline")
 
 
 def fitted(part: Value, shape: Shape) -> Value:

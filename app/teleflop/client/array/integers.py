@@ -9,7 +9,7 @@ from gmpy2 import mpz
 from teleflop.arrays import DType
 from teleflop.client import _integers
 from teleflop.client._encoding import as_fields, exact_integers
-from teleflop.client.array.core import Array, Device, asarray, device_of, dtype_of, new
+from teleflop.client.array.core import Array, Device, asarray, device_of, dtype_of, is_lazy, new
 from teleflop.client.array.dispatch import IMPLEMENTATIONS, missing
 from teleflop.client.array.errors import as_in_numpy
 from teleflop.client.array.ops import apply, apply_all
@@ -92,6 +92,8 @@ class BigintArray(Array):
         return super().__index__() if self.shape else int(self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(map(is_lazy, inputs)):
+            return NotImplemented
         if method != "__call__" or options:
             raise missing(f"{ufunc.__name__} of big integers, with options or as a method,")
         return self._elementwise(ufunc.__name__, *inputs)

@@ -108,8 +108,15 @@ class Session:
 
     def using(self, value: Value, work: Callable[[RemoteArray], T]) -> T:
         """What `work` makes of the value's handle, which lasts only so long."""
-        self.compute([value])
-        return self._recovering(lambda: work(self._leases_of([value])[0].array))
+        return self.using_all([value], lambda handles: work(handles[0]))
+
+    def using_all(self, values: Sequence[Value], work: Callable[[list[RemoteArray]], T]) -> T:
+        def attempt() -> T:
+            leases = self._leases_of(values)
+            return work([lease.array for lease in leases])
+
+        self.compute(values)
+        return self._recovering(attempt)
 
     def persist(self, value: Value, ttl: int | None) -> RemoteArray:
         """A stored copy, which is the caller's own."""

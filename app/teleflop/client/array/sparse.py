@@ -7,9 +7,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from teleflop.client._handles import RemoteArray
-from teleflop.client._scipy import is_scipy, is_sparse
+from teleflop.client._scipy import from_scipy, is_scipy, is_sparse
 from teleflop.client._sparse_operators import needs_dense, operate
-from teleflop.client.array.core import Array, Device, asarray, new, require_same_service
+from teleflop.client.array.core import Array, Device, asarray, is_lazy, new, require_same_service
 from teleflop.client.array.dispatch import implements
 from teleflop.client.array.errors import as_in_numpy
 from teleflop.client.array.leases import Lease
@@ -58,7 +58,7 @@ def any_array(data: Any, dtype: Any, device: Device) -> Array:
             data.astype(dtype or data.dtype) if is_here else any_array(data.scipy(), dtype, device)
         )
     if is_scipy(data):
-        lease = device._session.store(data if dtype is None else data.copy().astype(dtype))
+        lease = device._session.store(from_scipy(data, dtype))
         dtype = None
     elif isinstance(data, os.PathLike):
         lease = device._session.store(data)
@@ -145,6 +145,8 @@ class SparseArray(Array):
         return np.negative(self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(map(is_lazy, inputs)):
+            return NotImplemented
         if method != "__call__" or options:
             raise as_in_numpy(needs_dense(ufunc.__name__))
         return _operate(self.device, ufunc.__name__, *inputs)
@@ -170,7 +172,7 @@ class SparseArray(Array):
 
 def _add_operator(name: str, ufunc: str) -> None:
     def forward(self: SparseArray, other: Any) -> Any:
-        return _operate(self.device, ufunc, self, other)
+        return NotImplemented if is_lazy(other) else _operate(self.device, ufunc, self, other)
 
     def reflected(self: SparseArray, other: Any) -> Any:
         return _operate(self.device, ufunc, other, self)

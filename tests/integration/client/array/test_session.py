@@ -74,6 +74,7 @@ def test_a_program_outlives_its_workers(own, gpu, monkeypatch, most_jobs):
         assert float(total[3, 3]) == diffuse(expected, 35)[6, 3] * START[6, 3] / 2
         diffuse(u, 20), diffuse(expected, 20)  # which leaves a job under way
         own.worker().kill()
+    np.testing.assert_array_equal(gpu.transpose(x=halved), START.T / 2)
     np.testing.assert_array_equal(halved.numpy(), START / 2)
     np.testing.assert_array_equal(u.numpy(), expected)
 
