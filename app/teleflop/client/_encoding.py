@@ -113,6 +113,8 @@ def _as_option(value: Any) -> Any:
     """The JSON for an option. A dtype may be NumPy's."""
     if isinstance(value, type | np.dtype):
         return np.dtype(value).name
+    if is_sparse(value):
+        raise InvalidRequest("A sparse matrix was given for an option, such as a name or a count.")
     return value if type(value) is int and abs(value) < 2**63 else plain(value)
 
 

@@ -16,7 +16,7 @@ from teleflop.formats.numerals import read_number
 _MAX_REF_LENGTH = 200
 
 _SPARSE_TWINS = {
-    "sparse_matmul": ("gemm", "gemv", "matmul"),
+    "sparse_matmul": ("gemm", "gemv", "matmul", "spmv"),
     "cg or gmres": ("solve", "lu", "cholesky", "inv"),
     "lsmr": ("lstsq",),
     "eigsh": ("eigh", "eigvalsh"),

@@ -84,9 +84,12 @@ def test_a_dtype_that_is_asked_for_is_given_or_refused(client):
                 put(sparse.eye_array(2), dtype)
 
 
-def test_a_matrix_in_a_misspelt_field_is_refused_for_the_name(client):
+def test_a_matrix_in_the_wrong_field_is_refused_for_that(client):
     with pytest.raises(InvalidRequest, match=r"no field 'A'\. Did you mean 'a'"):
         client.cg(A=sparse.eye_array(2), b=[1, 2])
+    with pytest.raises(InvalidRequest, match="given for an option") as caught:
+        client.cg(a=np.eye(2), b=[1, 2], preconditioner=sparse.eye_array(2))
+    assert caught.value.field == "preconditioner"
 
 
 def test_a_dense_solver_names_the_sparse_one(client):
