@@ -12,7 +12,7 @@ from teleflop.graph import Pipeline
 MIB = 2**20
 
 PRODUCT_WITHOUT_MEMORY = """
-import resource, psutil
+import resource, numpy, psutil
 from teleflop.arrays import BigInts
 from teleflop_worker.backends.cpu.bigint import GmpIntegers
 
@@ -20,10 +20,12 @@ engine = GmpIntegers()
 x = engine.upload(BigInts.of([2**2**28 - 1], ()))
 limit = psutil.Process().memory_info().vms + 2**26
 resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
-try:
-    engine.multiply(x, x)
-except MemoryError:
-    print("refused")
+many = numpy.broadcast_to(1, 10**6)
+for work in (lambda: engine.multiply(x, x), lambda: engine.from_integers(many)):
+    try:
+        work()
+    except MemoryError:
+        print("refused")
 """
 
 
@@ -58,7 +60,7 @@ def test_a_number_stops_growing_at_the_longest_operand(backend, monkeypatch):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces this limit")
-def test_gmp_is_not_given_a_product_that_it_would_abort_on():
+def test_gmp_is_not_given_work_that_it_would_abort_on():
     command = [sys.executable, "-c", PRODUCT_WITHOUT_MEMORY]
     done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.stdout, done.stderr) == ("refused\n", "")
+    assert (done.stdout, done.stderr) == (2 * "refused\n", "")

@@ -186,13 +186,15 @@ def test_a_modulus_of_zero_is_refused(either, op):
         run(either, op, 2, 0, [5, 0])
 
 
-def test_gmp_gives_way_within_one_long_power(draw, monkeypatch):
-    monkeypatch.setattr("teleflop_worker.backends.cpu.modular._LONGEST_CALL", 0)
-    told, operands = [], columns([0, -draw(80)], [0, 1, 16, draw(99)], [1, -1, -draw(70), 2**64])
+@pytest.mark.parametrize(("folded_bits", "reports"), [(0, 100), (2048, 20)])
+def test_gmp_gives_way_within_one_long_power(draw, monkeypatch, folded_bits, reports):
+    monkeypatch.setattr("teleflop_worker.backends.cpu.modular._LONGEST_CALL", 40 * 256**2)
+    monkeypatch.setattr("teleflop_worker.backends.cpu.modular.FOLDED_BITS", folded_bits)
+    told, operands = [], columns([0, -draw(80)], [0, 1, 2**60, draw(99)], [1, -1, -draw(70), 2**64])
     check(GmpIntegers(), "powmod", *operands)
     check(GmpIntegers(), "powmod", 3, draw(400), draw(90), progress=told.append)
     assert told == sorted(told)
-    assert len(set(told)) == 100
+    assert len(set(told)) == reports
 
 
 def test_published_rsa_numbers(engine, device):

@@ -22,6 +22,7 @@ from teleflop_worker.backends.host_memory import HostMemory
 from teleflop_worker.backends.interface import Progress
 
 _UNCHECKED_BYTES = 2**24
+_NEW_NUMBER_BYTES = BIG_INTEGERS.overhead + 40  # with the Python integer that it is made from
 # GMP's result and scratch, in multiples of the operands.
 _LINEAR, _PRODUCT, _CONVERSION, _WINDOW_TABLE = 1, 7, 16, 32
 
@@ -89,7 +90,8 @@ class GmpIntegers:
         return Numbers(shape, [x if chosen else y for chosen, x, y in rows], _radix(a, b))
 
     def upload(self, numbers: BigInts) -> Numbers:
-        self._require(numbers.magnitudes.nbytes * (3 if numbers.radix == 2 else 7))
+        words = numbers.magnitudes.nbytes * (3 if numbers.radix == 2 else 7)
+        self._require(words + len(numbers.sizes) * _NEW_NUMBER_BYTES)
         return Numbers(numbers.shape, list(numbers.numbers()), numbers.radix)
 
     def download(self, numbers: Numbers) -> BigInts:
@@ -98,6 +100,7 @@ class GmpIntegers:
         return BigInts.of(numbers.values, numbers.shape, numbers.radix)
 
     def from_integers(self, values: NDArray[Any]) -> Numbers:
+        self._require(values.size * _NEW_NUMBER_BYTES)
         return Numbers(values.shape, list(map(mpz, values.ravel().tolist())), 2)
 
     def measure(self, numbers: Numbers) -> None:

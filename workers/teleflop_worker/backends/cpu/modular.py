@@ -1,7 +1,8 @@
 """Modular powers and greatest common divisors on GMP, in calls short enough to give way between."""
 
 from collections.abc import Callable, Iterable
-from functools import cache, partial
+from functools import cache
+from time import monotonic
 
 import gmpy2
 from gmpy2 import mpz
@@ -11,6 +12,7 @@ from teleflop_worker.backends.interface import Progress
 
 _LONGEST_CALL = 2**40
 """The exponent's bits times the square of the modulus's. GMP takes a third of a second for it."""
+_BETWEEN_REPORTS = 0.001  # seconds
 _WINDOW = 4
 FOLDED_BITS = 2048
 """Below this, GMP divides sooner than Python can shift and add."""
@@ -21,13 +23,16 @@ def each(
 ) -> list[mpz]:
     """`function` of each row, and of a Progress for its share of the work."""
 
-    def within(done: int, fraction: float) -> None:
-        progress((done + fraction) / count)
+    def within(fraction: float) -> None:
+        progress((len(results) + fraction) / count)
 
-    results = []
-    for done, row in enumerate(rows):
-        results.append(function(*row, partial(within, done)))
-        within(done, 1)
+    results: list[mpz] = []
+    due = 0.0
+    for row in rows:
+        results.append(function(*row, within))
+        if monotonic() >= due:  # A report takes ten times as long as a row of short numbers.
+            within(0)
+            due = monotonic() + _BETWEEN_REPORTS
     return results
 
 
@@ -48,8 +53,11 @@ def powmod(a: mpz, exponent: mpz, modulus: mpz, progress: Progress) -> mpz:
         raise ZeroDivisionError
     if exponent < 0:
         a, exponent = _inverse(a, modulus), -exponent
-    if exponent.bit_length() * max(modulus.bit_length(), 256) ** 2 <= _LONGEST_CALL:
+    stretch = _LONGEST_CALL // max(modulus.bit_length(), 256) ** 2
+    if exponent.bit_length() <= stretch:
         return gmpy2.powmod(a, exponent, abs(modulus)) % modulus
+    if modulus.bit_length() < FOLDED_BITS:
+        return _in_stretches(a, exponent, abs(modulus), stretch // 2, progress) % modulus
     a, x = a % modulus, 1 % modulus
     table = cache(lambda digit: gmpy2.powmod(a, digit, abs(modulus)))
     for low in reversed(range(0, exponent.bit_length(), _WINDOW)):
@@ -58,6 +66,16 @@ def powmod(a: mpz, exponent: mpz, modulus: mpz, progress: Progress) -> mpz:
             progress(1 - low / exponent.bit_length())
         if digit := exponent[low : low + _WINDOW]:
             x = remainder(x * table(digit), modulus)
+    return x
+
+
+def _in_stretches(a: mpz, exponent: mpz, modulus: mpz, bits: int, progress: Progress) -> mpz:
+    """GMP squares twice for each bit, and with a short modulus is still far ahead of Python."""
+    x = mpz(1)
+    for low in reversed(range(0, exponent.bit_length(), bits)):
+        raised = gmpy2.powmod(x, mpz(1) << bits, modulus) if x != 1 else x
+        x = raised * gmpy2.powmod(a, exponent[low : low + bits], modulus) % modulus
+        progress(1 - low / exponent.bit_length())
     return x
 
 
