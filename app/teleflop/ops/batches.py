@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from teleflop.arrays import DType, Shape, Spec
-from teleflop.ops.bigint import total_bits
+from teleflop.ops.bigint import HARMLESS_BITS, total_bits
 from teleflop.ops.checks import bits_of, broadcast, require_unrounded, wrong_shape
 from teleflop.ops.operand import Operand
 
@@ -21,14 +21,19 @@ def within(x: Operand, shape: Shape) -> Spec:
     return Spec.of_integers(shape, bits_of(x), total_bits(x, x.shape))
 
 
-def taken(x: Operand, indices: Operand) -> Spec:
-    """Unless the indices are known, each may be that of the longest number."""
+def taken(x: Operand, indices: Operand) -> tuple[Spec, bool]:
+    """Unless the indices are known, each may be that of the longest number.
+
+    Where that bound is of no use, the spec is a guess that none repeats, and the flag says so.
+    """
     _require_batch(indices)
     repeats = math.prod(indices.shape)
     if indices.inline and indices.inline.is_integral and repeats and x.total_bits is not None:
         rows = indices.inline.values.astype(np.int64) % x.shape[0]
         repeats = int(np.unique_counts(rows).counts.max())
-    return Spec.of_integers(indices.shape, bits_of(x), repeats * total_bits(x, x.shape))
+    elif x.total_bits is not None and repeats * bits_of(x) > max(HARMLESS_BITS, x.total_bits):
+        return within(x, indices.shape), True
+    return Spec.of_integers(indices.shape, bits_of(x), repeats * total_bits(x, x.shape)), False
 
 
 def concatenated(arrays: Sequence[Operand], shape: Shape) -> Spec:

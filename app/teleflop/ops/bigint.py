@@ -24,6 +24,9 @@ MAX_BITS = 2**33
 MAX_POINTS = 2**30
 """The longest transform, which is the one that multiplies two such operands."""
 
+HARMLESS_BITS = 2**30
+"""Of a whole batch. A plan can afford to count so many, however few there may turn out to be."""
+
 PRODUCT_SPEED = 3e4
 """The bytes of long products that a GPU makes in a microsecond."""
 
@@ -132,7 +135,14 @@ class BigintMul(_Pairwise):
     def check(self) -> Signature:
         a, b, shape = self._sizes()
         product = _numbers(shape, a + b, self.a, self.b)
-        return _giving(product, product_bytes(product))
+        totals = [total_bits(x, shape) for x in (self.a, self.b)]
+        # Either half of an unequal batch may hold its long numbers, so a tree's bound doubles at
+        # each level. Past a point it is given up, and the worker checks the true lengths.
+        is_loose = any(x.is_computed and x.total_bits is not None for x in (self.a, self.b))
+        if may_grow := is_loose and sum(totals) > HARMLESS_BITS:
+            product = Spec.of_integers(shape, max(a, b), max(totals))
+        scratch = product_bytes(product)
+        return Signature({"result": product}, DType.BIGINT, scratch=scratch, may_grow=may_grow)
 
 
 class BigintAdd(_Pairwise):

@@ -112,6 +112,11 @@ class Operand:
         return bool(self.ref and self.ref.startswith("$"))
 
     @property
+    def is_computed(self) -> bool:
+        """Of a resolved one: whether it is a step's output, whose lengths are only bounds."""
+        return bool(self.ref) and not (self.is_stored or self.inline)
+
+    @property
     def is_complex(self) -> bool:
         return self.inline.is_complex if self.inline else bool(self.dtype and self.dtype.is_complex)
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from teleflop.arrays import DType, Shape, Spec
 from teleflop.errors import InvalidRequest, about
 from teleflop.ops.bigint import (
+    HARMLESS_BITS,
     MAX_BITS,
     PRODUCT_SPEED,
     _bits,
@@ -26,9 +27,6 @@ from teleflop.ops.operand import Operand
 
 HUGE_EXPONENT = 2**62
 """From here on only an exponent's parity matters: the base is 0, 1 or -1, or it is refused."""
-
-_HARMLESS_BITS = 2**30
-"""Of a whole batch. A plan can afford to count so many, however few there may turn out to be."""
 
 _NEWTON_STEP = 200  # microseconds of launches
 
@@ -108,7 +106,7 @@ class BigintPow(Op):
             require_short_power((bits - 1) * int(exponents.min()) + 1)
         most = int(exponents.max())
         total = total_bits(self.a, shape) * most + math.prod(shape)
-        return Spec.of_integers(shape, bits * most + 1, total) if total <= _HARMLESS_BITS else None
+        return Spec.of_integers(shape, bits * most + 1, total) if total <= HARMLESS_BITS else None
 
     @classmethod
     def microseconds(cls, specs: Mapping[str, Spec]) -> float:

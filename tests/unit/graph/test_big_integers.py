@@ -151,3 +151,11 @@ def test_a_product_past_the_limit_is_refused_before_it_runs():
 def test_an_expression_takes_big_integers_only_in_a_plain_where(expr):
     with pytest.raises(UnsupportedDtype, match="with three names"):
         planned([calc("y", expr, x="arr_x")])
+
+
+def test_a_bound_that_only_the_places_of_long_numbers_inflate_is_left_to_the_worker():
+    assert planned(tree(COUNT, {"k": "arr_x"})).peak_bytes is None
+    order = step("order", "arange", stop=COUNT)
+    assert planned([order, step("y", "take", x="arr_x", indices="order")]).peak_bytes is None
+    few = step("order", "arange", stop=4)
+    assert planned([few, step("y", "take", x="arr_x", indices="order")]).peak_bytes < GIB

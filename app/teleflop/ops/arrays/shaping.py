@@ -194,15 +194,17 @@ class Take(_Rearrangement):
         require_indices(indices, x.shape[axis], is_used=0 not in indices.shape)
         shape = checked_shape(replaced(x.shape, axis, *indices.shape), "indices")
         if batches.has_integers(x):
-            result, scratch = batches.taken(x, indices), 8 * (x.shape[0] + math.prod(shape))
+            result, may_grow = batches.taken(x, indices)
+            scratch = 8 * (x.shape[0] + math.prod(shape))
         else:
-            result, scratch = Spec(common_dtype(x), shape), 0
+            result, may_grow, scratch = Spec(common_dtype(x), shape), False, 0
         return Signature(
             {"result": result},
             result.dtype,
             {"indices": indices.dtype or DType.INT64},
             options={"axis": axis},
             scratch=scratch + index_bytes(indices),
+            may_grow=may_grow,
         )
 
 
