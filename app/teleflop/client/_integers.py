@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from teleflop.errors import InvalidRequest, UnsupportedDtype
+from teleflop.ops.bigint import MAX_BITS, too_long
 from teleflop.ops.checks import axes_of
 from teleflop.ops.operand import Operand
 
@@ -43,6 +44,9 @@ def applied(run: Run, name: str, *inputs: Any) -> Any:
             return both if name == "divmod" else both[name == "remainder"]
         case "left_shift" | "right_shift", a, b:
             bits = _shift(b) if name == "left_shift" else -_shift(b)
+            if bits > MAX_BITS:
+                raise too_long("The shift is", bits, "bits")
+            bits = max(bits, -2 * MAX_BITS)  # No number is longer.
             return run("bigint_shift", {"a": a, "bits": bits})["result"]
         case "where", condition, a, b:
             args = {"c": condition, "a": a, "b": b}

@@ -17,7 +17,7 @@ from teleflop.client._sparse_operators import needs_dense, operate
 from teleflop.client.array.dispatch import IMPLEMENTATIONS
 from teleflop.client.array.tracing import traced
 from teleflop.client.array.ufuncs import WEAK
-from teleflop.errors import InvalidRequest
+from teleflop.errors import InvalidRequest, UnsupportedDtype
 from teleflop.ops.arrays.functions import FUNCTIONS
 
 _MOST_FUSED = 24  # terms in one expression; well inside the limits of `elementwise`
@@ -147,6 +147,10 @@ class Lazy(NDArrayOperatorsMixin):
             if axis is None:
                 arrays = [self._pipeline.array(each).reshape(-1) for each in arrays]
             return self._op(name, arrays=arrays, axis=0 if axis is None else axis)
+        if name == "take" and _has_bigint(args[:1]) and len(args) <= 3:
+            return self._op(
+                name, **dict(zip(("x", "indices", "axis"), args, strict=False)), **options
+            )
         if name in _REARRANGEMENTS:
             return _REARRANGEMENTS[name](*args, **options)
         if isinstance(args[0], Lazy) and callable(getattr(Lazy, name, None)):
@@ -161,6 +165,8 @@ class Lazy(NDArrayOperatorsMixin):
 
         if any(map(is_sparse, (self, *args))):
             raise needs_dense(function.__name__)
+        if self.dtype == DType.BIGINT:
+            raise UnsupportedDtype(f"Big integers have no {function.__name__}.")
         return traced(call, (args, options), Lazy, self._pipeline._run_op)
 
     def __pow__(self, exponent: Any, modulus: Any = None) -> Any:

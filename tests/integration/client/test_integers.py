@@ -9,7 +9,7 @@ import pytest
 
 from teleflop import Array
 from teleflop.client._http import Http
-from teleflop.errors import InvalidRequest, ShapeMismatch, UnsupportedDtype
+from teleflop.errors import InvalidRequest, OutOfMemory, ShapeMismatch, TooLarge, UnsupportedDtype
 
 X = [3**100, -(2**64), 0, 7, -1, 5**300]
 Y = [-(7**20), 3, 2**70, 7, 2**64 - 1, -11]
@@ -23,13 +23,13 @@ def each(function, *operands):
 def formulas(x, y):
     return (
         *(x + y, 1 - x, x * 3**50, x // y, 10**40 % y, -x, +x, abs(x), ~x),
-        *(x & y, x | y, 255 ^ x, x << 70, x >> 3, x < y, x <= 7, x**3, 2 ** abs(y[1])),
+        *(x & y, x | y, 255 ^ x, x << 70, x >> 3, x >> 2**70, x < y, x <= 7, x**3, 2 ** abs(y[1])),
         *(x[::-2], x[4:1], x[-1], x[[5, 0, 0]], x[1:] * y[:-1], x.sum(), y.prod()),
     )
 
 
 def functions(x, y):
-    joined = np.concatenate([x[:2], [1, -(2**80)], y])
+    joined = np.concatenate([x[:2], [1, -(2**80)], np.take(y, [5, 0, 0]), y], 0)
     return np.gcd(x, y), np.where(x > y, x, -5), joined, np.sum(x), np.prod(y), x == y
 
 
@@ -84,6 +84,9 @@ def test_other_integers_become_big_ones_where_they_meet_them(client):
     assert (small * x).tolist() == (np.arange(6) * x).tolist() == products
     assert (small * handle).tolist() == products
     assert np.where(small > 3, x, small).tolist() == [0, 1, 2, 3, *X[4:]]
+    assert np.where(small > 3, handle, 0).tolist() == [0, 0, 0, 0, *X[4:]]
+    many = np.arange(2**64 - 20_000, 2**64, dtype=np.uint64)
+    assert int(client.asarray(many, "bigint").sum()) == sum(many.tolist())
     assert x[small % 2 == 1].tolist() == X[1::2]
     assert x[[]].tolist() == []
     assert int((x[0] + long) * gmpy2.mpz(3) - 3 * long) == 3 * X[0]
@@ -109,6 +112,18 @@ def test_a_short_base_takes_an_exponent_that_a_long_one_could_not(client):
     assert p.run(p.array(-1, "bigint") ** 10**9) == int(client.asarray(-1, "bigint") ** 10**9) == 1
 
 
+def test_an_unequal_batch_takes_a_mask_and_makes_a_tree(client):
+    values = [2**2**20 + 1, *range(2, 2**14 + 1)]
+    x = client.asarray(values)
+    kept = int(x[x % 2 == 1].sum())
+    while len(x) > 1:
+        x = x[::2] * x[1::2]
+    is_same = (kept, int(x[0])) == (sum(values[::2]), values[0] * math.factorial(2**14))
+    assert is_same
+    with pytest.raises((TooLarge, OutOfMemory)):
+        int((client.asarray(values)[np.zeros(2**21, int)] + 1).sum())
+
+
 def test_what_big_integers_lack_is_refused_on_its_line(client):
     for x in (client.asarray(X), client.pipeline().array(X, "bigint")):
         for mistake, error, text in (
@@ -116,6 +131,8 @@ def test_what_big_integers_lack_is_refused_on_its_line(client):
             (lambda x: x * 1.5, InvalidRequest, "1.5"),
             (lambda x: x + x[1:], ShapeMismatch, "do not broadcast"),
             (lambda x: x << np.arange(6), InvalidRequest, "one integer"),
+            (lambda x: x << 2**70, TooLarge, "The shift is"),
+            (np.flip, (TypeError, UnsupportedDtype), "no flip|flip of big integers"),
             (lambda x: x.sum(axis=1), ShapeMismatch, "no axis 1"),
             (lambda x: x[6], IndexError, "outside|out of range"),
         ):

@@ -24,7 +24,10 @@ class BigintArray(Array):
 
     @staticmethod
     def _of(data: Any, device: Device) -> Array:
-        """From integers on the host."""
+        """From integers on the host. Many of one dtype travel as they are, and are cast."""
+        is_dense = isinstance(data, np.ndarray) and data.dtype.kind in "iu" and data.ndim == 1
+        if is_dense and data.nbytes > CARRIED_BYTES:
+            return BigintArray._cast(asarray(data, device=device))
         try:
             values = exact_integers(data)
         except TeleflopError as error:
@@ -104,8 +107,8 @@ class BigintArray(Array):
             return _integers.reduced(run, name, *args, **options)
         if function is np.where and len(args) == 3:
             return self._elementwise(name, *args)
-        if function is np.concatenate and len(args) == 1 and options.keys() <= {"axis"}:
-            return run(name, {"arrays": args[0], **options})["result"]
+        if function in (np.concatenate, np.take) and options.keys() <= {"axis"}:
+            return (_taken if function is np.take else partial(_joined, run))(*args, **options)
         if function in (np.shape, np.ndim, np.size):
             return super().__array_function__(function, types, args, options)
         raise missing(f"{name} of big integers")
@@ -117,6 +120,14 @@ class BigintArray(Array):
         """Python refuses to print a long integer, and would take quadratic time."""
         with np.printoptions(formatter={"object": lambda n: str(mpz(n))}):
             return super()._text(separator, prefix)
+
+
+def _joined(run: _integers.Run, arrays: Any, axis: int | None = 0) -> Any:
+    return run("concatenate", {"arrays": arrays, "axis": axis or 0})["result"]
+
+
+def _taken(x: Array, indices: Any, axis: int | None = 0) -> Array:
+    return apply("take", x=x, indices=asarray(indices, device=x.device), axis=axis or 0)
 
 
 def _run(device: Device, op: str, fields: dict[str, Any]) -> dict[str, Array]:

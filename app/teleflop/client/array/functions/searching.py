@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from teleflop.client.array import core
-from teleflop.client.array.core import Array, arrays, from_table
+from teleflop.client.array.core import Array, arrays
 from teleflop.client.array.dispatch import implements
 from teleflop.client.array.functions import subscripts
 from teleflop.client.array.functions.elementwise import truth
@@ -48,7 +48,7 @@ def where(condition: Any, /, *choices: Any) -> Any:
     if len(choices) not in (0, 2):
         raise ValueError("either both or neither of x and y should be given")
     mask = truth(core.asarray(condition, device=core.device_of((condition, choices))))
-    return from_table("where", mask, *choices) if choices else nonzero(mask)
+    return core.elementwise("where", mask, *choices) if choices else nonzero(mask)
 
 
 def _position(op: str, a: Array, axis: int | None, keepdims: bool) -> Array:
