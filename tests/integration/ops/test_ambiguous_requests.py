@@ -160,6 +160,19 @@ def test_a_default_axis_of_length_one_warns(client, op, fields, axis):
         call(x=COLUMN.T, **fields)
 
 
+def test_long_integers_that_are_picked_as_floats_warn(client):
+    long = [2**100 + 1, 3]
+    with warns_with(*3 * ["rounded_integers"]):
+        client.slice(x=long, stop=1)
+        client.take(x=long, indices=0)
+        client.concatenate(arrays=[long, [1]])
+    with warns_with():
+        assert client.take(x={"dtype": "bigint", "data": long}, indices=0) == long[0]
+        assert client.take(x=[2**64 - 1, 3], indices=0) == 2**64 - 1
+        client.concatenate(arrays=[long, [0.5]])
+        client.concatenate(arrays=[[], [1]])
+
+
 def test_a_transform_of_a_column_of_residues_warns(client):
     with warns_with("default_axis"):
         client.ntt(x=[[1], [2]])

@@ -27,6 +27,19 @@ def common_dtype(*operands: Operand) -> DType:
     return DType.of(np.result_type(*typed or [np.dtype(_natural(weak))], *kinds))
 
 
+def rounding_warnings(*operands: Operand) -> dict[str, str]:
+    """Of an op that only moves elements, and would move big integers if they had that dtype."""
+    weak = [x.inline.values for x in operands if x.inline and not x.dtype and x.inline.values.size]
+    if any(x.dtype for x in operands) or not all(map(_holds_ints, weak)):
+        return {}
+    if common_dtype(*operands) is not DType.FLOAT64 or all(v.dtype.kind != "O" for v in weak):
+        return {}
+    return {
+        "rounded_integers": "No 64-bit dtype holds these integers, so they were rounded to "
+        'float64. To keep them exact, give them the dtype "bigint".'
+    }
+
+
 def _natural(weak: list[Inline]) -> type:
     """float64, unless that would round integers which a 64-bit dtype holds."""
     arrays = [inline.values for inline in weak if inline.values.size]

@@ -17,6 +17,7 @@ from teleflop.ops.arrays.options import (
     common_dtype,
     replaced,
     require_fit,
+    rounding_warnings,
 )
 from teleflop.ops.bigint import transfer_bytes
 from teleflop.ops.checks import axes_of, refuse_bigint, require_integer, require_real
@@ -175,6 +176,9 @@ class Slice(_Rearrangement):
             return Signature({"result": result}, DType.BIGINT, options=options)
         return self._giving(shape, **options)
 
+    def warnings(self) -> dict[str, str]:
+        return super().warnings() | rounding_warnings(self.x)
+
 
 class Take(_Rearrangement):
     """The elements at these indices along one axis. The axes of indices take its place."""
@@ -206,6 +210,9 @@ class Take(_Rearrangement):
             scratch=scratch + index_bytes(indices),
             may_grow=may_grow,
         )
+
+    def warnings(self) -> dict[str, str]:
+        return super().warnings() | rounding_warnings(self.x)
 
 
 class Concatenate(Op):
@@ -241,6 +248,9 @@ class Concatenate(Op):
         else:
             result = Spec(common_dtype(*self.arrays), shape)
         return Signature({"result": result}, result.dtype, options={"axis": axis})
+
+    def warnings(self) -> dict[str, str]:
+        return rounding_warnings(*self.arrays)
 
 
 class Padding(StrEnum):
