@@ -172,8 +172,9 @@ def test_empty_batches_give_empty_batches(engine):
         assert powmod(engine, 3, [], m) == []
 
 
-@pytest.mark.parametrize(("m", "launches"), [(TWO**9000 - 1, 7), (OTHERS["odd"], 20)], ids="wb")
+@pytest.mark.parametrize(("m", "launches"), [(TWO**9000 - 1, 6), (OTHERS["odd"], 17)], ids="wb")
 def test_a_modulus_is_looked_at_only_once(emulator, m, launches):
+    """Barrett's are three products of three launches each, and eight shifts, sums and masks."""
     multiplier = Multiplier(emulator)
     engine, later = CudaIntegers(multiplier), CudaIntegers(multiplier)
     modulus, x = up(engine, m), up(engine, m - 2)

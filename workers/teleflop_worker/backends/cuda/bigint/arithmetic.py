@@ -34,12 +34,12 @@ def one(like: Numbers) -> Numbers:
 
 def add(a: Numbers, b: Numbers) -> Numbers:
     out = result_of(a, b, max(a.digits, b.digits) + 1, a.signed or b.signed)
-    return out.each_run("bigint/linear.cu", "add", *a.fields, *b.fields, False)
+    return out.each_run("bigint/add.cu", "add", *a.fields, *b.fields, False)
 
 
 def subtract(a: Numbers, b: Numbers) -> Numbers:
     out = result_of(a, b, max(a.digits, b.digits) + (a.signed or b.signed), signed=True)
-    return out.each_run("bigint/linear.cu", "add", *a.fields, *b.fields, True)
+    return out.each_run("bigint/add.cu", "add", *a.fields, *b.fields, True)
 
 
 def negate_where(a: Numbers, b: Numbers) -> Numbers:

@@ -37,7 +37,8 @@ class Barrett:
 
     @property
     def nbytes(self) -> int:
-        return 4 * self.reciprocal.count * self.reciprocal.stride
+        """With the modulus, which is a copy if it may have been negative."""
+        return sum(4 * x.count * x.stride for x in (self.modulus, self.reciprocal))
 
     def multiply(self, multiplier: Multiplier, a: Numbers, b: Numbers, flag: int) -> Numbers:
         """a * b mod m. `flag` is raised if one of its three products fails its check."""

@@ -56,8 +56,10 @@ class Transform:
             inverse(tiles, THREADS, data, below, roots)
         return memory
 
-    def convolve_weighted(self, a: Numbers, b: Numbers, base: IrrationalBase) -> Memory:
-        """The same modulo 2^n ± 1, with signed coefficients."""
+    def convolve_weighted(
+        self, a: Numbers, b: Numbers, base: IrrationalBase, zeros: Memory, words: int
+    ) -> Memory:
+        """The same modulo 2^n ± 1, with signed coefficients. It clears a few `words` on the way."""
         outer, _ = passes(base.bits)
         kernel = partial(a.gpu.kernel, "bigint/weighted.cu", RADIX=2, OUTER_BITS=outer)
         weights = *base.fields, self._roots_of_two.ptr, self._roots.ptr
@@ -65,7 +67,7 @@ class Transform:
 
         kernel("weigh")(tiles + others, THREADS, memory.ptr, *a.fields, *b.fields, *weights)
         self._multiply(a.gpu, memory.ptr, tiles, others, base.bits)
-        kernel("unweigh")(tiles, THREADS, memory.ptr, *weights)
+        kernel("unweigh")(tiles, THREADS, memory.ptr, *weights, zeros.ptr, words)
         return memory
 
     def natural(self, x: Array, inverse: bool, fault: int) -> Array:

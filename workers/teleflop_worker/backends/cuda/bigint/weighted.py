@@ -48,8 +48,8 @@ class Weighted:
         kernel = partial(gpu.kernel, "bigint/wraparound.cu", RADIX=2, STARTS=base.starts)
         blocks = out.count * blocks_for(out.size, _BLOCK_WORDS)
         # A Reduction for each number, and then each attempt's outcomes for its carries.
-        zeros = gpu.zeroed(_REDUCTION_BYTES * out.count + 2 * 4 * blocks)
-        coefficients = multiplier.transform.convolve_weighted(a, b, base)
+        zeros = gpu.allocate(nbytes := _REDUCTION_BYTES * out.count + 2 * 4 * blocks)
+        coefficients = multiplier.transform.convolve_weighted(a, b, base, zeros, nbytes // 4)
         for attempt in range(2):
             outcomes = zeros.ptr + _REDUCTION_BYTES * out.count + attempt * 4 * blocks
             arguments = outcomes, coefficients.ptr, *base.fields, zeros.ptr, attempt

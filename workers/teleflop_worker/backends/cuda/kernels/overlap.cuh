@@ -11,3 +11,11 @@ __device__ inline void await_predecessor() {
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
+
+// Lets the next kernel start before this one's wait, which suits a kernel with next to no work.
+// That kernel then runs beside this one's predecessor too, and must not read what either writes.
+__device__ inline void release_successor() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}

@@ -4,6 +4,7 @@
 #include "bigint/types.cuh"
 
 extern "C" __global__ void clear(u32* words, i64 count) {
+  release_successor();
   await_predecessor();
   if (thread_number() < count) words[thread_number()] = 0;
 }

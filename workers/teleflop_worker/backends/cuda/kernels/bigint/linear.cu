@@ -1,18 +1,8 @@
-// The operations that take linear time, on numbers laid out as in words.cuh. `out` is a new number
-// that is long enough for the result. A kernel with `outcomes` gives each thread a run of words, as
-// in carry.cuh, and the others give each thread a word.
+// The operations that take linear time, other than sums, on numbers laid out as in words.cuh. `out`
+// is a new number that is long enough for the result. A kernel with `outcomes` gives each thread a
+// run of words, as in carry.cuh, and the others give each thread a word.
 
 #include "bigint/carry.cuh"
-
-// a + b, or a + ~b + 1.
-extern "C" __global__ void __launch_bounds__(1024)
-    add(Numbers out, u32* outcomes, Numbers a, Numbers b, i64 subtract) {
-  const Run run(out);
-  const Number x = a[run.row], y = b[run.row];
-  write_carried(out, run, outcomes, [&](u32 k) {
-    return u64(x[k]) + flipped(y[k], subtract ? FULL : 0) + (k == 0 && subtract);
-  });
-}
 
 // -a where b is negative, and a elsewhere.
 extern "C" __global__ void __launch_bounds__(1024)

@@ -67,14 +67,17 @@ extern "C" __global__ void __launch_bounds__(THREADS, 3)
   tile.store<Pass::LAST>(held, data);
 }
 
-// Leaves the coefficients as signed integers. Coefficient i weighs 2^base.start(i).
+// Leaves the coefficients as signed integers. Coefficient i weighs 2^base.start(i). It also clears
+// `count` words for the carries that follow, which saves a launch.
 extern "C" __global__ void __launch_bounds__(THREADS, 3)
-    unweigh(u64* data, IrrationalBase base, const RootsOfTwo* twos, const Roots* roots) {
+    unweigh(u64* data, IrrationalBase base, const RootsOfTwo* twos, const Roots* roots, u32* zeros,
+            i64 count) {
   __shared__ Exchange slots;
   __shared__ Weights<-1>::Shared apart;
   const Columns<OUTER_BITS> tile(base.bits - OUTER_BITS);
   const Weights<-1> weights(base, tile, apart, twos + 1, roots);
   await_predecessor();
+  if (thread_number() < count) zeros[thread_number()] = 0;
   Held held;
   tile.load<Pass::LAST>(held, data);
   Pass::inverse(held, slots, roots);

@@ -58,6 +58,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   __shared__ Wide terms[WORDS + WORDS / RUN];
   const Run run(out);
   Reduction& reduction = reductions[run.row];
+  if (attempt) release_successor();  // The check sums the operands beside the first attempt.
   await_predecessor();
   if (attempt && !reduction.is_too_large) return;
 
@@ -130,13 +131,13 @@ INLINE Sums sums_from(u32 first, Number a, Number b, IrrationalBase base, const 
           modulo_q(signed_modulo_q(wrapped) * power_of_two(base.n, weights)), 0};
 }
 
-// Those of the block's threads, in order. Thread 0 gets the total.
-INLINE Sums total(Sums own) {
+// Those of the block's first threads, a power of two of them, in order. Thread 0 gets the total.
+INLINE Sums total(Sums own, u32 threads) {
   __shared__ Sums of[THREADS];
   of[threadIdx.x] = own;
-  for (u32 apart = 1; apart < THREADS; apart *= 2) {
+  for (u32 apart = 1; apart < threads; apart *= 2) {
     __syncthreads();
-    if (const u32 i = 2 * apart * threadIdx.x; i < THREADS) of[i] = of[i].then(of[i + apart]);
+    if (const u32 i = 2 * apart * threadIdx.x; i < threads) of[i] = of[i].then(of[i + apart]);
   }
   return threadIdx.x ? own : of[0];
 }
@@ -153,8 +154,10 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   Sums sums = sums_from(thread * CHECKED, a[row], b[row], base, weights);
   const u64 two_to_n = power_of_two(base.n, weights), m = modulo_q(two_to_n + Q + base.sign);
   await_predecessor();
+  const i64 quotient = reduction.quotient - reduction.is_too_large;
+  const bool is_negative = out[row].words[out.size - 1];
   sums.out = modulo_q(residue(out[row], thread, blocks * THREADS, weights));
-  sums = total(sums);
+  sums = total(sums, THREADS);
   if (threadIdx.x == 0) {
     partials[blockIdx.x] = sums;
     __threadfence();
@@ -169,11 +172,9 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   for (u32 i = threadIdx.x * each; i < min(blocks, (threadIdx.x + 1) * each); ++i) {
     sums = sums.then(partials[row * blocks + i]);
   }
-  sums = total(sums);
+  sums = total(sums, blocks / each);
   if (threadIdx.x) return;
-  const i64 quotient = reduction.quotient - reduction.is_too_large;
   const u64 t = modulo_q(signed_modulo_q(quotient) * m + sums.out);
   const u64 lost = modulo_q(u64(sums.a) * sums.b + Q - t);
-  const bool is_negative = out[row].words[out.size - 1];
   if (is_negative || modulo_q(lost * two_to_n) != modulo_q(sums.wrapped * m)) *fault = 1;
 }
