@@ -265,6 +265,22 @@ def test_squarings_modulo_a_long_number_are_replayed(backend, recordings, modulu
 
 
 @pytest.mark.gpu
+def test_a_long_modulus_may_change_from_pass_to_pass(backend):
+    """The two have one length, so the state looks settled. What is kept for each must follow it."""
+    moduli, expected = [2**9001 - 1, 2**9001 - 3], mpz(3)
+    for index in range(50):
+        expected = expected**2 % moduli[index % 2]
+    starts = {"s": 3, "m": moduli[0], "other": moduli[1]}
+    steps = [step(f"first_{k}", "bigint_shift", a=hex(x), bits=0) for k, x in starts.items()]
+    body = [step("square", "bigint_mulmod", a="s", b="s", modulus="m")]
+    state, following = (
+        {k: f"first_{k}" for k in starts},
+        {"s": "square", "m": "other", "other": "m"},
+    )
+    assert both_ways(backend, [*steps, loop(50, state, body, following)], ["loop.s"]) == [expected]
+
+
+@pytest.mark.gpu
 @pytest.mark.parametrize("name", CATALOGUE)
 def test_every_op_gives_the_same_in_a_long_loop(backend, name):
     """Its operands are states, so that it stays inside. It may or may not be recorded."""
