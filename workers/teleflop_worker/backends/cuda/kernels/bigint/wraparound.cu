@@ -131,7 +131,8 @@ INLINE Sums sums_from(u32 first, Number a, Number b, IrrationalBase base, const 
           modulo_q(signed_modulo_q(wrapped) * power_of_two(base.n, weights)), 0};
 }
 
-// Those of the block's first threads, a power of two of them, in order. Thread 0 gets the total.
+// Those of the block's first threads, a power of two of them, in order.
+// A barrier must come between two calls.
 INLINE Sums total(Sums own, u32 threads) {
   __shared__ Sums of[THREADS];
   of[threadIdx.x] = own;
@@ -139,7 +140,8 @@ INLINE Sums total(Sums own, u32 threads) {
     __syncthreads();
     if (const u32 i = 2 * apart * threadIdx.x; i < threads) of[i] = of[i].then(of[i + apart]);
   }
-  return threadIdx.x ? own : of[0];
+  __syncthreads();
+  return of[0];
 }
 
 // Sets `fault` unless out + quotient * m = T modulo Q, with T worked out afresh from a and b. The
