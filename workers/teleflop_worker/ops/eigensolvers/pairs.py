@@ -11,7 +11,7 @@ from teleflop.ops.eigensolvers import basis_size
 from teleflop_worker.backends.interface import Array, Backend
 from teleflop_worker.ops.context import Context
 from teleflop_worker.ops.eigensolvers.lanczos import Bidiagonalisation, Process, Tridiagonalisation
-from teleflop_worker.ops.eigensolvers.scaled_matrix import ScaledMatrix
+from teleflop_worker.ops.eigensolvers.scaled_matrix import ScaledMatrix, norms
 from teleflop_worker.ops.eigensolvers.search import Search
 from teleflop_worker.ops.solvers.verification import orthogonality
 from teleflop_worker.ops.sparse import Matrix
@@ -42,8 +42,9 @@ def svds(context: Context, *, a: Matrix, k: int, maxiter: int) -> dict[str, Arra
 
 
 def _require_hermitian(backend: Backend, a: ScaledMatrix) -> None:
-    x, norm = a.probe(), backend.xp.linalg.norm
-    asymmetry = float(norm(a.times(x) - a.times(x, adjoint=True)) / norm(x)) / a.norm
+    x = a.probe()
+    difference = float(norms(backend, a.times(x) - a.times(x, adjoint=True)))
+    asymmetry = difference / float(norms(backend, x)) / a.norm
     if asymmetry > _ASYMMETRIES[np.finfo(a.given_dtype.numpy).bits]:
         raise NotHermitian(
             f"a is not Hermitian: it differs from its conjugate transpose by about {asymmetry:.1g} "
@@ -59,8 +60,7 @@ def _pairs(
     backend, dtype, info = context.backend, a.given_dtype, np.finfo(a.given_dtype.numpy)
     with np.errstate(divide="ignore", invalid="ignore"):  # The vector after the last may be 0 / 0.
         is_finished = Search(context, process, k, ends, _AIMS[info.bits])(maxiter)
-    norm = backend.xp.linalg.norm
-    sides = [x.rows[:k] / norm(x.rows[:k], axis=1, keepdims=True) for x in process.bases]
+    sides = [x.rows[:k] / norms(backend, x.rows[:k])[:, None] for x in process.bases]
     if not all(orthogonality(backend, rows.T) <= _SKEW for rows in sides):
         raise FactorisationFailed("The Lanczos vectors have lost their orthogonality.", field="a")
     values = _rayleigh_quotients(backend, a, sides)
@@ -96,7 +96,7 @@ def _residuals(
         rests = [a.times(v) - value * u]
         if len(sides) > 1:
             rests.append(a.times(u, adjoint=True) - value * v)
-        found.append(xp.linalg.norm(xp.concatenate(rests)))
+        found.append(norms(backend, xp.concatenate(rests)))
     return backend.download(xp.stack(found))
 
 

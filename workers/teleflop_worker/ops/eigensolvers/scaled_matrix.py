@@ -1,11 +1,14 @@
 """A dense or sparse matrix in double precision, scaled so that nothing over- or underflows."""
 
+import math
+
 import numpy as np
 
 from teleflop.arrays import DType
 from teleflop.errors import NotFinite
 from teleflop_worker.backends.csr import DeviceCsr
 from teleflop_worker.backends.interface import Array, Backend, Flag
+from teleflop_worker.backends.lines import lines_of
 from teleflop_worker.ops.blas.products import gemv
 from teleflop_worker.ops.solvers.conditioning import are_finite, require_finite
 from teleflop_worker.ops.solvers.verification import scaled
@@ -38,12 +41,17 @@ class ScaledMatrix:
         return self._backend.upload(normals.astype(self.dtype.numpy))
 
     def _estimated_norm(self) -> float:
-        x, norm = self.probe(), self._backend.xp.linalg.norm
+        length = float(norms(self._backend, x := self.probe()))
         for _ in range(_POWER_STEPS):
-            x = self.times(self.times(x / norm(x)), adjoint=True)
-            if not x.any():
+            x = self.times(self.times(x / length), adjoint=True)
+            if not (length := float(norms(self._backend, x))):
                 return 1
-        return float(norm(x) ** 0.5)
+        return math.sqrt(length)
+
+
+def norms(backend: Backend, x: Array) -> Array:
+    """Along the last axis. CuPy's own take seconds to compile, and again for other lengths."""
+    return backend.arrays.reduce("norm", *lines_of(x, [x.ndim - 1]))
 
 
 def _scaled(backend: Backend, a: Matrix) -> tuple[Matrix, int]:
