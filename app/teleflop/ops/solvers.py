@@ -1,6 +1,7 @@
 """Linear solvers and factorisations. NaN or infinity in what they read fails the job."""
 
 import math
+from dataclasses import replace
 from enum import StrEnum
 from typing import ClassVar
 
@@ -26,6 +27,8 @@ LARGEST_JACOBI = 32
 """cuSOLVER's batched Jacobi methods take no longer side..."""
 JACOBI_AT_ONCE = 2**13
 """...and a workspace that grows with the batch."""
+LEAST_POLAR = 128
+"""From this shorter side on, a GPU takes an SVD by way of the polar decomposition."""
 
 _A = [[4, 2], [2, 10]]
 
@@ -236,7 +239,7 @@ class Lstsq(Solver):
         }
         # It factorises a, and then R, which is as large as a wide a. All is in double precision.
         (m, n), sides = self.a.shape, math.prod(self.b.shape[1:])
-        held = 6 * m * n + 4 * min(m, n) * (n + min(m, n) // 2) + (5 * m + 4 * n + 4) * sides
+        held = 6 * m * n + min(m, n) * (4 * n + 3 * min(m, n)) + (5 * m + 4 * n + 4) * sides
         scratch = _wide_bytes(dtype, held) + _vector_bytes(dtype, self.a.shape)
         return Signature(outputs, dtype, {"rcond": DType.FLOAT64}, scratch=scratch)
 
@@ -291,7 +294,9 @@ class Svd(Orthogonal):
             "s": Spec(dtype.real, (*batch, min(m, n))),
             "vh": Spec(dtype, (*batch, rows, n)),
         }
-        return self.factorising(self.a, dtype, outputs)
+        usual, k = self.factorising(self.a, dtype, outputs), min(m, n)
+        for_polar = 2 * _wide_bytes(dtype, k, k) if k >= LEAST_POLAR else 0  # of one matrix
+        return replace(usual, scratch=usual.scratch + for_polar)
 
 
 class Svdvals(Orthogonal):

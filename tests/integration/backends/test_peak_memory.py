@@ -166,6 +166,7 @@ def jobs(n):
         "solve, many sides": op("solve", a=f64(4, 4, is_dominant=True), b=f64(M // 8, 4, 2)),
         "svd, tall": op("svd", a=f32(200_000, 8)),
         "qr, complete": op("qr", a=f32(2 * n, 4), mode="complete"),
+        "lstsq": op("lstsq", a=f32(n // 2, n // 2), b=f32(n // 2)),
         "lstsq, wide": op("lstsq", a=f32(8, 100_000), b=f32(8)),
         "gemm, float16": op("gemm", a=f16(8192, 2048), b=f16(2048, 8)),
         "gemm, broadcast": op("gemm", a=f32(64, 1, 64, 256), b=f32(1, 8, 256, 64)),

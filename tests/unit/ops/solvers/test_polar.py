@@ -6,7 +6,7 @@ import scipy.linalg
 
 from cases import sample
 from support.local import run_locally
-from teleflop_worker.ops.solvers.polar import LEAST_ORDER as N
+from teleflop.ops.solvers import LEAST_POLAR as N
 
 
 @pytest.fixture

@@ -12,16 +12,16 @@ import numpy as np
 
 from teleflop.arrays import DType
 from teleflop.errors import LibraryFailed
+from teleflop.ops.solvers import LEAST_POLAR
 from teleflop_worker.backends.interface import Array, Backend
 from teleflop_worker.backends.stacks import one_by_one
 from teleflop_worker.ops.solvers.verification import scaled
 
-LEAST_ORDER = 128
 _ROUNDINGS = 16  # QR iteration errs by more than so many of each entry.
 
 
 def suits(backend: Backend, a: Array) -> bool:
-    return bool(backend.lapack.polar_svd) and min(a.shape[-2:]) >= LEAST_ORDER
+    return bool(backend.lapack.polar_svd) and min(a.shape[-2:]) >= LEAST_POLAR
 
 
 def polar_svd(backend: Backend, a: Array) -> Sequence[Array]:
@@ -32,13 +32,17 @@ def polar_svd(backend: Backend, a: Array) -> Sequence[Array]:
 def _of_one(backend: Backend, a: Array) -> Sequence[Array]:
     assert backend.lapack.polar_svd
     dtype, (a, root) = DType.of(a.dtype), scaled(backend, a)
+    if not float(abs(a).max()):
+        raise LibraryFailed("The polar iteration divides by the norm, which is 0.")
     u, s, vh, perturbation = backend.lapack.polar_svd(a)
-    error = (np.finfo(np.float64).eps + perturbation) * s[0]
     # To first order, rounding the entries of a can move each singular value by eps |u|' |a| |v|.
-    sensitivities = (abs(u) * (abs(a) @ abs(vh).T)).sum(axis=0)
-    is_resolved = (error <= _ROUNDINGS * float(np.finfo(dtype.numpy).eps) * sensitivities).all()
+    # CuPy takes seconds to compile a reduction, so a product sums, and the host does the rest.
+    sensitivities = backend.upload(np.ones((1, len(a)))) @ (abs(u) * (abs(a) @ abs(vh).T))
+    allowed = _ROUNDINGS * float(np.finfo(dtype.numpy).eps) * backend.download(sensitivities)
+    values = backend.download(s)
+    is_resolved = np.all((np.finfo(np.float64).eps + perturbation) * values[0] <= allowed)
     # They are eigenvalues of the other factor, so those that are only rounding can be negative.
-    if not (is_resolved and s[-1] >= 0 and (s[:-1] >= s[1:]).all()):
+    if not (is_resolved and np.all(np.diff(values, append=0) <= 0)):
         raise LibraryFailed("The polar decomposition does not resolve every singular value.")
     s = s * root[0] * root[0]
     return backend.cast(u, dtype), backend.cast(s, dtype.real), backend.cast(vh, dtype)
