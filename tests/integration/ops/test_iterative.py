@@ -43,6 +43,7 @@ def solve(backend):
     resident = {}
 
     def solve(name, a, b, progress=lambda fraction: None, **options):
+        assert a.dtype == b.dtype, "as the executor casts them"
         context = Context(backend, progress)
         context.step_share = 1
         fields = planned(name, a=a, b=b, **options).nodes[0].options
@@ -147,10 +148,8 @@ def test_scale_changes_no_digit(solve, rng, name, dtype):
         out = solve(name, a * of_a, b * of_b, **options)
         assert not out["warnings"]
         np.testing.assert_array_equal(out["result"], plain["result"] * (of_b / of_a))
-    assert solve(name, a / large, b * large, **options)["warnings"] == {
-        "breakdown",
-        "not_converged",
-    }
+    out = solve(name, a * (1 / large), b * large, **options)  # SciPy's quotient is float64.
+    assert out["warnings"] == {"breakdown", "not_converged"}
 
 
 def test_an_indefinite_matrix_is_named_by_cg_and_solved_by_minres(solve, rng):
@@ -261,6 +260,13 @@ def test_recorded_passes_give_the_same_bits_and_serve_again(solve, backend, monk
     fractions = []
     assert solve(name, a, sides[0], another_job, rtol=rtol)["result"].tobytes() == expected[0]
     assert fractions == sorted(fractions) and 0 < fractions[0] < fractions[-1] <= 1
+
+
+@pytest.mark.parametrize("name", SQUARE_SOLVERS)
+def test_progress_counts_the_stretch_that_meets_the_tolerance(solve, name):
+    fractions = []
+    solve(name, 4 * sparse.eye_array(49, format="csr"), np.ones(49), fractions.append)
+    assert fractions == [1]
 
 
 def test_published_matrices(solve):

@@ -88,7 +88,8 @@ class _Progress:
 
     def report(self, passes: int, size: float) -> None:
         self.fraction = max(self.fraction, passes / self.maxiter)
-        if 0 < self.tolerance < size < self.first:
-            gained, wanted = (math.log(self.first / each) for each in (size, self.tolerance))
+        if 0 < self.tolerance < self.first and size < self.first:
+            reached = max(size, self.tolerance)
+            gained, wanted = (math.log(self.first / each) for each in (reached, self.tolerance))
             self.fraction = max(self.fraction, gained / wanted)
         self.context.step_progress(self.fraction)
