@@ -2,18 +2,27 @@
 
 Times are the client's wall time. In the first table the operands are on the card and the answer
 stays there, as CuPy's does. CuPy runs its own cg, which the targets refer to, and a loop of fused
-kernels that never tests for convergence. SciPy's runs come last, once each and side by side.
-Every answer is checked.
+kernels that never tests for convergence. Every finished answer is checked.
+
+SciPy runs once for each figure, in processes side by side with two threads each, while the service
+starts and the kernels compile. Nothing else is timed until they have ended. Every pass costs SciPy
+the same, so --quick stops its cg after some seconds, and scales the median pass to all of them.
+Such a figure is marked with ≈.
 
 Run: python benchmarks/sparse.py [--quick] [--small]
 """
 
 import argparse
+import contextlib
+import math
 import multiprocessing
 import os
 import sys
+import time
 import warnings
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -25,6 +34,7 @@ from harness import Table, device_ms, median_ms, service, wall_ms
 from teleflop import Client, TeleflopWarning
 
 PASSES, RTOL, RUNS = 500, 1e-8, 5
+QUICK_SECONDS, SCIPY_THREADS = 6, 2
 TARGETS = {256: 4, 1024: 2, 3072: 1.2}
 """Times as fast as CuPy's cg, by the side of the grid."""
 
@@ -32,6 +42,10 @@ TARGETS = {256: 4, 1024: 2, 3072: 1.2}
 class Timed(NamedTuple):
     ms: float
     x: Any
+    """None if the solve was stopped, and then `ms` is the time of one pass."""
+
+    def cell(self, passes: int) -> str | float:
+        return f"≈ {float(f'{self.ms * passes:.2g}'):,.0f}" if self.x is None else self.ms
 
 
 def poisson(side: int) -> tuple[Any, Any]:
@@ -80,23 +94,38 @@ def on_cupy(a: Any, b: Any) -> list[Timed]:
             turn(r, rho, pq, rho := cupy.cublas.dot(r, r), x, p)
         return x
 
-    return [Timed(median_ms(each, 1, device_ms), each().get()) for each in (own, fused)]
+    def timed(solve: Callable[[], Any]) -> Timed:
+        x = solve().get()  # which warms up, too
+        return Timed(device_ms(solve), x)
+
+    return [timed(own), timed(fused)]
 
 
-def on_scipy(side: int, task: str) -> Timed:
-    (a, b), answers = poisson(side), []
+def on_scipy(side: int, task: str, seconds: float) -> Timed:
+    (a, b), ends = poisson(side), []
+
+    def after_a_pass(x: Any) -> None:
+        ends.append(time.perf_counter())
+        if ends[-1] - ends[0] > seconds:
+            raise TimeoutError
+
+    cg = partial(scipy.sparse.linalg.cg, a, b, callback=after_a_pass)
     tasks = {
-        "passes": lambda: scipy.sparse.linalg.cg(a, b, rtol=0, maxiter=PASSES)[0],
-        "cg": lambda: scipy.sparse.linalg.cg(a, b, rtol=RTOL)[0],
+        "passes": lambda: cg(rtol=0, maxiter=PASSES)[0],
+        "cg": lambda: cg(rtol=RTOL)[0],
         "spsolve": lambda: scipy.sparse.linalg.spsolve(a, b),
     }
-    return Timed(wall_ms(lambda: answers.append(tasks[task]())), answers[0])
-
-
-def from_the_client(gpu: Client, a: Any, b: Any) -> Timed:
     answers = []
-    ms = median_ms(lambda: answers.append(gpu.cg(a=a, b=b, rtol=RTOL).result), 3)
-    return Timed(ms, answers[-1])
+    with contextlib.suppress(TimeoutError):
+        return Timed(wall_ms(lambda: answers.append(tasks[task]())), answers[0])
+    return Timed(1000 * float(np.median(np.diff(ends))), None)
+
+
+def from_the_client(gpu: Client, a: Any, b: Any) -> tuple[Timed, int]:
+    """With the passes that it takes."""
+    answers = []
+    ms = median_ms(lambda: answers.append(gpu.cg(a=a, b=b, rtol=RTOL)), 3)
+    return Timed(ms, answers[-1].result), int(answers[-1].iterations)
 
 
 def agree(x: Any, y: Any) -> bool:
@@ -105,45 +134,51 @@ def agree(x: Any, y: Any) -> bool:
 
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="without SciPy on the largest grid")
+    parser.add_argument(
+        "--quick", action="store_true", help="scale SciPy's cg from its first seconds"
+    )
     parser.add_argument("--small", action="store_true", help="small grids, which need no GPU")
     arguments = parser.parse_args()
     sides = [64, 96, 128] if arguments.small else list(TARGETS)
-    ours, cupys, middle = {}, {}, sides[1]
-    with service(device="auto" if arguments.small else "cuda", gateways=1) as gpu:
-        for side in sides:
-            a, b = poisson(side)
-            ours[side], cupys[side] = (
-                on_teleflop(gpu, a, b),
-                [] if arguments.small else on_cupy(a, b),
-            )
-        a, b = poisson(middle)
-        whole = {"Teleflop's cg, with upload and download": from_the_client(gpu, a, b)}
+    middle, seconds = sides[1], QUICK_SECONDS if arguments.quick else math.inf
+    tasks = [(middle, "spsolve"), (middle, "cg"), *((side, "passes") for side in sides)]
+    with ProcessPoolExecutor(len(tasks), multiprocessing.get_context("spawn")) as pool:
+        with mock.patch.dict(os.environ, OPENBLAS_NUM_THREADS=str(SCIPY_THREADS)):
+            running = {task: pool.submit(on_scipy, *task, seconds) for task in tasks}
+        with service(device="auto" if arguments.small else "cuda", gateways=1) as gpu:
+            peers = (lambda a, b: []) if arguments.small else on_cupy
+            systems = {side: poisson(side) for side in sides}
+            peers(*systems[sides[0]])  # These two compile the kernels.
+            on_teleflop(gpu, *systems[sides[0]])
+            scipys = {task: each.result() for task, each in running.items()}
+            pool.shutdown()
 
-    tasks = [(side, "passes") for side in sides[: -1 if arguments.quick else None]]
-    tasks += [(middle, "cg"), (middle, "spsolve")]
-    threads = {"OPENBLAS_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // len(tasks)))}
-    spawn = multiprocessing.get_context("spawn")
-    with mock.patch.dict(os.environ, threads), ProcessPoolExecutor(len(tasks), spawn) as pool:
-        scipys = dict(zip(tasks, pool.map(on_scipy, *zip(*tasks, strict=True)), strict=True))
+            ours, cupys = {}, {}
+            for side, system in systems.items():
+                ours[side], cupys[side] = on_teleflop(gpu, *system), peers(*system)
+            a, b = systems[middle]
+            solved, count = from_the_client(gpu, a, b)
 
     passes = Table(
         *(f"{PASSES} passes", "Teleflop, ms", "On the device", "With download"),
         *("CuPy's cg", "Ratio", "CuPy, fused", "Ratio", "SciPy", "Target"),
     )
     for side, (timed, *more) in ours.items():
-        theirs, target = scipys.get((side, "passes")), TARGETS.get(side, 0)
+        theirs, target = scipys[side, "passes"], TARGETS.get(side, 0)
         cells = [x for each in cupys[side] for x in (each.ms, each.ms / timed.ms)] or [0.0] * 4
-        is_right = all(agree(timed.x, each.x) for each in (*cupys[side], theirs) if each)
-        row = timed.ms, *more, *cells, theirs.ms if theirs else ""
+        is_right = all(
+            agree(timed.x, each.x) for each in (*cupys[side], theirs) if each.x is not None
+        )
+        row = timed.ms, *more, *cells, theirs.cell(PASSES)
         verdict = f"{target}x" if is_right else "NOT equal"
         passes.row(f"{side}²", *row, verdict, holds=is_right and cells[1] >= target)
     print()
-    solves = Table(f"{middle}² to {RTOL}", "ms", "Residual")
+    solves = Table(f"{middle}² to {RTOL}, in {count} passes", "ms", "Residual")
+    whole = {"Teleflop's cg, with upload and download": solved}
     whole |= {f"SciPy's {task}": scipys[middle, task] for task in ("cg", "spsolve")}
-    for name, (ms, x) in whole.items():
-        residual = np.linalg.norm(b - a @ x) / np.linalg.norm(b)
-        solves.row(name, ms, residual, holds=residual <= RTOL)
+    for name, timed in whole.items():
+        residual = "" if timed.x is None else np.linalg.norm(b - a @ timed.x) / np.linalg.norm(b)
+        solves.row(name, timed.cell(count), residual, holds=not residual or residual <= RTOL)
     return passes.all_held and solves.all_held
 
 
