@@ -11,7 +11,7 @@ from teleflop.arrays import DType, Spec
 from teleflop.ops.checks import FLOATING, floating_dtype, matrix, require_length, square
 from teleflop.ops.op import Int, Op, Signature
 from teleflop.ops.operand import Operand
-from teleflop.ops.sparse import sorting_bytes
+from teleflop.ops.sparse import piece_bytes, sorting_bytes
 
 MAX_ITERATIONS, MAX_RESTART = 10**9, 1000
 
@@ -73,7 +73,9 @@ class Iterative(Op):
         # The start, the state and a pass; and in double precision, the true residuals.
         double = 16 if dtype.is_complex else 8
         scratch += max(rows, columns) * (3 * self.vectors * dtype.numpy.itemsize + 8 * double)
-        scratch += (self.a.nnz or 0) * double * (dtype.real is DType.FLOAT32)
+        if self.a.nnz:
+            scratch += self.a.nnz * double * (dtype.real is DType.FLOAT32)
+            scratch += piece_bytes(dtype, max(rows, columns), self.a.nnz)
         return Signature(
             outputs, dtype, options=defaults | self.options() | options, scratch=scratch
         )

@@ -23,8 +23,11 @@ MAX_PRODUCT_COUNT = 2**31 - 2
 """Of the rows, the columns and the entries in a product of two sparse matrices, and in each."""
 TERMS_AT_ONCE = 2**25
 """Such a product is made in blocks of rows that have about this many terms."""
+SHORT_ROW, COLUMNS_AT_ONCE = 63, 32
+"""With a dense operand, a GPU sums rows in pieces of so many entries, for so many of its columns.
+The first is odd, to spread the pieces over the banks of shared memory."""
 
-_SORTING_BYTES, _TERM_BYTES = 64, 48  # for each entry, besides its value
+_SORTING_BYTES = 64  # for each entry, besides its value
 
 _SORTED, _TERMS, _DENSE_TERMS = 2e3, 3e3, 2e5  # in a microsecond
 
@@ -45,6 +48,12 @@ def _sparse(dtype: DType, shape: Shape, nnz: int) -> Spec:
 
 def sorting_bytes(dtype: DType, entries: int) -> int:
     return entries * (_SORTING_BYTES + 2 * dtype.numpy.itemsize)
+
+
+def piece_bytes(dtype: DType, rows: int, entries: int, columns: int = 1) -> int:
+    """What a product with a dense operand takes, to cut rows into pieces and hold their sums."""
+    sums = 2 * min(columns, COLUMNS_AT_ONCE) * dtype.numpy.itemsize
+    return (rows + entries // SHORT_ROW) * (_SORTING_BYTES + sums)
 
 
 class _SparseOp(Op):
@@ -97,12 +106,13 @@ class SparseMatmul(_SparseOp):
         shape = (m, *b.shape[1:])
         scratch = sorting_bytes(dtype, a.size) if self.trans is not Trans.NONE else 0
         if b.nnz is None:
+            scratch += piece_bytes(dtype, m, a.size, math.prod(b.shape[1:]))
             return Signature({"result": Spec(dtype, shape)}, dtype, scratch=scratch)
         if max(*shape, k) > MAX_PRODUCT_COUNT:
             raise too_many(f"The matrices have shapes {list(a.shape)} and {list(b.shape)}")
         # Any bound on the entries is far too large, so the plan has a guess.
         terms = a.size * b.nnz // max(k, 1)
-        scratch += min(terms, TERMS_AT_ONCE) * _TERM_BYTES
+        scratch += sorting_bytes(dtype, min(terms, TERMS_AT_ONCE))
         result = _sparse(dtype, shape, min(terms, a.size + b.nnz))
         return Signature({"result": result}, dtype, scratch=scratch, may_grow=True)
 

@@ -85,7 +85,9 @@ VARIANTS = {
     "arrays/exact.cu": variants("DTYPE", "float16", "float64"),
     "arrays/take.cu": variants("DTYPE INDEX", "complex128 int8", "float16 uint64"),
     "sparse/diagonal.cu": variants("DTYPE INDEX", "int8 int32", "complex128 int64"),
-    "sparse/short_rows.cu": variants("DTYPE INDEX BATCH", "float32 int32 5", "complex128 int64 5"),
+    "sparse/short_rows.cu": variants(
+        "DTYPE INDEX WEIGHTED", "float32 int32 0", "complex128 int64 1"
+    ),
     "bigint/add.cu": RADICES,
     "bigint/clear.cu": [{}],
     "bigint/gcd.cu": variants("RADIX LIMBS", "2 9"),

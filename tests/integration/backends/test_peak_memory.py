@@ -75,18 +75,20 @@ class Integers(NamedTuple):
 
 
 class Band(NamedTuple):
-    """A square sparse matrix with four entries in each row."""
+    """A square sparse matrix with `width` entries in each row."""
 
     n: int
+    width: int = 4
 
     @property
     def spec(self):
-        return Spec(DType.FLOAT64, (self.n, self.n), nnz=4 * self.n)
+        return Spec(DType.FLOAT64, (self.n, self.n), nnz=self.width * self.n)
 
     def make(self, rng):
-        columns = np.arange(self.n)[:, None] % (self.n - 3) + np.arange(4)
-        offsets = 4 * np.arange(self.n + 1)
-        return Csr.checked(self.spec.shape, rng.random(4 * self.n), columns.ravel(), offsets)
+        n, width = self
+        columns = np.arange(n)[:, None] % (n - width + 1) + np.arange(width)
+        offsets = width * np.arange(n + 1)
+        return Csr.checked(self.spec.shape, rng.random(width * n), columns.ravel(), offsets)
 
 
 def array(dtype):
@@ -140,6 +142,7 @@ def jobs(n):
         "sparse_matmul": op("sparse_matmul", a=band, b=f64(band.n, 4), trans="transpose"),
         "svds": op("svds", a=band._replace(n=50_000), k=2, maxiter=2),
         "svds, dense": op("svds", a=c64(n, n), k=2, maxiter=2),
+        "sparse_matmul, long rows": op("sparse_matmul", a=Band(n * 10, 130), b=f64(n * 10, 40)),
         "sparse_add": op("sparse_add", a=band, b=band),
         "sparse_transpose": op("sparse_transpose", a=band),
         "sparse_from_coo": op("sparse_from_coo", **coordinates, shape=[10**5, 10**5]),

@@ -18,6 +18,7 @@ from teleflop.errors import InvalidRequest, ShapeMismatch, TooLarge, Unsupported
 from teleflop.graph import Pipeline, make_plan
 from teleflop.settings import Limits
 from teleflop_worker.backends.csr import BadPivot, DeviceCsr
+from teleflop_worker.backends.entries import in_pieces, multiplied
 from teleflop_worker.ops import sparse as sparse_ops
 from teleflop_worker.ops.context import Context
 from teleflop_worker.runtime.kinds import upload
@@ -75,13 +76,74 @@ def test_every_run_gives_the_same_bits(run, rng, device, dtype):
     n = 20_000 if device == "cuda" else 300
     a, b = skewed(rng, n, dtype), scattered(rng, (n, n), 4 * n, dtype)
     coo = {"rows": a.row % 50, "columns": a.col % 50, "values": a.data, "shape": a.shape}
-    others = b, sample(rng, n, dtype), sample(rng, (n, 9), dtype), sample(rng, (n, 9), dtype, "F")
-    calls = [
-        ("matmul", {"a": a, "b": x, "trans": t}) for x in others for t in ("none", "conjugate")
-    ]
-    for name, fields in [*calls, ("from_coo", coo)]:
+    others = {"sparse": b, "vector": sample(rng, n, dtype)}
+    others |= {order: sample(rng, (n, 9), dtype, order) for order in "CF"}
+    calls = {
+        (kind, trans): ("matmul", {"a": a, "b": x, "trans": trans})
+        for kind, x in others.items()
+        for trans in ("none", "conjugate")
+    }
+    for which, (name, fields) in (calls | {"coo": ("from_coo", coo)}).items():
         first = bits(run(name, **fields))
-        assert all(bits(run(name, **fields)) == first for _ in range(2))
+        assert all(bits(run(name, **fields)) == first for _ in range(2)), which
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_incomplete_factors_give_the_same_bits_on_every_run(backend, rng, device, dtype):
+    n = 5000 if device == "cuda" else 100
+    a = (skewed(rng, n, dtype) + n * sparse.eye_array(n)).astype(dtype)
+    x, answers = backend.upload(sample(rng, n, dtype)), set()
+    for _ in range(3):
+        apply = backend.sparse.ilu0(on_device(backend, a))
+        answers |= {bits(backend.download(apply(x))) for _ in range(2)}
+    assert len(answers) == 1
+
+
+LENGTHS = [0, 63, 64, 0, 0, 1, 126, 63**2, 63**2 + 1, 5, 0]
+"""Of rows, at the edges of their pieces."""
+
+
+def ragged(rng, lengths, width, dtype):
+    """Its sums are exact."""
+    columns = np.concatenate([np.sort(rng.permutation(width)[:length]) for length in lengths])
+    values = whole_numbers(rng, len(columns), dtype)
+    return sparse.csr_array((values, columns, np.cumsum([0, *lengths])), (len(lengths), width))
+
+
+def whole_numbers(rng, shape, dtype):
+    return (4 * sample(rng, shape, dtype)).round()
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_rows_of_any_length_meet_any_number_of_columns(run, rng, device, dtype):
+    short = [3, 0, 70] * (3000 if device == "cuda" else 5)  # With so many, columns take turns.
+    a = ragged(rng, LENGTHS + short, 4000, dtype)
+    for shape in (4000,), (4000, 1), (4000, 3), (4000, 65):
+        for order in "CF":
+            x = np.asarray(whole_numbers(rng, shape, dtype), order=order)
+            np.testing.assert_array_equal(run("matmul", a=a, b=x), a @ x, f"{shape} {order}")
+
+
+@pytest.mark.parametrize(("longest", "levels"), [(2, 12), (63, 3), (63**2 + 1, 1)])
+def test_pieces_are_short_and_add_up_to_their_rows(backend, rng, longest, levels):
+    a = ragged(rng, LENGTHS, 4000, float)
+    sums, offsets = a.data, list(in_pieces(backend, backend.upload(a.indptr), longest))
+    for indptr in map(backend.download, offsets):
+        assert (indptr.dtype, indptr[-1]) == (a.indptr.dtype, len(sums))
+        assert np.diff(indptr).max() <= longest
+        sums = np.diff(np.r_[0, sums.cumsum()][indptr])
+    assert (sums.tolist(), len(offsets)) == (a.sum(axis=1).tolist(), levels)
+
+
+@pytest.mark.parametrize("lengths", [[0, 1, 7, 30] * 50, [0] * 199 + [1], [1] * 200])
+def test_a_product_by_sorting_its_terms_is_scipys(backend, rng, lengths):
+    a, b = ragged(rng, [0, 199, 3, 0, 150, 0], 199, "D"), ragged(rng, lengths, 30, "D")
+    a.resize(6, 200)
+    made = multiplied(backend, on_device(backend, a), on_device(backend, b))
+    vectors = tuple(map(backend.download, (made.data, made.indices, made.indptr)))
+    actual = sparse.csr_array(vectors, made.shape)
+    assert actual.has_canonical_format
+    np.testing.assert_array_equal(actual.toarray(), (a @ b).toarray())
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -98,7 +160,7 @@ def test_subnormals_survive(run, dtype, width):
     assert (run("to_dense", a=a) == tiny).all()
 
 
-@pytest.mark.parametrize("width", [4, 200])
+@pytest.mark.parametrize("width", [4, 200, 5000])
 def test_infinity_and_nan_meet_only_stored_entries(run, width):
     dense = np.ones((4, width))
     dense[:, :4] = [[0, 0, 1, 1], [2, 0, 0, 0], [7, 0, 0, 1], [0, 1, np.inf, 0]]

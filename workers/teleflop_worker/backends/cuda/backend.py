@@ -21,7 +21,7 @@ from teleflop_worker.backends.cuda.graphs import CudaRecorder
 from teleflop_worker.backends.cuda.lapack import Cusolver
 from teleflop_worker.backends.cuda.launcher import THREADS, blocks_for, c_real, strided_blocks
 from teleflop_worker.backends.cuda.loader import Loader
-from teleflop_worker.backends.cuda.sparse import Cusparse
+from teleflop_worker.backends.cuda.sparse import CudaSparse
 from teleflop_worker.backends.cuda.staging import StagedBackend, refuse_while_recording
 from teleflop_worker.backends.cuda.statuses import library_errors
 from teleflop_worker.backends.curand import Curand, Sampler
@@ -56,7 +56,7 @@ class CudaBackend(StagedBackend):
         loader.compile_ahead("bigint/rows.cu")  # These would hold up a first product for seconds.
         loader.compile_ahead("bigint/product.cu", RADIX=2)
         self.arrays = CudaArrays(loader)
-        self.sparse = Cusparse(self, loader, stream.ptr)
+        self.sparse = CudaSparse(self, loader, stream.ptr)
         self.recorder: CudaRecorder = CudaRecorder(self, loader, stream.ptr)
         is_cuda12 = runtime.runtimeGetVersion() < 13000
         self.curand = Curand("nvidia-curand-cu12" if is_cuda12 else "nvidia-curand", stream.ptr)
