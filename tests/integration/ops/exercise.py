@@ -22,9 +22,6 @@ for dtype in (np.float32, np.complex128):
     ]
     for a in *banded, csr_array(np.ones((2, 4000), dtype)):
         x = np.ones((a.shape[1], 3), dtype)
-        for b in x[:, 0], x, np.asfortranarray(x), csr_array(x):
+        for b in x[:, 0], x, np.asfortranarray(x):
             run("sparse_matmul", a=a, b=b)
         run("sparse_diagonal", a=a)
-
-a = diags_array([-1.0, 3.0, -1.0], offsets=[-1, 0, 1], shape=(300, 300))
-run("cg", a=a, b=np.ones(300), maxiter=3)

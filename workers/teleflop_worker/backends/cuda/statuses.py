@@ -14,7 +14,6 @@ _LIBRARIES = {
     "CUSOLVERError": ("cuSOLVER", 2),
     "LinAlgError": ("cuSOLVER", None),
     "cuSPARSEError": ("cuSPARSE", 2),
-    "CuSparseError": ("cuSPARSE", 2),
     "cuFFTError": ("cuFFT", 2),
     "CUDARuntimeError": ("CUDA", 2),
     "CUDADriverError": ("CUDA", 2),
