@@ -14,7 +14,7 @@ from teleflop.formats.csr import unreadable
 from teleflop.formats.expansion import check_array
 from teleflop.settings import Limits
 
-_BAND_ROWS = 2**14
+_CACHED_ENTRIES, _BAND_ROWS = 2**21, 2**12
 
 
 def check_matrix(dtype: DType, shape: Shape, nnz: int, limits: Limits, *, sparse: bool) -> None:
@@ -33,10 +33,17 @@ def check_matrix(dtype: DType, shape: Shape, nnz: int, limits: Limits, *, sparse
 def to_csr(matrix: Any) -> Csr:
     """From a matrix of SciPy's, whose indices are a file's. It is used up."""
     with unreadable():
-        if matrix.format != "csc" or not _BAND_ROWS < matrix.shape[0] <= len(matrix.data):
+        if matrix.format != "csc" or not _is_scattered(matrix):
             return Csr.of(matrix)
         check_compressed(matrix.shape, len(matrix.data), matrix.indices, matrix.indptr, True)
         return Csr.of(_by_rows(matrix))
+
+
+def _is_scattered(matrix: Any) -> bool:
+    """Whether it is large, and its entries jump between far rows, as a graph's do but no grid's."""
+    if (nnz := len(matrix.data)) < max(_CACHED_ENTRIES, matrix.shape[0]):
+        return False
+    return bool(np.median(np.abs(np.diff(matrix.indices[nnz // 2 :][: 2**16]))) > _BAND_ROWS)
 
 
 def _by_rows(matrix: Any) -> Any:
@@ -54,14 +61,10 @@ def _by_rows(matrix: Any) -> Any:
     indptr = np.zeros(height + 1, banded.indptr.dtype)
     for top, (start, stop) in zip(count(0, _BAND_ROWS), pairwise(banded.indptr)):
         at, length = slice(start, stop), min(_BAND_ROWS, height - top)
-        # With a column for each entry none is added to another, and they keep their order.
-        entries = (
-            data[at],
-            within[at].astype(columns.dtype),
-            np.arange(stop - start + 1, dtype=columns.dtype),
-        )
-        band = scipy.sparse.csc_array(entries, (length, stop - start)).tocsr()
-        data[at], columns[at] = band.data, columns[at].take(band.indices)
+        entries = scipy.sparse.coo_array((data[at], (within[at], columns[at])), (length, width))
+        entries.has_canonical_format = True  # Duplicates are to stay, so that the band still fits.
+        band = entries.tocsr()
+        data[at], columns[at] = band.data, band.indices
         indptr[top + 1 : top + length + 1] = band.indptr[1:] + start
     return scipy.sparse.csr_array((data, columns, indptr), matrix.shape)
 

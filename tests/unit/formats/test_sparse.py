@@ -199,8 +199,9 @@ def test_raw_vectors_are_kept_as_they_are_only_if_they_are_canonical(monkeypatch
 @pytest.mark.parametrize("writer", [mat, hdf5, lambda a: written(sparse.save_npz, a)])
 def test_columns_that_are_sorted_into_bands_give_the_same_rows(writer, monkeypatch):
     monkeypatch.setattr("teleflop.formats.sparse._BAND_ROWS", 4)
+    monkeypatch.setattr("teleflop.formats.sparse._is_scattered", lambda _: True)
     rng = np.random.default_rng(1)
-    for height in (5, 8, 9, 30):
+    for height in (3, 5, 8, 9, 30):
         rows = rng.choice(rng.integers(height, size=5), 40)  # unsorted, repeated, with empty bands
         matrix = sparse.csc_array((rng.integers(1, 9, 40) * 1.0, rows, [0, 7, 7, 40]), (height, 3))
         assert_holds(writer(matrix.copy()), matrix.toarray())
