@@ -3,9 +3,9 @@
 import io
 import math
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any, Literal, Self, SupportsIndex
 
 import gmpy2
@@ -21,7 +21,11 @@ UNIT_BYTES = {2: 8, 10: 1}
 """The bytes of what a size counts, in each radix."""
 
 _ZERO = ord("0")
+_LITTLE: Literal["little"] = "little"
 _LEADING_DIGITS = 40
+_MANY = 256  # numbers, which repay NumPy's calls
+_BLOCK_BYTES, _OBJECT_BYTES = 2**18, 48
+"""Numbers are converted a block at a time. Fresh memory for them all costs as much as the work."""
 _POWERS_OF_TWO = np.array([2**k for k in range(64)], np.uint64)
 
 
@@ -43,6 +47,10 @@ class BigInts:
     @classmethod
     def of(cls, values: Iterable[SupportsIndex], shape: tuple[int, ...], radix: Radix = 2) -> Self:
         """Pack Python's or gmpy2's integers."""
+        if radix == 2 and isinstance(values, list | tuple | range) and len(values) >= _MANY:
+            kind, *others = set(map(type, values))
+            if kind in (int, mpz) and not others:
+                return cls(shape, 2, *_words_in_bulk(values, kind))
         sizes = array("q")
         pieces = (_words if radix == 2 else _digits)(values, sizes)
         # BytesIO shares the bytes that it is given and that it gives, so one number is not copied.
@@ -88,11 +96,12 @@ class BigInts:
         """The values as Python's integers."""
         if self.radix == 10:
             return list(map(int, self.numbers()))
-        # A lone number's slice is no copy, and fresh memory costs more than the conversion.
-        data, convert = self.magnitudes.tobytes(), int.from_bytes
-        ends = np.cumulative_sum(8 * np.abs(self.sizes), include_initial=True).tolist()
-        numbers = [convert(data[start:stop], "little") for start, stop in pairwise(ends)]
-        del data
+        widths, numbers = 8 * np.abs(self.sizes), list[int]()
+        for rows, span in _blocks(widths):
+            # BytesIO gives a lone number the bytes that it was given, and not a copy.
+            pieces = map(io.BytesIO(self.magnitudes[span].tobytes()).read, widths[rows].tolist())
+            numbers += map(int.from_bytes, pieces, repeat(_LITTLE))
+        del pieces
         for index in np.flatnonzero(self.sizes < 0).tolist():
             numbers[index] = -numbers[index]
         return numbers
@@ -169,6 +178,32 @@ def _words(values: Iterable[SupportsIndex], sizes: "array[int]") -> Iterator[byt
         else:
             sizes.append(size)
             yield number.to_bytes(8 * size, "little")
+
+
+def _words_in_bulk(
+    numbers: Sequence[Any], kind: Any
+) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+    """The same for numbers of one type, all at hand: no line of Python runs for each."""
+    sizes = (np.fromiter(map(kind.bit_length, numbers), np.int64, len(numbers)) + 63) >> 6
+    widths = 8 * sizes
+    magnitudes = np.empty(widths.sum(), np.uint8)
+    for rows, span in _blocks(widths):
+        if min(block := numbers[rows]) < 0:
+            sizes[rows] *= [-1 if number < 0 else 1 for number in block]
+            block = list(map(abs, block))
+        pieces = map(kind.to_bytes, block, widths[rows].tolist(), repeat(_LITTLE))
+        magnitudes.data[span] = b"".join(pieces)
+    return sizes, magnitudes
+
+
+def _blocks(widths: NDArray[np.int64]) -> list[tuple[slice, slice]]:
+    """For numbers of so many bytes each: which of them each block has, and which bytes."""
+    if len(widths) < _MANY:
+        return [(slice(None), slice(None))]
+    ends = np.cumulative_sum(widths, include_initial=True)
+    labels = (ends[1:] + _OBJECT_BYTES * np.arange(len(widths))) // _BLOCK_BYTES
+    cuts = [0, *(np.flatnonzero(np.diff(labels)) + 1).tolist(), len(widths)]
+    return [(slice(start, stop), slice(ends[start], ends[stop])) for start, stop in pairwise(cuts)]
 
 
 def _digits(values: Iterable[SupportsIndex], sizes: "array[int]") -> Iterator[bytes]:

@@ -147,7 +147,7 @@ def as_bytes(value: Any) -> tuple[Layout, list[memoryview]]:
         array = _unboxed(array)
     if array.dtype.kind != "O":
         return to_bytes(array)
-    return to_bytes(BigInts.of(array.flat, check_shape(array.shape, DType.BIGINT)))
+    return to_bytes(BigInts.of(array.ravel().tolist(), check_shape(array.shape, DType.BIGINT)))
 
 
 def as_array(value: Any) -> NDArray[Any]:

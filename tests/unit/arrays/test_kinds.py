@@ -44,6 +44,23 @@ def test_integers_are_packed_in_the_stored_form_and_come_back(numbers, integer, 
     assert all(type(number) is int for number in packed.integers())
 
 
+@pytest.mark.parametrize("types", [[int], [mpz], [int, mpz]])
+@pytest.mark.parametrize("count", [255, 256, 4000])
+def test_a_long_batch_is_packed_alike_across_its_blocks(count, types):
+    rng = random.Random(count)
+    numbers = [rng.getrandbits(rng.choice([0, 1, 63, 64, 65, 4096])) for _ in range(count)]
+    numbers[0], numbers[99], numbers[-2:] = 2**2**22 - 1, -(2**2**22), [-(2**64), 0]
+    packed = BigInts.of([rng.choice(types)(number) for number in numbers], (count,))
+    is_stored = b"".join(to_bytes(packed)[1]) == stored(numbers, 2)
+    is_back = packed.integers() == numbers
+    assert is_stored and is_back
+
+
+@pytest.mark.parametrize("numbers", [[0] * 300, range(-200, 200), (True, False) * 200])
+def test_any_long_sequence_of_integers_comes_back(numbers):
+    assert BigInts.of(numbers, (len(numbers),)).integers() == list(numbers)
+
+
 @pytest.mark.parametrize("radix", [2, 10])
 def test_received_integers_are_a_private_copy_without_their_padding(radix):
     rng = random.Random(1)
