@@ -4,11 +4,13 @@ A blob is a run of bytes in parts, which are never joined. It counts only once a
 names it. Every method may block, and may be called from several threads at once.
 """
 
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import accumulate
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import xxhash
@@ -22,8 +24,18 @@ BLOCK_BYTES = 2**20
 
 Buffer = bytes | memoryview
 T = TypeVar("T")
+SideBySide = Callable[[Sequence[Callable[[], Any]]], list[Any]]
+"""Runs tasks, and gives their results in order. None is still running when it ends."""
 
 _THREADS = 8
+
+
+def on_new_threads(tasks: Sequence[Callable[[], T]]) -> list[T]:
+    """One part after another would leave most of a disk or a network unused."""
+    if len(tasks) < 2:
+        return [task() for task in tasks]
+    with ThreadPoolExecutor(_THREADS) as threads:
+        return list(threads.map(operator.call, tasks))
 
 
 class Blobs(ABC):
@@ -90,28 +102,30 @@ class Blobs(ABC):
         """The whole blob."""
         whole = np.empty(sum(part.size for part in parts), np.uint8).data
         stretches = [whole[start:stop] for start, stop in spans(parts)]
-        self._map(lambda index: self.read_part(blob, parts[index], stretches[index]), len(parts))
+        pairs = zip(parts, stretches, strict=True)
+        on_new_threads([partial(self.read_part, blob, *pair) for pair in pairs])
         return whole
 
-    def write(self, blob: str, pieces: Sequence[Buffer]) -> list[Part]:
+    def write(
+        self, blob: str, pieces: Sequence[Buffer], run: SideBySide = on_new_threads
+    ) -> list[Part]:
         """Make a blob of bytes that are all at hand."""
         slices = [stretch_of(pieces, *span) for span in cut(sum(map(len, pieces)))]
-        return self._map(lambda index: self.write_part(blob, index, *slices[index]), len(slices))
+        return run([partial(self.write_part, blob, i, *each) for i, each in enumerate(slices)])
 
-    def _map(self, move_part: Callable[[int], T], count: int) -> list[T]:
-        """One part after another would leave most of a disk or a network unused."""
-        if count < 2:
-            return list(map(move_part, range(count)))
-        with ThreadPoolExecutor(_THREADS) as threads:
-            return list(threads.map(move_part, range(count)))
-
-    def put(self, ref: str, array: HostArray, draft: Callable[[str], None]) -> StoredArray:
+    def put(
+        self,
+        ref: str,
+        array: HostArray,
+        draft: Callable[[str], None],
+        run: SideBySide = on_new_threads,
+    ) -> StoredArray:
         """The array as it is stored. Where it needs parts, `draft` is told first."""
         layout, pieces = to_bytes(array)
         if layout.is_small:
             return StoredArray(ref, layout, data=b"".join(pieces))
         draft(ref)
-        return StoredArray(ref, layout, self.write(ref, pieces))
+        return StoredArray(ref, layout, self.write(ref, pieces, run))
 
     def get(self, array: StoredArray) -> HostArray:
         data = self.read(array.ref, array.parts) if array.parts else array.checked_data()

@@ -10,10 +10,11 @@ abandoned upload leaves only objects that a listing finds.
 import contextlib
 import json
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby
 
 from teleflop.errors import TeleflopError, Unavailable
-from teleflop.storage.blobs import BLOCK_BYTES, Blobs, Buffer, damaged
+from teleflop.storage.blobs import BLOCK_BYTES, Blobs, Buffer, damaged, on_new_threads
 from teleflop.storage.folder import FORMAT, FORMAT_FILE, require_format
 from teleflop.storage.records import Part
 from teleflop.storage.s3 import NoSuchKey, Objects
@@ -73,7 +74,7 @@ class Bucket(Blobs):
     def delete(self, blob: str) -> None:
         if self._is_ours():
             keys = [key for key, _ in self._objects.sizes(_key(blob, ""))]
-            self._map(lambda n: self._objects.delete(keys[n]), len(keys))
+            on_new_threads([partial(self._objects.delete, key) for key in keys])
 
     def names(self) -> Iterator[str]:
         if self._is_ours():

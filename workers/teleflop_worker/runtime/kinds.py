@@ -91,7 +91,7 @@ class OnDevice(ABC):
         self, context: Context, transfer: Transfer, value: Any, ref: str, draft: Draft
     ) -> StoredArray:
         """Write a value's parts, if it needs any. Its record is made as the job finishes."""
-        return transfer.blobs.put(ref, self.download(context, value), draft)
+        return transfer.put(ref, self.download(context, value), draft)
 
 
 class _Rows:

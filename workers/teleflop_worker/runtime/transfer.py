@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from teleflop.arrays import Layout, cut
+from teleflop.arrays import HostArray, Layout, cut
 from teleflop.storage.blobs import Blobs, spans
 from teleflop.storage.records import Part, StoredArray
 from teleflop_worker.backends.interface import Array, Backend
@@ -43,6 +43,10 @@ class Transfer:
         layout = Layout.of(value)
         raw = value.ravel(layout.order.value).view(np.uint8)
         return StoredArray(ref, layout, self.write(ref, raw))
+
+    def put(self, ref: str, array: HostArray, draft: Callable[[str], None]) -> StoredArray:
+        """Store a value in host memory. To start threads for it would take as long as to write."""
+        return self.blobs.put(ref, array, draft, self._side_by_side)
 
     def write(self, ref: str, raw: Array) -> list[Part]:
         backend = self._backend
