@@ -111,6 +111,7 @@ def jobs(n):
     """`n` is the order of the solvers' matrices, at which their workspaces must show."""
     square, small = f64(n, n, is_dominant=True), f32(50_000, 3, 3, is_dominant=True)
     batch, long, decimal = Integers((M // 4,), 64), Integers((), 2**25), Integers((), 2**23, 10)
+    keys = Integers((n * n // 400,), 512)
     primes = (500_009, 500_029, 500_041, 500_057, 500_069)
     band, index = Band(n * 250), i32(n * 1000, scale=10**5)
     coordinates = {"rows": index, "columns": index, "values": f64(n * 1000)}
@@ -135,6 +136,9 @@ def jobs(n):
             {"id": "a", "bigint_shift": {"a": 3, "bits": 2**25}},
             *op("bigint_isqrt", a="a"),
         ],
+        "bigint_powmod": op("bigint_powmod", a=keys, exponent=2**700 - 1, modulus=keys),
+        "bigint_mulmod, batch": op("bigint_mulmod", a=keys, b=keys, modulus=keys),
+        "bigint_gcd": op("bigint_gcd", a=keys, b=keys),
         "bigint_sum": op("bigint_sum", a=Integers((M // 4 + 1,), 640)),
         "bigint_prod": op("bigint_prod", a=Integers((M // 4 + 1,), 64)),
         "bigint_radix": op("bigint_radix", a=Integers((), 2**24), radix=10),
