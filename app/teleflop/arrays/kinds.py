@@ -23,6 +23,7 @@ from teleflop.errors import InvalidRequest, TooLarge, UnsupportedDtype, nearest,
 
 Shape = tuple[int, ...]
 HostArray = NDArray[Any] | BigInts | Csr
+Copy = Callable[[NDArray[Any]], NDArray[Any]]
 
 MAX_AXES = 32
 _MAX_ELEMENTS = 2**56  # Keeps every count of bytes inside 64 bits.
@@ -180,11 +181,11 @@ class Kind(ABC):
         """The rest of `Layout.declared`: it checks nbytes and the kind's own fields."""
 
     @abstractmethod
-    def received(self, layout: Layout, data: memoryview) -> HostArray:
+    def received(self, layout: Layout, data: memoryview, copy: Copy = np.copy) -> HostArray:
         """The value in a user's bytes, whose layout is a declared one.
 
         They may be unaligned, and may still change. So whatever the safety of memory depends on is
-        copied, and then checked.
+        copied, by `copy`, and then checked.
         """
 
     def spec(self, layout: Layout) -> Spec:
@@ -232,7 +233,7 @@ class _Dense(Kind):
             )
         return Layout(dtype, shape, nbytes, Order(order))
 
-    def received(self, layout: Layout, data: memoryview) -> HostArray:
+    def received(self, layout: Layout, data: memoryview, copy: Copy = np.copy) -> HostArray:
         _check_length(layout, data)
         if layout.dtype is DType.BOOL:
             data = (np.frombuffer(data, np.uint8) != 0).data
@@ -294,12 +295,12 @@ class _BigIntegers(Kind):
         bits = min(most, _count(fields, "bits", most))
         return Layout(dtype, shape, nbytes, radix=2 if radix == 2 else 10, bits=bits)
 
-    def received(self, layout: Layout, data: memoryview) -> BigInts:
+    def received(self, layout: Layout, data: memoryview, copy: Copy = np.copy) -> BigInts:
         assert layout.radix
         assert layout.bits is not None
         _check_length(layout, data)
         shared = np.frombuffer(data, np.uint8)
-        magnitudes, sizes = (shared[at].copy() for at in layout.buffers.values())
+        magnitudes, sizes = (copy(shared[at]) for at in layout.buffers.values())
         numbers = BigInts.checked(layout.shape, layout.radix, sizes.view(np.int64), magnitudes)
         if (bits := numbers.bits()) > layout.bits:
             raise InvalidRequest(f"A number has {bits} bits, but bits is {layout.bits}.")
@@ -356,11 +357,11 @@ class _Sparse(Kind):
             )
         return Layout(dtype, shape, nbytes, nnz=nnz)
 
-    def received(self, layout: Layout, data: memoryview) -> Csr:
+    def received(self, layout: Layout, data: memoryview, copy: Copy = np.copy) -> Csr:
         _check_length(layout, data)
         shared = self.unpack(layout, data)
         vectors = shared.data, shared.indices, shared.indptr
-        return Csr.checked(layout.shape, *[each.copy() for each in vectors])
+        return Csr.checked(layout.shape, *map(copy, vectors))
 
     def check_shape(self, shape: Sequence[int]) -> None:
         if len(shape) != 2:

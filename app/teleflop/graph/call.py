@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import numpy as np
 from pydantic import TypeAdapter
 
 from teleflop import ops
 from teleflop.arrays import HostArray, Layout, Spec
+from teleflop.arrays.kinds import Copy
 from teleflop.errors import InvalidRequest, TooLarge, about, nearest, quoted
 from teleflop.graph.pipeline import MAX_ARRAYS, Pipeline, checked_name
 
@@ -28,11 +30,11 @@ class CarriedInput:
     """Among the bytes that came."""
     layout: Layout
 
-    def received(self, data: memoryview) -> HostArray:
+    def received(self, data: memoryview, copy: Copy = np.copy) -> HostArray:
         """Its value among all the bytes that came, once it is checked."""
-        layout = self.layout
+        layout, start = self.layout, self.offset
         with about(self.name):
-            return layout.kind.received(layout, data[self.offset : self.offset + layout.nbytes])
+            return layout.kind.received(layout, data[start : start + layout.nbytes], copy)
 
 
 @dataclass(frozen=True)

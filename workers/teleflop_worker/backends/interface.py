@@ -330,6 +330,10 @@ class Backend(ABC):
         The host's must not be touched, or freed, until the device has come that far.
         """
 
+    def staged(self, vector: NDArray[Any]) -> NDArray[Any]:
+        """A copy on the host that is quick to upload. Keep it until the device has come so far."""
+        return vector.copy()
+
     def pin(self, memory: NDArray[Any]) -> None:  # noqa: B027
         """Make copies to and from this host memory quick, for good. None may cross its ends."""
 

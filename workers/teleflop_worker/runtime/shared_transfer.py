@@ -20,6 +20,8 @@ from teleflop_worker.backends.interface import Array, Backend
 
 _PIECE_BYTES = 4 * BUFFER_BLOCK_BYTES
 _PINNED_BYTES = 4 * _PIECE_BYTES  # It is pinned in such stretches, as they are first used.
+_STAGED_BYTES = 2**28
+"""The most of a call's inputs that go through staging memory, which is never given back."""
 _PATIENCE_SECONDS, _SLOWEST_BYTES_A_SECOND = 0.05, 4e9
 """A sender that stalls may keep a worker waiting only this long, and for its bytes at this rate."""
 
@@ -46,7 +48,7 @@ class SharedTransfer:
                     raise InputsLate("The call's inputs stopped arriving. Send it again.")
                 time.sleep(5e-5)
 
-        values = []
+        values, copy = [], self._backend.staged if len(buffer) <= _STAGED_BYTES else np.copy
         for each in inputs:
             layout, offset = each.layout, each.offset
             if _is_plain(layout):
@@ -58,7 +60,7 @@ class SharedTransfer:
                 values.append(raw.view(layout.dtype.numpy).reshape(layout.shape, order=order))
             else:
                 await_bytes(offset, offset + layout.nbytes)
-                value = each.received(buffer.data.data)
+                self._in_flight.append(value := each.received(buffer.data.data, copy))
                 values.append(value.copy("K") if isinstance(value, np.ndarray) else value)
         return values
 

@@ -1,5 +1,6 @@
 """Big integers as people bring them, over HTTP: digits in, digits out, and refusals."""
 
+import random
 import textwrap
 
 import numpy as np
@@ -91,6 +92,14 @@ def test_a_long_list_of_short_numbers_travels_as_words(client):
     assert client.bigint_mulmod(a=a, b=a, modulus=moduli) == expected
     job = client.submit("bigint_mulmod", a=a, b=a, modulus=moduli).wait()
     assert job.outputs["result"].numpy().tolist() == expected
+
+
+def test_large_operands_of_calls_do_not_share_their_staging_memory(client):
+    draw = random.Random(1).getrandbits
+    for _ in range(2):
+        a, b = ([draw(8000) - 2**7999 for _ in range(4000)] for _ in range(2))
+        is_right = client.bigint_sub(a=a, b=b) == [i - j for i, j in zip(a, b, strict=True)]
+        assert is_right
 
 
 @pytest.mark.parametrize("value", [np.uint64(P), np.int64(-(2**40)), np.int8(-1)])

@@ -135,6 +135,13 @@ class StagedBackend(Backend):
             ends = target.ctypes.data, source.data.ptr, len(source), _DOWN
         runtime.memcpyAsync(*ends, self._stream.ptr)
 
+    def staged(self, vector: NDArray[Any]) -> NDArray[Any]:
+        if vector.nbytes <= len(self._small.buffer):
+            return vector.copy()
+        pinned = _Pinned(vector.nbytes).buffer.view(vector.dtype)
+        pinned[:] = vector
+        return np.asarray(pinned)
+
     def pin(self, memory: NDArray[np.uint8]) -> None:
         with contextlib.suppress(runtime.CUDARuntimeError):  # Copies are then only slower.
             runtime.hostRegister(memory.ctypes.data, memory.nbytes, 0)
