@@ -149,7 +149,7 @@ def test_batch_too_large_for_one_slice_equals_gmps(engine):
 @pytest.mark.gpu
 @pytest.mark.parametrize("bits", [2**24, 22 * 2**20 + 1, 2**28])
 def test_scratch_memory_stays_under_16_times_the_result(engine, gpu, bits):
-    a, b = up(engine, 2**bits - 1), up(engine, 2**bits - 3)
+    a, b = up(engine, (1 << bits) - 1), up(engine, (1 << bits) - 3)
     engine.multiply(a, b)
     pool = gpu.xp.get_default_memory_pool()
     pool.free_all_blocks()

@@ -77,7 +77,7 @@ def test_a_power_that_python_refuses_fails_the_job(api, modulus, code, field):
 
 def test_a_long_power_reports_progress_and_is_cancelled_without_losing_its_worker(client):
     workers = {worker["name"] for worker in client.workers()}
-    job = client.submit("bigint_powmod", a=3, exponent=2**2**26 - 1, modulus=7**1000)
+    job = client.submit("bigint_powmod", a=3, exponent=(1 << 2**26) - 1, modulus=7**1000)
     until(lambda: job.refresh().progress)
     job.cancel()
     assert client.bigint_gcd(a=12, b=-18) == 6
