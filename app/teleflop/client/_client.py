@@ -64,7 +64,7 @@ class Client(ClientOps, Device):
         return _requests.store(self._http, value, ttl, **query)
 
     def submit(self, op: str, /, **fields: Any) -> Job:
-        """Queue an op and return at once. It also takes device, priority, timeout, ttl, keep."""
+        """Queue an op and return at once. It also takes a job's options, such as `label`."""
         options, residents = _take_options(fields), Residents(self._http)
         body = _encoded(op, fields, residents, as_operand)
         request = partial(_requests.submit, self._http, f"/v1/ops/{op}", body, options)
@@ -82,9 +82,12 @@ class Client(ClientOps, Device):
         """The job with this id."""
         return Job(self._http, self._http.json("GET", path_of("jobs", id), {"values": "base64"}))
 
-    def jobs(self) -> Iterator[Job]:
-        """The jobs, newest first."""
-        return (Job(self._http, fields) for fields in paginate(self._http, "jobs"))
+    def jobs(
+        self, *, status: str | None = None, op: str | None = None, label: str | None = None
+    ) -> Iterator[Job]:
+        """The jobs, newest first: all, or those with this status, op and label."""
+        found = paginate(self._http, "jobs", status=status, op=op, label=label)
+        return (Job(self._http, fields) for fields in found)
 
     def array(self, ref: str) -> RemoteArray:
         """The array with this ref."""

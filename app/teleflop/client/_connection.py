@@ -24,11 +24,12 @@ def path_of(things: str, name: str) -> str:
     return f"/v1/{things}/{quote(name.replace('/', '?'), errors='replace')}"
 
 
-def paginate(http: Http, things: str) -> Iterator[dict[str, Any]]:
+def paginate(http: Http, things: str, **filters: Any) -> Iterator[dict[str, Any]]:
     """The items of a list, with each page fetched as it is needed."""
     cursor = None
     while True:
-        page = with_member("items", http, http.json("GET", f"/v1/{things}", {"cursor": cursor}))
+        query = filters | {"cursor": cursor}
+        page = with_member("items", http, http.json("GET", f"/v1/{things}", query))
         yield from page["items"]
         if (cursor := page.get("next_cursor")) is None:
             return

@@ -273,6 +273,7 @@ class Job:
 
     id: str
     op: str
+    label: str | None
     status: str
     """queued, running, succeeded, failed or cancelled."""
     device: str
@@ -290,7 +291,8 @@ class Job:
         self._update(fields)
 
     def __repr__(self) -> str:
-        text = f"{self.op} {self.status} on {self.device_name or self.device}"
+        name = self.op if self.label is None else f"{self.op} {self.label!r}"
+        text = f"{name} {self.status} on {self.device_name or self.device}"
         if self.status == Status.RUNNING:
             text += f", {self.progress:.0%}"
         elif self.status == Status.SUCCEEDED:
@@ -355,6 +357,7 @@ class Job:
         self.device, self.device_name = fields["device"], fields["device_name"]
         self.attempts, self.progress = fields["attempts"], fields["progress"]
         self.timings, self.worker = fields["timings"], fields.get("worker")
+        self.label = fields.get("label")
         self.outputs = {name: RemoteArray(self._http, a) for name, a in fields["outputs"].items()}
         self.error = fields["error"] and TeleflopError.from_problem(fields["error"])
         if self.error:

@@ -164,7 +164,7 @@ class ClientOps(OpMethods):
     def iamax(
         self, *, x: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The first index, from 0, at which |re(x)| + |im(x)| is largest.
 
@@ -174,7 +174,7 @@ class ClientOps(OpMethods):
     def iamin(
         self, *, x: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The first index, from 0, at which |re(x)| + |im(x)| is smallest.
 
@@ -184,7 +184,7 @@ class ClientOps(OpMethods):
     def asum(
         self, *, x: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The sum of |re(x)| + |im(x)|.
 
@@ -194,7 +194,7 @@ class ClientOps(OpMethods):
     def nrm2(
         self, *, x: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The Euclidean norm of x, without overflow or underflow on the way.
 
@@ -204,7 +204,7 @@ class ClientOps(OpMethods):
     def copy(
         self, *, x: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """A copy of x.
 
@@ -215,7 +215,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, alpha: Operand = 1,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """alpha * x.
 
@@ -226,7 +226,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, y: Operand, alpha: Operand = 1,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """alpha * x + y.
 
@@ -238,7 +238,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, y: Operand, conjugate: bool = False,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The sum of x * y, or of conj(x) * y.
 
@@ -250,7 +250,7 @@ class ClientOps(OpMethods):
     def swap(
         self, *, x: Operand, y: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> SwapOutputs[NDArray[Any]]:
         """x and y, exchanged.
 
@@ -264,7 +264,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, y: Operand, c: Operand, s: Operand,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> RotOutputs[NDArray[Any]]:
         """A plane rotation: x becomes c * x + s * y, and y becomes c * y - conj(s) * x.
 
@@ -280,7 +280,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, y: Operand, param: Operand,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> RotmOutputs[NDArray[Any]]:
         """A modified Givens transformation: each pair (x[i], y[i]) is multiplied by H.
 
@@ -295,7 +295,7 @@ class ClientOps(OpMethods):
     def rotg(
         self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> RotgOutputs[NDArray[Any]]:
         """The rotation (c, s) that takes (a, b) to (r, 0).
 
@@ -308,7 +308,7 @@ class ClientOps(OpMethods):
         self, *, d1: Operand, d2: Operand, x1: Operand, y1: Operand,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> RotmgOutputs[NDArray[Any]]:
         """The modified Givens transformation that zeroes y1 in (sqrt(d1) * x1, sqrt(d2) * y1).
 
@@ -322,7 +322,7 @@ class ClientOps(OpMethods):
         beta: Operand = 1, trans: Literal['none', 'transpose', 'conjugate'] = 'none',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """Matrix times vector: alpha * op(a) @ x + beta * y.
 
@@ -335,7 +335,7 @@ class ClientOps(OpMethods):
         kl: SupportsIndex, ku: SupportsIndex, m: SupportsIndex | None = None,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """gemv for an m by n band matrix A, given as a[ku + i - j, j] = A[i, j].
 
@@ -350,7 +350,7 @@ class ClientOps(OpMethods):
         beta: Operand = 1, uplo: Literal['upper', 'lower'] = 'upper',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """alpha * a @ x + beta * y, for a symmetric matrix.
 
@@ -362,7 +362,7 @@ class ClientOps(OpMethods):
         beta: Operand = 1, uplo: Literal['upper', 'lower'] = 'upper',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """symv for a band of shape [k + 1, n]: a[k + i - j, j] = A[i, j], or a[i - j, j] if lower.
 
@@ -374,7 +374,7 @@ class ClientOps(OpMethods):
         beta: Operand = 1, uplo: Literal['upper', 'lower'] = 'upper',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """symv for a packed matrix: its triangle, column by column.
 
@@ -386,7 +386,7 @@ class ClientOps(OpMethods):
         beta: Operand = 1, uplo: Literal['upper', 'lower'] = 'upper',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """alpha * a @ x + beta * y, for a Hermitian matrix. Its diagonal is taken as real.
 
@@ -398,7 +398,7 @@ class ClientOps(OpMethods):
         beta: Operand = 1, uplo: Literal['upper', 'lower'] = 'upper',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """hemv for a band, stored as for sbmv.
 
@@ -410,7 +410,7 @@ class ClientOps(OpMethods):
         beta: Operand = 1, uplo: Literal['upper', 'lower'] = 'upper',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """hemv for a packed matrix, stored as for spmv.
 
@@ -422,7 +422,7 @@ class ClientOps(OpMethods):
         trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """op(a) @ x, for a triangular matrix.
 
@@ -434,7 +434,7 @@ class ClientOps(OpMethods):
         trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """trmv for a band, stored as for sbmv.
 
@@ -446,7 +446,7 @@ class ClientOps(OpMethods):
         trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """trmv for a packed matrix, stored as for spmv.
 
@@ -458,7 +458,7 @@ class ClientOps(OpMethods):
         trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """Solves op(a) @ result = x, for a triangular matrix. A zero on its diagonal fails the
         job.
@@ -471,7 +471,7 @@ class ClientOps(OpMethods):
         trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """trsv for a band, stored as for sbmv.
 
@@ -483,7 +483,7 @@ class ClientOps(OpMethods):
         trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """trsv for a packed matrix, stored as for spmv.
 
@@ -494,7 +494,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, y: Operand, a: Operand | None = None, alpha: Operand = 1,
         conjugate: bool = False, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The outer product: alpha * x[i] * y[j] + a[i, j].
 
@@ -506,7 +506,7 @@ class ClientOps(OpMethods):
         uplo: Literal['upper', 'lower'] = 'upper',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """alpha * outer(x, x) + a, for a symmetric matrix.
 
@@ -518,7 +518,7 @@ class ClientOps(OpMethods):
         uplo: Literal['upper', 'lower'] = 'upper',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """syr for a packed matrix: its triangle, column by column.
 
@@ -530,7 +530,7 @@ class ClientOps(OpMethods):
         uplo: Literal['upper', 'lower'] = 'upper',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """alpha * outer(x, conj(x)) + a, for a Hermitian matrix and a real alpha.
 
@@ -542,7 +542,7 @@ class ClientOps(OpMethods):
         uplo: Literal['upper', 'lower'] = 'upper',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """her for a packed matrix.
 
@@ -554,7 +554,7 @@ class ClientOps(OpMethods):
         uplo: Literal['upper', 'lower'] = 'upper', y: Operand,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """alpha * (outer(x, y) + outer(y, x)) + a, for a symmetric matrix.
 
@@ -566,7 +566,7 @@ class ClientOps(OpMethods):
         uplo: Literal['upper', 'lower'] = 'upper', y: Operand,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """syr2 for a packed matrix.
 
@@ -578,7 +578,7 @@ class ClientOps(OpMethods):
         uplo: Literal['upper', 'lower'] = 'upper', y: Operand,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """alpha * outer(x, conj(y)) + conj(alpha) * outer(y, conj(x)) + a, for a Hermitian matrix.
 
@@ -590,7 +590,7 @@ class ClientOps(OpMethods):
         uplo: Literal['upper', 'lower'] = 'upper', y: Operand,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """her2 for a packed matrix.
 
@@ -604,7 +604,7 @@ class ClientOps(OpMethods):
         precision: Literal['full', 'tf32'] = 'full',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """Matrix times matrix: alpha * op(a) @ op(b) + beta * c.
 
@@ -618,7 +618,7 @@ class ClientOps(OpMethods):
     def matmul(
         self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """a @ b, as in NumPy. Integers are exact and wrap around, and bools give bools.
 
@@ -635,7 +635,7 @@ class ClientOps(OpMethods):
         c: Operand | None = None, beta: Operand = 1,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """alpha * a @ b + beta * c, or alpha * b @ a + beta * c, for a symmetric a.
 
@@ -650,7 +650,7 @@ class ClientOps(OpMethods):
         c: Operand | None = None, beta: Operand = 1,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """symm for a Hermitian a. Its diagonal is taken as real.
 
@@ -665,7 +665,7 @@ class ClientOps(OpMethods):
         trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """alpha * op(a) @ b, or alpha * b @ op(a), for a triangular a.
 
@@ -680,7 +680,7 @@ class ClientOps(OpMethods):
         trans: Literal['none', 'transpose', 'conjugate'] = 'none', unit_diagonal: bool = False,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """Solves op(a) @ result = alpha * b, or result @ op(a) = alpha * b, for a triangular a.
 
@@ -697,7 +697,7 @@ class ClientOps(OpMethods):
         trans: Literal['none', 'transpose', 'conjugate'] = 'none',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """alpha * op(a) @ op(a).T + beta * c, for a symmetric c.
 
@@ -710,7 +710,7 @@ class ClientOps(OpMethods):
         trans: Literal['none', 'transpose', 'conjugate'] = 'none',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """alpha * op(a) @ op(a).H + beta * c, for a Hermitian c and real alpha and beta.
 
@@ -723,7 +723,7 @@ class ClientOps(OpMethods):
         trans: Literal['none', 'transpose', 'conjugate'] = 'none', b: Operand,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """alpha * (op(a) @ op(b).T + op(b) @ op(a).T) + beta * c, for a symmetric c.
 
@@ -737,7 +737,7 @@ class ClientOps(OpMethods):
         trans: Literal['none', 'transpose', 'conjugate'] = 'none', b: Operand,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """alpha * op(a) @ op(b).H + conj(alpha) * op(b) @ op(a).H + beta * c, for a real beta.
 
@@ -748,7 +748,7 @@ class ClientOps(OpMethods):
     def solve(
         self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> SolveOutputs[NDArray[Any]]:
         """Solves a @ result = b by Gaussian elimination with partial pivoting.
 
@@ -767,7 +767,7 @@ class ClientOps(OpMethods):
     def lu(
         self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> LuOutputs[NDArray[Any]]:
         """The factors of solve, to keep for lu_solve, as in scipy.linalg.lu_factor.
 
@@ -782,7 +782,7 @@ class ClientOps(OpMethods):
         self, *, lu: Operand, pivots: Operand, b: Operand,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """Solves a @ result = b from the outputs of lu, at no second factorisation.
 
@@ -792,7 +792,7 @@ class ClientOps(OpMethods):
     def inv(
         self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> InvOutputs[NDArray[Any]]:
         """The inverse of a. It fails and warns as solve does.
 
@@ -804,7 +804,7 @@ class ClientOps(OpMethods):
     def slogdet(
         self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> SlogdetOutputs[NDArray[Any]]:
         """The determinant, as sign * exp(logabsdet). A singular matrix gives 0 and -Infinity.
 
@@ -817,7 +817,7 @@ class ClientOps(OpMethods):
         self, *, a: Operand, uplo: Literal['upper', 'lower'] = 'upper',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The factor U of a = U.H @ U, or L of a = L @ L.H, for a Hermitian positive definite a.
 
@@ -828,7 +828,7 @@ class ClientOps(OpMethods):
         self, *, factor: Operand, b: Operand, uplo: Literal['upper', 'lower'] = 'upper',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """Solves a @ result = b from the output of cholesky.
 
@@ -839,7 +839,7 @@ class ClientOps(OpMethods):
         self, *, a: Operand, b: Operand, rcond: Operand | None = None,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> LstsqOutputs[NDArray[Any]]:
         """The x that minimises |b - a @ x|, and among several the shortest, in the 2-norm.
 
@@ -858,7 +858,7 @@ class ClientOps(OpMethods):
         self, *, a: Operand, mode: Literal['reduced', 'complete'] = 'reduced',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> QrOutputs[NDArray[Any]]:
         """a = q @ r, where q has orthonormal columns and r is upper triangular.
 
@@ -871,7 +871,7 @@ class ClientOps(OpMethods):
         self, *, a: Operand, full_matrices: bool = False,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> SvdOutputs[NDArray[Any]]:
         """a = u @ diag(s) @ vh, with s descending.
 
@@ -885,7 +885,7 @@ class ClientOps(OpMethods):
     def svdvals(
         self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The singular values alone, descending.
 
@@ -896,7 +896,7 @@ class ClientOps(OpMethods):
         self, *, a: Operand, uplo: Literal['upper', 'lower'] = 'upper',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The eigenvalues alone of a Hermitian matrix, ascending.
 
@@ -907,7 +907,7 @@ class ClientOps(OpMethods):
         self, *, a: Operand, uplo: Literal['upper', 'lower'] = 'upper',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> EighOutputs[NDArray[Any]]:
         """The eigenvalues of a Hermitian matrix, ascending, and its eigenvectors as columns.
 
@@ -919,7 +919,7 @@ class ClientOps(OpMethods):
     def eigvals(
         self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The eigenvalues alone of any square matrix. They are complex, and in no set order.
 
@@ -929,7 +929,7 @@ class ClientOps(OpMethods):
     def eig(
         self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> EigOutputs[NDArray[Any]]:
         """The eigenvalues of any square matrix, and its eigenvectors as columns of length 1.
 
@@ -944,7 +944,7 @@ class ClientOps(OpMethods):
     def expm(
         self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The matrix exponential, I + a + a @ a / 2 + ..., by scaling and squaring.
 
@@ -958,7 +958,7 @@ class ClientOps(OpMethods):
         self, *, a: Operand, b: Operand, trans: Literal['none', 'transpose', 'conjugate'] = 'none',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """op(a) @ b, for a sparse a. The result is sparse if b is, and then stores no zeros.
 
@@ -973,7 +973,7 @@ class ClientOps(OpMethods):
         self, *, a: Operand, b: Operand, alpha: Operand = 1, beta: Operand = 1,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """alpha * a + beta * b, for sparse matrices. The result is sparse, and stores no zeros.
 
@@ -984,7 +984,7 @@ class ClientOps(OpMethods):
     def sparse_transpose(
         self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The transpose of a sparse matrix, as a sparse matrix.
 
@@ -994,7 +994,7 @@ class ClientOps(OpMethods):
     def sparse_diagonal(
         self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The main diagonal of a sparse matrix, as a dense vector.
 
@@ -1004,7 +1004,7 @@ class ClientOps(OpMethods):
     def sparse_to_dense(
         self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """A sparse matrix as a dense one.
 
@@ -1015,7 +1015,7 @@ class ClientOps(OpMethods):
         self, *, rows: Operand, columns: Operand, values: Operand, shape: Integers,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The sparse matrix that has values[i] at (rows[i], columns[i]).
 
@@ -1033,7 +1033,7 @@ class ClientOps(OpMethods):
         preconditioner: Literal['none', 'jacobi', 'ilu0', 'ic0'] = 'none',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> CgOutputs[NDArray[Any]]:
         """Solves a @ result = b by conjugate gradients, for a symmetric or Hermitian definite a.
 
@@ -1057,7 +1057,7 @@ class ClientOps(OpMethods):
         preconditioner: Literal['none', 'jacobi', 'ilu0', 'ic0'] = 'none',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> MinresOutputs[NDArray[Any]]:
         """As cg, by MINRES, for a symmetric or Hermitian a that may be indefinite.
 
@@ -1078,7 +1078,7 @@ class ClientOps(OpMethods):
         preconditioner: Literal['none', 'jacobi', 'ilu0', 'ic0'] = 'none',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> BicgstabOutputs[NDArray[Any]]:
         """As cg, by BiCGSTAB, for any square a. A pass takes two products.
 
@@ -1100,7 +1100,7 @@ class ClientOps(OpMethods):
         preconditioner: Literal['none', 'jacobi', 'ilu0', 'ic0'] = 'none',
         restart: SupportsIndex = 20, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> GmresOutputs[NDArray[Any]]:
         """As cg, by restarted GMRES, for any square a. maxiter counts products, and not restarts.
 
@@ -1120,7 +1120,7 @@ class ClientOps(OpMethods):
         maxiter: SupportsIndex | None = None, damp: float = 0,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> LsmrOutputs[NDArray[Any]]:
         """The x that minimises |b - a @ x|^2 + damp^2 |x|^2, by LSMR, for an a of any shape or
         rank.
@@ -1143,7 +1143,7 @@ class ClientOps(OpMethods):
         which: Literal['largest', 'smallest', 'largest_magnitude'] = 'largest',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> EigshOutputs[NDArray[Any]]:
         """k eigenvalues of a Hermitian matrix, ascending, and their eigenvectors as columns.
 
@@ -1161,7 +1161,7 @@ class ClientOps(OpMethods):
         self, *, a: Operand, k: SupportsIndex, maxiter: SupportsIndex = 10000,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> SvdsOutputs[NDArray[Any]]:
         """The k largest singular values and their vectors. Unlike svd's they ascend, as in SciPy.
 
@@ -1180,7 +1180,7 @@ class ClientOps(OpMethods):
         norm: Literal['backward', 'ortho', 'forward'] = 'backward',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The forward transform: result[k] = sum over j of x[j] * exp(-2 pi i j k / n).
 
@@ -1195,7 +1195,7 @@ class ClientOps(OpMethods):
         norm: Literal['backward', 'ortho', 'forward'] = 'backward',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The inverse transform: result[j] = sum over k of x[k] * exp(2 pi i j k / n) / n.
 
@@ -1210,7 +1210,7 @@ class ClientOps(OpMethods):
         norm: Literal['backward', 'ortho', 'forward'] = 'backward',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The forward transform of real input. The last of the axes keeps n // 2 + 1 values.
 
@@ -1225,7 +1225,7 @@ class ClientOps(OpMethods):
         norm: Literal['backward', 'ortho', 'forward'] = 'backward',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The inverse of rfft. From m values on the last of the axes it makes 2 * (m - 1), by
         default.
@@ -1243,7 +1243,7 @@ class ClientOps(OpMethods):
         mode: Literal['full', 'same', 'valid'] = 'full',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The convolution of x and kernel, by FFT, as scipy.signal.fftconvolve gives it.
 
@@ -1260,7 +1260,7 @@ class ClientOps(OpMethods):
         low: Operand = 0, high: Operand = 1, mean: Operand = 0, stddev: Operand = 1,
         lam: Operand = 1, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> RandomOutputs[NDArray[Any]]:
         """Random numbers from cuRAND's host API, in its LEGACY ordering: the same on any device.
 
@@ -1288,7 +1288,7 @@ class ClientOps(OpMethods):
         mean: Operand = 0, stddev: Operand = 1, lam: Operand = 1,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """Random numbers from cuRAND's host API, in its LEGACY ordering: the same on any device.
 
@@ -1317,7 +1317,7 @@ class ClientOps(OpMethods):
         lam: Operand = 1, subsequence: Operand = 0,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> RandomStreamsOutputs[NDArray[Any]]:
         """What the threads of your own CUDA kernel draw from cuRAND's device API.
 
@@ -1339,7 +1339,7 @@ class ClientOps(OpMethods):
     def float_inspect(
         self, *, x: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> FloatInspectOutputs[NDArray[Any]]:
         """The fields of each number's IEEE 754 encoding, its kind and its unit in the last place.
 
@@ -1355,7 +1355,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, exponent_bits: SupportsIndex, mantissa_bits: SupportsIndex,
         subnormals: bool = True, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """Rounds x to nearest, ties to even, in a binary format like IEEE 754's.
 
@@ -1370,7 +1370,7 @@ class ClientOps(OpMethods):
         self, *, actual: Operand, expected: Operand, rtol: Operand = 1e-05, atol: Operand = 1e-08,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> CompareOutputs[NDArray[Any]]:
         """Compares every element: one mismatches where |actual - expected| > atol + rtol *
         |expected|.
@@ -1388,7 +1388,7 @@ class ClientOps(OpMethods):
     def bigint_mul(
         self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """The exact product a * b.
 
@@ -1399,7 +1399,7 @@ class ClientOps(OpMethods):
     def bigint_add(
         self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """The exact sum a + b.
 
@@ -1410,7 +1410,7 @@ class ClientOps(OpMethods):
     def bigint_sub(
         self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """The exact difference a - b.
 
@@ -1421,7 +1421,7 @@ class ClientOps(OpMethods):
     def bigint_divmod(
         self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> BigintDivmodOutputs[Any]:
         """The quotient of a / b, rounded down, and the remainder, which has the sign of b.
 
@@ -1437,7 +1437,7 @@ class ClientOps(OpMethods):
         self, *, a: Operand, bits: SupportsIndex,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """a * 2^bits, rounded down: Python's a << bits, or a >> -bits where bits is negative.
 
@@ -1448,7 +1448,7 @@ class ClientOps(OpMethods):
     def bigint_and(
         self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """The bitwise a & b. As in Python, a negative number has ones without end on its left.
 
@@ -1459,7 +1459,7 @@ class ClientOps(OpMethods):
     def bigint_or(
         self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """The bitwise a | b, with Python's meaning for negative numbers.
 
@@ -1470,7 +1470,7 @@ class ClientOps(OpMethods):
     def bigint_xor(
         self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """The bitwise a ^ b, with Python's meaning for negative numbers. A b of -1 gives ~a.
 
@@ -1481,7 +1481,7 @@ class ClientOps(OpMethods):
     def bigint_bit_length(
         self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """The bits of |a| without leading zeros, as int64: Python's a.bit_length().
 
@@ -1491,7 +1491,7 @@ class ClientOps(OpMethods):
     def bigint_compare(
         self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """-1, 0 or 1, as int8, where a is less than, equal to or greater than b.
 
@@ -1502,7 +1502,7 @@ class ClientOps(OpMethods):
     def poly_mul(
         self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """The exact product of two polynomials with integer coefficients, as big integers.
 
@@ -1513,7 +1513,7 @@ class ClientOps(OpMethods):
     def ntt(
         self, *, x: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The number-theoretic transform: result[k] = sum of x[j] w^(j k), modulo p = 2^64 - 2^32
         + 1.
@@ -1527,7 +1527,7 @@ class ClientOps(OpMethods):
     def intt(
         self, *, x: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The inverse of `ntt`: result[j] = sum of x[k] w^(-j k) / n, modulo p.
 
@@ -1539,7 +1539,7 @@ class ClientOps(OpMethods):
         self, *, a: Operand, exponent: Operand,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """The exact power a^exponent: Python's a ** exponent, where 0^0 is 1.
 
@@ -1553,7 +1553,7 @@ class ClientOps(OpMethods):
     def bigint_isqrt(
         self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """The square root of a, rounded down: Python's math.isqrt.
 
@@ -1565,7 +1565,7 @@ class ClientOps(OpMethods):
     def bigint_sum(
         self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """The exact sum of a batch. That of no numbers is 0.
 
@@ -1575,7 +1575,7 @@ class ClientOps(OpMethods):
     def bigint_prod(
         self, *, a: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """The exact product of a batch, by a product tree. That of no numbers is 1.
 
@@ -1589,7 +1589,7 @@ class ClientOps(OpMethods):
         self, *, a: Operand, radix: SupportsIndex,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """The same numbers, to be stored in this radix.
 
@@ -1604,7 +1604,7 @@ class ClientOps(OpMethods):
         self, *, a: Operand, b: Operand, modulus: Operand,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """a * b modulo `modulus`, with the sign of the modulus: Python's a * b % modulus.
 
@@ -1620,7 +1620,7 @@ class ClientOps(OpMethods):
         self, *, a: Operand, exponent: Operand, modulus: Operand,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """a^exponent modulo `modulus`, with the sign of the modulus: Python's three-argument pow.
 
@@ -1636,7 +1636,7 @@ class ClientOps(OpMethods):
     def bigint_gcd(
         self, *, a: Operand, b: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """The greatest common divisor of a and b, which is never negative: Python's math.gcd.
 
@@ -1651,7 +1651,7 @@ class ClientOps(OpMethods):
         self, *, expr: str, args: Mapping[str, Operand] | None = None,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """An expression of arrays, element by element, with NumPy's broadcasting and promotion.
 
@@ -1681,7 +1681,7 @@ class ClientOps(OpMethods):
         method: Literal['fast', 'sequential', 'sorted', 'exact'] = 'fast',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The sum of the elements: fast, in a stated order, or exact.
 
@@ -1697,7 +1697,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The product of the elements, multiplied in double precision. That of nothing is 1.
 
@@ -1711,7 +1711,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The arithmetic mean. That of integers is float64, and that of nothing is NaN.
 
@@ -1723,7 +1723,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
         ddof: SupportsIndex = 0, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The variance: the sum of abs(x - mean(x)) ** 2, divided by n - ddof.
 
@@ -1736,7 +1736,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
         ddof: SupportsIndex = 0, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The standard deviation: the square root of `var`, even where that does not fit the
         dtype.
@@ -1750,7 +1750,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The 2-norm of the elements: sqrt(sum(abs(x) ** 2)). No square overflows or underflows.
 
@@ -1762,7 +1762,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The least element, or NaN if there is one.
 
@@ -1774,7 +1774,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, axes: Integers | None = None, keepdims: bool = False,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The greatest element, or NaN if there is one.
 
@@ -1786,7 +1786,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, axis: SupportsIndex = -1,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The index of the first least element along an axis, or of the first NaN."""
 
@@ -1794,7 +1794,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, axis: SupportsIndex = -1,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The index of the first greatest element along an axis, or of the first NaN."""
 
@@ -1802,7 +1802,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, axis: SupportsIndex = -1,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The running sums along an axis, added in double precision.
 
@@ -1815,7 +1815,7 @@ class ClientOps(OpMethods):
         function: Literal['multiply', 'minimum', 'maximum'],
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The running product, minimum or maximum along an axis, as `prod`, `min` or `max` has it.
         """
@@ -1824,7 +1824,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, axis: SupportsIndex = -1,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The elements in ascending order along an axis. -0.0 comes before 0.0, and NaN last."""
 
@@ -1832,7 +1832,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, axis: SupportsIndex = -1, descending: bool = False,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The indices that would sort x along an axis. Equal elements keep their order.
 
@@ -1842,7 +1842,7 @@ class ClientOps(OpMethods):
     def cast(
         self, *, x: Operand, dtype: DTypeLike, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """The same values in another dtype.
 
@@ -1854,7 +1854,7 @@ class ClientOps(OpMethods):
     def reshape(
         self, *, x: Operand, shape: Integers, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The same elements, in row-major order, in another shape.
 
@@ -1865,7 +1865,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, axes: Integers | None = None,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The same elements with the axes in another order. Nothing is conjugated.
 
@@ -1877,7 +1877,7 @@ class ClientOps(OpMethods):
         stop: SupportsIndex | None = None, step: SupportsIndex = 1,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """x[start:stop:step] along one axis, as in Python."""
 
@@ -1885,7 +1885,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, indices: Operand, axis: SupportsIndex = -1,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """The elements at these indices along one axis. The axes of indices take its place.
 
@@ -1897,7 +1897,7 @@ class ClientOps(OpMethods):
         self, *, arrays: Sequence[Operand], axis: SupportsIndex = 0,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> Any:
         """Arrays joined along one of their axes. Their dtypes promote as in NumPy.
 
@@ -1911,7 +1911,7 @@ class ClientOps(OpMethods):
         mode: Literal['constant', 'edge', 'reflect', 'symmetric', 'wrap'] = 'constant',
         value: Operand = 0, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """x with more elements at the ends of its axes, as numpy.pad adds them.
 
@@ -1925,7 +1925,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, length: SupportsIndex, hop: SupportsIndex | None = None,
         axis: SupportsIndex = -1, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """Windows that may overlap: result[i, j] = x[i * hop + j]. A tail too short for one is
         dropped.
@@ -1939,7 +1939,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, shape: Integers, axes: Integers, start: Integers, step: Integers,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """Evenly spaced elements: result[i] = x[start[0] + step[0] * i[axes[0]], ...].
 
@@ -1956,7 +1956,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, shape: Integers, axes: Integers, start: Integers, step: Integers,
         value: Operand, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """A copy of x, with `value` in place of the elements that the same `view` would give.
 
@@ -1971,7 +1971,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, indices: Sequence[Operand], axis: SupportsIndex = 0,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """x[..., i, j, ...] for arrays of integers. Their shape takes the place of the indexed
         axes.
@@ -1986,7 +1986,7 @@ class ClientOps(OpMethods):
         mode: Literal['set', 'add', 'multiply', 'minimum', 'maximum'] = 'set',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """A copy of x, updated with `values` at the places that the same `gather` would read.
 
@@ -2003,7 +2003,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, count: SupportsIndex,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The first `count` positions, in row-major order, of the elements that are not zero.
 
@@ -2016,7 +2016,7 @@ class ClientOps(OpMethods):
         self, *, x: Operand, values: Operand, side: Literal['left', 'right'] = 'left',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """For each value, the index at which it would go into x and keep that sorted.
 
@@ -2027,7 +2027,7 @@ class ClientOps(OpMethods):
         self, *, shape: Integers, value: Operand = 0, dtype: DTypeLike | None = None,
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """An array with one value everywhere.
 
@@ -2038,7 +2038,7 @@ class ClientOps(OpMethods):
         self, *, start: Operand = 0, stop: Operand, step: Operand = 1,
         dtype: DTypeLike | None = None, device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """start + i * step for i = 0, 1, 2 and so on, ceil((stop - start) / step) values in all.
 
@@ -2051,7 +2051,7 @@ class ClientOps(OpMethods):
         self, *, n: SupportsIndex, m: SupportsIndex | None = None, dtype: DTypeLike = 'float64',
         device: Literal['auto', 'cuda', 'cpu'] | None = None,
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
-        ttl: int | None = None,
+        ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """A matrix with ones on its diagonal and zeros elsewhere.
 

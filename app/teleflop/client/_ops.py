@@ -17,6 +17,7 @@ JOB_OPTIONS = {
     "priority": f"Literal{list(map(str, Priority))} | None",
     "timeout": "float | None",
     "ttl": "int | None",
+    "label": "str | None",
 }
 """What a call takes besides its op's fields, with the annotations."""
 

@@ -39,6 +39,7 @@ class _JobOptions(TypedDict, total=False):
     priority: Literal["high", "normal", "low"] | None
     timeout: float | None
     ttl: int | None
+    label: str | None
     optimize: bool | None
     keep: Literal["store", "device"] | None
 
@@ -111,8 +112,8 @@ class Pipeline(PipelineOps):
     def run(self, *outputs: Lazy, **options: Unpack[_JobOptions]) -> Any:
         """Run the job, and give these arrays' values: one alone, or else a tuple.
 
-        Only the steps that they need are sent. It takes device, priority, timeout and ttl, and
-        with `optimize=False` every step runs by itself.
+        Only the steps that they need are sent. It takes device, priority, timeout, ttl and label,
+        and with `optimize=False` every step runs by itself.
         """
         body = self._request(outputs)
         values = self._residents.send(partial(_calls.call, self._http, body, options))

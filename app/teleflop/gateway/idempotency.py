@@ -28,6 +28,8 @@ def idempotency_key(
         options += " unoptimised"
     if keep is Keep.DEVICE:
         options += " kept"
+    if query.label:
+        options += f" label {query.label!r}"
     fingerprint = xxhash.xxh3_128(options.encode())
     fingerprint.update(content)
     return IdempotencyKey(hashlib.sha256(header.encode()).hexdigest()[:32], fingerprint.hexdigest())

@@ -11,7 +11,7 @@ from starlette.datastructures import QueryParams
 
 from teleflop.arrays import Order
 from teleflop.formats.options import Format, ReadOptions
-from teleflop.jobs import Device, Keep, Priority
+from teleflop.jobs import Device, Keep, Priority, Status
 from teleflop.ops.refusals import refusal
 
 _TEN_YEARS = 10 * 365 * 24 * 3600
@@ -20,6 +20,7 @@ _MAX_CACHED_BYTES = 200
 Seconds = Annotated[float, Field(allow_inf_nan=False, json_schema_extra={"format": "double"})]
 WholeSeconds = Annotated[int, Field(le=_TEN_YEARS)]
 Optimize = Annotated[bool, Field(description="With false, every step runs by itself, as written.")]
+Label = Annotated[str, Field(min_length=1, max_length=200)]
 
 
 class Values(StrEnum):
@@ -55,6 +56,8 @@ class JobQuery(BaseQuery):
     ttl: Annotated[WholeSeconds, Field(ge=1)] | None = None
     """Seconds for which the job and its outputs are kept after it ends. The default is a day."""
     optimize: Optimize = True
+    label: Label | None = None
+    """Any text by which to know the job, and to find it. Jobs may share one."""
 
 
 class SubmitQuery(JobQuery, PollQuery):
@@ -102,6 +105,14 @@ class PageQuery(BaseQuery):
     cursor: str | None = Field(None, max_length=100)
     """The next_cursor of the page before."""
     limit: int = Field(100, ge=1, le=1000)
+
+
+class JobListQuery(PageQuery):
+    status: Status | None = None
+    op: str | None = Field(None, min_length=1, max_length=100)
+    """An op's name, or pipeline."""
+    label: Label | None = None
+    """The whole of a label, exactly."""
 
 
 class View(StrEnum):

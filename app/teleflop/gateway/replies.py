@@ -54,6 +54,7 @@ def job_json(
     return {
         "id": job.id,
         "op": job.op,
+        "label": job.label,
         "status": job.status,
         "priority": job.priority,
         "device": job.device,

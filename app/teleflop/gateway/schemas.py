@@ -89,6 +89,8 @@ class Job(Reply):
 
     id: str
     op: str
+    label: str | None = None
+    """The text that it was submitted with."""
     status: Status
     priority: str
     device: str

@@ -28,7 +28,7 @@ from teleflop.errors import (
     quoted,
 )
 from teleflop.jobs import JOB_PREFIX, Device, JobWarning, Keep, PackedPlan, Priority, Status, new_id
-from teleflop.queue.records import WARNINGS, JobRecord, WorkerRecord
+from teleflop.queue.records import RQ_OF_STATUS, WARNINGS, JobRecord, WorkerRecord
 from teleflop.queue.rq_format import job_fields
 from teleflop.storage.arrays import Arrays
 from teleflop.storage.blobs import Buffer
@@ -39,6 +39,7 @@ log = logging.getLogger(__name__)
 CONSTANTS_IN_REDIS = 16 * INLINE_BYTES  # They are dropped as the job ends, so they may be larger.
 _RESERVED_FROM = 2**24  # bytes. A smaller job always fits.
 _NEGLIGIBLE = 100  # microseconds
+_MAX_SCANS = 200  # for one page, each of up to 1,000 jobs
 _MAX_CHARGE = 2**42  # so that no backlog can overflow an owner's count of bytes
 
 
@@ -62,6 +63,7 @@ class Submission:
     idempotency_key: IdempotencyKey
     notes: list[JobWarning]
     keep: Keep = Keep.STORE
+    label: str | None = None
 
 
 class Jobs:
@@ -102,12 +104,32 @@ class Jobs:
         return self._remembered(owner, job)
 
     async def page(
-        self, owner: str, cursor: str | None, limit: int
+        self,
+        owner: str,
+        cursor: str | None,
+        limit: int,
+        status: Status | None = None,
+        op: str | None = None,
+        label: str | None = None,
     ) -> tuple[list[JobRecord], str | None]:
-        replies, last = await self._call(
-            "list_jobs", owner=owner, cursor=cursor or None, limit=limit
-        )
-        return list(map(JobRecord.from_reply, replies)), last and last.decode()
+        """It is searched for in short calls, between which Redis serves others."""
+        jobs: list[JobRecord] = []
+        wanted = {
+            "owner": owner,
+            "status": status and RQ_OF_STATUS[status],
+            "op": op,
+            "label": label,
+        }
+        for _ in range(_MAX_SCANS):
+            left = limit - len(jobs)
+            replies, last = await self._call(
+                "list_jobs", cursor=cursor or None, limit=left, **wanted
+            )
+            jobs += map(JobRecord.from_reply, replies)
+            cursor = last and last.decode()
+            if not cursor or len(jobs) == limit:
+                break
+        return jobs, cursor
 
     async def cancel(self, owner: str, job_id: str) -> JobRecord:
         return await self._read("cancel_job", owner, job_id)
@@ -168,6 +190,7 @@ class Jobs:
             "time_limit": f"{job.timeout:g}",
             "notes": WARNINGS.dump_json(job.notes) if job.notes else None,
             "keep": job.keep if job.keep is Keep.DEVICE else None,
+            "label": job.label,
             "awaited": "1" if is_quick else None,
         }
         charge = job.plan.output_bytes + len(job.constants) + job.plan.carried_bytes
@@ -188,7 +211,8 @@ class Jobs:
                 done = "BLPOP", f"tf:done:{job_id}", 0.05  # By then the job is accepted.
                 reply, token = await self._redis.pipeline(enqueue, done, optional=1)
         if reply[0] == b"queued":
-            log.info("The job was accepted.", extra={"job": job_id, "op": job.plan.op})
+            facts = {"job": job_id, "op": job.plan.op, "label": job.label}
+            log.info("The job was accepted.", extra=facts)
         # A worker of an earlier release sends a token that unpacks to a number.
         if token and isinstance(ended := msgpack.unpackb(token[1], raw=True), list):
             return JobRecord.from_reply(ended)
@@ -204,6 +228,7 @@ def _queued(job_id: str, job: Submission, created_us: int) -> JobRecord:
     return JobRecord(
         id=job_id,
         op=job.plan.op,
+        label=job.label,
         status=Status.QUEUED,
         priority=job.priority.value,
         device=job.device.value,

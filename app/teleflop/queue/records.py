@@ -18,6 +18,7 @@ STATUS_OF_RQ = {
     b"failed": Status.FAILED,
     b"canceled": Status.CANCELLED,
 }
+RQ_OF_STATUS = {status: word for word, status in STATUS_OF_RQ.items()}
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class JobRecord:
 
     id: str
     op: str
+    label: str | None = None
     status: Status
     priority: str
     device: str
@@ -72,11 +74,12 @@ class JobRecord:
         """From what `job_reply` in jobs.lua gives. In MessagePack, a missing field is False."""
         job_id, fields, values, states = reply
         op, status, priority, asked, ran_on, name, worker, attempts, progress = fields[:9]
-        *times, report, notes, keep = fields[9:]
+        *times, report, notes, keep, label = fields[9:]
         created, started, finished, expires = [int(time) if time else None for time in times]
         return JobRecord(
             id=job_id.decode(),
             op=op.decode(),
+            label=label.decode() if label else None,
             status=STATUS_OF_RQ[status],
             priority=priority.decode(),
             device=(ran_on or asked).decode(),

@@ -48,6 +48,7 @@ _COLUMNS: Columns = {
     "Device": "device",
     "Compute": _compute,
     "Created": lambda job: when(job["created_at"]),
+    "Label": "label",
 }
 
 
@@ -56,12 +57,16 @@ _COLUMNS: Columns = {
 def list_jobs(
     http: Http,
     status: Annotated[Status | None, typer.Option(help="Only jobs with this status.")] = None,
+    op: Annotated[str | None, typer.Option(help="Only jobs of this op, or `pipeline`.")] = None,
+    label: Annotated[str | None, typer.Option(help="Only jobs with just this label.")] = None,
     limit: Limit = 20,
     as_json: Json = False,
 ) -> None:
     """List jobs, newest first. This is what `teleflop jobs` does alone."""
-    jobs = (job for job in paginate(http, "jobs") if status in (None, job["status"]))
+    jobs = paginate(http, "jobs", status=status, op=op, label=label)
     empty = f"No job is {status}." if status else "There are no jobs."
+    if op or label:
+        empty = "No job matches."
     print_rows(jobs, _COLUMNS, as_json=as_json, empty=empty, limit=limit)
 
 
@@ -79,6 +84,7 @@ def show(http: Http, id: Id, as_json: Json = False) -> None:
         [
             ("id", job["id"]),
             ("op", job["op"]),
+            ("label", job.get("label")),
             ("status", _status(job)),
             ("error", job["error"] and job["error"]["detail"]),
             ("step", (job["error"] and job["error"].get("step")) or None),

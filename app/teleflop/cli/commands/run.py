@@ -45,6 +45,7 @@ def command(
     ] = Priority.NORMAL,
     timeout: Annotated[float | None, typer.Option(help="Seconds that it may run.")] = None,
     ttl: Annotated[int | None, typer.Option(help="Seconds for which its outputs are kept.")] = None,
+    label: Annotated[str | None, typer.Option(help="Text by which to find the job.")] = None,
 ) -> None:
     """Run one op on a service: teleflop run gemm a=A.npy b='[[1, 2], [3, 4]]' -o C.npy"""
     kind = ops.find(op)
@@ -54,7 +55,13 @@ def command(
     if output and not wait:
         raise InvalidRequest("--no-wait has nothing to save. Give -o to `teleflop jobs wait`.")
     target = target_of(output, format, as_json)
-    options = {"device": device, "priority": priority, "timeout": timeout, "ttl": ttl}
+    options = {
+        "device": device,
+        "priority": priority,
+        "timeout": timeout,
+        "ttl": ttl,
+        "label": label,
+    }
     with _uploaded(http, op, values) as body:
         job = _requests.submit(http, f"/v1/ops/{op}", body, options)
     if not wait:

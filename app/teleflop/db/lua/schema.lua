@@ -9,6 +9,7 @@
 --                                 Its peak_bytes are the least that it needs, and it reserves
 --                                 the planned peak. A call has carried, and until it is durable
 --                                 shares, buffer and hands_over. replayed marks a repeated request.
+--                                 label is its submitter's.
 --   rq:queue:<name>         list  queued jobs; a name is <device>-<priority>, then -<owner>
 --   rq:wip: rq:finished: rq:failed: rq:canceled:<name>   RQ's registries
 --   rq:worker:<name>        hash  RQ's fields, and ours beside them: enrolled [registered]; paused,

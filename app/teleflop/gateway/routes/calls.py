@@ -62,7 +62,9 @@ async def make_call(request: ApiRequest, query: InQuery[CallQuery]) -> Response:
             _call_limit(request).check(plan.carried_bytes)
             options = query.device, query.priority, query.timeout, query.ttl or service.settings.ttl
             call = CallSubmission(
-                request, Submission(owner, plan, constants, *options, key, []), wait
+                request,
+                Submission(owner, plan, constants, *options, key, [], label=query.label),
+                wait,
             )
             job = await (
                 call.from_buffer(body, query.buffer) if query.buffer else call.from_body(body)

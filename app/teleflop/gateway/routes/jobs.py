@@ -2,10 +2,13 @@
 
 from fastapi import APIRouter, Response
 
+from teleflop.errors import InvalidRequest, quoted
 from teleflop.gateway import schemas
-from teleflop.gateway.queries import InQuery, PageQuery, PollQuery
+from teleflop.gateway.queries import InQuery, JobListQuery, PollQuery
 from teleflop.gateway.replies import job_json, json_reply, page_reply
 from teleflop.gateway.routing import ApiRequest, Route
+from teleflop.graph.call import PIPELINE
+from teleflop.ops import CATALOGUE, nearest_op
 
 router = APIRouter(route_class=Route, prefix="/v1/jobs", tags=["Jobs"])
 
@@ -18,9 +21,13 @@ async def get_job(request: ApiRequest, id: str, query: InQuery[PollQuery]) -> Re
 
 
 @router.get("", response_model=schemas.JobList)
-async def list_jobs(request: ApiRequest, query: InQuery[PageQuery]) -> Response:
-    """The jobs, newest first."""
-    jobs, next_cursor = await request.service.jobs.page(request.owner, query.cursor, query.limit)
+async def list_jobs(request: ApiRequest, query: InQuery[JobListQuery]) -> Response:
+    """The jobs that match every filter, newest first. Only a null cursor is the end."""
+    if query.op and query.op != PIPELINE and query.op not in CATALOGUE:
+        raise InvalidRequest(
+            f"There is no op {quoted(query.op)}. {nearest_op(query.op)}", field="op"
+        )
+    jobs, next_cursor = await request.service.jobs.page(request.owner, **dict(query))
     return page_reply([job_json(job) for job in jobs], next_cursor)
 
 

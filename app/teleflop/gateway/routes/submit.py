@@ -153,7 +153,9 @@ async def _submit(
     try:
         with service.polling.submission():
             plan, constants = await plan_job(*asked, cached=True)
-            submission = Submission(owner, plan, constants, *options, list(notes), query.keep)
+            submission = Submission(
+                owner, plan, constants, *options, list(notes), query.keep, query.label
+            )
             job = await service.jobs.submit(submission, wait)
     except NotFound:
         # The first request with this Idempotency-Key may have come while its inputs existed.

@@ -1,14 +1,16 @@
 -- What a gateway asks of jobs, from their submission until they expire.
 
 local KEPT_WEIGHT = 2 ^ 48  -- An input that only one worker has outweighs any that is stored.
+local SCANNED = 1000  -- jobs, by one call for a list: a few milliseconds
 
 local REPLIED = {
   'description', 'status', 'priority', 'device', 'ran_on', 'device_name', 'worker_name', 'attempts',
-  'progress', 'created', 'started', 'finished', 'expires', 'report', 'notes', 'keep', 'outputs'}
+  'progress', 'created', 'started', 'finished', 'expires', 'report', 'notes', 'keep', 'label',
+  'outputs'}
 
--- The caller's job, if it exists and has not expired.
-local function live_job(id, owner)
-  local job = reconciled(id)
+-- The caller's job, if it exists and has not expired, with these further fields.
+local function live_job(id, owner, ...)
+  local job = reconciled(id, ...)
   return job.owner and job.owner == owner and (tonumber(job.expires) or math.huge) > now and job
 end
 
@@ -104,12 +106,30 @@ function commands.get_job(args)
   return job and job_reply(args.id, true)
 end
 
+local function is_wanted(wanted, value) return not wanted or value == wanted end
+
+-- A cheap first look. A record that RQ's tools have changed must be put right to tell its status.
+local function may_match(id, args)
+  local job = read(job_key(id), 'description', 'label', 'status', 'started', 'finished', 'outcome')
+  return not job.description or is_wanted(args.op, job.description)
+    and is_wanted(args.label, job.label)
+    and (is_wanted(args.status, job.status) or job.status ~= true_status(job))
+end
+
+-- The next `limit` jobs that have the `status`, `op` and `label`, or those among the next SCANNED.
+-- Filters have no index, which every job would pay for.
 function commands.list_jobs(args)
   local index, jobs = 'tf:jobs:' .. args.owner, {}
-  local ids, cursor = page(index, args.cursor, args.limit)
-  for _, id in ipairs(ids) do
-    if live_job(id, args.owner) then jobs[#jobs + 1] = job_reply(id)
-    elseif call('EXISTS', job_key(id)) == 0 then call('ZREM', index, id) end  -- RQ deleted it.
+  local is_filtered = args.status or args.op or args.label
+  local ids, cursor = page(index, args.cursor, is_filtered and SCANNED or args.limit)
+  for i, id in ipairs(ids) do
+    if #jobs == args.limit then return {jobs, ids[i - 1]} end
+    if not is_filtered or may_match(id, args) then
+      local job = live_job(id, args.owner, 'description', 'label')
+      if job and is_wanted(args.status, job.status) and is_wanted(args.op, job.description)
+        and is_wanted(args.label, job.label) then jobs[#jobs + 1] = job_reply(id)
+      elseif call('EXISTS', job_key(id)) == 0 then call('ZREM', index, id) end  -- RQ deleted it.
+    end
   end
   return {jobs, cursor}
 end

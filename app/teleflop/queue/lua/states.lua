@@ -12,13 +12,13 @@ local function back_up(id, job)
     owner = job.owner, origin = job.origin, device = job.device, priority = job.priority,
     description = job.description, created = job.created, result_ttl = job.result_ttl,
     inputs = job.inputs, charged = job.charged, constant_parts = job.constant_parts,
-    once = job.once, fingerprint = job.fingerprint})
+    once = job.once, fingerprint = job.fingerprint, label = job.label})
 end
 
 local function back_up_again(id)
   call('HDEL', 'tf:backups', id)
   back_up(id, read(job_key(id), 'owner', 'origin', 'device', 'priority', 'description', 'created',
-    'result_ttl', 'inputs', 'charged', 'constant_parts', 'once', 'fingerprint'))
+    'result_ttl', 'inputs', 'charged', 'constant_parts', 'once', 'fingerprint', 'label'))
 end
 
 local function has_backup(id) return call('HEXISTS', 'tf:backups', id) == 1 end
