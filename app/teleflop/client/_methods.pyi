@@ -166,7 +166,7 @@ class ClientOps(OpMethods):
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
         ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
-        """The first index, from 0, at which |re(x)| + |im(x)| is largest.
+        """The first index at which |re(x)| + |im(x)| is largest.
 
         x: A vector.
         """
@@ -176,7 +176,7 @@ class ClientOps(OpMethods):
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
         ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
-        """The first index, from 0, at which |re(x)| + |im(x)| is smallest.
+        """The first index at which |re(x)| + |im(x)| is smallest.
 
         x: A vector.
         """
@@ -1021,7 +1021,7 @@ class ClientOps(OpMethods):
 
         The entries may come in any order. Those at one place add, and zeros are stored.
 
-        rows: A vector of integers, counted from 0.
+        rows: A vector of indices.
         columns: Likewise.
         values: A vector of the same length.
         shape: [m, n].
@@ -1879,7 +1879,10 @@ class ClientOps(OpMethods):
         priority: Literal['high', 'normal', 'low'] | None = None, timeout: float | None = None,
         ttl: int | None = None, label: str | None = None,
     ) -> Any:
-        """x[start:stop:step] along one axis, as in Python."""
+        """x[start:stop:step] along one axis, as in Python.
+
+        With `index_base=1` it is the range start:step:stop, which includes stop.
+        """
 
     def take(
         self, *, x: Operand, indices: Operand, axis: SupportsIndex = -1,
@@ -1889,8 +1892,8 @@ class ClientOps(OpMethods):
     ) -> Any:
         """The elements at these indices along one axis. The axes of indices take its place.
 
-        indices: Integers. A negative one counts from the end, and one out of range fails the
-            job.
+        indices: Integers. One out of range fails the job. Where they count from 0, -1 is the
+            last.
         """
 
     def concatenate(
@@ -1948,7 +1951,7 @@ class ClientOps(OpMethods):
 
         shape: That of the view.
         axes: For each axis of x, the axis of the view that it follows. No two follow the same.
-        start: For each axis of x, the first index, from 0.
+        start: For each axis of x, the first index.
         step: For each axis of x. It may be negative, or 0 for an axis that stays at its start.
         """
 
@@ -1962,7 +1965,7 @@ class ClientOps(OpMethods):
 
         shape: That of the view.
         axes: For each axis of x, the axis of the view that it follows. No two follow the same.
-        start: For each axis of x, the first index, from 0.
+        start: For each axis of x, the first index.
         step: For each axis of x. It may be negative, or 0 for an axis that stays at its start.
         value: It has the dtype of x, and broadcasts to shape.
         """
@@ -1977,8 +1980,8 @@ class ClientOps(OpMethods):
         axes.
 
         indices: Arrays of integers that broadcast together: one for `axis`, and one for each
-            axis after it that is indexed too. A negative index counts from the end. One out of
-            range fails the job.
+            axis after it that is indexed too. One out of range fails the job. Where they count
+            from 0, -1 is the last.
         """
 
     def scatter(
@@ -1994,8 +1997,8 @@ class ClientOps(OpMethods):
         precision, and integers wrap around.
 
         indices: Arrays of integers that broadcast together: one for `axis`, and one for each
-            axis after it that is indexed too. A negative index counts from the end. One out of
-            range fails the job.
+            axis after it that is indexed too. One out of range fails the job. Where they count
+            from 0, -1 is the last.
         values: They have the dtype of x, and broadcast to the shape that `gather` would give.
         """
 
@@ -2007,7 +2010,7 @@ class ClientOps(OpMethods):
     ) -> NDArray[Any]:
         """The first `count` positions, in row-major order, of the elements that are not zero.
 
-        If there are fewer, the rest are the size of x, which is no position.
+        If there are fewer, the rest are the position after the last.
 
         count: At most the size of x.
         """
@@ -2065,7 +2068,7 @@ class PipelineOps(OpMethods):
     def iamax(
         self, *, x: Operand,
     ) -> Lazy:
-        """The first index, from 0, at which |re(x)| + |im(x)| is largest.
+        """The first index at which |re(x)| + |im(x)| is largest.
 
         x: A vector.
         """
@@ -2073,7 +2076,7 @@ class PipelineOps(OpMethods):
     def iamin(
         self, *, x: Operand,
     ) -> Lazy:
-        """The first index, from 0, at which |re(x)| + |im(x)| is smallest.
+        """The first index at which |re(x)| + |im(x)| is smallest.
 
         x: A vector.
         """
@@ -2738,7 +2741,7 @@ class PipelineOps(OpMethods):
 
         The entries may come in any order. Those at one place add, and zeros are stored.
 
-        rows: A vector of integers, counted from 0.
+        rows: A vector of indices.
         columns: Likewise.
         values: A vector of the same length.
         shape: [m, n].
@@ -3446,15 +3449,18 @@ class PipelineOps(OpMethods):
         self, *, x: Operand, axis: SupportsIndex = -1, start: SupportsIndex | None = None,
         stop: SupportsIndex | None = None, step: SupportsIndex = 1,
     ) -> Lazy:
-        """x[start:stop:step] along one axis, as in Python."""
+        """x[start:stop:step] along one axis, as in Python.
+
+        With `index_base=1` it is the range start:step:stop, which includes stop.
+        """
 
     def take(
         self, *, x: Operand, indices: Operand, axis: SupportsIndex = -1,
     ) -> Lazy:
         """The elements at these indices along one axis. The axes of indices take its place.
 
-        indices: Integers. A negative one counts from the end, and one out of range fails the
-            job.
+        indices: Integers. One out of range fails the job. Where they count from 0, -1 is the
+            last.
         """
 
     def concatenate(
@@ -3502,7 +3508,7 @@ class PipelineOps(OpMethods):
 
         shape: That of the view.
         axes: For each axis of x, the axis of the view that it follows. No two follow the same.
-        start: For each axis of x, the first index, from 0.
+        start: For each axis of x, the first index.
         step: For each axis of x. It may be negative, or 0 for an axis that stays at its start.
         """
 
@@ -3514,7 +3520,7 @@ class PipelineOps(OpMethods):
 
         shape: That of the view.
         axes: For each axis of x, the axis of the view that it follows. No two follow the same.
-        start: For each axis of x, the first index, from 0.
+        start: For each axis of x, the first index.
         step: For each axis of x. It may be negative, or 0 for an axis that stays at its start.
         value: It has the dtype of x, and broadcasts to shape.
         """
@@ -3526,8 +3532,8 @@ class PipelineOps(OpMethods):
         axes.
 
         indices: Arrays of integers that broadcast together: one for `axis`, and one for each
-            axis after it that is indexed too. A negative index counts from the end. One out of
-            range fails the job.
+            axis after it that is indexed too. One out of range fails the job. Where they count
+            from 0, -1 is the last.
         """
 
     def scatter(
@@ -3540,8 +3546,8 @@ class PipelineOps(OpMethods):
         precision, and integers wrap around.
 
         indices: Arrays of integers that broadcast together: one for `axis`, and one for each
-            axis after it that is indexed too. A negative index counts from the end. One out of
-            range fails the job.
+            axis after it that is indexed too. One out of range fails the job. Where they count
+            from 0, -1 is the last.
         values: They have the dtype of x, and broadcast to the shape that `gather` would give.
         """
 
@@ -3550,7 +3556,7 @@ class PipelineOps(OpMethods):
     ) -> Lazy:
         """The first `count` positions, in row-major order, of the elements that are not zero.
 
-        If there are fewer, the rest are the size of x, which is no position.
+        If there are fewer, the rest are the position after the last.
 
         count: At most the size of x.
         """

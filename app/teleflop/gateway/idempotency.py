@@ -26,6 +26,8 @@ def idempotency_key(
     options = f"{name} {query.device} {query.priority} {query.timeout} {query.ttl}"
     if not query.optimize:  # The fingerprints that earlier releases stored must still match.
         options += " unoptimised"
+    if query.index_base:
+        options += " from 1"
     if keep is Keep.DEVICE:
         options += " kept"
     if query.label:

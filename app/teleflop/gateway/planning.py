@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 from teleflop import ops
 from teleflop.arrays import Spec
@@ -32,13 +34,23 @@ Form = tuple[dict[str, bytes], dict[str, str]]
 """A form's texts, and the refs of its files."""
 
 
+class PlanOptions(NamedTuple):
+    """The query parameters that a plan depends on."""
+
+    optimize: bool
+    index_base: int
+
+    def applied(self, pipeline: Pipeline) -> Pipeline:
+        return replace(pipeline, index_base=self.index_base) if self.index_base else pipeline
+
+
 async def plan_job(
     service: Service,
     owner: str,
     op: str,
     body: bytes,
     form: Form | None,
-    optimize: bool,
+    options: PlanOptions,
     *,
     cached: bool = False,
 ) -> tuple[PackedPlan, bytes]:
@@ -46,7 +58,7 @@ async def plan_job(
 
     With `cached`, it is left to the queue to find that one of the plan's inputs is gone.
     """
-    text = RequestText.of(body, owner, op, optimize) if cached and form is None else None
+    text = RequestText.of(body, owner, op, *options) if cached and form is None else None
     if text:
         arrays = service.arrays
         specs = arrays.cached_specs(owner, text.refs) or await arrays.specs(owner, text.refs)
@@ -56,11 +68,11 @@ async def plan_job(
                 return known
     if (work := _work(body, form)) > QUICK_BYTES:
         work += _STEP_BYTES * most_steps(body) if op in (PIPELINE, CALL) else 0
-        asked = (owner, op, body, form, optimize)
+        asked = (owner, op, body, form, options)
         plan, constants, uses = await service.offload.run(work, _pack_in_helper, *asked)
     else:
         call = await _parse_here(service.settings, op, body, form)
-        plan, constants = packed(call, await _plan_here(service, owner, call, optimize, cached))
+        plan, constants = packed(call, await _plan_here(service, owner, call, options, cached))
         uses = call.pipeline.stored_uses()
     if text and text.uses == uses and len(specs) == len(text.refs):
         service.plans.remember(text, specs, plan, constants)
@@ -68,25 +80,25 @@ async def plan_job(
 
 
 async def _plan_here(
-    service: Service, owner: str, call: Call, optimize: bool, cached: bool
+    service: Service, owner: str, call: Call, options: PlanOptions, cached: bool
 ) -> Planned:
     refs = call.pipeline.stored_refs()
     if cached and (specs := service.arrays.cached_specs(owner, refs)):
         with contextlib.suppress(TeleflopError):  # The true cause may be that an array is gone.
-            planned = await _plan(service, call, specs, optimize)
+            planned = await _plan(service, call, specs, options)
             if set(planned.refs).issuperset(refs):  # The queue looks only at those that it reads.
                 return planned
-    return await _plan(service, call, await service.arrays.specs(owner, refs), optimize)
+    return await _plan(service, call, await service.arrays.specs(owner, refs), options)
 
 
-async def describe_plan(service: Service, owner: str, body: bytes, optimize: bool) -> bytes:
+async def describe_plan(service: Service, owner: str, body: bytes, options: PlanOptions) -> bytes:
     """A pipeline's plan as `schemas.Plan`, already in JSON, since a schedule may be long."""
     if (work := _work(body, None)) > QUICK_BYTES:
         work += _STEP_BYTES * most_steps(body)
-        return await service.offload.run(work, _describe_in_helper, owner, body, optimize)
+        return await service.offload.run(work, _describe_in_helper, owner, body, options)
     call = await _parse_here(service.settings, PIPELINE, body, None)
     specs = await service.arrays.specs(owner, call.pipeline.stored_refs())
-    return _described((await _plan(service, call, specs, optimize)).plan)
+    return _described((await _plan(service, call, specs, options)).plan)
 
 
 async def _parse_here(limits: Limits, op: str, body: bytes, form: Form | None) -> Call:
@@ -95,11 +107,13 @@ async def _parse_here(limits: Limits, op: str, body: bytes, form: Form | None) -
     return await asyncio.to_thread(_parse, limits, op, body, form)
 
 
-async def _plan(service: Service, call: Call, stored: dict[str, Spec], optimize: bool) -> Planned:
-    pipeline, specs = call.pipeline, call.specs(stored)
+async def _plan(
+    service: Service, call: Call, stored: dict[str, Spec], options: PlanOptions
+) -> Planned:
+    pipeline, specs = options.applied(call.pipeline), call.specs(stored)
     if _count(pipeline.steps) < _QUICK_STEPS:
-        return service.plans.plan(pipeline, specs, optimize=optimize)
-    return await asyncio.to_thread(service.plans.plan, pipeline, specs, optimize=optimize)
+        return service.plans.plan(pipeline, specs, optimize=options.optimize)
+    return await asyncio.to_thread(service.plans.plan, pipeline, specs, optimize=options.optimize)
 
 
 def _count(steps: Steps) -> int:
@@ -146,21 +160,31 @@ def _work(body: bytes, form: Form | None) -> int:
 
 
 def _pack_in_helper(
-    storage: StorageContext, owner: str, op: str, body: bytes, form: Form | None, optimize: bool
+    storage: StorageContext,
+    owner: str,
+    op: str,
+    body: bytes,
+    form: Form | None,
+    options: PlanOptions,
 ) -> tuple[PackedPlan, bytes, int | None]:
     call = _parse(storage.settings, op, body, form)
-    planned = _plan_in_helper(storage, owner, call, optimize)
+    planned = _plan_in_helper(storage, owner, call, options)
     return *packed(call, planned), call.pipeline.stored_uses()
 
 
-def _describe_in_helper(storage: StorageContext, owner: str, body: bytes, optimize: bool) -> bytes:
+def _describe_in_helper(
+    storage: StorageContext, owner: str, body: bytes, options: PlanOptions
+) -> bytes:
     call = _parse(storage.settings, PIPELINE, body, None)
-    return _described(_plan_in_helper(storage, owner, call, optimize).plan)
+    return _described(_plan_in_helper(storage, owner, call, options).plan)
 
 
-def _plan_in_helper(storage: StorageContext, owner: str, call: Call, optimize: bool) -> Planned:
+def _plan_in_helper(
+    storage: StorageContext, owner: str, call: Call, options: PlanOptions
+) -> Planned:
     stored = read_specs(_redis(storage.settings.redis_url), owner, call.pipeline.stored_refs())
-    return make_plan(call.pipeline, call.specs(stored), storage.settings, optimize=optimize)
+    pipeline = options.applied(call.pipeline)
+    return make_plan(pipeline, call.specs(stored), storage.settings, optimize=options.optimize)
 
 
 _redis = cache(RedisClient)

@@ -21,6 +21,9 @@ Seconds = Annotated[float, Field(allow_inf_nan=False, json_schema_extra={"format
 WholeSeconds = Annotated[int, Field(le=_TEN_YEARS)]
 Optimize = Annotated[bool, Field(description="With false, every step runs by itself, as written.")]
 Label = Annotated[str, Field(min_length=1, max_length=200)]
+IndexBase = Annotated[
+    int, Field(ge=0, le=1, description="With 1, the job's indices and axes count from 1.")
+]
 
 
 class Values(StrEnum):
@@ -46,6 +49,7 @@ class PollQuery(BaseQuery):
 
 class PlanQuery(BaseQuery):
     optimize: Optimize = True
+    index_base: IndexBase = 0
 
 
 class JobQuery(BaseQuery):
@@ -58,6 +62,7 @@ class JobQuery(BaseQuery):
     optimize: Optimize = True
     label: Label | None = None
     """Any text by which to know the job, and to find it. Jobs may share one."""
+    index_base: IndexBase = 0
 
 
 class SubmitQuery(JobQuery, PollQuery):

@@ -216,6 +216,24 @@ class QueueCounts(Reply):
     own_running: int
 
 
+class Parameter(Reply):
+    """A field of an op."""
+
+    name: str
+    kind: str
+    """Of an operand: array, scalar, arrays or named arrays. Of an option: integer, integers,
+    number, boolean, string, choice or a dtype."""
+    form: str | None
+    """Of an operand: what a matrix with one row or one column stands for. Null for an option."""
+    is_index: bool
+    """Whether it follows `index_base`."""
+    is_integer: bool
+    """Whether it takes only integers."""
+    choices: list[str]
+    default: object
+    description: str
+
+
 class Operation(Reply):
     """An op of the catalogue. Its route's request schema describes its fields."""
 
@@ -227,6 +245,11 @@ class Operation(Reply):
     outputs: list[str]
     dtypes: list[str]
     example: dict[str, object]
+    """Its indices count from 0."""
+    description: str | None = None
+    parameters: list[Parameter] | None = None
+    index_outputs: list[str] | None = None
+    """The outputs that follow `index_base`."""
 
 
 class Health(Reply):

@@ -46,7 +46,7 @@ class RequestText(NamedTuple):
     uses: int
 
     @staticmethod
-    def of(body: bytes, *context: str | bool) -> "RequestText | None":
+    def of(body: bytes, *context: str | int) -> "RequestText | None":
         """`context` is what else the plan depends on. An escape could hide a ref."""
         if len(body) > _MAX_TEXT_BYTES or b"\\" in body:
             return None
@@ -158,7 +158,7 @@ class _Structure:
         ]
         # Unlike a tuple, these bytes tell 1 from 1.0 and True, and 0.0 from -0.0.
         self.key = marshal.dumps(
-            (self._steps(pipeline.steps), pipeline.outputs, specs, optimize), 2
+            (self._steps(pipeline.steps), pipeline.outputs, specs, optimize, pipeline.index_base), 2
         )
 
     def _steps(self, steps: Steps) -> list[Any]:

@@ -19,6 +19,7 @@ from teleflop.errors import (
     quoted,
 )
 from teleflop.formats.inline import Inline
+from teleflop.graph import index_base
 from teleflop.graph.nodes import Argument, Graph, Loop, Node
 from teleflop.graph.pipeline import MAX_ARRAYS, Pipeline, Repeat, Steps, checked_name
 from teleflop.jobs import ARRAY_PREFIX
@@ -44,10 +45,12 @@ def infer(
 ) -> tuple[Graph, list[Constant]]:
     """The graph, in which `$n` is the nth of `stored` and `#n` the nth of the constants."""
     names = {ref: f"${index}" for index, ref in enumerate(stored)}
-    builder = _Builder({names[ref]: spec for ref, spec in stored.items()}, limits)
+    builder = _Builder(
+        {names[ref]: spec for ref, spec in stored.items()}, limits, pipeline.index_base
+    )
     scope: Scope = ChainMap({}, dict(names))
     nodes = builder.nodes(pipeline.steps, scope, "")
-    outputs = {name: f"{nodes[-1].id}.{name}" for name in nodes[-1].outputs}
+    outputs = builder.last_outputs
     if pipeline.outputs is not None:
         outputs = {ref: builder.step_output(ref, scope, "outputs") for ref in pipeline.outputs}
     if len(outputs) > MAX_ARRAYS:
@@ -67,31 +70,39 @@ def infer(
 class _Builder:
     specs: dict[str, Spec]
     limits: "Limits | None"
+    index_base: int
     constants: list[Constant] = field(default_factory=list)
     open_ended: set[str] = field(default_factory=set)
     """What a loop collects until a condition holds. Its first length is only a bound."""
     untyped: set[str] = field(default_factory=set)
     """The constants and stored arrays of int64 whose arithmetic is checked."""
     may_grow: bool = False
+    last_outputs: dict[str, str] = field(default_factory=dict)
+    """The value of each output of the latest step."""
 
     def nodes(self, steps: Steps, scope: Scope, path: str) -> list[Node]:
-        nodes = []
+        nodes: list[Node] = []
         for name, step in steps.items():
             try:
                 _require_new(name, scope, "id")
                 if isinstance(step, Repeat):
                     node = self._loop(path + name, step, scope)
                 else:
-                    node = self._op(path + name, step, scope)
+                    node = self._step(path + name, step, scope, nodes)
                 for output, spec in node.outputs.items():
                     self._check_size(output, spec)
             except TeleflopError as error:
                 error.step = error.step or path + name or None
                 raise
-            scope.update({f"{name}.{output}": f"{node.id}.{output}" for output in node.outputs})
-            scope[name] = f"{node.id}.result"
             self.specs.update(node.values())
             nodes.append(node)
+            values = self.last_outputs = {output: f"{node.id}.{output}" for output in node.outputs}
+            if self.index_base and isinstance(step, Op):
+                for output in step.index_outputs:
+                    steps_up = index_base.steps_to_one()
+                    values[output] = self._convert(node.id, output, values[output], steps_up, nodes)
+            scope.update({f"{name}.{output}": value for output, value in values.items()})
+            scope[name] = values.get("result", f"{node.id}.result")
         return nodes
 
     def step_output(self, ref: str, scope: Scope, field: str) -> str:
@@ -101,12 +112,44 @@ class _Builder:
             return value
         raise InvalidRequest(f"{quoted(ref)} is not the output of one of these steps.", field=field)
 
-    def _op(self, node_id: str, op: Op, scope: Scope) -> Node:
+    def _step(self, node_id: str, op: Op, scope: Scope, nodes: list[Node]) -> Node:
+        """The node of an op. Any that must run before it are added to `nodes`."""
+        operands = self._operands(op, scope)
+        if not (self.index_base and op.index_fields):
+            return self._node(node_id, op.with_operands(operands), operands)
+        for name, x in operands.items():
+            if name.partition(".")[0] not in op.index_fields or not index_base.holds_integers(x):
+                continue
+            if x.inline:
+                operands[name] = index_base.written_from_zero(x, x.inline)
+            elif x.ref and x.dtype:
+                value = self._convert(
+                    node_id, name, x.ref, index_base.steps_to_zero(x.dtype), nodes
+                )
+                operands[name] = Operand(name, value, dtype=DType.INT64, shape=x.shape)
+        op = op.with_operands(operands)
+        return self._node(node_id, op.with_fields(op.options_from_zero()), operands)
+
+    def _convert(self, step: str, name: str, value: str, ops: list[Op], nodes: list[Node]) -> str:
+        """Add nodes that take a value through these ops, for a field or an output of a step."""
+        for op in ops:
+            operands = self._operands(op, ChainMap({index_base.SOURCE: value}))
+            node_id = f"{step}:{name.replace('.', ':')}:{op.name}"
+            node = self._node(node_id, op.with_operands(operands), operands)
+            self._check_size(name, node.outputs["result"])
+            self.specs.update(node.values())
+            nodes.append(node)
+            value = f"{node_id}.result"
+        return value
+
+    def _operands(self, op: Op, scope: Scope) -> dict[str, Operand]:
         operands = {name: self._resolve(name, operand, scope) for name, operand in op.operands()}
         for name, operand in operands.items():
             if name not in op.takes_sparse:
                 operand.require_dense(op.name)
-        op = op.with_operands(operands)
+        return operands
+
+    def _node(self, node_id: str, op: Op, operands: dict[str, Operand]) -> Node:
         signature = op.check()
         self.may_grow |= signature.may_grow
         arguments, scratch = {}, signature.scratch
@@ -217,8 +260,12 @@ class _Builder:
     def _body(
         self, repeat: Repeat, scope: Scope, path: str
     ) -> tuple[list[Node], Scope, dict[str, Operand]]:
+        nodes: list[Node] = []
+        if self.index_base and repeat.reads_index():
+            index, steps_up = f"{path}index", index_base.steps_to_one()
+            scope = scope.new_child({"index": self._convert(index, "", index, steps_up, nodes)})
         inside = scope.new_child()
-        nodes = self.nodes(repeat.steps, inside, path)
+        nodes += self.nodes(repeat.steps, inside, path)
         after = {n: self._resolve(f"next.{n}", x, inside) for n, x in repeat.fields.next.items()}
         for operand in after.values():
             operand.require_dense("a loop")

@@ -61,6 +61,9 @@ class Repeat:
     fields: RepeatFields
     steps: "Steps"
 
+    def reads_index(self) -> bool:
+        return any(operand.ref == "index" for operand in _operands({"": self}))
+
 
 Steps = Mapping[str, Op | Repeat]
 
@@ -69,6 +72,7 @@ Steps = Mapping[str, Op | Repeat]
 class Pipeline:
     steps: Steps
     outputs: list[str] | None = None
+    index_base: int = 0
 
     @classmethod
     def parse(cls, request: Any, max_steps: int) -> Self:

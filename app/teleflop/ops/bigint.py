@@ -13,7 +13,7 @@ from teleflop.ops.checks import (
     wrong_shape,
 )
 from teleflop.ops.op import Int, Op, Signature
-from teleflop.ops.operand import Operand
+from teleflop.ops.operand import Form, Operand
 
 P = 2**64 - 2**32 + 1
 """The prime of the transform."""
@@ -187,6 +187,7 @@ class BigintShift(Op):
 
     name = "bigint_shift"
     dtypes = (DType.BIGINT,)
+    plain_integers = ("bits",)
     example = {"a": 3, "bits": 64}
     answer = {"result": 55340232221128654848}
 
@@ -234,6 +235,7 @@ class BigintBitLength(Op):
 
     name = "bigint_bit_length"
     dtypes = (DType.BIGINT,)
+    plain_integers = ("result",)
     example = {"a": [0, -1, "0x100000000000000000"]}
     answer = {"result": [0, 1, 69]}
 
@@ -250,6 +252,7 @@ class BigintCompare(_Pairwise):
     """-1, 0 or 1, as int8, where a is less than, equal to or greater than b."""
 
     name = "bigint_compare"
+    plain_integers = ("result",)
     example = {"a": ["-100000000000000000000", 5, 6], "b": 5}
     answer = {"result": [-1, 0, 1]}
 
@@ -264,6 +267,7 @@ class PolyMul(Op):
 
     name = "poly_mul"
     dtypes = (DType.BIGINT,)
+    forms = {"a": Form.VECTOR, "b": Form.VECTOR}
     example = {"a": [1, 2], "b": [-3, 0, 9223372036854775807]}
     answer = {"result": [-3, -6, 9223372036854775807, 18446744073709551614]}
 
@@ -287,6 +291,8 @@ class PolyMul(Op):
 
 class _Transform(Op):
     dtypes = (DType.UINT64,)
+    forms = {"x": Form.ALONG_AXIS}
+    plain_integers = ("x", "result")
 
     x: Operand
     """Integers from 0 to p - 1. The last axis has a power of two of them; the rest are a batch."""

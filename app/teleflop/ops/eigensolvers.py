@@ -24,6 +24,7 @@ class Eigensolver(Op):
     dtypes = FLOATING
     takes_sparse = ("a",)
     can_fail = True
+    plain_integers = ("k", "maxiter")
 
     a: Operand
     """Sparse or dense."""

@@ -17,7 +17,7 @@ from teleflop.ops.checks import (
     require_real,
 )
 from teleflop.ops.op import Ints, Op, Signature
-from teleflop.ops.operand import Operand
+from teleflop.ops.operand import Form, Operand
 
 _DIRECT_FACTORS = math.factorial(127)  # A larger prime factor takes Bluestein's method.
 _MOST_BUFFERS = 512  # on a CPU, each of one line: two for each lane of each thread
@@ -88,6 +88,9 @@ class Fft(Op):
     name = "fft"
     dtypes = COMPLEX
     pure = True
+    forms = {"x": Form.ALONG_AXIS}
+    index_fields = ("axes",)
+    plain_integers = ("lengths",)
     example, answer = {"x": [1, 2, 3, 4]}, {"result": [10, -2 + 2j, -2, -2 - 2j]}
     real_input: ClassVar[bool] = False
     real_output: ClassVar[bool] = False
@@ -192,6 +195,7 @@ class Convolve(Op):
     name = "convolve"
     dtypes = FLOATING
     pure = True
+    index_fields = ("axes",)
     example, answer = {"x": [1, 2, 3], "kernel": [1, 1]}, {"result": [1, 3, 5, 3]}
 
     x: Operand

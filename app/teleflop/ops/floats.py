@@ -10,7 +10,7 @@ from teleflop.arrays import DType, Spec
 from teleflop.errors import InvalidRequest
 from teleflop.ops.checks import FLOATING, REAL, floating_dtype, require_real, require_shape
 from teleflop.ops.op import Int, Op, Signature
-from teleflop.ops.operand import Operand, Scalar, default
+from teleflop.ops.operand import Form, Operand, Scalar, default
 
 COMPARED_AT_ONCE = 2**24
 _REALS = (DType.FLOAT16, *REAL)
@@ -33,6 +33,7 @@ class FloatInspect(Op):
     dtypes = _REALS
     outputs = ("sign", "exponent", "mantissa", "kind", "ulp")
     pure = True
+    plain_integers = ("sign", "exponent", "mantissa", "kind")
     example = {"x": {"dtype": "float32", "shape": [2], "data": [-1.5, 0]}}
     answer = {"sign": [1, 0], "exponent": [127, 0], "mantissa": [2**22, 0], "kind": [2, 0]}
 
@@ -57,6 +58,7 @@ class FloatRound(Op):
     name = "float_round"
     dtypes = _REALS
     pure = True
+    plain_integers = ("exponent_bits", "mantissa_bits")
     example = {"x": [3.14159, 1e6], "exponent_bits": 8, "mantissa_bits": 7}
     answer = {"result": [3.140625, 999424]}
 
@@ -91,6 +93,8 @@ class Compare(Op):
     dtypes = (DType.FLOAT16, *FLOATING)
     outputs = ("mismatches", "max_abs_error", "relative_l2_error")
     pure = True
+    forms = {"actual": Form.SCALAR_OR_MATRIX, "expected": Form.SCALAR_OR_MATRIX}
+    plain_integers = ("mismatches",)
     example = {"actual": [3, 4.5], "expected": [3, 4]}
     answer = {"mismatches": 1, "max_abs_error": 0.5, "relative_l2_error": 0.1}
 

@@ -10,7 +10,7 @@ from pydantic import Field
 from teleflop.arrays import DType, Spec
 from teleflop.ops.checks import FLOATING, floating_dtype, matrix, require_length, square
 from teleflop.ops.op import Int, Op, Signature
-from teleflop.ops.operand import Operand
+from teleflop.ops.operand import Form, Operand
 from teleflop.ops.sparse import piece_bytes, sorting_bytes
 
 MAX_ITERATIONS, MAX_RESTART = 10**9, 1000
@@ -37,6 +37,8 @@ class Iterative(Op):
     outputs = ("result", "iterations", "residual")
     takes_sparse = ("a",)
     can_fail = True
+    forms = {"b": Form.VECTOR, "x0": Form.VECTOR}
+    plain_integers: ClassVar[tuple[str, ...]] = ("maxiter", "iterations")
     vectors: ClassVar[int]
     """Those that a pass holds. It reads and writes about twice as many."""
 
@@ -135,6 +137,7 @@ class Gmres(_OfSquare):
     """As cg, by restarted GMRES, for any square a. maxiter counts products, and not restarts."""
 
     name, vectors = "gmres", 5
+    plain_integers = (*Iterative.plain_integers, "restart")
 
     restart: Annotated[Int, Field(ge=1, le=MAX_RESTART)] = 20
     """The passes between restarts. It keeps so many vectors, and each pass reads them all."""

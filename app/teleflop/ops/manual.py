@@ -1,5 +1,6 @@
 """An op's fields as its manual page has them, for the reference, the CLI and the client."""
 
+import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, StrEnum
@@ -7,7 +8,7 @@ from typing import Any, get_args, get_origin
 
 from teleflop.arrays import DType
 from teleflop.ops import FAMILIES, Op
-from teleflop.ops.operand import Operand, Scalar
+from teleflop.ops.operand import Form, Operand, Scalar
 
 
 class Kind(StrEnum):
@@ -59,6 +60,33 @@ def entry(op: type[Op]) -> dict[str, Any]:
         "outputs": op.outputs,
         "dtypes": op.dtypes,
         "example": op.example,
+    }
+
+
+def facts(op: type[Op]) -> dict[str, Any]:
+    """What a client needs to call an op that it has never heard of."""
+    return {
+        "description": inspect.cleandoc(op.__doc__ or ""),
+        "parameters": [_facts(op, parameter) for parameter in parameters(op)],
+        "index_outputs": op.index_outputs,
+    }
+
+
+def _facts(op: type[Op], parameter: Parameter) -> dict[str, Any]:
+    name, is_operand = parameter.name, parameter.name in op.operand_fields()
+    form = Form.SCALAR if parameter.kind is Kind.SCALAR else op.form_of(name)
+    is_index = name in op.index_fields
+    only_integers = not any(dtype.is_inexact for dtype in op.dtypes)
+    is_counter = name in op.plain_integers and parameter.kind is not Kind.ARRAY
+    return {
+        "name": name,
+        "kind": parameter.kind,
+        "form": form if is_operand else None,
+        "is_index": is_index,
+        "is_integer": is_index or is_counter or (is_operand and only_integers),
+        "choices": parameter.choices,
+        "default": parameter.default,
+        "description": parameter.description,
     }
 
 

@@ -10,7 +10,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from teleflop.arrays import MAX_AXES, DType, Spec
 from teleflop.errors import InvalidRequest, nearest, quoted
 from teleflop.ops.checks import default_axis_warnings
-from teleflop.ops.operand import Operand
+from teleflop.ops.counting import from_zero
+from teleflop.ops.operand import Form, Operand
 from teleflop.ops.refusals import refusal
 
 Int = Annotated[int, Field(ge=-(2**63), lt=2**63, json_schema_extra={"format": "int64"})]
@@ -126,7 +127,10 @@ class Fields(BaseModel):
         return {name: v for name, v in vars(self).items() if v is not None and name not in operands}
 
     def with_operands(self, operands: Mapping[str, Operand]) -> Self:
-        changes = self.gathered(operands)
+        return self.with_fields(self.gathered(operands))
+
+    def with_fields(self, changes: Mapping[str, Any]) -> Self:
+        """A copy in which the same fields count as given."""
         copy = self.model_copy(update=changes)
         object.__setattr__(copy, "__pydantic_fields_set__", self.model_fields_set)
         return copy
@@ -140,6 +144,14 @@ class Op(Fields):
     outputs: ClassVar[tuple[str, ...]] = ("result",)
     takes_sparse: ClassVar[tuple[str, ...]] = ()
     """The operands that may be sparse matrices."""
+    forms: ClassVar[Mapping[str, Form]] = {}
+    """Of the operands that are neither scalars nor matrices."""
+    index_fields: ClassVar[tuple[str, ...]] = ()
+    """The operands and options that are indices or axes, and so follow `index_base`..."""
+    index_outputs: ClassVar[tuple[str, ...]] = ()
+    """...and the outputs."""
+    plain_integers: ClassVar[tuple[str, ...]] = ()
+    """The other fields and outputs that are integers: sizes, counts and values."""
     pure: ClassVar[bool] = False
     """Whether running it leaves nothing behind but its outputs: no warning, no deferred check and
     no place in a random stream. A pure step can be run speculatively, and its outputs dropped."""
@@ -157,6 +169,20 @@ class Op(Fields):
     def check(self) -> Signature:
         """Refuse whatever dtypes and shapes show to be wrong, and say what the outputs will be."""
         raise NotImplementedError
+
+    def options_from_zero(self) -> dict[str, Any]:
+        """Of a request that counts from 1: the indices among its options, as `check` wants them."""
+        return {
+            name: [from_zero(name, i) for i in v] if type(v) is list else from_zero(name, v)
+            for name, v in self.options().items()
+            if name in self.index_fields and name in self.model_fields_set
+        }
+
+    @classmethod
+    def form_of(cls, field: str) -> Form:
+        """Of an operand that is not declared a scalar."""
+        is_batch = cls.dtypes == (DType.BIGINT,)
+        return cls.forms.get(field, Form.SCALAR_OR_VECTOR if is_batch else Form.MATRIX)
 
     @classmethod
     def is_pure_for(cls, options: Mapping[str, Any], outputs: Mapping[str, Spec]) -> bool:

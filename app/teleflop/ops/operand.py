@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from enum import StrEnum
 from typing import Annotated, Any
 
 from pydantic import Field, GetCoreSchemaHandler, GetJsonSchemaHandler, GetPydanticSchema
@@ -23,6 +24,18 @@ _SPARSE_TWINS = {
     "svds": ("svd", "svdvals"),
 }
 _FOR_SPARSE = {op: twin for twin, ops in _SPARSE_TWINS.items() for op in ops}
+
+
+class Form(StrEnum):
+    """What an operand makes of n x 1, 1 x n and 1 x 1, in a language that has only matrices."""
+
+    MATRIX = "matrix"
+    SCALAR = "scalar"
+    VECTOR = "vector"
+    SCALAR_OR_VECTOR = "scalar_or_vector"
+    SCALAR_OR_MATRIX = "scalar_or_matrix"
+    ALONG_AXIS = "along_axis"
+    """A vector, unless the request names axes."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -78,6 +78,7 @@ def new_seed() -> int:
 class Draw(Op):
     outputs = ("result", "seed")
     draws = True
+    plain_integers = ("shape", "seed", "offset", "subsequence", "result")
 
     shape: Ints
     distribution: Distribution = Distribution.UNIFORM

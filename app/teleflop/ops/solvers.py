@@ -21,7 +21,7 @@ from teleflop.ops.checks import (
     wrong_shape,
 )
 from teleflop.ops.op import Op, Signature
-from teleflop.ops.operand import Operand, Scalar
+from teleflop.ops.operand import Form, Operand, Scalar
 
 LARGEST_JACOBI = 32
 """cuSOLVER's batched Jacobi methods take no longer side..."""
@@ -141,6 +141,7 @@ class Lu(OfSquare):
 
     name = "lu"
     outputs = ("lu", "pivots", "rcond")
+    index_outputs = ("pivots",)
     example, answer = {"a": _A}, {"lu": [[4, 2], [0.5, 9]], "pivots": [0, 1], "rcond": 0.25}
 
 
@@ -149,6 +150,8 @@ class LuSolve(Solver):
 
     name = "lu_solve"
     pure = True
+    forms = {"pivots": Form.VECTOR}
+    index_fields = ("pivots",)
     example = {"lu": [[4, 2], [0.5, 9]], "pivots": [0, 1], "b": [8, 22]}
     answer = {"result": [1, 2]}
 
@@ -215,6 +218,7 @@ class Lstsq(Solver):
 
     name = "lstsq"
     outputs = ("result", "residual_norm", "rank")
+    plain_integers = ("rank",)
     example = {"a": [[1, 0], [1, 1], [1, 2]], "b": [1, 3, 5]}
     answer = {"result": [1, 2], "residual_norm": 0, "rank": 2}
 

@@ -17,7 +17,7 @@ from teleflop.ops.checks import (
     wrong_shape,
 )
 from teleflop.ops.op import Ints, Op, Signature
-from teleflop.ops.operand import Operand, Scalar, default
+from teleflop.ops.operand import Form, Operand, Scalar, default
 
 MAX_PRODUCT_COUNT = 2**31 - 2
 """Of the rows, the columns and the entries in a product of two sparse matrices, and in each."""
@@ -201,11 +201,14 @@ class SparseFromCoo(_SparseOp):
 
     name = "sparse_from_coo"
     can_fail = True
+    forms = {"rows": Form.VECTOR, "columns": Form.VECTOR, "values": Form.VECTOR}
+    index_fields = ("rows", "columns")
+    plain_integers = ("shape",)
     example = {"rows": [1, 0, 1], "columns": [2, 0, 2], "values": [5, 7, 1], "shape": [2, 3]}
     answer = {"result": [[7, 0, 0], [0, 0, 6]]}
 
     rows: Operand
-    """A vector of integers, counted from 0."""
+    """A vector of indices."""
     columns: Operand
     """Likewise."""
     values: Operand

@@ -86,6 +86,7 @@ class BigintRadix(Op):
 
     name = "bigint_radix"
     dtypes = (DType.BIGINT,)
+    plain_integers = ("radix",)
     example = {"a": "0x56bc75e2d63100000", "radix": 10}
     answer = {"result": 10**20}
 

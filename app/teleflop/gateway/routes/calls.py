@@ -14,7 +14,7 @@ from teleflop.gateway.calls.reply import Streamed, call_reply, filled_pieces
 from teleflop.gateway.calls.submission import CallSubmission
 from teleflop.gateway.host_link import lend
 from teleflop.gateway.idempotency import IDEMPOTENCY_KEY, idempotency_key
-from teleflop.gateway.planning import CALL, plan_job
+from teleflop.gateway.planning import CALL, PlanOptions, plan_job
 from teleflop.gateway.queries import BufferQuery, CallQuery, InQuery, StretchQuery
 from teleflop.gateway.replies import json_reply
 from teleflop.gateway.routes.arrays import FILE
@@ -52,7 +52,7 @@ async def make_call(request: ApiRequest, query: InQuery[CallQuery]) -> Response:
     service, owner = request.service, request.owner
     service.require_room()
     header, body = await _read_header(request)
-    asked = (service, owner, CALL, header, None, query.optimize)
+    asked = (service, owner, CALL, header, None, PlanOptions(query.optimize, query.index_base))
     # A job may be queued before the rest of its inputs have come.
     key = idempotency_key(request, CALL, query, header + await body.peek(INLINE_BYTES))
     wait, memory = request.wait(query.wait), None

@@ -7,7 +7,7 @@ from teleflop.gateway import schemas
 from teleflop.gateway.replies import json_reply, page_reply
 from teleflop.gateway.routing import ApiRequest, Route
 from teleflop.ops import CATALOGUE, Op
-from teleflop.ops.manual import entry
+from teleflop.ops.manual import entry, facts
 from teleflop.queue.records import WorkerRecord
 
 router = APIRouter(route_class=Route, tags=["Service"])
@@ -22,7 +22,7 @@ async def list_ops(request: ApiRequest) -> Response:
 def _listed(op: type[Op]) -> dict[str, object]:
     fields = op.__pydantic_fields__
     required = [name for name, field in fields.items() if field.is_required()]
-    return entry(op) | {"fields": list(fields), "required": required}
+    return entry(op) | facts(op) | {"fields": list(fields), "required": required}
 
 
 @router.get("/v1/workers", response_model=schemas.WorkerList)

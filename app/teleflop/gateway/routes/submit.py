@@ -15,7 +15,7 @@ from teleflop.formats.options import ReadOptions
 from teleflop.gateway import planning, schemas
 from teleflop.gateway.bodies import ByteLimit, Form, FormPart, read_json_body
 from teleflop.gateway.idempotency import IDEMPOTENCY_KEY, idempotency_key
-from teleflop.gateway.planning import describe_plan, plan_job
+from teleflop.gateway.planning import PlanOptions, describe_plan, plan_job
 from teleflop.gateway.queries import InQuery, PlanQuery, SubmitQuery
 from teleflop.gateway.quota import within_quota
 from teleflop.gateway.replies import job_json, json_reply
@@ -74,7 +74,8 @@ async def submit_pipeline(request: ApiRequest, query: InQuery[SubmitQuery]) -> R
 async def check_pipeline(request: ApiRequest, query: InQuery[PlanQuery]) -> Response:
     """Check a pipeline, and say how it would run."""
     body = await read_json_body(request, request.service.storage)
-    described = await describe_plan(request.service, request.owner, body, query.optimize)
+    options = PlanOptions(query.optimize, query.index_base)
+    described = await describe_plan(request.service, request.owner, body, options)
     return Response(described, media_type="application/json")
 
 
@@ -148,7 +149,7 @@ async def _submit(
     service, owner = request.service, request.owner
     key = idempotency_key(request, name, query, content, query.keep)
     options = (query.device, query.priority, query.timeout, query.ttl or service.settings.ttl, key)
-    asked = (service, owner, name, content, form, query.optimize)
+    asked = (service, owner, name, content, form, PlanOptions(query.optimize, query.index_base))
     wait = request.wait(query.wait)
     try:
         with service.polling.submission():

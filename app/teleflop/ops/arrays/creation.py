@@ -30,6 +30,7 @@ class Full(_Creation):
     """An array with one value everywhere."""
 
     name = "full"
+    plain_integers = ("shape",)
     example = {"shape": [2, 2], "value": 7}
     answer = {"result": [[7, 7], [7, 7]]}
 
@@ -108,6 +109,7 @@ class Eye(_Creation):
     """A matrix with ones on its diagonal and zeros elsewhere."""
 
     name = "eye"
+    plain_integers = ("n", "m")
     example = {"n": 2, "m": 3}
     answer = {"result": [[1, 0, 0], [0, 1, 0]]}
 

@@ -15,7 +15,7 @@ from teleflop.ops.arrays.options import common_dtype
 from teleflop.ops.arrays.program import CHECKED, translate
 from teleflop.ops.checks import broadcast, floating_dtype, refuse_bigint
 from teleflop.ops.op import Op, Signature
-from teleflop.ops.operand import Operand
+from teleflop.ops.operand import Form, Operand
 
 MAX_ARGS = 32
 
@@ -45,6 +45,7 @@ class Elementwise(Op):
 
     name = "elementwise"
     dtypes = tuple(DType)
+    forms = {"args": Form.SCALAR_OR_MATRIX}
     example = {"expr": "maximum(s - k, 0)", "args": {"s": [90, 100, 112.5], "k": 100}}
     answer = {"result": [0, 0, 12.5]}
 

@@ -19,16 +19,22 @@ from teleflop.ops.arrays.options import (
 from teleflop.ops.arrays.shaping import index_bytes, require_indices
 from teleflop.ops.checks import broadcast, vector
 from teleflop.ops.op import Count, Int, Op, Signature
-from teleflop.ops.operand import Operand
+from teleflop.ops.operand import Form, Operand
 
 
 class _Indexed(Op):
     dtypes = NUMBERS
+    forms = {
+        "x": Form.ALONG_AXIS,
+        "indices": Form.SCALAR_OR_VECTOR,
+        "values": Form.SCALAR_OR_VECTOR,
+    }
+    index_fields = ("indices", "axis")
 
     x: Operand
     indices: list[Operand] = Field(min_length=1, max_length=MAX_AXES)
     """Arrays of integers that broadcast together: one for `axis`, and one for each axis after it
-    that is indexed too. A negative index counts from the end. One out of range fails the job."""
+    that is indexed too. One out of range fails the job. Where they count from 0, -1 is the last."""
     axis: Int = 0
 
     def _picked(self) -> tuple[int, Shape, Shape]:
@@ -122,12 +128,14 @@ class Scatter(_Indexed):
 class Nonzero(Op):
     """The first `count` positions, in row-major order, of the elements that are not zero.
 
-    If there are fewer, the rest are the size of x, which is no position.
+    If there are fewer, the rest are the position after the last.
     """
 
     name = "nonzero"
     dtypes = NUMBERS
     pure = True
+    index_outputs = ("result",)
+    plain_integers = ("count",)
     example = {"x": [[0, 7], [3, 0]], "count": 2}
     answer = {"result": [1, 2]}
 
@@ -158,6 +166,8 @@ class Searchsorted(Op):
     name = "searchsorted"
     dtypes = ORDERED
     pure = True
+    forms = {"x": Form.VECTOR, "values": Form.SCALAR_OR_MATRIX}
+    index_outputs = ("result",)
     example = {"x": [1, 2, 2, 5], "values": [2, 3, 9]}
     answer = {"result": [1, 3, 4]}
 

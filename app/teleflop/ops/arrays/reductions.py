@@ -18,7 +18,7 @@ from teleflop.ops.arrays.options import (
 )
 from teleflop.ops.checks import axes_of
 from teleflop.ops.op import Count, Int, Ints, Op, Signature
-from teleflop.ops.operand import Operand
+from teleflop.ops.operand import Form, Operand
 
 
 class Method(StrEnum):
@@ -66,6 +66,7 @@ def _require_candidates(x: Operand, axes: list[int]) -> None:
 class _Reduction(Op):
     dtypes = NUMBERS
     pure = True
+    index_fields = ("axes",)
 
     x: Operand
     axes: Ints | None = None
@@ -165,6 +166,8 @@ class Mean(_Reduction):
 
 
 class _Spread(_Reduction):
+    plain_integers = ("ddof",)
+
     ddof: Count = 0
     """1 gives the unbiased estimate from a sample."""
 
@@ -229,6 +232,8 @@ class Max(_Extreme):
 class _AlongAxis(Op):
     dtypes = ORDERED
     pure = True
+    forms = {"x": Form.ALONG_AXIS}
+    index_fields = ("axis",)
 
     x: Operand
     axis: Int = -1
@@ -239,6 +244,8 @@ class _AlongAxis(Op):
 
 
 class _Position(_AlongAxis):
+    index_outputs = ("result",)
+
     def check(self) -> Signature:
         dtype, axis = common_dtype(self.x), axis_of(self.x, self.axis)
         _require_candidates(self.x, [axis])
@@ -327,6 +334,7 @@ class Argsort(Sort):
     """
 
     name = "argsort"
+    index_outputs = ("result",)
     example = {"x": [3, -1, 2, -1]}
     answer = {"result": [1, 3, 2, 0]}
 

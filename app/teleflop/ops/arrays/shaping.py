@@ -21,8 +21,9 @@ from teleflop.ops.arrays.options import (
 )
 from teleflop.ops.bigint import transfer_bytes
 from teleflop.ops.checks import axes_of, refuse_bigint, require_integer, require_real
+from teleflop.ops.counting import from_zero, range_from_zero
 from teleflop.ops.op import Int, Ints, Op, Signature
-from teleflop.ops.operand import Operand, Scalar, default
+from teleflop.ops.operand import Form, Operand, Scalar, default
 
 MAX_ARRAYS = 1024
 
@@ -64,6 +65,8 @@ class Cast(Op):
 
     name = "cast"
     dtypes = tuple(DType)
+    forms = {"x": Form.SCALAR_OR_MATRIX}
+    plain_integers = ("x", "result")
     example = {"x": [1.9, -2.5, 300], "dtype": "int16"}
     answer = {"result": [1, -2, 300]}
 
@@ -108,6 +111,7 @@ class Reshape(_Rearrangement):
     """The same elements, in row-major order, in another shape."""
 
     name = "reshape"
+    plain_integers = ("shape",)
     example = {"x": [1, 2, 3, 4, 5, 6], "shape": [2, -1]}
     answer = {"result": [[1, 2, 3], [4, 5, 6]]}
 
@@ -131,6 +135,7 @@ class Transpose(_Rearrangement):
     """The same elements with the axes in another order. Nothing is conjugated."""
 
     name = "transpose"
+    index_fields = ("axes",)
     example = {"x": [[1, 2, 3], [4, 5, 6]]}
     answer = {"result": [[1, 4], [2, 5], [3, 6]]}
 
@@ -148,10 +153,16 @@ class Transpose(_Rearrangement):
 
 
 class Slice(_Rearrangement):
-    """x[start:stop:step] along one axis, as in Python."""
+    """x[start:stop:step] along one axis, as in Python.
+
+    With `index_base=1` it is the range start:step:stop, which includes stop.
+    """
 
     name = "slice"
     dtypes = tuple(DType)
+    forms = {"x": Form.ALONG_AXIS}
+    index_fields = ("axis", "start", "stop")
+    plain_integers = ("step",)
     example = {"x": [0, 1, 2, 3, 4, 5], "start": -2, "step": -2}
     answer = {"result": [4, 2, 0]}
 
@@ -159,6 +170,12 @@ class Slice(_Rearrangement):
     start: Int | None = None
     stop: Int | None = None
     step: Int = 1
+
+    def options_from_zero(self) -> dict[str, Any]:
+        axis = from_zero("axis", self.axis)
+        length = self.x.shape[axis_of(self.x, axis)]
+        start, stop = range_from_zero(self.start, self.stop, self.step or 1, length)
+        return {"axis": axis, "start": start, "stop": stop}
 
     def check(self) -> Signature:
         if self.step == 0:
@@ -186,11 +203,13 @@ class Take(_Rearrangement):
     name = "take"
     dtypes = tuple(DType)
     pure = False
+    forms = {"x": Form.ALONG_AXIS, "indices": Form.SCALAR_OR_VECTOR}
+    index_fields = ("indices", "axis")
     example = {"x": [10, 20, 30], "indices": [2, 0, -1]}
     answer = {"result": [30, 10, 30]}
 
     indices: Operand
-    """Integers. A negative one counts from the end, and one out of range fails the job."""
+    """Integers. One out of range fails the job. Where they count from 0, -1 is the last."""
     axis: Int = -1
 
     def check(self) -> Signature:
@@ -224,6 +243,7 @@ class Concatenate(Op):
     name = "concatenate"
     dtypes = tuple(DType)
     pure = True
+    index_fields = ("axis",)
     example = {"arrays": [[1, 2], [3], [4, 5]]}
     answer = {"result": [1, 2, 3, 4, 5]}
 
@@ -267,6 +287,7 @@ class Pad(_Rearrangement):
     """x with more elements at the ends of its axes, as numpy.pad adds them."""
 
     name = "pad"
+    plain_integers = ("before", "after")
     example = {"x": [1, 2, 3], "before": [2], "after": [1], "mode": "reflect"}
     answer = {"result": [3, 2, 1, 2, 3, 2]}
 
@@ -319,6 +340,9 @@ class Frame(_Rearrangement):
     """
 
     name = "frame"
+    forms = {"x": Form.ALONG_AXIS}
+    index_fields = ("axis",)
+    plain_integers = ("length", "hop")
     example = {"x": [0, 1, 2, 3, 4, 5, 6], "length": 4, "hop": 2}
     answer = {"result": [[0, 1, 2, 3], [2, 3, 4, 5]]}
 

@@ -6,12 +6,15 @@ from teleflop.arrays import Shape, Spec
 from teleflop.errors import InvalidRequest, ShapeMismatch
 from teleflop.ops.arrays.options import NUMBERS, checked_shape, common_dtype, updated_dtype
 from teleflop.ops.op import Ints, Op, Signature
-from teleflop.ops.operand import Operand
+from teleflop.ops.operand import Form, Operand
 
 
 class _Strided(Op):
     dtypes = NUMBERS
     pure = True
+    forms = {"value": Form.SCALAR_OR_MATRIX}
+    index_fields = ("axes", "start")
+    plain_integers = ("shape", "step")
 
     x: Operand
     shape: Ints
@@ -19,7 +22,7 @@ class _Strided(Op):
     axes: Ints
     """For each axis of x, the axis of the view that it follows. No two follow the same."""
     start: Ints
-    """For each axis of x, the first index, from 0."""
+    """For each axis of x, the first index."""
     step: Ints
     """For each axis of x. It may be negative, or 0 for an axis that stays at its start."""
 

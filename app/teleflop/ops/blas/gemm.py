@@ -95,6 +95,7 @@ class Matmul(Op):
     name = "matmul"
     dtypes = NUMBERS
     pure = True
+    plain_integers = ("a", "b", "result")
     example = {"a": {"dtype": "int8", "shape": [2, 2], "data": [1, 2, 100, 4]}, "b": [2, 1]}
     answer = {"result": [4, -52]}
 

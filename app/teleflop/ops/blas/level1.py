@@ -26,9 +26,10 @@ class TwoVectors(OneVector):
 
 
 class Iamax(OneVector):
-    """The first index, from 0, at which |re(x)| + |im(x)| is largest."""
+    """The first index at which |re(x)| + |im(x)| is largest."""
 
     name = "iamax"
+    index_outputs = ("result",)
     example, answer = {"x": [1, -5, 5]}, {"result": 1}
 
     def check(self) -> Signature:
@@ -38,7 +39,7 @@ class Iamax(OneVector):
 
 
 class Iamin(Iamax):
-    """The first index, from 0, at which |re(x)| + |im(x)| is smallest."""
+    """The first index at which |re(x)| + |im(x)| is smallest."""
 
     name = "iamin"
     example, answer = {"x": [3, -5, 2]}, {"result": 2}

@@ -8,7 +8,7 @@ from teleflop.arrays import DType, Shape, Spec
 from teleflop.errors import InvalidRequest, ShapeMismatch
 from teleflop.ops.checks import FLOATING, REAL, floating_dtype, matrix, require_real, square, vector
 from teleflop.ops.op import Op, Signature
-from teleflop.ops.operand import Operand
+from teleflop.ops.operand import Form, Operand
 
 PACKING = "a packed matrix: its triangle, column by column"
 
@@ -95,6 +95,11 @@ class Routine(Op):
         traits = {"name": name, "storage": storage, "example": example, "answer": answer}
         traits |= {"twin": twin, "dtypes": REAL} if twin else {}
         return type(name.title(), (cls,), traits | {"__doc__": doc, "__module__": cls.__module__})
+
+    @classmethod
+    def form_of(cls, field: str) -> Form:
+        is_packed = field == "a" and cls.storage is Storage.PACKED
+        return Form.VECTOR if is_packed or field in ("x", "y", "param") else Form.MATRIX
 
     def giving(self, shape: Shape, /, **others: Spec) -> Signature:
         """Every output has this shape and the common dtype, except the `others`."""

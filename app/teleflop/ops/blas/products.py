@@ -54,6 +54,7 @@ class Gbmv(Gemv):
     """gemv for an m by n band matrix A, given as a[ku + i - j, j] = A[i, j]."""
 
     name, storage = "gbmv", BAND
+    plain_integers = ("kl", "ku", "m")
     example, answer = {"a": [[0, 2], [1, 3]], "x": [1, 1], "kl": 0, "ku": 1}, {"result": [3, 3]}
 
     kl: Count
