@@ -1,8 +1,9 @@
 """The files that commands upload and save."""
 
 import os
+import re
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -13,13 +14,12 @@ from teleflop.cli.output import note
 from teleflop.client._handles import RemoteArray
 from teleflop.client._http import Http
 from teleflop.client._transfer import STANDARD_INPUT
-from teleflop.errors import InvalidRequest, TeleflopError, UnsupportedDtype, nearest
+from teleflop.errors import InvalidRequest, TeleflopError, TooLarge, UnsupportedDtype, nearest
 from teleflop.formats.options import Format, ReadOptions
-from teleflop.formats.writing import DEFAULT_FORMATS, FILES
+from teleflop.formats.suffixes import FILES, SUFFIXES
 
-_SUFFIXES = {f".{suffix}": format for format, (_, suffix) in FILES.items()}
-_SUFFIXES |= {".txt": Format.DECIMAL, ".hex": Format.HEX, ".raw": Format.RAW}
-_BINARY = (None, Format.NPY, Format.NPZ, Format.RAW, Format.WORDS, Format.CSR)
+_SUFFIXES = SUFFIXES | {".bin": Format.RAW}
+_TEXT = (Format.JSON, Format.CSV, Format.TSV, Format.MTX, Format.DECIMAL, Format.HEX)
 _STANDARD = Path("-")
 
 OPTIONS = ", ".join(ReadOptions.model_fields)
@@ -36,6 +36,9 @@ Output = Annotated[
 FormatOption = Annotated[
     str | None,
     typer.Option("--format", metavar="FORMAT", help=f"Overrides the suffix: {', '.join(FILES)}."),
+]
+SampleRate = Annotated[
+    int | None, typer.Option(min=1, metavar="HZ", help="Of a .wav file. The default is 44100.")
 ]
 
 
@@ -86,23 +89,28 @@ class Source:
 
 @dataclass(frozen=True)
 class Target:
-    """Where to save an array. Without a format it has its kind's default."""
+    """Where to save an array. Without a format it has its suffix's, or its kind's default."""
 
     path: Path
     format: Format | None
+    sample_rate: int | None = None
 
     @classmethod
-    def checked(cls, path: Path, format: str | None) -> "Target":
+    def checked(cls, path: Path, format: str | None, sample_rate: int | None) -> "Target":
         """What can be known to fail does so now, and not after a long job."""
         if format is not None and format not in FILES:
             raise InvalidRequest(
                 f"--format cannot be {format!r}. {nearest(format, map(str, FILES))}"
             )
         chosen = Format(format) if format else _SUFFIXES.get(path.suffix.lower())
+        if sample_rate and chosen is not Format.WAV:
+            raise InvalidRequest("--sample-rate is only for a .wav file.")
+        is_by_suffix = not format and path.suffix.lower() in SUFFIXES
+        target = cls(path, None if is_by_suffix else chosen, sample_rate)
         if path == _STANDARD:
-            if sys.stdout.isatty() and chosen in _BINARY:
+            if sys.stdout.isatty() and chosen not in _TEXT:
                 raise InvalidRequest("A terminal takes only text. Pass --format csv, or -o FILE.")
-            return cls(path, chosen)
+            return target
         if path.is_dir():
             raise InvalidRequest(f"{path} is a folder. Name a file in it.")
         if not path.parent.is_dir():
@@ -113,30 +121,28 @@ class Target:
             raise InvalidRequest(
                 f"{path} must end in one of {' '.join(_SUFFIXES)}, or pass --format."
             )
-        return cls(path, chosen)
+        return target
 
     @property
     def is_stream(self) -> bool:
         return self.path == _STANDARD or (self.path.exists() and not self.path.is_file())
 
     def beside(self, name: str) -> "Target":
-        return Target(
-            self.path.with_stem(f"{self.path.stem}.{name.replace('/', '_')}"), self.format
-        )
+        return replace(self, path=self.path.with_stem(f"{self.path.stem}.{name.replace('/', '_')}"))
 
     def save(self, array: RemoteArray) -> None:
         kept = f"It is kept as {array.ref}, for `teleflop arrays download`."
+        file = sys.stdout.buffer if self.path == _STANDARD else self.path
         try:
-            array.save(sys.stdout.buffer if self.path == _STANDARD else self.path, self.format)
-        except UnsupportedDtype:
-            _, suffix = FILES[DEFAULT_FORMATS[array._spec.kind]]
-            what, advice = f"{array.dtype} of shape {list(array.shape)}", f"Use .{suffix}"
-            if array.nnz is not None:
-                what, advice = "a sparse matrix", f"{advice}, .mtx or sparse_to_dense"
-            raise InvalidRequest(
-                f"The format {self.format} cannot hold {what}. {advice}. {kept}"
-            ) from None
+            array.save(file, self.format, sample_rate=self.sample_rate)
+        except (UnsupportedDtype, TooLarge) as error:
+            detail = re.sub(r"format=(\w+)", self._asking_for, error.detail)
+            raise InvalidRequest(f"{detail} {kept}") from None
         except BrokenPipeError:
             raise
         except OSError as error:
             raise TeleflopError(f"Cannot write {self.path}: {error.strerror}. {kept}") from None
+
+    def _asking_for(self, format: re.Match[str]) -> str:
+        """How this command would ask for a format that the service advises."""
+        return f"--format {format[1]}" if self.format else f".{FILES[Format(format[1])][1]}"

@@ -22,14 +22,17 @@ _PRINTED_ELEMENTS = 10_000
 _POLL_SECONDS = 0.25
 
 
-def target_of(output: Path | None, format: str | None, as_json: bool) -> Target | None:
+def target_of(
+    output: Path | None, format: str | None, sample_rate: int | None, as_json: bool
+) -> Target | None:
     if output is None:
-        if format:
-            raise InvalidRequest("--format needs -o FILE, or -o - for standard output.")
+        if format or sample_rate:
+            flag = "--format" if format else "--sample-rate"
+            raise InvalidRequest(f"{flag} needs -o FILE, or -o - for standard output.")
         return None
     if as_json and str(output) == "-":
         raise InvalidRequest("--json and -o - cannot share standard output.")
-    return Target.checked(output, format)
+    return Target.checked(output, format, sample_rate)
 
 
 def follow(http: Http, id: str, timeout: float | None = None) -> Row:

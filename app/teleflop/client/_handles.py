@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import secrets
 import time
 import warnings
 from collections.abc import Iterator, Mapping
@@ -23,6 +24,7 @@ from teleflop.client._scipy import to_scipy
 from teleflop.client._transfer import download, download_file
 from teleflop.errors import Cancelled, TeleflopError, TeleflopWarning, UnsupportedDtype
 from teleflop.formats import array_object
+from teleflop.formats.suffixes import format_by_suffix
 from teleflop.jobs import Status
 
 LONGEST_WAIT = 25  # Proxies commonly give up on a reply after 30 or 60 s.
@@ -140,18 +142,31 @@ class RemoteArray:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self.numpy(), dtype)
 
-    def save(self, target: str | os.PathLike[str] | BinaryIO, format: str | None = None) -> None:
-        """Download into a file: by default as .npy, big integers in decimal, sparse as .npz."""
+    def save(
+        self,
+        target: str | os.PathLike[str] | BinaryIO,
+        format: str | None = None,
+        *,
+        sample_rate: int | None = None,
+    ) -> None:
+        """Download into a file, in the `format` that its suffix names, such as .csv or .png.
+
+        Any other file gets .npy, big integers in decimal, or a sparse matrix as .npz.
+        `sample_rate` is a WAV file's. If the download fails, the path is left as it was.
+        """
+        query = {"format": format, "sample_rate": sample_rate}
         if not isinstance(target, str | os.PathLike):
-            self._http.copy(self._data_path, {"format": format}, target)
-            return None
+            self._http.copy(self._data_path, query, target)
+            return
         path = Path(target)
+        query["format"] = format or format_by_suffix(path, self._spec)
         if path.exists() and not path.is_file():  # such as /dev/stdout
             with path.open("wb") as file:
-                return self.save(file, format)
-        draft = path.with_name(f".{path.name}.part")
+                self._http.copy(self._data_path, query, file)
+            return
+        draft = path.with_name(f".{path.name[:40]}.{secrets.token_hex(4)}.part")
         try:
-            self._download(draft, format)
+            self._download(draft, query)
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
@@ -189,13 +204,14 @@ class RemoteArray:
             raise TypeError("This handle has no client. Pass it to one's asarray.")
         return self._http.client().asarray(self, dtype)
 
-    def _download(self, path: Path, format: str | None) -> None:
+    def _download(self, path: Path, query: Mapping[str, Any]) -> None:
+        format = query["format"]
         is_digits = self._fields.get("radix") == 10 and format in (None, "decimal")
         if is_digits and not self.shape and self._fields["bits"] > _BITS_IN_ONE_REQUEST:
-            download_file(self._http, self._data_path, {"format": format}, path)
+            download_file(self._http, self._data_path, query, path)
             return
         with progress("Downloading", self._size(format)) as report, path.open("wb") as file:
-            self._http.copy(self._data_path, {"format": format}, file, report)
+            self._http.copy(self._data_path, query, file, report)
 
     def _inline_values(self) -> NDArray[Any] | None:
         """The values, if they came with the description."""

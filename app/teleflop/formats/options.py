@@ -16,8 +16,7 @@ _LINES = re.compile(r"([1-9][0-9]{0,17})(-([1-9][0-9]{0,17})?)?")
 
 class Format(StrEnum):
     """A file format. `decimal` and `hex` are integers, one a line. `csv` reads any table in text.
-    `words` is big integers in binary, with their signs, and `csr` a sparse matrix in binary.
-    `mat` and `wav` are only read."""
+    `words` is big integers in binary, with their signs, and `csr` a sparse matrix in binary."""
 
     NPY = "npy"
     RAW = "raw"
@@ -32,6 +31,8 @@ class Format(StrEnum):
     NPZ = "npz"
     MAT = "mat"
     WAV = "wav"
+    PNG = "png"
+    TIFF = "tiff"
 
 
 class Delimiter(StrEnum):

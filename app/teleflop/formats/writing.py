@@ -26,41 +26,30 @@ from teleflop.arrays import (
 from teleflop.errors import InvalidRequest, UnsupportedDtype, about
 from teleflop.formats import array_object, bigint, words
 from teleflop.formats.binary import npy_header
+from teleflop.formats.exports import MAX_BYTES, VARIABLE, check_exportable
 from teleflop.formats.options import Format
+from teleflop.formats.suffixes import DEFAULT_FORMATS, FILES
 
 _BLOCK_ELEMENTS = 2**18
 _NOT_FINITE = {"nan": "NaN", "inf": "Inf", "-inf": "-Inf"}
-_BINARY, _TEXT = "application/octet-stream", "text/plain; charset=utf-8"
-FILES = {
-    Format.NPY: (_BINARY, "npy"),
-    Format.RAW: (_BINARY, "bin"),
-    Format.WORDS: (_BINARY, "words"),
-    Format.CSR: (_BINARY, "csr"),
-    Format.NPZ: (_BINARY, "npz"),
-    Format.JSON: ("application/json", "json"),
-    Format.CSV: ("text/csv; charset=utf-8", "csv"),
-    Format.TSV: ("text/tab-separated-values; charset=utf-8", "tsv"),
-    Format.MTX: (_TEXT, "mtx"),
-    Format.DECIMAL: (_TEXT, "txt"),
-    Format.HEX: (_TEXT, "txt"),
-}
-"""The media type and the suffix of each format that can be written."""
-DEFAULT_FORMATS = {DENSE: Format.NPY, BIG_INTEGERS: Format.DECIMAL, SPARSE: Format.NPZ}
 
 
 @about("format")
 def check_writable(layout: Layout, format: Format) -> None:
     """Refuse a format that cannot hold the array."""
     kind, default, shape = layout.kind, DEFAULT_FORMATS[layout.kind], list(layout.shape)
+    if format not in FILES:
+        raise InvalidRequest(f"{format} is only read. A download is one of: {', '.join(FILES)}.")
+    if (kind is DENSE and format in MAX_BYTES) or (kind is SPARSE and format is Format.MAT):
+        check_exportable(layout.spec, format)
+        return
     if kind is SPARSE:
         if format not in (Format.CSR, *_CONVERTERS[kind]):
             raise UnsupportedDtype(
-                f"{format} cannot hold a sparse matrix. Use format=npz or format=mtx, or convert "
-                "it with sparse_to_dense."
+                f"{format} cannot hold a sparse matrix. Use format=npz, format=mtx or format=mat, "
+                "or convert it with sparse_to_dense."
             )
         return
-    if format not in FILES:
-        raise InvalidRequest(f"{format} is only read. A download is one of: {', '.join(FILES)}.")
     if format in (Format.CSV, Format.TSV, Format.MTX) and len(shape) > 2:
         raise UnsupportedDtype(
             f"{format} holds at most two axes, but the shape is {shape}. "
@@ -90,7 +79,7 @@ def prefix_of_stored_bytes(layout: Layout, format: Format, order: Order) -> byte
 def is_a_copy(layout: Layout, format: Format) -> bool:
     """Whether converting costs little more than copying the bytes."""
     if layout.kind is DENSE:
-        return format is Format.RAW
+        return format in (Format.RAW, Format.NPZ)
     if layout.kind is SPARSE:
         return format is Format.NPZ
     is_binary = format in (Format.HEX, Format.RAW, Format.WORDS)
@@ -153,15 +142,19 @@ def _coordinates(matrix: Csr) -> Iterator[bytes]:
 
 
 def _sparse_npz(matrix: Csr) -> Iterator[bytes]:
-    """As `scipy.sparse.save_npz` writes a `csr_array`. Each download has the same bytes."""
-    members = {**vars(matrix), "format": b"csr", "_is_array": True}
+    """As `scipy.sparse.save_npz` writes a `csr_array`."""
+    return _npz({**vars(matrix), "format": b"csr", "_is_array": True})
+
+
+def _npz(members: dict[str, Any]) -> Iterator[bytes]:
+    """As `numpy.savez` writes them. Each download has the same bytes."""
     with zipfile.ZipFile(pipe := _Pipe(), "w") as archive:
         for name, value in members.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                 array = np.asarray(value)
                 header = np.lib.format.header_data_from_array_1_0(array)
                 np.lib.format.write_array_header_1_0(member, header)
-                for block in _raw(array):
+                for block in _raw(array.T if header["fortran_order"] else array):
                     member.write(block)
                     yield pipe.take()
     yield pipe.take()
@@ -214,6 +207,7 @@ def _big_json(numbers: BigInts) -> Iterator[bytes]:
 _CONVERTERS: dict[Kind, dict[Format, Callable[[Any], Iterator[bytes]]]] = {
     DENSE: {
         Format.RAW: _raw,
+        Format.NPZ: lambda array: _npz({VARIABLE: array}),
         Format.JSON: _json,
         Format.CSV: partial(_table, delimiter=","),
         Format.TSV: partial(_table, delimiter="\t"),

@@ -5,6 +5,7 @@ import os
 import re
 import weakref
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
@@ -12,10 +13,12 @@ from pathlib import Path
 import numpy as np
 from starlette.responses import Response, StreamingResponse
 
-from teleflop.arrays import PART_BYTES, Order, from_bytes
+from teleflop.arrays import PART_BYTES, HostArray, Order, from_bytes
 from teleflop.errors import InvalidRequest, RangeNotSatisfiable
-from teleflop.formats import writing
+from teleflop.formats import exports, writing
 from teleflop.formats.options import Format
+from teleflop.formats.suffixes import DEFAULT_FORMATS, FILES
+from teleflop.gateway.offload import QUICK_BYTES
 from teleflop.gateway.problems import problem_reply
 from teleflop.gateway.queries import DownloadQuery
 from teleflop.gateway.routing import ApiRequest
@@ -26,6 +29,7 @@ from teleflop.storage.records import Part, StoredArray
 
 _RANGE = re.compile(r"bytes=(\d{0,20})-(\d{0,20})", re.ASCII)
 _CHUNK_BYTES = 2**20  # Smaller ones cost the event loop more than the socket.
+_APPLIES_TO = {"order": (Format.RAW,), "sample_rate": (Format.WAV,)}
 
 
 @dataclass(frozen=True)
@@ -39,17 +43,24 @@ class _Segment:
 
 async def download(request: ApiRequest, array: StoredArray, query: DownloadQuery) -> Response:
     service = request.service
-    format = query.format or writing.DEFAULT_FORMATS[array.layout.kind]
+    format = query.format or DEFAULT_FORMATS[array.layout.kind]
     order = query.order or Order.C
-    if query.order and format is not Format.RAW:
-        raise InvalidRequest("order applies only to format=raw.", field="order")
+    for name, formats in _APPLIES_TO.items():
+        if getattr(query, name) is not None and format not in formats:
+            detail = f"{name} applies only to format={' or '.join(formats)}."
+            raise InvalidRequest(detail, field=name)
     writing.check_writable(array.layout, format)
-    segments = await _segments(service, array, format, order)
+    variant = str(order)
+    if format in exports.MAX_BYTES:
+        sample_rate = query.sample_rate or exports.DEFAULT_SAMPLE_RATE
+        segments, variant = await _exported(service, array, format, sample_rate), str(sample_rate)
+    else:
+        segments = await _segments(service, array, format, order)
     size = sum(segment.size for segment in segments)
-    media_type, suffix = writing.FILES[format]
+    media_type, suffix = FILES[format]
     headers = {
         "Accept-Ranges": "bytes",
-        "ETag": f'"{array.ref}-{format}-{order}"',  # Arrays never change.
+        "ETag": f'"{array.ref}-{format}-{variant}"',  # Arrays never change.
         "Content-Disposition": f'attachment; filename="{array.ref}.{suffix}"',
     }
     wanted = None
@@ -106,6 +117,16 @@ async def _segments(
     with service.storage.folder.scratch_file() as path:
         work = array.layout.nbytes // (16 if writing.is_a_copy(array.layout, format) else 1)
         await service.offload.run(work, _convert, array, format, order, path)
+        return [_of_file(path)]
+
+
+async def _exported(
+    service: Service, array: StoredArray, format: Format, sample_rate: int
+) -> list[_Segment]:
+    """Always in a helper, so that the gateway never loads the libraries."""
+    work = max(exports.exported_bytes(array.layout.spec, format), QUICK_BYTES + 1)
+    with service.storage.folder.scratch_file() as path:
+        await service.offload.run(work, _export, array, format, sample_rate, path)
         return [_of_file(path)]
 
 
@@ -180,11 +201,24 @@ def _of_file(path: Path) -> _Segment:
 def _convert(
     storage: StorageContext, array: StoredArray, format: Format, order: Order, path: Path
 ) -> None:
-    with storage.folder.scratch_file() as joined, path.open("wb") as file:
-        if array.layout.nbytes <= 8 * PART_BYTES:
-            values = storage.blobs.get(array)
-        else:  # Mapped from a file, so that an array larger than memory can be transposed.
-            with joined.open("wb") as whole:
-                whole.writelines(storage.blobs.read_part(array.ref, part) for part in array.parts)
-            values = from_bytes(array.layout, np.memmap(joined, mode="r"))
+    with _values(storage, array) as values, path.open("wb") as file:
         file.writelines(writing.convert(values, format, order))
+
+
+def _export(
+    storage: StorageContext, array: StoredArray, format: Format, sample_rate: int, path: Path
+) -> None:
+    with _values(storage, array) as values, path.open("wb") as file:
+        exports.export(file, values, format, sample_rate)
+
+
+@contextmanager
+def _values(storage: StorageContext, array: StoredArray) -> Iterator[HostArray]:
+    """A large array is mapped from a file, so that one larger than memory can be transposed."""
+    if array.layout.nbytes <= 8 * PART_BYTES:
+        yield storage.blobs.get(array)
+        return
+    with storage.folder.scratch_file() as joined:
+        with joined.open("wb") as whole:
+            whole.writelines(storage.blobs.read_part(array.ref, part) for part in array.parts)
+        yield from_bytes(array.layout, np.memmap(joined, mode="r"))

@@ -104,6 +104,8 @@ class DownloadQuery(BaseQuery):
     """The default is npy; decimal for big integers, and npz for a sparse matrix."""
     order: Order | None = None
     """The memory order of a raw download. The default is C."""
+    sample_rate: Annotated[int, Field(ge=1, lt=2**32)] | None = None
+    """The frames a second of a WAV file. The default is 44100."""
 
 
 class PageQuery(BaseQuery):

@@ -157,6 +157,8 @@ def test_the_suffix_or_the_flag_chooses_the_format(cli, tmp_path):
     assert np.loadtxt("t.csv", delimiter=",").tolist() == np.loadtxt("t.dat").tolist() == third
     assert scipy.io.mmread("t.MTX").tolist() == np.fromfile("t.bin").reshape(2, 2).tolist() == third
     assert np.load(io.BytesIO(cli("run eye n=1 -o -").data)).tolist() == [[1]]
+    cli("run transpose x=[[0.5,1]] -o t.wav --sample-rate 8000")
+    assert scipy.io.wavfile.read("t.wav")[0] == 8000
     assert "s is in f.s.npy" in cli(f"run svd a='{third}' -o f.npy").err
     np.testing.assert_allclose(np.load("f.npy") * np.load("f.s.npy") @ np.load("f.vh.npy"), third)
 
@@ -202,7 +204,8 @@ def test_a_doubtful_file_names_its_option_and_what_was_skipped_is_told(cli, tmp_
         ("run fft x=[1] x.dtype=int8", "x is not one"),
         ("run elementwise expr=1 args.\udcff=1", "cannot be a name"),
         ("run concatenate arrays=1", "arrays.0"),
-        ("run fft x=[1] -o x.txt", "kept as arr_"),
+        ("run fft x=[1] -o x.png", "or use .mat. It is kept as arr_"),
+        ("run fft x=[1] -o x.csv --sample-rate 8000", "only for a .wav"),
         ("run fft x=[1] -o /dev/full --format npy", "No space left on device. It is kept as arr_"),
         ("run gemm a", "NAME=VALUE"),
         ("run gemm a=missing.npy", "'missing.npy' is not a file"),

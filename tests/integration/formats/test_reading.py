@@ -60,7 +60,7 @@ def test_a_large_download_as_text_uploads_again(api):
 
 @pytest.mark.parametrize(
     ("file", "format", "words"),
-    [(b"[[[1]]]", "csv", "two axes"), (b"9" * 30, "mtx", "big"), (b"1", "wav", "only read")],
+    [(b"[[[1]]]", "csv", "two axes"), (b"9" * 30, "mtx", "big"), (b"[[[1]]]", "wav", "frames")],
 )
 def test_a_format_that_cannot_hold_the_array_is_refused(api, file, format, words):
     reply = api.request("GET", f"/v1/arrays/{api.upload(file)['ref']}/data?format={format}")

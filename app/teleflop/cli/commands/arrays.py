@@ -7,7 +7,7 @@ import typer
 
 from teleflop.arrays import DType, Spec
 from teleflop.cli.connection import Limit, ListsByDefault, fetch_array, for_each, with_service
-from teleflop.cli.files import OPTIONS, FormatOption, Output, Source, Target
+from teleflop.cli.files import OPTIONS, FormatOption, Output, SampleRate, Source, Target
 from teleflop.cli.output import (
     Columns,
     Json,
@@ -104,9 +104,15 @@ def upload(
 
 @command.command()
 @with_service
-def download(http: Http, ref: Ref, output: Output = None, format: FormatOption = None) -> None:
+def download(
+    http: Http,
+    ref: Ref,
+    output: Output = None,
+    format: FormatOption = None,
+    sample_rate: SampleRate = None,
+) -> None:
     """Save an array: teleflop arrays download REF -o C.csv. Without -o, to standard output."""
-    target = Target.checked(output or Path("-"), format)
+    target = Target.checked(output or Path("-"), format, sample_rate)
     target.save(RemoteArray(http, fetch_array(http, ref)))
 
 

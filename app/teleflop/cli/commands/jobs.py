@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from teleflop.cli.connection import Limit, ListsByDefault, fetch_job, for_each, with_service
-from teleflop.cli.files import FormatOption, Output
+from teleflop.cli.files import FormatOption, Output, SampleRate
 from teleflop.cli.output import (
     Columns,
     Json,
@@ -111,13 +111,14 @@ def wait(
     id: Id,
     output: Output = None,
     format: FormatOption = None,
+    sample_rate: SampleRate = None,
     timeout: Annotated[
         float | None, typer.Option(min=0, help="Seconds after which to stop waiting.")
     ] = None,
     as_json: Json = False,
 ) -> None:
     """Wait for a job, and print or save its outputs as `run` does. Ctrl-C leaves it running."""
-    target = target_of(output, format, as_json)
+    target = target_of(output, format, sample_rate, as_json)
     job = follow(http, id, timeout)
     if Status(job["status"]).is_final:
         return deliver(http, job, target, as_json)

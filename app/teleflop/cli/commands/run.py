@@ -8,7 +8,7 @@ import typer
 
 from teleflop import ops
 from teleflop.cli.connection import fetch_job, with_service
-from teleflop.cli.files import OPTIONS, FormatOption, Output, Source
+from teleflop.cli.files import OPTIONS, FormatOption, Output, SampleRate, Source
 from teleflop.cli.output import Json, note, print_json
 from teleflop.cli.results import deliver, follow, target_of
 from teleflop.client import _requests
@@ -37,6 +37,7 @@ def command(
     ] = None,
     output: Output = None,
     format: FormatOption = None,
+    sample_rate: SampleRate = None,
     as_json: Json = False,
     wait: Annotated[bool, typer.Option(help="Or else print the job's id at once.")] = True,
     device: Annotated[Device, typer.Option(help="What to compute on.")] = Device.AUTO,
@@ -54,7 +55,7 @@ def command(
     kind.parse(as_fields(op, values, lambda v: ARRAY_PREFIX if isinstance(v, Source) else v))
     if output and not wait:
         raise InvalidRequest("--no-wait has nothing to save. Give -o to `teleflop jobs wait`.")
-    target = target_of(output, format, as_json)
+    target = target_of(output, format, sample_rate, as_json)
     options = {
         "device": device,
         "priority": priority,

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from teleflop.errors import DamagedArray, InvalidRequest, TeleflopError
-from teleflop.formats.writing import FILES
+from teleflop.formats.suffixes import FILES
 from teleflop.gateway import schemas
 from teleflop.gateway.bodies import announced_length
 from teleflop.gateway.changes import ArrayChange, Refs, Renewal, read_change, request_body
