@@ -97,7 +97,7 @@ class Unauthorized(TeleflopError, code="unauthorized", status=401):
 
 
 class Forbidden(TeleflopError, code="forbidden", status=403):
-    """A service without API keys was called from another host's name or from a web page."""
+    """The array is shared for reading only, or a service without API keys refuses this caller."""
 
 
 class QuotaExceeded(TeleflopError, code="quota_exceeded", status=429):
@@ -238,8 +238,9 @@ def plain(value: object) -> str:
 
 
 def no_such_array(ref: str, field: str | None = None) -> NotFound:
-    detail = f"There is no array {quoted(ref)}. It may have expired or been deleted."
-    return NotFound(detail, field=field)
+    """It says the same of another's array, whether or not that exists."""
+    causes = "It may have expired, been deleted, or not be shared with you."
+    return NotFound(f"There is no array {quoted(ref, 200)}. {causes}", field=field)
 
 
 def lost_array(ref: str) -> ArrayLost:

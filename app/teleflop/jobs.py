@@ -92,5 +92,14 @@ class PackedPlan:
 
 def new_id(prefix: str) -> str:
     """A ULID behind a prefix. Its time has 12 bits below the millisecond, so ids sort by age."""
-    number = (time.time_ns() * 4096 // 10**6) << 68 | secrets.randbits(68)
+    return _id(prefix, time.time_ns(), secrets.randbits(68))
+
+
+def first_id(prefix: str, seconds: float) -> str:
+    """Ids that were made before this time sort before it."""
+    return _id(prefix, int(seconds * 10**9), 0)
+
+
+def _id(prefix: str, nanoseconds: int, random: int) -> str:
+    number = (nanoseconds * 4096 // 10**6) << 68 | random
     return prefix + "".join([_PAIRS[number >> shift & 1023] for shift in range(120, -1, -10)])

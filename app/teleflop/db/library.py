@@ -13,7 +13,7 @@ Command = tuple[bytes | str | int | float, ...]
 
 _FILES = {
     "db": ("schema", "permissions", "transaction", "owners", "metrics"),
-    "storage": ("blobs", "kept", "arrays", "uploads"),
+    "storage": ("blobs", "kept", "access", "arrays", "uploads"),
     "queue": (
         *("fair_share", "states", "checkpoints", "sharing", "scheduler"),
         *("jobs", "claims", "calls", "turns", "writes", "leases"),

@@ -2,8 +2,9 @@
 
 from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from teleflop.aliases import MAX_REF_LENGTH, checked_alias
 from teleflop.errors import InvalidRequest, TooLarge
 from teleflop.formats.json_text import parse_json
 from teleflop.gateway.queries import WholeSeconds
@@ -12,6 +13,7 @@ from teleflop.gateway.spool import Spool
 from teleflop.ops.refusals import refusal
 
 MAX_REFS = 10_000
+MAX_SHARES = 100
 _MAX_BYTES = 2**20
 
 
@@ -20,16 +22,34 @@ class Change(BaseModel):
 
 
 class ArrayChange(Change):
-    """What to change of an array."""
+    """What to change of an array. What is left out stays, and a refusal changes none of it."""
 
+    alias: str | None = None
+    """A name of up to 128 characters. An array that has it loses it. Empty, or null, is none."""
+    ttl: Annotated[WholeSeconds, Field(ge=0)] | None = None
+    """Seconds from now until it expires, sooner or later than it would; 0 is never."""
+    shared_with: list[Annotated[str, Field(max_length=64)]] | None = Field(
+        None, max_length=MAX_SHARES
+    )
+    """The names of all the API keys that may read it. Empty, or null, is none."""
     durable: bool | None = None
-    """With true, the reply comes once the array is in the store."""
+    """With true, the reply comes once the array is in the store. An alias or a share implies it."""
+
+    @field_validator("alias")
+    @classmethod
+    def _checked(cls, alias: str | None) -> str:
+        return checked_alias(alias) if alias else ""
+
+    @field_validator("shared_with")
+    @classmethod
+    def _each_once(cls, names: list[str] | None) -> list[str]:
+        return list(dict.fromkeys(names or ()))
 
 
 class Refs(Change):
     """Some arrays. A ref that names none is ignored."""
 
-    refs: list[Annotated[str, Field(max_length=64)]] = Field(max_length=MAX_REFS)
+    refs: list[Annotated[str, Field(max_length=MAX_REF_LENGTH)]] = Field(max_length=MAX_REFS)
 
 
 class Renewal(Refs):
@@ -39,7 +59,16 @@ class Renewal(Refs):
     """Seconds from now; 0 is until they are deleted. A longer life is not shortened."""
 
 
-CHANGES = (ArrayChange, Refs, Renewal)
+class Pruning(Change):
+    """Which of the arrays that are neither named nor shared to delete."""
+
+    older_than: Annotated[WholeSeconds, Field(ge=0)] = 0
+    """Only those that were made more than so many seconds ago."""
+    dry_run: bool = False
+    """With true, they are only counted."""
+
+
+CHANGES = (ArrayChange, Refs, Renewal, Pruning)
 
 Body = TypeVar("Body", bound=Change)
 

@@ -22,7 +22,7 @@ from teleflop.graph.pipeline import Steps
 from teleflop.jobs import PackedPlan
 from teleflop.queue.rq_format import job_data
 from teleflop.settings import Limits
-from teleflop.storage.arrays import read_specs
+from teleflop.storage.arrays import find_arrays
 from teleflop.storage.context import StorageContext
 
 CALL = "call"
@@ -88,7 +88,8 @@ async def _plan_here(
             planned = await _plan(service, call, specs, options)
             if set(planned.refs).issuperset(refs):  # The queue looks only at those that it reads.
                 return planned
-    return await _plan(service, call, await service.arrays.specs(owner, refs), options)
+    found = await service.arrays.find(owner, refs)
+    return await _plan(service, call.bound(found.refs), found.specs, options)
 
 
 async def describe_plan(service: Service, owner: str, body: bytes, options: PlanOptions) -> bytes:
@@ -97,8 +98,7 @@ async def describe_plan(service: Service, owner: str, body: bytes, options: Plan
         work += _STEP_BYTES * most_steps(body)
         return await service.offload.run(work, _describe_in_helper, owner, body, options)
     call = await _parse_here(service.settings, PIPELINE, body, None)
-    specs = await service.arrays.specs(owner, call.pipeline.stored_refs())
-    return _described((await _plan(service, call, specs, options)).plan)
+    return _described((await _plan_here(service, owner, call, options, cached=False)).plan)
 
 
 async def _parse_here(limits: Limits, op: str, body: bytes, form: Form | None) -> Call:
@@ -182,9 +182,9 @@ def _describe_in_helper(
 def _plan_in_helper(
     storage: StorageContext, owner: str, call: Call, options: PlanOptions
 ) -> Planned:
-    stored = read_specs(_redis(storage.settings.redis_url), owner, call.pipeline.stored_refs())
-    pipeline = options.applied(call.pipeline)
-    return make_plan(pipeline, call.specs(stored), storage.settings, optimize=options.optimize)
+    found = find_arrays(_redis(storage.settings.redis_url), owner, call.pipeline.stored_refs())
+    pipeline = options.applied(call.pipeline.bound(found.refs))
+    return make_plan(pipeline, call.specs(found.specs), storage.settings, optimize=options.optimize)
 
 
 _redis = cache(RedisClient)

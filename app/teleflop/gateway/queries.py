@@ -6,9 +6,10 @@ from functools import lru_cache
 from typing import Annotated, Any, ClassVar, TypeVar
 
 from fastapi import Query
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 from starlette.datastructures import QueryParams
 
+from teleflop.aliases import checked_alias
 from teleflop.arrays import Order
 from teleflop.formats.options import Format, ReadOptions
 from teleflop.jobs import Device, Keep, Priority, Status
@@ -91,6 +92,8 @@ class StretchQuery(BaseQuery):
 class UploadQuery(ReadOptions):
     ttl: Annotated[WholeSeconds, Field(ge=0)] | None = None
     """Seconds for which the array is kept. The default is a day; 0 is until it is deleted."""
+    alias: Annotated[str, AfterValidator(checked_alias)] | None = None
+    """A name of up to 128 characters, so that @alias is a ref. An array that has it loses it."""
 
 
 class PartsQuery(UploadQuery):
@@ -120,6 +123,18 @@ class JobListQuery(PageQuery):
     """An op's name, or pipeline."""
     label: Label | None = None
     """The whole of a label, exactly."""
+
+
+class Only(StrEnum):
+    """Which arrays to list: the caller's that have an alias, or others' that it may read."""
+
+    NAMED = "named"
+    SHARED = "shared"
+
+
+class ArraysQuery(PageQuery):
+    only: Only | None = None
+    """The default is all the caller's own."""
 
 
 class View(StrEnum):

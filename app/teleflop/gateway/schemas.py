@@ -26,7 +26,13 @@ class Array(Reply):
     """
 
     ref: str | None = None
-    """A stored array."""
+    """A stored array. An operand may also have @alias or @owner/alias here."""
+    alias: str | None = None
+    """Its name among its owner's arrays. Only the arrays' own routes give it."""
+    owner: str | None = None
+    """Of an array that is shared with the caller: the name of its owner's API key."""
+    shared_with: list[str] | None = None
+    """Of the caller's own: the names of the API keys that may read it."""
     dtype: str | None = None
     """float16/32/64, complex64/128, int8/16/32/64, uint8/16/32/64, bool or bigint."""
     shape: list[int] | None = None
@@ -167,6 +173,13 @@ class Picture(Reply):
     """How many of the elements that were read are NaN."""
     positive_infinities: int
     negative_infinities: int
+
+
+class Pruned(Reply):
+    """The arrays that were deleted, or in a dry run would be."""
+
+    arrays: int
+    nbytes: int
 
 
 class Upload(Reply):

@@ -45,6 +45,7 @@ async def store_upload(
     length: int | None = None,
     listed: bool = True,
     credit: int = 0,
+    alias: str | None = None,
 ) -> StoredArray:
     """Read a file of `length` bytes, if that is known, into a new array."""
     head, chunks = await _peek(chunks)
@@ -61,7 +62,9 @@ async def store_upload(
         else:
             rest = None if length is None else length - header.length
             array = await upload.stream(header, _after(head[header.length :], chunks), rest)
-        return await service.arrays.add(owner, array, ttl, listed=listed, credit=credit)
+        return await service.arrays.add(
+            owner, array, ttl, listed=listed, credit=credit, alias=alias
+        )
 
 
 def declared_words(options: ReadOptions, nbytes: int, limits: Limits) -> Layout:

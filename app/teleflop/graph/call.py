@@ -1,7 +1,7 @@
 """The header of a call: an op or a pipeline, and the inputs whose bytes follow it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -72,6 +72,9 @@ class Call:
         if unused := inputs.keys() - call.pipeline.refs():
             raise InvalidRequest(f"Nothing reads the input {min(unused)}.", field="inputs")
         return call
+
+    def bound(self, refs: Mapping[str, str]) -> Self:
+        return replace(self, pipeline=self.pipeline.bound(refs))
 
     def specs(self, stored: dict[str, Spec]) -> dict[str, Spec]:
         """Of all that it reads, given those of the stored arrays."""

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
+from teleflop.aliases import is_stored
 from teleflop.arrays import DENSE, DType, Layout, Spec, check_shape, to_bytes
 from teleflop.errors import (
     InvalidRequest,
@@ -22,7 +23,6 @@ from teleflop.formats.inline import Inline
 from teleflop.graph import index_base
 from teleflop.graph.nodes import Argument, Graph, Loop, Node
 from teleflop.graph.pipeline import MAX_ARRAYS, Pipeline, Repeat, Steps, checked_name
-from teleflop.jobs import ARRAY_PREFIX
 from teleflop.ops import Op, Operand
 
 if TYPE_CHECKING:  # The client plans too, and has no settings.
@@ -299,13 +299,13 @@ class _Builder:
         value = scope.get(ref)
         if isinstance(value, Operand) or value in self.specs:
             return value
-        if ref.startswith(ARRAY_PREFIX):
+        if is_stored(ref):
             raise no_such_array(ref, field)
         if value:
             outputs = ", ".join(name for name in scope if name.startswith(f"{ref}."))
             raise InvalidRequest(f"{ref} has no result. Name one of: {outputs[:500]}.", field=field)
-        known = [name for name in scope if not name.startswith(ARRAY_PREFIX)]
-        advice = nearest(ref, known) if known else 'A ref looks like "arr_01J...".'
+        known = [name for name in scope if not is_stored(name)]
+        advice = nearest(ref, known) if known else 'A ref looks like "arr_01J..." or "@alias".'
         raise InvalidRequest(f"{quoted(ref)} is neither a number nor a ref. {advice}", field=field)
 
     def _value(self, operand: Operand, dtype: DType) -> str:

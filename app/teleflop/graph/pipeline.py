@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import Field
 
+from teleflop.aliases import is_alias, is_stored
 from teleflop.errors import InvalidRequest, TeleflopError, TooLarge, quoted
 from teleflop.formats.numerals import read_number
 from teleflop.jobs import ARRAY_PREFIX
@@ -21,6 +22,7 @@ MAX_ARRAYS = 1000
 
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 
+F = TypeVar("F", bound=Fields)
 StepList = Annotated[list[dict[str, Any]], Field(min_length=1, fail_fast=True)]
 
 
@@ -95,9 +97,16 @@ class Pipeline:
         return {operand.ref for operand in _operands(self.steps) if operand.ref}
 
     def stored_uses(self) -> int | None:
-        """How often it names a stored array. None if its text leaves something to chance."""
+        """How often it names a stored array. None if the same text may mean something else."""
         operands = list(_operands(self.steps))
-        return None if any(x.is_drawn for x in operands) else len(_stored_refs(operands))
+        refs = _stored_refs(operands)
+        return None if any(x.is_drawn for x in operands) or any(map(is_alias, refs)) else len(refs)
+
+    def bound(self, refs: Mapping[str, str]) -> Self:
+        """With the arrays' own refs in place of their aliases, so that each has one name."""
+        if not any(map(is_alias, refs)):
+            return self
+        return replace(self, steps={name: _bound(step, refs) for name, step in self.steps.items()})
 
 
 def too_many_steps(limit: int) -> TooLarge:
@@ -106,7 +115,7 @@ def too_many_steps(limit: int) -> TooLarge:
 
 
 def _stored_refs(operands: Iterable[Operand]) -> list[str]:
-    return [x.ref for x in operands if x.ref and x.ref.startswith(ARRAY_PREFIX)]
+    return [x.ref for x in operands if x.ref and is_stored(x.ref)]
 
 
 def _operands(steps: Steps) -> Iterator[Operand]:
@@ -116,6 +125,24 @@ def _operands(steps: Steps) -> Iterator[Operand]:
         if isinstance(step, Repeat):
             yield Operand(ref=step.fields.until)
             yield from _operands(step.steps)
+
+
+def _bound(step: Op | Repeat, refs: Mapping[str, str]) -> Op | Repeat:
+    if not isinstance(step, Repeat):
+        return _with_refs(step, refs)
+    fields = _with_refs(step.fields, refs)
+    if fields.until and fields.until in refs:
+        fields = fields.model_copy(update={"until": refs[fields.until]})
+    return Repeat(fields, {name: _bound(each, refs) for name, each in step.steps.items()})
+
+
+def _with_refs(fields: F, refs: Mapping[str, str]) -> F:
+    return fields.with_operands(
+        {
+            name: replace(x, ref=refs.get(x.ref, x.ref)) if x.ref else x
+            for name, x in fields.operands()
+        }
+    )
 
 
 def _parse_steps(

@@ -8,13 +8,12 @@ from typing import Annotated, Any
 from pydantic import Field, GetCoreSchemaHandler, GetJsonSchemaHandler, GetPydanticSchema
 from pydantic_core import core_schema
 
+from teleflop.aliases import MAX_REF_LENGTH
 from teleflop.arrays import DType, Shape, Spec
 from teleflop.errors import InvalidRequest, ShapeMismatch, TeleflopError, UnsupportedDtype, about
 from teleflop.formats import array_object
 from teleflop.formats.inline import Inline, from_nested
 from teleflop.formats.numerals import read_number
-
-_MAX_REF_LENGTH = 200
 
 _SPARSE_TWINS = {
     "sparse_matmul": ("gemm", "gemv", "matmul", "spmv"),
@@ -179,6 +178,6 @@ def _validator(*, is_scalar: bool) -> core_schema.CoreSchema:
 def _checked_ref(ref: Any) -> str:
     if ref is None:
         raise InvalidRequest("An array needs a ref, or values in data, text or base64.")
-    if not (isinstance(ref, str) and len(ref) <= _MAX_REF_LENGTH and ref.isprintable()):
-        raise InvalidRequest('This is neither a number nor a ref, such as "arr_01J...".')
+    if not (isinstance(ref, str) and len(ref) <= MAX_REF_LENGTH and ref.isprintable()):
+        raise InvalidRequest('This is neither a number nor a ref, such as "arr_01J..." or "@x".')
     return ref

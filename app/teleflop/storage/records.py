@@ -25,6 +25,25 @@ class Part:
 
 
 @dataclass(frozen=True)
+class Names:
+    """What one API key may know of an array's alias, and of who reads it."""
+
+    alias: str | None = None
+    owner: str | None = None
+    """The name of its owner's API key, if that is another."""
+    shared_with: tuple[str, ...] = ()
+
+    @staticmethod
+    def from_reply(reply: Sequence[Any]) -> "Names":
+        """From what `access.described` in access.lua gives."""
+        alias, owner = (name.decode() if name else None for name in reply[:2])
+        return Names(alias, owner, tuple(name.decode() for name in reply[2]))
+
+
+_NAMELESS = Names()
+
+
+@dataclass(frozen=True)
 class StoredArray:
     """A stored array. Its bytes are in `parts`, or, where it has none, in `data`."""
 
@@ -39,6 +58,8 @@ class StoredArray:
     """Of `data`, once it is stored. The first release kept none."""
     durable: bool = True
     """If not, it has neither parts nor data: its bytes are only in a worker's memory."""
+    names: Names = _NAMELESS
+    """These change, so they are beside its record and not in it."""
 
     @property
     def is_intact(self) -> bool:
@@ -65,10 +86,11 @@ class StoredArray:
     @staticmethod
     def from_reply(reply: Sequence[Any]) -> "StoredArray":
         """From what `array_reply` in arrays.lua gives."""
-        record, expires_us, data = reply
+        record, expires_us, data, *described = reply
         a, expires = _ARRAY.validate_json(record), int(expires_us) or None
+        names = Names.from_reply(described[0]) if described else a.names
         return StoredArray(
-            a.ref, a.layout, a.parts, data, expires, a.skipped, a.checksum, a.durable
+            a.ref, a.layout, a.parts, data, expires, a.skipped, a.checksum, a.durable, names
         )
 
 

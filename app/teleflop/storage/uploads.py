@@ -96,7 +96,8 @@ class Uploads:
 
     async def end(self, owner: str, upload: Upload, ref: str) -> str:
         """Name the upload's array. If another request was first, give its ref instead."""
-        counted: str = (await self._call("end_upload", owner=owner, id=upload.id, ref=ref)).decode()
+        names = {"id": upload.id, "ref": ref, "alias": upload.options.get("alias")}
+        counted: str = (await self._call("end_upload", owner=owner, **names)).decode()
         if ref != upload.blob:
             await self._arrays.abandon(upload.blob)
         return counted

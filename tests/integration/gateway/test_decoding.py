@@ -68,6 +68,12 @@ def routes(api):
                 "/v1/arrays/delete": b'{"refs": ["arr_gone"]}',
             }.items()
         },
+        "/v1/arrays/prune": (
+            "POST",
+            "/v1/arrays/prune",
+            b'{"dry_run": true}',
+            lambda reply: reply.json()["arrays"] > 0,
+        ),
         "/v1/arrays/{ref}": (
             "PATCH",
             f"/v1/arrays/{api.upload(npy(VALUES))['ref']}",

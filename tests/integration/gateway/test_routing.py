@@ -8,7 +8,7 @@ from support.calls import framed, job_of, post, reserved
 from teleflop.gateway.app import ROUTES
 
 SAMPLES = {"op": "gemm", "id": "job_1", "ref": "arr_1", "n": "0", "name": "main.js"}
-EVERY = [(method, route.path) for route in ROUTES for method in sorted(route.methods)]
+EVERY = [(method, route.path_format) for route in ROUTES for method in sorted(route.methods)]
 
 
 @pytest.mark.parametrize(("method", "path"), EVERY)

@@ -17,8 +17,11 @@
 --                                 its running job was ended; shares, its shared memory
 --   tf:backups              hash  for each unfinished job, enough to end it if RQ deletes its hash
 --   tf:array:<ref>          hash  owner, record, data, expires, pins, has_parts, read_until,
---                                 deleted, charged, holders [workers that cache it]; and while it
---                                 is not durable keeper, watched, fault and lost
+--                                 deleted, charged, holders [workers that cache it], alias and
+--                                 readers [owners that it is shared with]; and while it is not
+--                                 durable keeper, watched, fault and lost
+--   tf:aliases:<owner>      hash  the ref for each alias
+--   tf:named:<owner>, tf:shared:<owner>  zset  its arrays with aliases; others' that it may read
 --   tf:kept:<worker>        zset  the arrays that only it has, by what it is asked to do with them
 --   tf:upload:<id>          hash  owner, record, charged, sealed, result, and each part by number
 --   tf:owner:<owner>        hash  its API key's name, digest, created and revoked; bytes; quotas

@@ -5,7 +5,7 @@ from functools import partial
 from fastapi import APIRouter, Response
 
 from teleflop.arrays import BUFFER_BLOCK_BYTES, INLINE_BYTES
-from teleflop.errors import InvalidRequest, NotFound, StorageFull
+from teleflop.errors import InvalidRequest, StorageFull, TeleflopError, Unavailable
 from teleflop.formats.calls import HEADER_LENGTH
 from teleflop.gateway import schemas
 from teleflop.gateway.bodies import ByteLimit, read_json_body
@@ -16,6 +16,7 @@ from teleflop.gateway.host_link import lend
 from teleflop.gateway.idempotency import IDEMPOTENCY_KEY, idempotency_key
 from teleflop.gateway.planning import CALL, PlanOptions, plan_job
 from teleflop.gateway.queries import BufferQuery, CallQuery, InQuery, StretchQuery
+from teleflop.gateway.refused_jobs import reconsider
 from teleflop.gateway.replies import json_reply
 from teleflop.gateway.routes.arrays import FILE
 from teleflop.gateway.routing import ApiRequest, Route
@@ -55,7 +56,7 @@ async def make_call(request: ApiRequest, query: InQuery[CallQuery]) -> Response:
     asked = (service, owner, CALL, header, None, PlanOptions(query.optimize, query.index_base))
     # A job may be queued before the rest of its inputs have come.
     key = idempotency_key(request, CALL, query, header + await body.peek(INLINE_BYTES))
-    wait, memory = request.wait(query.wait), None
+    wait, memory, plan = request.wait(query.wait), None, None
     try:
         with service.polling.submission():
             plan, constants = await plan_job(*asked, cached=True)
@@ -70,11 +71,10 @@ async def make_call(request: ApiRequest, query: InQuery[CallQuery]) -> Response:
                 call.from_buffer(body, query.buffer) if query.buffer else call.from_body(body)
             )
             memory = call.memory
-    except NotFound:
-        # The first request with this Idempotency-Key may have come while its inputs existed.
-        if not (key.digest and (earlier := await service.jobs.replay(owner, key, wait))):
-            await plan_job(*asked)  # which names the field
-            raise
+    except TeleflopError as error:
+        earlier = await reconsider(request, error, key, wait, plan, partial(plan_job, *asked))
+        if earlier is None:
+            raise Unavailable("An alias moved while the call arrived. Make it again.") from None
         job = earlier
     return await call_reply(request, job, memory, query.max_reply_bytes)
 

@@ -5,12 +5,13 @@ One route serves every op. spec.py lists it once for each, with that op's own sc
 
 import contextlib
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Response
 
 from teleflop import ops
-from teleflop.errors import InvalidRequest, NotFound, TeleflopError, UnreadableFile
+from teleflop.errors import InvalidRequest, TeleflopError, UnreadableFile
 from teleflop.formats.options import ReadOptions
 from teleflop.gateway import planning, schemas
 from teleflop.gateway.bodies import ByteLimit, Form, FormPart, read_json_body
@@ -18,6 +19,7 @@ from teleflop.gateway.idempotency import IDEMPOTENCY_KEY, idempotency_key
 from teleflop.gateway.planning import PlanOptions, describe_plan, plan_job
 from teleflop.gateway.queries import InQuery, PlanQuery, SubmitQuery
 from teleflop.gateway.quota import within_quota
+from teleflop.gateway.refused_jobs import reconsider
 from teleflop.gateway.replies import job_json, json_reply
 from teleflop.gateway.routing import ApiRequest, Route
 from teleflop.gateway.service import Service
@@ -150,7 +152,7 @@ async def _submit(
     key = idempotency_key(request, name, query, content, query.keep)
     options = (query.device, query.priority, query.timeout, query.ttl or service.settings.ttl, key)
     asked = (service, owner, name, content, form, PlanOptions(query.optimize, query.index_base))
-    wait = request.wait(query.wait)
+    wait, plan = request.wait(query.wait), None
     try:
         with service.polling.submission():
             plan, constants = await plan_job(*asked, cached=True)
@@ -158,11 +160,10 @@ async def _submit(
                 owner, plan, constants, *options, list(notes), query.keep, query.label
             )
             job = await service.jobs.submit(submission, wait)
-    except NotFound:
-        # The first request with this Idempotency-Key may have come while its inputs existed.
-        if not (key.digest and (earlier := await service.jobs.replay(owner, key, wait))):
-            await plan_job(*asked)  # which names the field
-            raise
+    except TeleflopError as error:
+        earlier = await reconsider(request, error, key, wait, plan, partial(plan_job, *asked))
+        if earlier is None:
+            return await _submit(request, name, query, content, form, notes)
         job = earlier
     status = 200 if job.status.is_final else 202
     return json_reply(job_json(job, query.values), status, {"Location": f"/v1/jobs/{job.id}"})

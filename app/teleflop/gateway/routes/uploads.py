@@ -93,9 +93,8 @@ async def complete_upload(request: ApiRequest, id: str) -> Response:
                 await service.uploads.abort(upload)
             raise
         else:
-            if (ref := await service.uploads.end(owner, upload, made.ref)) == made.ref:
-                return _created(made)
-            await service.arrays.delete(owner, made.ref)
+            if (ref := await service.uploads.end(owner, upload, made.ref)) != made.ref:
+                await service.arrays.delete(owner, made.ref)
     return _created(await service.arrays.get(owner, ref))
 
 

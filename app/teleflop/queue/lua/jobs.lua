@@ -62,7 +62,7 @@ function commands.enqueue(args)
   local target, memory = runs_on(job.device)
   local largest, kept = LARGE_BYTES, {}
   for ref in words(job.inputs) do
-    if not is_live_array(ref, owner) then return without_job{'missing', ref} end
+    if not access.can_read(ref, owner) then return without_job{'missing', ref} end
     local array = read(array_key(ref), 'charged', 'keeper', 'lost')
     if array.lost then return without_job{'lost', ref} end
     local weight = (array.charged or 0) + (array.keeper and KEPT_WEIGHT or 0)
@@ -160,7 +160,9 @@ end
 function commands.delete_job(args)
   if not commands.cancel_job(args) then return 0 end
   for ref in words(call('HGET', job_key(args.id), 'outputs')) do
-    commands.delete_array{owner = args.owner, ref = ref}
+    if access.is_anonymous(ref, args.owner) then
+      commands.delete_array{owner = args.owner, ref = ref}
+    end
   end
   remove_job(args.id)
   return 1

@@ -8,14 +8,11 @@ local function page(index, cursor, limit)
   return ids, #ids > limit and table.remove(ids) and ids[#ids]
 end
 
-local function is_live_array(ref, owner)
-  local array = call('HMGET', array_key(ref), 'owner', 'expires', 'deleted')
-  local expires = tonumber(array[2])
-  return array[1] == owner and not array[3] and (expires == 0 or expires > now)
-end
-
-local function array_reply(ref, with_data)
-  return call('HMGET', array_key(ref), 'record', 'expires', with_data and 'data' or '')
+-- With `reader`, it has what that one may know of its names.
+local function array_reply(ref, with_data, reader)
+  local reply = call('HMGET', array_key(ref), 'record', 'expires', with_data and 'data' or '')
+  if reader then reply[4] = {access.described(ref, reader)} end
+  return reply
 end
 
 local function bytes_in(record) return tonumber(record:match('"nbytes":(%d+)')) end
@@ -48,8 +45,10 @@ end
 
 local function delete_array(ref)
   call('ZREM', 'tf:expiring', ref)
-  local array = read(array_key(ref), 'owner', 'pins')
+  local array = read(array_key(ref), 'owner', 'pins', 'alias', 'readers')
   if not array.owner then return end
+  if array.alias then access.clear_alias(ref, array.owner) end
+  if array.readers then access.set_readers(ref, {}) end
   call('ZREM', 'tf:arrays:' .. array.owner, ref)
   if array.pins == '0' then drop_array(ref) else call('HSET', array_key(ref), 'deleted', 1) end
 end
@@ -71,14 +70,17 @@ function commands.add_array(args)
     if over then return over end
     count('bytes uploaded', bytes)
     add_array(array, args.owner, args.ttl == 0 and 0 or now + args.ttl * SECOND, args.listed)
+    if args.alias then access.set_alias(array.ref, args.owner, args.alias) end
   end
-  return {'array', array_reply(array.ref)}
+  return {'array', array_reply(array.ref, false, args.owner)}
 end
 
+-- For each of the refs its array, or false.
 function commands.get_arrays(args)
-  local arrays = {}
-  for _, ref in ipairs(args.refs) do
-    if is_live_array(ref, args.owner) then arrays[#arrays + 1] = array_reply(ref) end
+  local arrays, find = {}, access.finder(args.owner)
+  for i, given in ipairs(args.refs) do
+    local ref = find(given)
+    arrays[i] = ref and array_reply(ref) or false
   end
   return arrays
 end
@@ -95,8 +97,9 @@ end
 -- With `durable`, its keeper is asked to write it, and the outcome will be published. With `open`,
 -- it comes with its data; or else its parts outlast its expiry by an hour, so a download can end.
 function commands.get_array(args)
-  local ref, key = args.ref, array_key(args.ref)
-  if not is_live_array(ref, args.owner) then return {'missing'} end
+  local ref = access.finder(args.owner)(args.ref)
+  if not ref then return {'missing'} end
+  local key = array_key(ref)
   local array = read(key, 'has_parts', 'keeper', 'lost', 'fault')
   if array.lost then return {'lost'} end
   if array.keeper and args.durable then
@@ -105,12 +108,21 @@ function commands.get_array(args)
     if fault then return {'fault', fault} end
   end
   if array.has_parts and args.open then call('HSET', key, 'read_until', now + 3600 * SECOND) end
-  return {'array', array_reply(ref, args.open)}
+  return {'array', array_reply(ref, args.open, args.owner)}
 end
 
+-- `index` is arrays, named or shared.
 function commands.list_arrays(args)
-  local refs, cursor = page('tf:arrays:' .. args.owner, args.cursor, args.limit)
-  return {commands.get_arrays{owner = args.owner, refs = refs}, cursor}
+  local index, arrays = 'tf:' .. args.index .. ':' .. args.owner, {}
+  local refs, cursor = page(index, args.cursor, args.limit)
+  for _, ref in ipairs(refs) do
+    if access.can_read(ref, args.owner) then
+      arrays[#arrays + 1] = array_reply(ref, false, args.owner)
+    elseif call('EXISTS', array_key(ref)) == 0 then  -- An earlier release removed it.
+      call('ZREM', index, ref)
+    end
+  end
+  return {arrays, cursor}
 end
 
 function commands.delete_array(args)
@@ -121,20 +133,65 @@ function commands.delete_array(args)
 end
 
 function commands.delete_arrays(args)
-  for _, ref in ipairs(args.refs) do commands.delete_array{owner = args.owner, ref = ref} end
+  local find = access.finder(args.owner)
+  for _, given in ipairs(args.refs) do
+    local ref = find(given)
+    if ref then commands.delete_array{owner = args.owner, ref = ref} end
+  end
 end
 
--- No life is shortened. A `ttl` of 0 is for ever.
-function commands.renew_arrays(args)
-  local expires = args.ttl == 0 and 0 or now + args.ttl * SECOND
-  for _, ref in ipairs(args.refs) do
-    local present = is_live_array(ref, args.owner)
-      and tonumber(call('HGET', array_key(ref), 'expires'))
-    if present and present > 0 and (expires == 0 or expires > present) then
-      call('HSET', array_key(ref), 'expires', whole(expires))
-      if expires == 0 then call('ZREM', 'tf:expiring', ref)
-      else call('ZADD', 'tf:expiring', whole(expires), ref) end
+-- Deletes those of a page that are neither named nor shared. Gives their number, their bytes and
+-- the next cursor.
+function commands.prune_arrays(args)
+  local refs, cursor = page('tf:arrays:' .. args.owner, args.cursor, args.limit)
+  local number, bytes = 0, 0
+  for _, ref in ipairs(refs) do
+    if is_live_array(ref, args.owner) and access.is_anonymous(ref, args.owner) then
+      number, bytes = number + 1, bytes + bytes_in(call('HGET', array_key(ref), 'record'))
+      if not args.dry_run then commands.delete_array{owner = args.owner, ref = ref} end
     end
+  end
+  return {number, bytes, cursor}
+end
+
+do
+  local function expiry(ttl) return ttl == 0 and 0 or now + ttl * SECOND end  -- 0 is never.
+
+  local function set_expiry(ref, expires)
+    call('HSET', array_key(ref), 'expires', whole(expires))
+    if expires == 0 then call('ZREM', 'tf:expiring', ref)
+    else call('ZADD', 'tf:expiring', whole(expires), ref) end
+  end
+
+  -- No life is shortened.
+  function commands.renew_arrays(args)
+    local expires, find = expiry(args.ttl), access.finder(args.owner)
+    for _, given in ipairs(args.refs) do
+      local ref = find(given)
+      local present = ref and is_live_array(ref, args.owner)
+        and tonumber(call('HGET', array_key(ref), 'expires'))
+      if present and present > 0 and (expires == 0 or expires > present) then
+        set_expiry(ref, expires)
+      end
+    end
+  end
+
+  -- Sets whichever of `alias`, `ttl` and `shared_with` are given. An alias of '' is none.
+  function commands.change_array(args)
+    local ref, owner = args.ref, args.owner
+    if not is_live_array(ref, owner) then return {'missing'} end
+    if args.shared_with then
+      local owners, readers = access.owners_by_name(), {}
+      for _, name in ipairs(args.shared_with) do
+        if not owners[name] then return {'no_key', name} end
+        if owners[name] ~= owner then readers[#readers + 1] = owners[name] end
+      end
+      access.set_readers(ref, readers)
+    end
+    if args.alias == '' then access.clear_alias(ref, owner)
+    elseif args.alias then access.set_alias(ref, owner, args.alias) end
+    if args.ttl then set_expiry(ref, expiry(args.ttl)) end
+    return {'array', array_reply(ref, false, owner)}
   end
 end
 

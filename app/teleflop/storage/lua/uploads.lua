@@ -50,12 +50,15 @@ function commands.seal_upload(args)
   return parts
 end
 
--- Gives the array that counts: the first to be named.
+-- Gives the array that counts: the first to be named. Only then does it get its `alias`.
 function commands.end_upload(args)
   local key = live_upload(args)
   if not key then return args.ref end
   refund_upload(key)
-  call('HSETNX', key, 'result', args.ref)
+  local is_first = call('HSETNX', key, 'result', args.ref) == 1
+  if is_first and args.alias and is_live_array(args.ref, args.owner) then
+    access.set_alias(args.ref, args.owner, args.alias)
+  end
   return call('HGET', key, 'result')
 end
 
