@@ -123,7 +123,7 @@ def compare(index, op):
         outputs = job.wait().outputs
         actual = {name: fetched(output) for name, output in outputs.items()}
     check(op, case, data, actual, expected)
-    nbytes = sum(each.nbytes for each in outputs.values())
+    nbytes = sum(each._spec.nbytes for each in outputs.values())
     return Counter({"succeeded": 1, "output MiB": round(nbytes / 2**20)})
 
 

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from gmpy2 import mpz
+from scipy.sparse import issparse
 
 from cases import CASES
 from support.interpreter import step
-from support.local import run_steps
+from support.local import run_locally, run_steps
 from support.recorder import CpuRecorder
 from teleflop.arrays import DType, Layout
 from teleflop.client._encoding import plain
@@ -283,18 +284,21 @@ def test_a_long_modulus_may_change_from_pass_to_pass(backend):
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", CATALOGUE)
 def test_every_op_gives_the_same_in_a_long_loop(backend, name):
-    """Its operands are states, so that it stays inside. It may or may not be recorded."""
+    """Its dense operands are states, so that it stays inside. It may or may not be recorded."""
     op, dense = CATALOGUE[name], [d for d in CATALOGUE[name].dtypes if d is not DType.BIGINT]
     for dtype in dense[-1:]:
         for case in list(CASES[name](name, dtype.value, np.random.default_rng(1)))[:3]:
             fields = case.fields | ({"seed": 1} if op.draws and "seed" in case.fields else {})
-            arrays = {k: v for k, v in fields.items() if isinstance(v, np.ndarray) and v.ndim}
+            arrays = {k: v for k, v in fields.items() if getattr(v, "ndim", 0)}
             if op.draws or any(op.is_group(k) for k in op.operand_fields()):
                 continue
-            request = {k: f"s_{k}" if k in arrays else plain(v) for k, v in fields.items()}
-            state = {f"s_{k}": f"arr_{k}" for k in arrays}
+            refs = {k: f"arr_{k}" if issparse(v) else f"s_{k}" for k, v in arrays.items()}
+            request = {k: refs.get(k) or plain(v) for k, v in fields.items()}
+            state = {f"s_{k}": f"arr_{k}" for k, v in arrays.items() if not issparse(v)}
             made = f"made.{op.outputs[0]}"
-            steps = [{"id": "made", name: request}, {"id": "kept", "transpose": {"x": made}}]
+            is_sparse = issparse(next(iter(run_locally(backend, name, fields).values())))
+            kept = {"sparse_to_dense": {"a": made}} if is_sparse else {"transpose": {"x": made}}
+            steps = [{"id": "made", name: request}, {"id": "kept", **kept}]
             steps = [loop(20, state, steps, {k: k for k in state}, collect=["kept"])]
             stored = {f"arr_{k}": array for k, array in arrays.items()}
             parsed = Pipeline.parse({"steps": steps}, 10).steps
