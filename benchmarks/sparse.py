@@ -6,7 +6,7 @@ kernels that never tests for convergence. Every finished answer is checked.
 
 SciPy runs once for each figure, in processes side by side with two threads each, while the service
 starts and the kernels compile. Nothing else is timed until they have ended. Every pass costs SciPy
-the same, so --quick stops its cg after some seconds, and scales the median pass to all of them.
+the same, so --quick stops its cg after 90 seconds, and scales the median pass to all of them.
 Such a figure is marked with ≈.
 
 Run: python benchmarks/sparse.py [--quick] [--small]
@@ -34,7 +34,7 @@ from harness import Table, device_ms, median_ms, service, wall_ms
 from teleflop import Client, TeleflopWarning
 
 PASSES, RTOL, RUNS = 500, 1e-8, 5
-QUICK_SECONDS, SCIPY_THREADS = 6, 2
+QUICK_SECONDS, SCIPY_THREADS = 90, 2
 TARGETS = {256: 4, 1024: 2, 3072: 1.2}
 """Times as fast as CuPy's cg, by the side of the grid."""
 
