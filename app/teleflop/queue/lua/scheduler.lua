@@ -4,9 +4,13 @@
 -- skips a job that is too large for it, and for a short while one whose largest input another
 -- worker has cached. An input that is not durable can be read only by its keeper.
 
+local LARGE_BYTES = 2 ^ 20
+local runs_on, unschedulable, array_bytes, note_cached, summon, wake, next_job
+
+do  -- Lua allows 200 locals at a time, so those that only this file needs end with it.
+
 local UNSCHEDULABLE_TIME = 600 * SECOND
 local MAX_SKIPPED = 100
-local LARGE_BYTES = 2 ^ 20
 local LOAD_BYTES_A_MICROSECOND = 2000
 local KEEPER_PATIENCE = SECOND
 local MEMORY_POLL_TIME = SECOND / 10
@@ -19,7 +23,7 @@ local function any_serves(device)
 end
 
 -- `auto` means a GPU wherever one serves. Then that one's memory comes too, if it is known.
-local function runs_on(device)
+function runs_on(device)
   if device ~= 'auto' then return device end
   local is_served, memory = any_serves('cuda')
   return (is_served or #live_workers('cpu') == 0) and 'cuda' or 'cpu', memory
@@ -32,7 +36,7 @@ end
 
 -- Why no live worker can run a job; else false, and whether one surely can. With no worker at all
 -- the job waits: they may be starting, or scaled down.
-local function unschedulable(device, target, peak)
+function unschedulable(device, target, peak)
   local workers, largest = live_workers(target), nil
   if #workers == 0 then
     return #live_workers('cuda') + #live_workers('cpu') > 0 and {'no_worker', device}
@@ -61,7 +65,7 @@ local function fail_if_unschedulable(id, device, peak)
   end
 end
 
-local function array_bytes(ref) return tonumber(call('HGET', array_key(ref), 'charged')) or 0 end
+function array_bytes(ref) return tonumber(call('HGET', array_key(ref), 'charged')) or 0 end
 
 local function cached_by(ref)
   return ref and ref ~= '' and call('HGET', array_key(ref), 'holders') or ''
@@ -72,7 +76,7 @@ local function has_word(text, word)
 end
 
 -- Notes that a worker has an array on its device. If it has since dropped it, that costs only time.
-local function note_cached(ref, name)
+function note_cached(ref, name)
   local known, kept = cached_by(ref), {name}
   if has_word(known, name) or call('EXISTS', array_key(ref)) == 0 then return end
   for other in words(known) do
@@ -109,12 +113,12 @@ local function idle_worker_for(device, job)
 end
 
 -- Has a worker look for a job, and says whether it will: it may be idle, or listen for a nudge.
-local function summon(name, device)
+function summon(name, device)
   return call('ZREM', 'tf:idle:' .. device, name) == 1 and ring(name) or nudge(name, device)
 end
 
 -- Summons one that has cached the job's largest input, else an idle one, else one that listens.
-local function wake(device, job)
+function wake(device, job)
   for name in words(cached_by(job.heavy)) do
     if could_take(read_worker(name), job) and summon(name, device) then return end
   end
@@ -207,7 +211,7 @@ end
 
 -- The job whose turn it is, with its `id` and `queue`. It is queued, or paused in this worker.
 -- Without one, the time when a job that was skipped can be had.
-local function next_job(worker, takes_new)
+function next_job(worker, takes_new)
   local name, device, again = worker.name, worker.device, nil
   local sources = (device == 'cuda' or not any_serves('cuda')) and {device, 'auto'} or {device}
 
@@ -269,4 +273,6 @@ local function next_job(worker, takes_new)
   end
   if worker.is_awaited then again = math.min(again or math.huge, now + MEMORY_POLL_TIME) end
   return held_jobs(worker)[1], again
+end
+
 end
