@@ -17,11 +17,13 @@ __all__ = [
     "RemoteArray",
     "TeleflopError",
     "TeleflopWarning",
+    "as_completed",
     "compute",
 ]
 
 if TYPE_CHECKING:
     from teleflop.client._client import Client
+    from teleflop.client._completion import as_completed
     from teleflop.client._handles import Job, RemoteArray
     from teleflop.client._lazy import Lazy
     from teleflop.client._pipeline import Pipeline
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 else:  # Every process of the service imports this package, and most need no client.
     _MODULES = {
         "Array": "array.core",
+        "as_completed": "_completion",
         "compute": "array.core",
         "Client": "_client",
         "Job": "_handles",

@@ -1,12 +1,13 @@
 """Every setting. Each is also an environment variable: `data_dir` is TELEFLOP_DATA_DIR."""
 
 import os
+import re
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import platformdirs
-from pydantic import ByteSize, Field
+from pydantic import ByteSize, Field, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from teleflop.errors import TooLarge
@@ -17,6 +18,11 @@ if TYPE_CHECKING:  # Processes that only supervise should not have to import Num
 
 _PREFIX = "TELEFLOP_"
 _DIGITS_PER_BIT = 0.30102999
+
+AUTHORITY = (
+    r"(?P<host>(?:[\w-]{1,63}\.)*[\w-]{1,63}|\[[0-9a-f:.]+\])(?::(?P<port>[1-9][0-9]{0,4}))?"
+)
+"""A host and perhaps its port, as a pattern."""
 
 
 class Durability(StrEnum):
@@ -135,7 +141,19 @@ class Settings(Limits):
     quota_bytes: ByteSize | None = Field(None, ge=0, description="What each API key may store.")
     quota_jobs: int | None = Field(None, ge=0, description="Queued jobs for each API key.")
     quota_rate: float | None = Field(None, gt=0, description="Requests a second, per API key.")
+    quota_streams: int = Field(64, ge=0, description="Open streams of events, per API key.")
+    webhook_hosts: str = Field(
+        "", description="Where webhooks may go: each HOST or HOST:PORT, between commas."
+    )
     log_format: LogFormat = Field(LogFormat.TEXT, description="`json` also logs every job.")
+
+    @field_validator("webhook_hosts")
+    @classmethod
+    def _normalise_hosts(cls, text: str) -> str:
+        hosts = text.lower().replace(",", " ").split()
+        if not all(re.fullmatch(AUTHORITY, host, re.ASCII) for host in hosts):
+            raise ValueError("each must be HOST or HOST:PORT, with no scheme, path or wildcard")
+        return ",".join(hosts)
 
     def origins(self) -> list[str]:
         return [origin.strip(" /") for origin in self.cors_origins.split(",") if origin.strip()]

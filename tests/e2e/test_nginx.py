@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from support import ROOT, TELEFLOP, Api, Keyed, Service, npy, problem, until
+from support.news import Stream
 from support.servers import Nginx, free_ports
 from teleflop import Client
 from teleflop.errors import TooLarge, Unavailable
@@ -102,6 +103,14 @@ def test_a_call_that_is_cut_off_names_its_job(service, start_nginx, monkeypatch)
     nginx.start()
     monkeypatch.setattr("teleflop.client._http._RETRY_SECONDS", 15)
     assert nginx.client.job(error.job_id).wait().outputs["result"].numpy() == 6
+
+
+@pytest.mark.parametrize("changes", [{}, {"proxy_buffering off;": ""}], ids=["ours", "buffering"])
+def test_events_pass_at_once(start_nginx, changes):
+    nginx = start_nginx(changes)
+    with Stream(nginx.api, prefix="/gpu") as stream:
+        job = nginx.client.submit("gemm", **SMALL)
+        assert next(stream)["data"]["id"] == job.id
 
 
 def test_large_arrays_pass_both_ways(start_nginx):

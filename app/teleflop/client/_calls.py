@@ -10,7 +10,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from teleflop.arrays import BUFFER_BLOCK_BYTES, BigInts, DType, Layout, cut, from_bytes, stretch_of
+from teleflop.arrays import BUFFER_BLOCK_BYTES, BigInts, Layout, cut, from_bytes, stretch_of
 from teleflop.client._encoding import as_bytes
 from teleflop.client._handles import LONGEST_WAIT, Job, RemoteArray, cancelled_by_ctrl_c, of_job
 from teleflop.client._http import STREAMS, Http
@@ -153,7 +153,7 @@ class _Call:
             job.wait()
         try:
             if job.outputs:  # It outlasted the wait.
-                values = {name: _fetched(each) for name, each in job.outputs.items()}
+                values = {name: each._fetched() for name, each in job.outputs.items()}
                 is_large = any(each._inline_values() is None for each in job.outputs.values())
             else:
                 carried |= self._buffered(outputs)
@@ -161,7 +161,7 @@ class _Call:
                 values = {
                     name: _value(Layout.from_description(each), carried[name])
                     if name in carried
-                    else _fetched(RemoteArray(http, each))
+                    else RemoteArray(http, each)._fetched()
                     for name, each in outputs.items()
                 }
         except TeleflopError as error:
@@ -216,10 +216,3 @@ def _value(layout: Layout, data: Bytes) -> Any:
     if isinstance(value := from_bytes(layout, data), BigInts):
         return value.integers() if value.shape else value.integers()[0]
     return value[()] if isinstance(value, np.ndarray) else to_scipy(value)
-
-
-def _fetched(array: RemoteArray) -> Any:
-    if array.nnz is not None:
-        return array.scipy()
-    values = array.numpy()
-    return values.tolist() if array.dtype == DType.BIGINT else values[()]

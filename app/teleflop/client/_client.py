@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, Self
 
@@ -17,11 +17,13 @@ from teleflop.client._methods import ClientOps
 from teleflop.client._ops import JOB_OPTIONS
 from teleflop.client._pipeline import Pipeline
 from teleflop.client._settings import Settings
+from teleflop.client._sweep import Sweep
 from teleflop.client.array import functions, sparse  # noqa: F401
 from teleflop.client.array.core import Device
 from teleflop.client.array.random import Generator
 from teleflop.client.array.resident import Residents
 from teleflop.errors import InvalidRequest
+from teleflop.ops import find as find_op
 
 
 class Client(ClientOps, Device):
@@ -70,6 +72,20 @@ class Client(ClientOps, Device):
         request = partial(_requests.submit, self._http, f"/v1/ops/{op}", body, options)
         return residents.send(request, durable=True)
 
+    def map(self, op: str, fields: Iterable[Mapping[str, Any]], /, **common: Any) -> list[Any]:
+        """Run an op once for each item of `fields`, and give the results in their order.
+
+        `common` are fields and options of every job. An item that fails has its exception in place
+        of its result, and a warning says so. Ctrl-C cancels the jobs that are left.
+        """
+        if isinstance(fields, Mapping):
+            raise TypeError("map takes one dict of fields for each job: [{'x': x} for x in xs]")
+        name, keeps_jobs = find_op(op).name, common.get("ttl") is not None
+        sweep = Sweep(
+            self._http, lambda item: self.submit(name, **{**common, **item}), keeps_jobs=keeps_jobs
+        )
+        return sweep.run(name, fields)
+
     def pipeline(self) -> Pipeline:
         """Start a job of many steps, whose intermediates stay on the device."""
         return Pipeline(self._http)
@@ -96,6 +112,10 @@ class Client(ClientOps, Device):
     def arrays(self) -> Iterator[RemoteArray]:
         """The uploads and outputs, newest first."""
         return (RemoteArray(self._http, fields) for fields in paginate(self._http, "arrays"))
+
+    def webhook_secret(self) -> str:
+        """The secret that signs this API key's webhooks."""
+        return str(self._http.json("GET", "/v1/webhooks/secret")["secret"])
 
     def workers(self) -> list[dict[str, Any]]:
         """The live workers, as GET /v1/workers describes them."""
@@ -133,7 +153,7 @@ def _encoded(
 
 def _take_options(fields: dict[str, Any]) -> dict[str, Any]:
     """The job's, from among the op's fields."""
-    return {name: fields.pop(name) for name in (*JOB_OPTIONS, "keep") if name in fields}
+    return {name: fields.pop(name) for name in (*JOB_OPTIONS, "keep", "webhook") if name in fields}
 
 
 def _as_text(option: Any) -> Any:

@@ -6,7 +6,8 @@ import os
 import secrets
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
+from concurrent.futures import Future
 from datetime import datetime
 from numbers import Number
 from pathlib import Path
@@ -19,9 +20,11 @@ from teleflop.arrays import BIG_INTEGERS, SPARSE, DType, Layout, Spec
 from teleflop.client._connection import with_member
 from teleflop.client._deadlines import Overdue, cleaning_up, within
 from teleflop.client._http import Http
+from teleflop.client._ops import as_returned
 from teleflop.client._progress import progress
 from teleflop.client._scipy import to_scipy
 from teleflop.client._transfer import download, download_file
+from teleflop.client._watcher import watch
 from teleflop.errors import Cancelled, TeleflopError, TeleflopWarning, UnsupportedDtype
 from teleflop.formats import array_object
 from teleflop.formats.suffixes import format_by_suffix
@@ -213,6 +216,13 @@ class RemoteArray:
         with progress("Downloading", self._size(format)) as report, path.open("wb") as file:
             self._http.copy(self._data_path, query, file, report)
 
+    def _fetched(self) -> Any:
+        """The values, as an op's method gives them."""
+        if self.nnz is not None:
+            return self.scipy()
+        values = self.numpy()
+        return values.tolist() if self.dtype == DType.BIGINT else values[()]
+
     def _inline_values(self) -> NDArray[Any] | None:
         """The values, if they came with the description."""
         carried = {k: self._fields.get(k) for k in ("dtype", "shape", "data", "text", "base64")}
@@ -301,6 +311,8 @@ class Job:
     timings: dict[str, float]
     outputs: dict[str, RemoteArray]
     error: TeleflopError | None
+    webhook: dict[str, Any] | None
+    """How its delivery stands, as GET /v1/jobs/{id} describes it."""
 
     def __init__(self, http: Http, fields: Mapping[str, Any]) -> None:
         self._http = http
@@ -337,6 +349,25 @@ class Job:
             warnings.warn(TeleflopWarning(warning["detail"], warning["code"]), stacklevel=2)
         return self
 
+    def done(self) -> bool:
+        """Whether the job has ended by now, in any way."""
+        return Status(self.status).is_final or Status(self.refresh().status).is_final
+
+    def result(self, timeout: float | None = None) -> Any:
+        """`wait`, and then give the values as the op's method or the pipeline's `run` would."""
+        values = {name: each._fetched() for name, each in self.wait(timeout).outputs.items()}
+        if self.op == "pipeline" and len(values) > 1:
+            return tuple(values.values())
+        return as_returned(values)
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        """Gives the `result`. If the task that waits is cancelled, the job goes on."""
+        import asyncio  # It is slow to import.
+
+        if fields := (yield from asyncio.wrap_future(self._watched()).__await__()):
+            self._update(fields)
+        return (yield from asyncio.to_thread(self.result).__await__())
+
     def cancel(self) -> Self:
         """Stop the job, unless it has ended."""
         self._update(self._http.json("POST", f"/v1/jobs/{self.id}/cancel"))
@@ -345,6 +376,13 @@ class Job:
     def delete(self) -> None:
         """Forget the job and delete its outputs."""
         self._http.json("DELETE", f"/v1/jobs/{self.id}")
+
+    def _watched(self) -> Future[Any]:
+        """Is done once the job has ended or is gone, with any newer fields."""
+        if not Status(self.status).is_final:
+            return watch(self._http, self.id)
+        (future := Future[Any]()).set_result(None)
+        return future
 
     def _await_end(self, timeout: float | None) -> None:
         with within(timeout) as deadline:
@@ -373,7 +411,7 @@ class Job:
         self.device, self.device_name = fields["device"], fields["device_name"]
         self.attempts, self.progress = fields["attempts"], fields["progress"]
         self.timings, self.worker = fields["timings"], fields.get("worker")
-        self.label = fields.get("label")
+        self.label, self.webhook = fields.get("label"), fields.get("webhook")
         self.outputs = {name: RemoteArray(self._http, a) for name, a in fields["outputs"].items()}
         self.error = fields["error"] and TeleflopError.from_problem(fields["error"])
         if self.error:

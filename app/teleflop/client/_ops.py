@@ -73,12 +73,16 @@ def _method(op: str) -> Callable[..., Any]:
         if unnamed:
             wanted = ", ".join(f"{p.name}=..." for p in parameters(CATALOGUE[op]) if p.is_required)
             raise TypeError(f"{op} takes its fields by name: {op}({wanted})")
-        outputs = self._run_op(op, fields)
-        if len(outputs) == 1:
-            return next(iter(outputs.values()))
-        return _outputs(tuple(outputs), tuple(outputs.values()))
+        return as_returned(self._run_op(op, fields))
 
     return method
+
+
+def as_returned(outputs: Mapping[str, Any]) -> Any:
+    """An op's only output, or else a named tuple."""
+    if len(outputs) == 1:
+        return next(iter(outputs.values()))
+    return _outputs(tuple(outputs), tuple(outputs.values()))
 
 
 def _outputs(names: tuple[str, ...], values: tuple[Any, ...]) -> Any:

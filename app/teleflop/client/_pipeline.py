@@ -42,6 +42,7 @@ class _JobOptions(TypedDict, total=False):
     label: str | None
     optimize: bool | None
     keep: Literal["store", "device"] | None
+    webhook: str | None
 
 
 class Pipeline(PipelineOps):

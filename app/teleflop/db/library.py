@@ -15,7 +15,7 @@ _FILES = {
     "db": ("schema", "permissions", "transaction", "owners", "metrics"),
     "storage": ("blobs", "kept", "access", "arrays", "uploads"),
     "queue": (
-        *("fair_share", "states", "checkpoints", "sharing", "scheduler"),
+        *("fair_share", "events", "webhooks", "states", "checkpoints", "sharing", "scheduler"),
         *("jobs", "claims", "calls", "turns", "writes", "leases"),
     ),
 }

@@ -61,6 +61,11 @@ class Notices:
             except TRANSIENT:
                 await asyncio.sleep(0.2)
 
+    def wake(self, id: str) -> None:
+        """Have whoever waits for this id read again."""
+        for ended in self._waiters.get(id, ()):
+            ended.set()
+
     def stop_waiting(self) -> None:
         """Let every request that waits be answered now, because the gateway is stopping."""
         self.is_closing = True
@@ -72,5 +77,4 @@ class Notices:
             await channel.subscribe("tf:ended")
             while True:
                 if message := await channel.get_message(timeout=10):
-                    for ended in self._waiters.get(message["data"].decode(), ()):
-                        ended.set()
+                    self.wake(message["data"].decode())

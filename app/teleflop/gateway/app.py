@@ -13,7 +13,17 @@ from starlette.types import ASGIApp
 from teleflop.formats.calls import HEADER_LENGTH
 from teleflop.gateway.middleware import AuthMiddleware
 from teleflop.gateway.replies import json_reply
-from teleflop.gateway.routes import arrays, calls, jobs, metrics, pages, status, submit, uploads
+from teleflop.gateway.routes import (
+    arrays,
+    calls,
+    events,
+    jobs,
+    metrics,
+    pages,
+    status,
+    submit,
+    uploads,
+)
 from teleflop.gateway.routing import ApiRequest, Route, not_found
 from teleflop.gateway.service import Service
 from teleflop.gateway.spec import Schema, build_spec
@@ -36,7 +46,7 @@ async def get_spec(request: ApiRequest) -> Response:
 ROUTES: list[BaseRoute] = [
     *(
         route
-        for module in (calls, submit, jobs, arrays, uploads, status, metrics, pages)
+        for module in (calls, submit, jobs, events, arrays, uploads, status, metrics, pages)
         for route in module.router.routes
     ),
     Route("/openapi.json", get_spec, methods=["GET"], include_in_schema=False),
@@ -64,6 +74,7 @@ async def _running(service: Service) -> AsyncIterator[None]:
         service.arrays.notices.listen(),
         service.maintenance.run(),
         every_second(service.host.refresh),
+        every_second(service.webhooks.run),
         service.offload.warm(_preload),
     )
     tasks = [asyncio.create_task(each) for each in background]

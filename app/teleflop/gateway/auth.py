@@ -61,6 +61,11 @@ class Authenticator:
             )
         return known.owner
 
+    def credentials(self, scope: Scope) -> dict[str, object]:
+        """What Redis needs to check the request's API key again, for as long as a reply lasts."""
+        secret = _bearer(dict(scope["headers"]).get(b"authorization", b""))
+        return {"digest": api_keys.digest(secret), "needs_key": self._is_exposed}
+
     async def _look_up(self, secret: bytes) -> _KeyLookup:
         until = time.monotonic() + api_keys.CACHE_SECONDS
         rules = {"needs_key": self._is_exposed, "default_rate": self._settings.quota_rate}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
 from starlette.requests import Request
+from starlette.types import Receive
 
 from teleflop.errors import InvalidRequest, TooLarge
 from teleflop.formats.json_text import parse_json
@@ -125,3 +126,9 @@ async def _parsed(body: Chunks, boundary: bytes) -> AsyncIterator[object]:
 
 def _malformed(cause: object) -> InvalidRequest:
     return InvalidRequest(f"The multipart body is malformed: {cause}.")
+
+
+async def hang_up(receive: Receive) -> None:
+    """Ends when the caller closes the connection."""
+    while (await receive())["type"] != "http.disconnect":
+        pass

@@ -4,7 +4,7 @@ import hashlib
 
 import xxhash
 
-from teleflop.gateway.queries import JobQuery
+from teleflop.gateway.queries import JobQuery, SubmitQuery
 from teleflop.gateway.routing import ApiRequest
 from teleflop.jobs import Keep
 from teleflop.queue.jobs import IdempotencyKey
@@ -32,6 +32,8 @@ def idempotency_key(
         options += " kept"
     if query.label:
         options += f" label {query.label!r}"
+    if isinstance(query, SubmitQuery) and query.webhook:
+        options += f" webhook {query.webhook!r}"
     fingerprint = xxhash.xxh3_128(options.encode())
     fingerprint.update(content)
     return IdempotencyKey(hashlib.sha256(header.encode()).hexdigest()[:32], fingerprint.hexdigest())

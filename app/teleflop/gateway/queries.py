@@ -68,6 +68,8 @@ class JobQuery(BaseQuery):
 
 class SubmitQuery(JobQuery, PollQuery):
     keep: Keep = Keep.STORE
+    webhook: str | None = Field(None, max_length=2000)
+    """A URL that gets a signed POST when the job ends. The operator must have listed its host."""
 
 
 class CallQuery(JobQuery):
@@ -123,6 +125,13 @@ class JobListQuery(PageQuery):
     """An op's name, or pipeline."""
     label: Label | None = None
     """The whole of a label, exactly."""
+    ids: str | None = Field(None, min_length=1, max_length=3100)
+    """Up to 100 jobs' ids, between commas. One that is gone is left out."""
+
+
+class EventsQuery(BaseQuery):
+    wait: Annotated[Seconds, Field(ge=0, le=_TEN_YEARS)] | None = None
+    """Seconds after which the stream ends, once it has sent all there is. The default is never."""
 
 
 class Only(StrEnum):

@@ -14,7 +14,8 @@ from teleflop.arrays import Layout, Order, from_bytes
 from teleflop.formats.array_object import write_values
 from teleflop.gateway.queries import Values
 from teleflop.jobs import Status, Timings
-from teleflop.queue.records import JobRecord, Output
+from teleflop.queue.events import Event
+from teleflop.queue.records import Delivery, JobRecord, Output
 from teleflop.storage.records import StoredArray
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -74,6 +75,27 @@ def job_json(
         "started_at": _time(job.started_us),
         "finished_at": _time(job.finished_us),
         "expires_at": _time(job.expires_us),
+        "webhook": job.webhook and _webhook(job.webhook.url, job.delivery or Delivery()),
+    }
+
+
+def event_json(event: Event) -> dict[str, Any]:
+    return {
+        "id": event.job_id,
+        "op": event.op,
+        "label": event.label,
+        "status": event.status,
+        "finished_at": _time(event.finished_us),
+    }
+
+
+def _webhook(url: str, delivery: Delivery) -> dict[str, Any]:
+    return {
+        "url": url,
+        "status": delivery.status,
+        "attempts": delivery.attempts,
+        "error": delivery.error,
+        "next_attempt_at": _time(delivery.next_attempt_us),
     }
 
 

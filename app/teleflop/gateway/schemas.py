@@ -75,7 +75,7 @@ class Problem(Reply):
     field: str | None = None
     step: str | None = None
     quota: str | None = None
-    """Of quota_exceeded: bytes, jobs or rate."""
+    """Of quota_exceeded: bytes, jobs, rate or streams."""
     limit: Double | None = None
     """The size of that quota."""
 
@@ -88,6 +88,23 @@ class Timings(Reply):
     compute_ms: Double
     """The steps alone, with the device synchronised."""
     store_ms: Double
+
+
+class Webhook(Reply):
+    """How the delivery of a job's webhook stands."""
+
+    url: str
+    status: str
+    """pending, and then for good delivered or failed."""
+    attempts: int
+    error: str | None
+    """Why the last attempt failed."""
+    next_attempt_at: datetime | None
+
+
+class WebhookSecret(Reply):
+    secret: str
+    """whsec_, and then the key of HMAC-SHA256 in base64."""
 
 
 class Job(Reply):
@@ -114,6 +131,7 @@ class Job(Reply):
     started_at: datetime | None
     finished_at: datetime | None
     expires_at: datetime | None
+    webhook: Webhook | None = None
 
 
 class Call(Reply):

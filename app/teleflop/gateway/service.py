@@ -5,7 +5,9 @@ from teleflop.gateway.auth import Authenticator
 from teleflop.gateway.host_link import HostLink
 from teleflop.gateway.offload import Offload
 from teleflop.gateway.polling import BusyPolling
+from teleflop.gateway.webhooks.sender import WebhookSender
 from teleflop.graph.cache import PlanCache
+from teleflop.queue.deliveries import Deliveries
 from teleflop.queue.jobs import Jobs
 from teleflop.queue.maintenance import Maintenance
 from teleflop.settings import Settings
@@ -22,6 +24,8 @@ class Service:
         self.arrays = arrays = Arrays(redis, storage.blobs, settings.quota_bytes)
         self.uploads = Uploads(redis, arrays)
         self.jobs = Jobs(redis, arrays, settings.quota_jobs)
+        self.deliveries = Deliveries(redis)
+        self.webhooks = WebhookSender(self.deliveries, arrays.notices, settings)
         self.host = HostLink(self.jobs)
         self.offload = Offload(storage)
         self.auth = Authenticator(redis, settings, is_exposed=is_exposed)

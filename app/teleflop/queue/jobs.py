@@ -28,7 +28,7 @@ from teleflop.errors import (
     quoted,
 )
 from teleflop.jobs import JOB_PREFIX, Device, JobWarning, Keep, PackedPlan, Priority, Status, new_id
-from teleflop.queue.records import RQ_OF_STATUS, WARNINGS, JobRecord, WorkerRecord
+from teleflop.queue.records import RQ_OF_STATUS, WARNINGS, WEBHOOK, JobRecord, Webhook, WorkerRecord
 from teleflop.queue.rq_format import job_fields
 from teleflop.storage.arrays import Arrays
 from teleflop.storage.blobs import Buffer
@@ -64,6 +64,7 @@ class Submission:
     notes: list[JobWarning]
     keep: Keep = Keep.STORE
     label: str | None = None
+    webhook: Webhook | None = None
 
 
 class Jobs:
@@ -111,14 +112,19 @@ class Jobs:
         status: Status | None = None,
         op: str | None = None,
         label: str | None = None,
+        ids: str | None = None,
     ) -> tuple[list[JobRecord], str | None]:
-        """It is searched for in short calls, between which Redis serves others."""
+        """It is searched for in short calls, between which Redis serves others.
+
+        `ids` have commas between.
+        """
         jobs: list[JobRecord] = []
         wanted = {
             "owner": owner,
             "status": status and RQ_OF_STATUS[status],
             "op": op,
             "label": label,
+            "ids": ids and sorted({i for i in ids.split(",") if not cursor or i < cursor})[::-1],
         }
         for _ in range(_MAX_SCANS):
             left = limit - len(jobs)
@@ -191,6 +197,7 @@ class Jobs:
             "notes": WARNINGS.dump_json(job.notes) if job.notes else None,
             "keep": job.keep if job.keep is Keep.DEVICE else None,
             "label": job.label,
+            "webhook": job.webhook and WEBHOOK.dump_json(job.webhook),
             "awaited": "1" if is_quick else None,
         }
         charge = job.plan.output_bytes + len(job.constants) + job.plan.carried_bytes
@@ -229,6 +236,7 @@ def _queued(job_id: str, job: Submission, created_us: int) -> JobRecord:
         id=job_id,
         op=job.plan.op,
         label=job.label,
+        webhook=job.webhook,
         status=Status.QUEUED,
         priority=job.priority.value,
         device=job.device.value,

@@ -42,6 +42,28 @@ class Report:
         return _REPORT.dump_json(self, exclude_defaults=True)
 
 
+@dataclass(frozen=True)
+class Webhook:
+    """A URL, and the parts of it that were checked."""
+
+    url: str
+    is_secure: bool
+    host: str
+    """In lower case. An IPv6 address has its brackets."""
+    port: int
+    path: str
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """How a webhook stands after its last attempt."""
+
+    status: str = "pending"
+    attempts: int = 0
+    error: str | None = None
+    next_attempt_us: int | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class JobRecord:
     """A job as it stands. Times are microseconds since 1970, by the clock of the Redis server."""
@@ -68,13 +90,15 @@ class JobRecord:
     keeps_outputs: bool
     states: Mapping[str, tuple[int | None, bool]] = field(default_factory=dict)
     """Of each output that is renewed or not durable: when it expires, and whether it is durable."""
+    webhook: Webhook | None = None
+    delivery: Delivery | None = None
 
     @staticmethod
     def from_reply(reply: Sequence[Any]) -> "JobRecord":
         """From what `job_reply` in jobs.lua gives. In MessagePack, a missing field is False."""
         job_id, fields, values, states = reply
         op, status, priority, asked, ran_on, name, worker, attempts, progress = fields[:9]
-        *times, report, notes, keep, label = fields[9:]
+        *times, report, notes, keep, label, webhook, delivery = fields[9:]
         created, started, finished, expires = [int(time) if time else None for time in times]
         return JobRecord(
             id=job_id.decode(),
@@ -98,6 +122,8 @@ class JobRecord:
             },
             keeps_outputs=bool(keep),
             states={ref.decode(): (int(at) or None, bool(durable)) for ref, at, durable in states},
+            webhook=WEBHOOK.validate_json(webhook) if webhook else None,
+            delivery=_DELIVERY.validate_json(delivery) if delivery else None,
         )
 
 
@@ -137,4 +163,6 @@ class WorkerRecord:
 
 _REPORT = TypeAdapter(Report)
 _WORKER = TypeAdapter(WorkerRecord)
+_DELIVERY = TypeAdapter(Delivery)
+WEBHOOK = TypeAdapter(Webhook)
 WARNINGS = TypeAdapter(list[JobWarning])

@@ -29,6 +29,7 @@ def test_the_public_names_are_few():
         "RemoteArray",
         "TeleflopError",
         "TeleflopWarning",
+        "as_completed",
         "compute",
     ]
 

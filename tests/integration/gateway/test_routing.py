@@ -49,12 +49,14 @@ def test_head_works_wherever_get_does(api, path):
         reserved(api, 1)  # The gateway has found the shared memory.
         reply = post(api, framed({"op": "copy"}, x=np.ones(10**5)), "max_reply_bytes=0")
         id = job_of(reply)["outputs"]["result"]["buffer"]
+    if path == "/v1/events":
+        path += "?wait=0"
     head, get = (
         api.request(method, path.format(id=id, ref=array["ref"], name=name))
         for method in ("HEAD", "GET")
     )
     assert (head.status, get.status, head.data) == (200, 200, b"")
-    assert head.headers.keys() == get.headers.keys()
+    assert set(head.headers) == set(get.headers) or path.startswith("/v1/events")  # It is chunked.
     assert head.headers["Content-Type"] == get.headers["Content-Type"]
     if "{" in path:  # The others may change between two requests.
         assert int(head.headers["Content-Length"]) == len(get.data)

@@ -1,6 +1,9 @@
-"""`teleflop jobs`: list, show, wait for, cancel and delete jobs."""
+"""`teleflop jobs`: list, show, follow, cancel and delete jobs."""
 
-from typing import Annotated
+import json
+import math
+import time
+from typing import Annotated, Any
 
 import typer
 
@@ -19,10 +22,12 @@ from teleflop.cli.output import (
 )
 from teleflop.cli.results import deliver, follow, target_of
 from teleflop.client._connection import paginate, path_of, with_member
+from teleflop.client._events import Events
 from teleflop.client._http import Http
+from teleflop.errors import plain
 from teleflop.jobs import Status
 
-command = typer.Typer(cls=ListsByDefault, help="List, show, wait for, cancel and delete jobs.")
+command = typer.Typer(cls=ListsByDefault, help="List, show, follow, cancel and delete jobs.")
 
 Id = Annotated[str, typer.Argument(help="A job's id.")]
 Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Jobs' ids.")]
@@ -39,6 +44,17 @@ def _status(job: Row) -> str:
 def _compute(job: Row) -> str | None:
     is_timed = job["status"] == Status.SUCCEEDED
     return duration(job["timings"]["compute_ms"] / 1000) if is_timed else None
+
+
+def _webhook(job: Row) -> str | None:
+    if not (webhook := job.get("webhook")):
+        return None
+    again = (
+        webhook["next_attempt_at"] and f"The next attempt is {when(webhook['next_attempt_at'])}."
+    )
+    return " ".join(
+        filter(None, (f"{webhook['url']}: {webhook['status']}.", webhook["error"], again))
+    )
 
 
 _COLUMNS: Columns = {
@@ -96,6 +112,7 @@ def show(http: Http, id: Id, as_json: Json = False) -> None:
             ("time", ", ".join(times) if job["status"] == Status.SUCCEEDED else None),
             *((moment, when(job[f"{moment}_at"])) for moment in ("created", "started", "finished")),
             ("expires", when(job["expires_at"])),
+            ("webhook", _webhook(job)),
             *(
                 ("output", f"{name}: {array['ref']}, {array['dtype']} {array['shape']}")
                 for name, array in job["outputs"].items()
@@ -126,6 +143,48 @@ def wait(
         print_json(job)
     note(f"{id} is still {job['status']} after {timeout:g} s.")
     raise typer.Exit(_TIMED_OUT)
+
+
+@command.command()
+@with_service
+def events(
+    http: Http,
+    after: Annotated[
+        int | None, typer.Option(min=0, help="Go on after this event; 0 gives all that are kept.")
+    ] = None,
+    timeout: Annotated[
+        float | None, typer.Option(min=0, help="Seconds after which to stop.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Print a line as each job ends: the event's id, and the job's id, op, status and label."""
+    stream, expects_gap = Events(http, None if after is None else str(after)), after == 0
+
+    def show(event: str, data: Any) -> None:
+        nonlocal expects_gap
+        if event == "missed" and expects_gap:
+            expects_gap = False
+        elif event == "missed":
+            note("warning: Some events are no longer kept. `teleflop jobs` lists the jobs.")
+        elif event == "job":
+            row = {"event_id": stream.last_id, **data}
+            words = (row[name] for name in ("event_id", "id", "op", "status", "label"))
+            line = json.dumps(row) if as_json else "  ".join(map(plain, filter(None, words)))
+            print(line, flush=True)
+
+    deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+    while True:
+        stream.read(max(deadline - time.monotonic(), 0), show)
+        if time.monotonic() >= deadline:
+            return
+        time.sleep(0.2)  # The gateway may be stopping.
+
+
+@command.command()
+@with_service
+def webhook_secret(http: Http) -> None:
+    """Print the secret that signs this API key's webhooks."""
+    print(plain(with_member("secret", http, http.json("GET", "/v1/webhooks/secret"))["secret"]))
 
 
 @command.command()

@@ -47,6 +47,7 @@ def command(
     timeout: Annotated[float | None, typer.Option(help="Seconds that it may run.")] = None,
     ttl: Annotated[int | None, typer.Option(help="Seconds for which its outputs are kept.")] = None,
     label: Annotated[str | None, typer.Option(help="Text by which to find the job.")] = None,
+    webhook: Annotated[str | None, typer.Option(help="A URL to tell when the job ends.")] = None,
 ) -> None:
     """Run one op on a service: teleflop run gemm a=A.npy b='[[1, 2], [3, 4]]' -o C.npy"""
     kind = ops.find(op)
@@ -64,7 +65,7 @@ def command(
         "label": label,
     }
     with _uploaded(http, op, values) as body:
-        job = _requests.submit(http, f"/v1/ops/{op}", body, options)
+        job = _requests.submit(http, f"/v1/ops/{op}", body, options | {"webhook": webhook})
     if not wait:
         return print_json(fetch_job(http, job.id)) if as_json else print(plain(job.id))
     try:

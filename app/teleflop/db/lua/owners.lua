@@ -30,12 +30,18 @@ local function over_storage(owner, bytes, default)
   return limit and used + bytes > limit and {'over_bytes', limit, used, bytes}
 end
 
--- Whether API keys exist, the request's owner, its rate quota, and the microseconds to wait if that
--- is spent. The owner is false where an API key is needed and `digest` is of no valid one.
-function commands.admit(args)
-  local owner = DEFAULT_OWNER
+-- The request's owner, and whether API keys exist. The owner is false where an API key is needed
+-- and `digest` is of no valid one.
+local function caller(args)
   local has_keys = call('EXISTS', 'tf:owners')
-  if has_keys == 1 or args.needs_key then owner = call('HGET', 'tf:keys', args.digest) end
+  if has_keys == 0 and not args.needs_key then return DEFAULT_OWNER, has_keys end
+  return call('HGET', 'tf:keys', args.digest), has_keys
+end
+
+-- Whether API keys exist, the request's owner, its rate quota, and the microseconds to wait if that
+-- is spent.
+function commands.admit(args)
+  local owner, has_keys = caller(args)
   local rate = owner and quota(owner, 'max_rate', args.default_rate)
   if not rate then return {has_keys, owner, false, 0} end
   -- Each request moves a mark on by its share of a second, to at most a second from now.
@@ -62,7 +68,7 @@ end
 
 function commands.rotate_api_key(args)
   commands.revoke_api_key(args)
-  call('HDEL', owner_key(args.owner), 'revoked')
+  call('HDEL', owner_key(args.owner), 'revoked', 'webhook_secret')  -- The old key could read it.
   call('HSET', owner_key(args.owner), 'digest', args.digest)
   call('HSET', 'tf:keys', args.digest, args.owner)
 end

@@ -9,7 +9,8 @@
 --                                 Its peak_bytes are the least that it needs, and it reserves
 --                                 the planned peak. A call has carried, and until it is durable
 --                                 shares, buffer and hands_over. replayed marks a repeated request.
---                                 label is its submitter's.
+--                                 label and webhook are its submitter's, and delivery says how
+--                                 that stands.
 --   rq:queue:<name>         list  queued jobs; a name is <device>-<priority>, then -<owner>
 --   rq:wip: rq:finished: rq:failed: rq:canceled:<name>   RQ's registries
 --   rq:worker:<name>        hash  RQ's fields, and ours beside them: enrolled [registered]; paused,
@@ -24,7 +25,13 @@
 --   tf:named:<owner>, tf:shared:<owner>  zset  its arrays with aliases; others' that it may read
 --   tf:kept:<worker>        zset  the arrays that only it has, by what it is asked to do with them
 --   tf:upload:<id>          hash  owner, record, charged, sealed, result, and each part by number
---   tf:owner:<owner>        hash  its API key's name, digest, created and revoked; bytes; quotas
+--   tf:owner:<owner>        hash  its API key's name, digest, created and revoked; bytes; quotas;
+--                                 webhook_secret; last_event, and watched while a reader waits
+--   tf:events:<owner>       list  the latest ends of its jobs
+--   tf:streams:<owner>      zset  its open streams of events, by when their leases run out
+--   tf:delivery:<id>        hash  a job's webhook until it is over: target, event and attempts
+--   tf:deliveries:<owner>   zset  those jobs, by when their next attempt is due
+--   tf:delivering           zset  the owners that may have some
 --   tf:owners               zset  the owners that were given an API key, by age
 --   tf:keys                 hash  the owner for the digest of each valid API key
 --   tf:rate:<owner>         the time by which its recent requests are paid for
@@ -43,7 +50,7 @@
 --   tf:store                [marker] the blob that marks the store to which these records belong
 --   tf:reaped               the time of the last look at the leases
 --   tf:ended                channel  the ids of watched jobs as they end, and of arrays as they are
---                                 written
+--                                 written; events:<owner> and deliveries, when there are new ones
 --   tf:done:<id>            list  a token, for a second, that ends its submitter's wait for a job:
 --                                 in MessagePack, the job's reply if that is small
 --

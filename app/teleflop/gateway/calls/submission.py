@@ -15,6 +15,7 @@ from starlette.requests import ClientDisconnect
 
 from teleflop.arrays import INLINE_BYTES, PART_BYTES
 from teleflop.errors import InputsLate, InvalidRequest, TeleflopError
+from teleflop.gateway.bodies import hang_up
 from teleflop.gateway.calls.body import SizedBody
 from teleflop.gateway.quota import within_quota
 from teleflop.gateway.routing import ApiRequest
@@ -174,11 +175,7 @@ class CallSubmission:
             await self._service.jobs.abandon_call(self._owner, job.id)
 
     async def _unless_hung_up(self, work: Awaitable[T]) -> T:
-        async def hang_up() -> None:
-            while (await self._request.receive())["type"] != "http.disconnect":
-                pass
-
-        tasks = asyncio.ensure_future(work), asyncio.ensure_future(hang_up())
+        tasks = asyncio.ensure_future(work), asyncio.ensure_future(hang_up(self._request.receive))
         try:
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             if not tasks[0].done():

@@ -25,6 +25,7 @@ from teleflop.gateway.routing import ApiRequest, Route
 from teleflop.gateway.service import Service
 from teleflop.gateway.spool import Spool
 from teleflop.gateway.uploads import store_upload
+from teleflop.gateway.webhooks.urls import checked_webhook
 from teleflop.graph.call import PIPELINE
 from teleflop.jobs import JobWarning
 from teleflop.queue.jobs import Submission
@@ -153,11 +154,12 @@ async def _submit(
     options = (query.device, query.priority, query.timeout, query.ttl or service.settings.ttl, key)
     asked = (service, owner, name, content, form, PlanOptions(query.optimize, query.index_base))
     wait, plan = request.wait(query.wait), None
+    webhook = None if query.webhook is None else checked_webhook(query.webhook, service.settings)
     try:
         with service.polling.submission():
             plan, constants = await plan_job(*asked, cached=True)
             submission = Submission(
-                owner, plan, constants, *options, list(notes), query.keep, query.label
+                owner, plan, constants, *options, list(notes), query.keep, query.label, webhook
             )
             job = await service.jobs.submit(submission, wait)
     except TeleflopError as error:

@@ -6,7 +6,7 @@ local SCANNED = 1000  -- jobs, by one call for a list: a few milliseconds
 local REPLIED = {
   'description', 'status', 'priority', 'device', 'ran_on', 'device_name', 'worker_name', 'attempts',
   'progress', 'created', 'started', 'finished', 'expires', 'report', 'notes', 'keep', 'label',
-  'outputs'}
+  'webhook', 'delivery', 'outputs'}
 
 -- The caller's job, if it exists and has not expired, with these further fields.
 local function live_job(id, owner, ...)
@@ -117,11 +117,12 @@ local function may_match(id, args)
 end
 
 -- The next `limit` jobs that have the `status`, `op` and `label`, or those among the next SCANNED.
--- Filters have no index, which every job would pay for.
+-- Filters have no index, which every job would pay for. With `ids`, only those are looked at.
 function commands.list_jobs(args)
   local index, jobs = 'tf:jobs:' .. args.owner, {}
   local is_filtered = args.status or args.op or args.label
-  local ids, cursor = page(index, args.cursor, is_filtered and SCANNED or args.limit)
+  local ids, cursor = args.ids, false
+  if not ids then ids, cursor = page(index, args.cursor, is_filtered and SCANNED or args.limit) end
   for i, id in ipairs(ids) do
     if #jobs == args.limit then return {jobs, ids[i - 1]} end
     if not is_filtered or may_match(id, args) then

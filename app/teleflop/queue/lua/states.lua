@@ -12,13 +12,14 @@ local function back_up(id, job)
     owner = job.owner, origin = job.origin, device = job.device, priority = job.priority,
     description = job.description, created = job.created, result_ttl = job.result_ttl,
     inputs = job.inputs, charged = job.charged, constant_parts = job.constant_parts,
-    once = job.once, fingerprint = job.fingerprint, label = job.label})
+    once = job.once, fingerprint = job.fingerprint, label = job.label, webhook = job.webhook})
 end
 
 local function back_up_again(id)
   call('HDEL', 'tf:backups', id)
   back_up(id, read(job_key(id), 'owner', 'origin', 'device', 'priority', 'description', 'created',
-    'result_ttl', 'inputs', 'charged', 'constant_parts', 'once', 'fingerprint', 'label'))
+    'result_ttl', 'inputs', 'charged', 'constant_parts', 'once', 'fingerprint', 'label',
+    'webhook'))
 end
 
 local function has_backup(id) return call('HEXISTS', 'tf:backups', id) == 1 end
@@ -47,7 +48,7 @@ end
 local function ending_job(id, ...)
   return read(job_key(id), 'origin', 'inputs', 'result_ttl', 'constant_parts', 'awaited', 'watched',
               'owner', 'description', 'charged', 'created', 'started', 'resumed',
-              'checkpoint_blobs', 'status', ...)
+              'checkpoint_blobs', 'status', 'label', 'webhook', ...)
 end
 
 -- The one way into a final state. Adds to the job when it `expires` and how long it `ran`.
@@ -72,6 +73,8 @@ local function record_end(id, job, status, report, outputs)
     call('HDEL', key, 'checkpoint', 'checkpoint_blobs', 'checkpoint_spent')
   end
   for ref in words(job.inputs) do unpin(ref) end
+  local event = add_event(id, job, status)
+  if job.webhook then add_delivery(id, job, event) end
   if job.watched then defer('PUBLISH', 'tf:ended', id) end
 end
 
