@@ -67,6 +67,7 @@ class Sweep:
             try:
                 return freeing_quota(self._http, lambda: self._submit(item))
             except QuotaExceeded as error:
+                self._http.threads.close()  # What was uploaded for it is being deleted.
                 if self._places:
                     self._window = len(self._places)
                     self._collect()

@@ -25,6 +25,15 @@ def test_a_label_comes_back_as_it_was_sent_and_finds_its_jobs(api, client):
     assert found(status="failed", op="gemm") == found(op="pipeline") == []
 
 
+def test_jobs_are_listed_by_their_ids(api):
+    first, _, last = (api.submit("gemm", SMALL)["id"] for _ in range(3))
+    path = f"/v1/jobs?ids={first},job_gone,{last},{first}&limit=1"
+    page = api.get(path)
+    rest = api.get(f"{path}&cursor={page['next_cursor']}")
+    assert [job["id"] for job in page["items"] + rest["items"]] == [last, first]
+    assert rest["next_cursor"] is None
+
+
 def test_calls_and_queued_jobs_have_their_labels(client):
     client.gemm(**SMALL, label="a call")
     assert [job.label for job in client.jobs(label="a call")] == ["a call"]

@@ -1,9 +1,7 @@
 """Server-sent events and webhooks, on a service with API keys and two gateways."""
 
-import base64
-import hashlib
-import hmac
 import json
+import re
 import ssl
 import threading
 import time
@@ -13,7 +11,7 @@ import pytest
 import redis
 import trustme
 
-from support import Keyed, Service, problem, until
+from support import ROOT, Keyed, Service, problem, until
 from support.commands import in_process
 from support.news import Receiver, Stream
 from teleflop.db.api_keys import ApiKeys
@@ -65,10 +63,10 @@ def delivery(api, id, attempts=1):
 
 
 def is_signed(post, api):
-    key = base64.b64decode(api.get("/v1/webhooks/secret")["secret"].removeprefix("whsec_"))
-    text = f"{post.headers['webhook-id']}.{post.headers['webhook-timestamp']}.".encode() + post.body
-    digest = base64.b64encode(hmac.new(key, text, hashlib.sha256).digest()).decode()
-    return post.headers["webhook-signature"] == f"v1,{digest}"
+    """By the manual's own check."""
+    manual, names = (ROOT / "docs/events.md").read_text(), {}
+    exec(re.search("```python\n(.*?)```", manual, re.DOTALL)[1], names)
+    return names["is_genuine"](api.get("/v1/webhooks/secret")["secret"], post.headers, post.body)
 
 
 def test_a_key_is_told_of_its_own_jobs_alone(lab, person):
