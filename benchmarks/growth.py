@@ -83,7 +83,7 @@ def reading(warm_up: Path, path: Path) -> tuple[float, float]:
     for each in (warm_up, path):
         before, start = status("VmRSS:"), time.process_time()
         with each.open("rb") as file:
-            matrix, _ = read(file, ReadOptions(sparse=True), Limits())
+            matrix = read(file, ReadOptions(sparse=True), Limits()).array
     return time.process_time() - start, (status("VmHWM:") - before) / matrix.nbytes
 
 

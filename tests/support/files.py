@@ -21,11 +21,15 @@ from teleflop.settings import Limits
 _LIMITS = Limits()
 
 
-def read(file, query="", **limits):
-    """The array and what was skipped. Big integers come as a list of Python's."""
+def parsed(file, query="", **limits):
     data = file.encode() if isinstance(file, str) else file
     options = ReadOptions(**dict(parse_qsl(query)))
-    array, skipped = reading.read(io.BytesIO(data), options, _LIMITS.model_copy(update=limits))
+    return reading.read(io.BytesIO(data), options, _LIMITS.model_copy(update=limits))
+
+
+def read(file, query="", **limits):
+    """The array and what was skipped. Big integers come as a list of Python's."""
+    array, skipped, *_ = parsed(file, query, **limits)
     return ([int(n) for n in array.numbers()] if isinstance(array, BigInts) else array), skipped
 
 
@@ -52,7 +56,7 @@ def _read_and_measure(path):
     read("1,2")  # What is loaded once is not counted.
     before = status("VmRSS:")
     with path.open("rb") as file:
-        array, _ = reading.read(file, ReadOptions(), _LIMITS)
+        array = reading.read(file, ReadOptions(), _LIMITS).array
     return array, status("VmHWM:") - before
 
 

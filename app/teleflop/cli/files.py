@@ -50,12 +50,22 @@ class Source:
     how: str = field(compare=False)
     """How this command takes an option of the file."""
     options: dict[str, str] = field(default_factory=dict)
+    stack: list[Path] | None = None
+    """The files that it stacks, if it stands for several."""
 
     @classmethod
     def named(cls, word: str, how: str) -> "Source":
         # A shell does not expand the ~ of NAME=~/FILE. Path's own method fails for a ~stranger.
         path = STANDARD_INPUT if word == "-" else os.path.expanduser(word)  # noqa: PTH111
         return cls(Path(path), how)
+
+    @classmethod
+    def stacking(cls, sources: list["Source"]) -> "Source":
+        """The options of any of them are those of all."""
+        stack = cls(Path("stack"), sources[0].how, stack=[source.path for source in sources])
+        for option, value in dict.fromkeys(pair for s in sources for pair in s.options.items()):
+            stack.set(option, value)
+        return stack
 
     def set(self, option: str, value: str) -> None:
         """A mistake is caught here, before any file has been sent."""
@@ -75,7 +85,7 @@ class Source:
         from teleflop.client._requests import store  # It imports the catalogue, which is slow.
 
         try:
-            array = store(http, self.path, ttl, **self.options)
+            array = store(http, self.stack or self.path, ttl, **self.options)
         except TeleflopError as error:
             if error.status in (413, 422):
                 names_one = any(f"{name}=" in error.detail for name in ReadOptions.model_fields)
@@ -94,6 +104,7 @@ class Target:
     path: Path
     format: Format | None
     sample_rate: int | None = None
+    header: bool = True
 
     @classmethod
     def checked(cls, path: Path, format: str | None, sample_rate: int | None) -> "Target":
@@ -134,7 +145,7 @@ class Target:
         kept = f"It is kept as {array.ref}, for `teleflop arrays download`."
         file = sys.stdout.buffer if self.path == _STANDARD else self.path
         try:
-            array.save(file, self.format, sample_rate=self.sample_rate)
+            array.save(file, self.format, sample_rate=self.sample_rate, header=self.header)
         except (UnsupportedDtype, TooLarge) as error:
             detail = re.sub(r"format=(\w+)", self._asking_for, error.detail)
             raise InvalidRequest(f"{detail} {kept}") from None

@@ -17,6 +17,7 @@ from teleflop.client._methods import ClientOps
 from teleflop.client._ops import JOB_OPTIONS
 from teleflop.client._pipeline import Pipeline
 from teleflop.client._settings import Settings
+from teleflop.client._stacks import is_stack
 from teleflop.client._sweep import Sweep
 from teleflop.client.array import functions, sparse  # noqa: F401
 from teleflop.client.array.core import Device
@@ -58,9 +59,9 @@ class Client(ClientOps, Device):
         """Store an array, a sparse matrix, an int, a list or the file at a path.
 
         `ttl=0` keeps it until deleted. `options` say how to read a file, such as `name="K"` for
-        one array of several.
+        one array of several. A list of paths is one stack, with the files along its first axis.
         """
-        if options and not isinstance(value, str | os.PathLike):
+        if options and not (isinstance(value, str | os.PathLike) or is_stack(value)):
             raise InvalidRequest(f"{min(options)} says how to read a file, and this is no path.")
         query = {name: _as_text(option) for name, option in options.items()}
         return _requests.store(self._http, value, ttl, **query)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from teleflop.arrays import INLINE_BYTES, SPARSE, BigInts, Csr, DType, Layout, check_shape, to_bytes
 from teleflop.client._handles import RemoteArray
 from teleflop.client._scipy import from_scipy, is_scipy, is_sparse
+from teleflop.client._stacks import is_files, is_stack, packed
 from teleflop.client._transfer import STANDARD_INPUT
 from teleflop.errors import InvalidRequest, TeleflopError, UnsupportedDtype
 from teleflop.formats import array_object
@@ -70,7 +71,7 @@ def as_operand(value: Any) -> Any:
     """
     if isinstance(value, RemoteArray):
         return value.ref
-    if isinstance(value, os.PathLike | Csr | BigInts) or _is_long(value) or is_sparse(value):
+    if isinstance(value, Csr | BigInts) or is_files(value) or _is_long(value) or is_sparse(value):
         return ToUpload(value)
     if not hasattr(value, "__array__"):
         return plain(value)
@@ -127,6 +128,8 @@ def as_file(value: Any) -> tuple[list[memoryview], dict[str, Any]]:
         is_mappable = path.is_file() and path.stat().st_size > 0
         data = np.memmap(path, mode="r").data if is_mappable else memoryview(path.read_bytes())
         return [data], {}
+    if is_stack(value):
+        return [packed(value)], {"format": "stack"}
     layout, pieces = as_bytes(value)
     query = {"dtype": layout.dtype, "shape": ",".join(map(str, layout.shape)) or "[]"}
     if layout.kind is SPARSE:

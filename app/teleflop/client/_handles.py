@@ -99,6 +99,16 @@ class RemoteArray:
         return list(self._fields.get("skipped") or ())
 
     @property
+    def columns(self) -> list[str] | None:
+        """The names in the header of the table that was uploaded."""
+        return list(self._fields.get("columns") or ()) or None
+
+    @property
+    def sample_rate(self) -> int | None:
+        """That of the WAV file that was uploaded."""
+        return self._fields.get("sample_rate")
+
+    @property
     def expires_at(self) -> datetime | None:
         """None for an array that is kept until it is deleted."""
         time = self._fields.get("expires_at")
@@ -151,13 +161,19 @@ class RemoteArray:
         format: str | None = None,
         *,
         sample_rate: int | None = None,
+        header: bool = True,
     ) -> None:
         """Download into a file, in the `format` that its suffix names, such as .csv or .png.
 
         Any other file gets .npy, big integers in decimal, or a sparse matrix as .npz.
-        `sample_rate` is a WAV file's. If the download fails, the path is left as it was.
+        `sample_rate` is a WAV file's, and `header=False` leaves `columns` out of a table.
+        If the download fails, the path is left as it was.
         """
-        query = {"format": format, "sample_rate": sample_rate}
+        query = {
+            "format": format,
+            "sample_rate": sample_rate,
+            "header": None if header else "false",
+        }
         if not isinstance(target, str | os.PathLike):
             self._http.copy(self._data_path, query, target)
             return

@@ -28,6 +28,7 @@ from teleflop.client._lazy import Block, Lazy
 from teleflop.client._methods import PipelineOps
 from teleflop.client._pruning import pruned
 from teleflop.client._scipy import from_scipy, is_scipy, is_sparse
+from teleflop.client._stacks import is_files
 from teleflop.client.array.resident import Residents
 from teleflop.errors import InvalidRequest
 from teleflop.formats.inline import from_nested
@@ -69,9 +70,9 @@ class Pipeline(PipelineOps):
 
         `dtype` may be "bigint".
         """
-        if isinstance(value, os.PathLike):
-            path, value = value, _requests.store(self._http, value)
-            _requests.warn_of_skipped(value, os.fspath(path))
+        if is_files(value):
+            source = os.fspath(value) if isinstance(value, os.PathLike) else "The stack"
+            _requests.warn_of_skipped(value := _requests.store(self._http, value), source)
         if isinstance(value, RemoteArray):
             value = Lazy(self, self._blocks[0], _unmeasured(value._spec), source=value.ref)
         elif dtype is None and (held := self._residents.value_of(value)):
@@ -182,7 +183,7 @@ class Pipeline(PipelineOps):
 
     def _operand(self, value: Any) -> Any:
         """A lazy array, or the JSON of weak values."""
-        is_typed = isinstance(value, Lazy | os.PathLike) or hasattr(value, "__array__")
+        is_typed = isinstance(value, Lazy) or is_files(value) or hasattr(value, "__array__")
         if is_typed or isinstance(encoded := as_operand(value), ToUpload):
             return self.array(value)
         return encoded
@@ -257,7 +258,7 @@ class Loop:
     def __setattr__(self, name: str, value: Any) -> None:
         self._require_open()
         first = self._first[name] if name in self._first else self.__getattr__(name)
-        if isinstance(value, os.PathLike):
+        if is_files(value):
             value = self._pipeline.array(value, first.dtype)
         elif not (hasattr(value, "__array__") or is_sparse(value)):
             value = self._pipeline._constant(_exactly(value, first.dtype), is_typed=False)

@@ -1,7 +1,6 @@
 """Sends a job with the uploads that it needs."""
 
 import contextlib
-import os
 import secrets
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -13,8 +12,9 @@ from teleflop.client._deadlines import cleaning_up
 from teleflop.client._encoding import ToUpload, as_file, as_operand
 from teleflop.client._handles import Job, RemoteArray
 from teleflop.client._http import Http
+from teleflop.client._stacks import is_files, is_stack
 from teleflop.client._transfer import upload
-from teleflop.errors import NotFound, QuotaExceeded, TeleflopWarning, about
+from teleflop.errors import InvalidRequest, NotFound, QuotaExceeded, TeleflopWarning, about
 
 T = TypeVar("T")
 
@@ -27,6 +27,8 @@ def store(http: Http, value: Any, ttl: int | None = None, **options: Any) -> Rem
 
 
 def _stored(http: Http, value: Any, ttl: int | None, options: Mapping[str, Any]) -> RemoteArray:
+    if options.get("format") and is_stack(value):
+        raise InvalidRequest("The files of a stack are read by their content.", field="format")
     pieces, query = as_file(value)
     return RemoteArray(http, upload(http, pieces, {**query, **options, "ttl": ttl}))
 
@@ -67,7 +69,7 @@ def encoded(
     operands: dict[int, Any] = {}
 
     def as_ref(value: Any, field: str | None) -> Any:
-        if not isinstance(value, os.PathLike) and (name := carry(value, field)):
+        if not is_files(value) and (name := carry(value, field)):
             return name
         if not isinstance(inline := as_operand(value), ToUpload):
             return inline

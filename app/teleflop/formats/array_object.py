@@ -19,7 +19,8 @@ _FIELDS = ("ref", "dtype", "shape", *_VALUE_FIELDS, "order", "checked")
 # An output may be sent back with the fields that only describe it. TypeScript clients respell one.
 _DESCRIBING = ("bits", "radix", "layout", "nnz", "skipped", "durable", "expires_at", "expiresAt")
 _NAMING = ("alias", "owner", "shared_with", "sharedWith")
-_TAKEN = {*_FIELDS, *_DESCRIBING, *_NAMING}
+_OF_FILES = ("columns", "sample_rate", "sampleRate")
+_TAKEN = {*_FIELDS, *_DESCRIBING, *_OF_FILES, *_NAMING}
 _DTYPES = {dtype.value: dtype for dtype in DType}
 _SPECIAL_FLOATS = {"nan": "NaN", "inf": "Infinity", "-inf": "-Infinity"}
 

@@ -13,9 +13,17 @@ _MAGIC = {
     Format.NPZ: re.compile(rb"PK(\x03\x04|\x05\x06)"),
     Format.WAV: re.compile(rb"(RIFF|RIFX|RF64)....WAVE", re.DOTALL),
     Format.MAT: re.compile(rb"MATLAB \d\.\d MAT-file|.{124}(\0[\1\2]IM|[\1\2]\0MI)", re.DOTALL),
+    Format.PNG: re.compile(rb"\x89PNG"),
+    Format.JPEG: re.compile(rb"\xff\xd8\xff"),
+    Format.TIFF: re.compile(rb"II[*+]\0|MM\0[*+]"),
+    # It may follow a block of the user's, as it does in a .mat file.
+    Format.HDF5: re.compile(rb"(?:.{512})*?\x89HDF\r\n", re.DOTALL),
 }
 _FOREIGN = {
-    b"\x89HDF": "HDF5 without MATLAB's header. Save the dataset as .npy, or with save -v7.3",
+    b"GIF87a": "a GIF. Save the image as PNG or TIFF",
+    b"GIF89a": "a GIF. Save the image as PNG or TIFF",
+    b"CDF\1": "classic netCDF. Convert it to HDF5 with nccopy -k nc4",
+    b"CDF\2": "classic netCDF. Convert it to HDF5 with nccopy -k nc4",
     b"\xd0\xcf\x11\xe0": "an Excel workbook. Save the sheet as CSV",
     b"\xfd7zXZ": "compressed with xz. Unpack it, or use gzip",
     b"\x28\xb5\x2f\xfd": "compressed with zstd. Unpack it, or use gzip",
@@ -48,8 +56,10 @@ def by_content(head: bytes, encoding: str | None) -> Format:
     for start, what in _FOREIGN.items():
         if head.startswith(start):
             raise UnreadableFile(f"The file is {what}.")
-    if head[257:262] == b"ustar":
-        raise UnreadableFile("The file is a tar archive. Unpack it, and upload one file.")
+    if head.startswith((b"ustar\0", b"ustar  \0"), 257):
+        raise UnreadableFile(
+            "The file is a tar archive. Unpack it, or pass format=stack to stack its files."
+        )
     text = to_utf8(head, encoding).lstrip()
     if text.startswith((b"[", b"{")):
         return Format.JSON

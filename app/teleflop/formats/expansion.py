@@ -16,6 +16,7 @@ DEFLATE_RATIO = 1032
 """No deflated stream grows by more than this."""
 
 _STEP_BYTES = 2**20
+_SHORT_READ = 1024  # which expands to a megabyte at most
 
 
 def check_bytes(nbytes: int, limits: Limits, setting: str = "max_expanded_bytes") -> None:
@@ -32,6 +33,13 @@ def check_array(spec: Spec, limits: Limits, *, expands: bool) -> None:
     if expands:
         check_bytes(spec.nbytes, limits)
     limits.check("The array", spec)
+
+
+def measure(deflated: IO[bytes], limits: Limits) -> None:
+    """Refuse a zlib stream that expands too far, keeping none of it."""
+    stream, expanded = zlib.decompressobj(), 0
+    while not stream.eof and (piece := deflated.read(_SHORT_READ)):
+        check_bytes(expanded := expanded + len(stream.decompress(piece)), limits)
 
 
 @contextmanager

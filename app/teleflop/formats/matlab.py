@@ -6,7 +6,6 @@ Both libraries can crash on a damaged file, so this runs only in a process that 
 import io
 import struct
 import warnings
-import zlib
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -20,7 +19,8 @@ from teleflop.arrays import Csr, DType, Spec
 from teleflop.arrays.sparse import check_compressed
 from teleflop.errors import UnreadableFile
 from teleflop.formats.csr import unreadable
-from teleflop.formats.expansion import DEFLATE_RATIO, check_array, check_bytes, damage
+from teleflop.formats.expansion import DEFLATE_RATIO, check_array, damage, measure
+from teleflop.formats.hdf5 import PAIR, is_own, own_dataset, values_of
 from teleflop.formats.members import pick
 from teleflop.formats.sparse import check_matrix, to_csr
 from teleflop.settings import Limits
@@ -34,7 +34,6 @@ _CLASSES = {
 _HEADER_BYTES, _TAG_BYTES = 128, 8
 _COMPRESSED = 15
 _SHORT_READ = 1024  # which expands to a megabyte at most
-_HDF5_FILTERS = {1, 2, 3}  # Deflate, shuffle and Fletcher-32. For others HDF5 looks for plug-ins.
 
 
 def read_mat(
@@ -121,9 +120,7 @@ def _check_expansion(file: IO[bytes], start: int, kind: int, length: int, limits
     """Measure a compressed variable, which may belie its shape."""
     if kind == _COMPRESSED and length * DEFLATE_RATIO > limits.max_expanded_bytes:
         file.seek(start)
-        stream, expanded = zlib.decompressobj(), 0
-        while not stream.eof and (piece := file.read(_SHORT_READ)):
-            check_bytes(expanded := expanded + len(stream.decompress(piece)), limits)
+        measure(file, limits)
 
 
 def _read_hdf5(
@@ -148,13 +145,9 @@ def _read_hdf5(
 
 
 def _hdf5_objection(root: Any, name: str) -> str | None:
-    if not _is_own(root, name):
+    if not is_own(root, name):
         return "It is a link, and links are not followed."
     return _objection(_class_of(root[name]))
-
-
-def _is_own(group: Any, name: str) -> bool:
-    return isinstance(group.get(name, getlink=True), h5py.HardLink)
 
 
 def _class_of(node: Any) -> str:
@@ -163,27 +156,12 @@ def _class_of(node: Any) -> str:
 
 
 def _values(group: Any, name: str, dtype: DType, limits: Limits) -> NDArray[Any]:
-    """A dataset that lies wholly in this file."""
-    if not _is_own(group, name) or (dataset := group[name]).external or dataset.is_virtual:
-        raise UnreadableFile(
-            "The array's values are missing, or in other files, which are not read."
-        )
-    settings = dataset.id.get_create_plist()
-    if {settings.get_filter(i)[0] for i in range(settings.get_nfilters())} - _HDF5_FILTERS:
-        raise UnreadableFile("The array is compressed in a way that MATLAB does not use.")
-    is_complex = dataset.dtype.names == ("real", "imag")
+    dataset = own_dataset(group, name)
+    is_complex = dataset.dtype.names == PAIR
     stored = dataset.dtype["real"] if is_complex else dataset.dtype
     if not (np.can_cast(stored, dtype.numpy) or (dtype is DType.BOOL and stored.kind in "iu")):
         raise ValueError(f"its {dtype} is stored as {stored}")
-    dtype = _complex(dtype) if is_complex else dtype
-    expands = dataset.id.get_storage_size() < dataset.nbytes
-    check_array(Spec(dtype, dataset.shape), limits, expands=expands)
-    if dataset.chunks:  # A chunk is expanded whole, and may be larger than its array.
-        check_bytes(Spec(dtype, dataset.chunks).nbytes, limits)
-    if not is_complex:
-        return np.asarray(dataset[()], dtype.numpy)
-    pairs = np.dtype([("real", dtype.real.numpy), ("imag", dtype.real.numpy)])
-    return np.asarray(dataset[()], pairs).view(dtype.numpy)
+    return values_of(dataset, _complex(dtype) if is_complex else dtype, limits)
 
 
 def _sparse_hdf5(group: Any, dtype: DType, limits: Limits, sparse: bool) -> NDArray[Any] | Csr:

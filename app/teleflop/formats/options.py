@@ -16,7 +16,8 @@ _LINES = re.compile(r"([1-9][0-9]{0,17})(-([1-9][0-9]{0,17})?)?")
 
 class Format(StrEnum):
     """A file format. `decimal` and `hex` are integers, one a line. `csv` reads any table in text.
-    `words` is big integers in binary, with their signs, and `csr` a sparse matrix in binary."""
+    `words` is big integers in binary, with their signs, and `csr` a sparse matrix in binary.
+    `stack` is a tar archive of files that are alike. It, `jpeg` and `hdf5` are only read."""
 
     NPY = "npy"
     RAW = "raw"
@@ -33,6 +34,9 @@ class Format(StrEnum):
     WAV = "wav"
     PNG = "png"
     TIFF = "tiff"
+    JPEG = "jpeg"
+    HDF5 = "hdf5"
+    STACK = "stack"
 
 
 class Delimiter(StrEnum):
@@ -66,8 +70,8 @@ class ReadOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
     format: Format | None = None
-    """Forces a format. By default it is read from the content; `raw`, `words` and `csr` must
-    be named."""
+    """Forces a format. By default it is read from the content; `raw`, `words`, `csr` and
+    `stack` must be named."""
     dtype: DType | None = None
     """The dtype of raw bytes, or the one to read text or untyped JSON as."""
     shape: str | None = None
@@ -77,7 +81,7 @@ class ReadOptions(BaseModel):
     nnz: int | None = Field(None, ge=0, lt=2**63)
     """The number of entries in a `csr` file."""
     name: str | None = Field(None, max_length=1000)
-    """The array to take from an .npz or .mat file that holds several."""
+    """The array to take from an .npz, .mat, HDF5 or TIFF file that holds several."""
     squeeze: bool | None = None
     """Drops the axes of length 1 of a .mat or Matrix Market file, so that n by 1 is a vector."""
     sparse: bool | None = None

@@ -13,17 +13,29 @@ from teleflop.errors import InvalidRequest, UnreadableFile, UnsupportedDtype
 from teleflop.formats import bigint, csr
 from teleflop.formats.binary import HEAD_BYTES, BinaryHeader, read_npy_header
 from teleflop.formats.content import by_content, is_surely_json
-from teleflop.formats.expansion import GZIP_MAGIC, check_array, damage, gunzip, gunzip_head
+from teleflop.formats.expansion import (
+    GZIP_MAGIC,
+    check_array,
+    check_bytes,
+    damage,
+    gunzip,
+    gunzip_head,
+)
 from teleflop.formats.inline import Inline
 from teleflop.formats.json_file import read_json
 from teleflop.formats.npz import read_npy, read_npz
 from teleflop.formats.options import Format, ReadOptions
+from teleflop.formats.parsed import Parsed
+from teleflop.formats.stack import read_stack
 from teleflop.formats.table.reader import note_lines, read_table
 from teleflop.formats.text import to_utf8, utf8_pieces
 from teleflop.settings import Limits
 
 HEADLESS = (Format.RAW, Format.WORDS, Format.CSR)
 """These may begin with any bytes, or have none."""
+_IMAGES = (Format.PNG, Format.JPEG, Format.TIFF)
+PACKED = (Format.NPZ, Format.MAT, Format.WAV, Format.HDF5, Format.STACK, *_IMAGES)
+"""The binary files that a library reads."""
 
 _TABLES = (Format.CSV, Format.TSV)
 _TABLE_OPTIONS = ("delimiter", "decimal", "lines", "columns", "missing")
@@ -34,7 +46,7 @@ _APPLIES_TO = {
     **dict.fromkeys(_TABLE_OPTIONS, _TABLES),
     "missing": (*_TABLES, Format.JSON),
     "encoding": (*_TABLES, Format.JSON, Format.MTX, Format.DECIMAL, Format.HEX),
-    "name": (Format.NPZ, Format.MAT),
+    "name": (Format.NPZ, Format.MAT, Format.HDF5, Format.TIFF),
     "sparse": (Format.MAT, Format.MTX, Format.NPZ),
     "squeeze": (Format.MAT, Format.MTX),
 }
@@ -53,7 +65,8 @@ def detect(head: bytes, options: ReadOptions) -> Format:
         head = gunzip_head(head, HEAD_BYTES)
     if not head and options.format not in HEADLESS:
         raise UnreadableFile("The file is empty.")
-    format = options.format
+    if (format := options.format) is Format.STACK:  # The other options are its files'.
+        return format
     if not (format or options.shape or options.order):
         format = by_content(head, options.encoding)
     is_guess = format is Format.JSON and not options.format
@@ -84,7 +97,7 @@ def is_gzipped(head: bytes, options: ReadOptions) -> bool:
 
 def size_limit(format: Format) -> str:
     """The setting that limits the length of a file that is not stored as it arrives."""
-    if format in (Format.NPY, Format.NPZ, Format.MAT, Format.WAV, Format.CSR):
+    if format in (Format.NPY, Format.CSR, *PACKED):
         return "max_array_bytes"
     return "max_json_bytes" if format is Format.JSON else "max_text_bytes"
 
@@ -100,8 +113,8 @@ def binary_header(format: Format, head: bytes, options: ReadOptions) -> BinaryHe
     return None
 
 
-def read(file: IO[bytes], options: ReadOptions, limits: Limits) -> tuple[HostArray, list[str]]:
-    """The array in a file that is not stored as it arrives, and what was skipped on the way."""
+def read(file: IO[bytes], options: ReadOptions, limits: Limits) -> Parsed:
+    """The array in a file that is not stored as it arrives."""
     head = file.read(HEAD_BYTES)
     format = detect(head, options)
     if is_gzipped(head, options):
@@ -113,10 +126,25 @@ def read(file: IO[bytes], options: ReadOptions, limits: Limits) -> tuple[HostArr
             with damage("gzip"):
                 file = io.BytesIO(file.read())
     file.seek(0)
-    array, skipped = _read_format(format, file, options, limits)
+    if format is Format.STACK:
+        each = options.model_copy(update={"format": None})
+        return read_stack(file, lambda member: _read_member(member, each, limits), limits)
+    parsed = _read_format(format, file, options, limits)
+    return parsed._replace(array=_checked(parsed.array, options, limits))
+
+
+def _read_member(file: IO[bytes], options: ReadOptions, limits: Limits) -> Parsed:
+    setting = size_limit(detect(file.read(HEAD_BYTES), options))
+    check_bytes(file.seek(0, io.SEEK_END), limits, setting)
+    file.seek(0)
+    return read(file, options, limits)
+
+
+def _checked(array: HostArray, options: ReadOptions, limits: Limits) -> HostArray:
+    """In the layout that was asked for, and within the limits."""
     if isinstance(array, BigInts):
         check_integers(array.shape, array.bits(), limits)
-        return array, skipped
+        return array
     if options.sparse and not isinstance(array, Csr):
         from teleflop.formats.sparse import compressed
 
@@ -127,11 +155,11 @@ def read(file: IO[bytes], options: ReadOptions, limits: Limits) -> tuple[HostArr
             raise InvalidRequest(detail, field="sparse")
         _require_dtype(dtype := DType.of(array.data.dtype), options)
         limits.check("The matrix", Spec(dtype, array.shape, nnz=array.nnz))
-        return array, skipped
+        return array
     array = array.squeeze() if options.squeeze else array
     _require_dtype(DType.of(array.dtype), options)
     limits.check("The array", Spec(DType.of(array.dtype), array.shape))
-    return array, skipped
+    return array
 
 
 def check_integers(shape: Shape, bits: int, limits: Limits) -> None:
@@ -140,30 +168,40 @@ def check_integers(shape: Shape, bits: int, limits: Limits) -> None:
     limits.check("The array", Spec(DType.BIGINT, shape, 0))
 
 
-def _read_format(
-    format: Format, file: IO[bytes], options: ReadOptions, limits: Limits
-) -> tuple[HostArray, list[str]]:
+def _read_format(format: Format, file: IO[bytes], options: ReadOptions, limits: Limits) -> Parsed:
     """A reader's library is imported when a file needs it: SciPy takes half a second."""
     match format:
         case Format.NPY:
             size = file.seek(0, io.SEEK_END)
             file.seek(0)
-            return read_npy(file, size, limits, expands=False), []
+            return Parsed(read_npy(file, size, limits, expands=False), [])
         case Format.CSR:
             data = memoryview(file.read())
-            return csr.read(csr.declared(options, len(data)), data), []
+            return Parsed(csr.read(csr.declared(options, len(data)), data), [])
         case Format.NPZ:
-            return read_npz(file, options.name, limits)
+            return Parsed(*read_npz(file, options.name, limits))
         case Format.MAT:
             from teleflop.formats.matlab import read_mat
 
-            return read_mat(file, options.name, limits, sparse=bool(options.sparse))
+            return Parsed(*read_mat(file, options.name, limits, sparse=bool(options.sparse)))
+        case Format.HDF5:
+            from teleflop.formats.hdf5 import read_hdf5
+
+            return read_hdf5(file, options.name, limits)
+        case Format.PNG | Format.JPEG:
+            from teleflop.formats.images import read_jpeg, read_png
+
+            return (read_png if format is Format.PNG else read_jpeg)(file, limits)
+        case Format.TIFF:
+            from teleflop.formats.tiff import read_tiff
+
+            return read_tiff(file, options.name, limits)
         case Format.MTX:
             from teleflop.formats.matrix_market import read_mtx
 
             pieces = utf8_pieces(file, options.encoding)
             matrix, notes = read_mtx(pieces, limits, sparse=bool(options.sparse))
-            return _cast(matrix, options.dtype) if options.dtype else matrix, notes
+            return Parsed(_cast(matrix, options.dtype) if options.dtype else matrix, notes)
         case Format.WAV:
             from teleflop.formats.wav import read_wav
 
@@ -171,14 +209,14 @@ def _read_format(
         case Format.RAW:
             if shape := options.lengths() or ():
                 limits.check("The array", Spec(DType.BIGINT, shape, 0))
-            return bigint.read_raw(file.read(), shape), []
+            return Parsed(bigint.read_raw(file.read(), shape), [])
     text = to_utf8(file.read(), options.encoding)
     match format:
         case Format.JSON:
-            return _from_json(text, options, limits.max_json_depth), []
+            return Parsed(_from_json(text, options, limits.max_json_depth), [])
         case Format.DECIMAL | Format.HEX:
             numbers = bigint.read_text(text, 16 if format is Format.HEX else 10)
-            return _narrowed(numbers, options.dtype), []
+            return Parsed(_narrowed(numbers, options.dtype), [])
     return _from_text(text, options, limits)
 
 
@@ -188,12 +226,12 @@ def _cast(array: NDArray[Any] | Csr, dtype: DType) -> HostArray:
     return Inline(array).to_host(dtype)
 
 
-def _from_text(text: bytes, options: ReadOptions, limits: Limits) -> tuple[HostArray, list[str]]:
+def _from_text(text: bytes, options: ReadOptions, limits: Limits) -> Parsed:
     """A table, or integers one a line: those may be of any length, and go on after a backslash."""
     head = text[:HEAD_BYTES]
     is_table = _has_table_option(options)
     if options.dtype is DType.BIGINT and not (is_table or options.format):
-        return bigint.read_text(text), []  # A space in a number must not make two of it.
+        return Parsed(bigint.read_text(text), [])  # A space in a number must not make two of it.
     if is_table or head.translate(None, _NUMERAL_BYTES):
         return read_table(text, options, limits)
     are_short = len(head) == HEAD_BYTES and 0 < max(map(len, head.split()), default=0) < 19
@@ -201,7 +239,9 @@ def _from_text(text: bytes, options: ReadOptions, limits: Limits) -> tuple[HostA
         return read_table(text, options, limits)  # which gives the same, sooner
     with suppress(UnreadableFile):
         numbers = bigint.read_text(text)
-        return _narrowed(numbers, options.dtype), _blank_lines(text) if numbers.shape else []
+        return Parsed(
+            _narrowed(numbers, options.dtype), _blank_lines(text) if numbers.shape else []
+        )
     return read_table(text, options, limits)
 
 

@@ -43,7 +43,7 @@ def _encoding_of(data: bytes) -> str:
     encoding = _detect(data * 8 if len(data) < 16 else data)["encoding"]
     if encoding is None:
         raise UnreadableFile(
-            "The file is not .npy, .npz, .mat, WAV or text. For bare bytes, pass format=raw and "
-            "dtype. If it is text, pass its encoding=."
+            "The file is not .npy, .npz, .mat, HDF5, WAV, PNG, TIFF, JPEG or text. For bare bytes, "
+            "pass format=raw and dtype. If it is text, pass its encoding=."
         )
     return encoding

@@ -3,15 +3,15 @@
 import io
 import struct
 import warnings
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.io import wavfile
 
 from teleflop.arrays import DType, Spec
 from teleflop.errors import UnreadableFile, UnsupportedDtype
 from teleflop.formats.expansion import damage
+from teleflop.formats.parsed import Parsed
 from teleflop.settings import Limits
 
 _PCM, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
@@ -20,9 +20,7 @@ _UNKNOWN_LENGTHS = (0x7FFFF000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF)
 """What programs that write to a pipe give as the length. SoX rounds it down to whole frames."""
 
 
-def read_wav(
-    file: IO[bytes], dtype: DType | None, limits: Limits
-) -> tuple[NDArray[Any], list[str]]:
+def read_wav(file: IO[bytes], dtype: DType | None, limits: Limits) -> Parsed:
     """Shape [frames] for one channel, else [frames, channels]."""
     with damage("WAV"), warnings.catch_warnings(action="ignore"):
         checked, bits = _with_true_length(file, dtype, limits)
@@ -33,7 +31,7 @@ def read_wav(
     if dtype in (None, stored):
         if bits < 8 * samples.itemsize:
             notes.append(f"Each {bits}-bit sample is in the top bits of its {stored}")
-        return np.asarray(samples, stored.numpy), notes
+        return Parsed(np.asarray(samples, stored.numpy), notes, sample_rate=rate)
     if dtype not in (DType.FLOAT32, DType.FLOAT64):
         raise UnsupportedDtype(
             f"The file holds {stored}, but dtype says {dtype}. Leave dtype out, or pass "
@@ -46,7 +44,7 @@ def read_wav(
         floats -= 128 * (stored is DType.UINT8)
         floats /= 2.0 ** (8 * samples.itemsize - 1)
         notes.append(f"The {stored} samples were scaled to lie between -1 and 1")
-    return floats, notes
+    return Parsed(floats, notes, sample_rate=rate)
 
 
 def _with_true_length(file: IO[bytes], dtype: DType | None, limits: Limits) -> tuple[bytes, int]:

@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -29,6 +29,7 @@ from teleflop.formats.binary import npy_header
 from teleflop.formats.exports import MAX_BYTES, VARIABLE, check_exportable
 from teleflop.formats.options import Format
 from teleflop.formats.suffixes import DEFAULT_FORMATS, FILES
+from teleflop.formats.table.header import header_line
 
 _BLOCK_ELEMENTS = 2**18
 _NOT_FINITE = {"nan": "NaN", "inf": "Inf", "-inf": "-Inf"}
@@ -86,11 +87,19 @@ def is_a_copy(layout: Layout, format: Format) -> bool:
     return layout.shape == () and (layout.radix == 2) == is_binary
 
 
-def convert(array: HostArray, format: Format, order: Order) -> Iterator[bytes]:
-    """The file, for the formats that `prefix_of_stored_bytes` cannot serve."""
+def convert(
+    array: HostArray, format: Format, order: Order, columns: Sequence[str] = ()
+) -> Iterator[bytes]:
+    """The file, for the formats that `prefix_of_stored_bytes` cannot serve.
+
+    `columns` head a CSV or TSV file. A vector with several is a row.
+    """
+    if columns:
+        yield header_line(columns, "," if format is Format.CSV else "\t")
+        array = array.reshape(-1, len(columns)) if isinstance(array, np.ndarray) else array
     if order is Order.F and isinstance(array, np.ndarray):  # Only raw has an order.
         array = array.T
-    return _CONVERTERS[host_kind(array)][format](array)
+    yield from _CONVERTERS[host_kind(array)][format](array)
 
 
 def _raw(array: NDArray[Any]) -> Iterator[bytes]:

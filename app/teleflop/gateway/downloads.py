@@ -29,7 +29,8 @@ from teleflop.storage.records import Part, StoredArray
 
 _RANGE = re.compile(r"bytes=(\d{0,20})-(\d{0,20})", re.ASCII)
 _CHUNK_BYTES = 2**20  # Smaller ones cost the event loop more than the socket.
-_APPLIES_TO = {"order": (Format.RAW,), "sample_rate": (Format.WAV,)}
+_TABLES = (Format.CSV, Format.TSV)
+_APPLIES_TO = {"order": (Format.RAW,), "sample_rate": (Format.WAV,), "header": _TABLES}
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,13 @@ async def download(request: ApiRequest, array: StoredArray, query: DownloadQuery
             detail = f"{name} applies only to format={' or '.join(formats)}."
             raise InvalidRequest(detail, field=name)
     writing.check_writable(array.layout, format)
-    variant = str(order)
     if format in exports.MAX_BYTES:
-        sample_rate = query.sample_rate or exports.DEFAULT_SAMPLE_RATE
+        sample_rate = query.sample_rate or array.sample_rate or exports.DEFAULT_SAMPLE_RATE
         segments, variant = await _exported(service, array, format, sample_rate), str(sample_rate)
     else:
-        segments = await _segments(service, array, format, order)
+        columns = array.columns if format in _TABLES and query.header is not False else ()
+        segments = await _segments(service, array, format, order, columns)
+        variant = "header" if columns else order
     size = sum(segment.size for segment in segments)
     media_type, suffix = FILES[format]
     headers = {
@@ -101,13 +103,15 @@ def _byte_range(header: str, size: int) -> tuple[int, int] | None:
 
 
 async def _segments(
-    service: Service, array: StoredArray, format: Format, order: Order
+    service: Service, array: StoredArray, format: Format, order: Order, columns: tuple[str, ...]
 ) -> list[_Segment]:
     blobs = service.storage.blobs
     prefix = writing.prefix_of_stored_bytes(array.layout, format, order)
     if not array.parts:
         if prefix is None:
-            return [_in_memory(b"".join(writing.convert(blobs.get(array), format, order)))]
+            pieces = writing.convert(blobs.get(array), format, order, columns)
+            data = await asyncio.to_thread(b"".join, pieces) if columns else b"".join(pieces)
+            return [_in_memory(data)]
         return [_in_memory(prefix + array.checked_data())]
     if prefix is not None:
         read = partial(blobs.stream_part, array.ref)
@@ -116,7 +120,7 @@ async def _segments(
         return await _stored_digits(blobs, array)
     with service.storage.folder.scratch_file() as path:
         work = array.layout.nbytes // (16 if writing.is_a_copy(array.layout, format) else 1)
-        await service.offload.run(work, _convert, array, format, order, path)
+        await service.offload.run(work, _convert, array, format, order, columns, path)
         return [_of_file(path)]
 
 
@@ -199,10 +203,15 @@ def _of_file(path: Path) -> _Segment:
 
 
 def _convert(
-    storage: StorageContext, array: StoredArray, format: Format, order: Order, path: Path
+    storage: StorageContext,
+    array: StoredArray,
+    format: Format,
+    order: Order,
+    columns: tuple[str, ...],
+    path: Path,
 ) -> None:
     with _values(storage, array) as values, path.open("wb") as file:
-        file.writelines(writing.convert(values, format, order))
+        file.writelines(writing.convert(values, format, order, columns))
 
 
 def _export(

@@ -110,7 +110,9 @@ class DownloadQuery(BaseQuery):
     order: Order | None = None
     """The memory order of a raw download. The default is C."""
     sample_rate: Annotated[int, Field(ge=1, lt=2**32)] | None = None
-    """The frames a second of a WAV file. The default is 44100."""
+    """The frames a second of a WAV file. The default is the array's own, or else 44100."""
+    header: bool | None = None
+    """With false, a CSV or TSV file leaves out the array's `columns`."""
 
 
 class PageQuery(BaseQuery):

@@ -41,8 +41,8 @@ def page_reply(items: list[Any], next_cursor: str | None = None) -> Response:
 
 def array_json(array: StoredArray) -> dict[str, Any]:
     described = _described(array.ref, array.layout, array.expires_us, array.durable)
-    described |= {name: value for name, value in vars(array.names).items() if value}
-    return described | {"skipped": array.skipped} if array.skipped else described
+    of_file = {"skipped": array.skipped, "columns": array.columns, "sample_rate": array.sample_rate}
+    return described | {k: v for k, v in (vars(array.names) | of_file).items() if v}
 
 
 def job_json(

@@ -58,6 +58,10 @@ class Array(Reply):
     """Absent for an array that is kept until it is deleted."""
     skipped: list[str] | None = None
     """What the uploaded file had besides the array, such as a header row."""
+    columns: list[str] | None = None
+    """Of an uploaded table with a header: the name of each column."""
+    sample_rate: int | None = None
+    """Of an uploaded WAV file: its frames a second."""
     checked: bool | None = None
     """Of an int64 operand: fail with overflow where arithmetic on it would wrap around."""
 

@@ -12,6 +12,7 @@ from teleflop.formats import csr, words
 from teleflop.formats.binary import HEAD_BYTES, BinaryHeader
 from teleflop.formats.options import Format, ReadOptions
 from teleflop.formats.reading import (
+    PACKED,
     binary_header,
     check_integers,
     detect,
@@ -32,7 +33,7 @@ from teleflop.storage.records import Part, StoredArray
 _WRITE_BYTES = 2**20  # For less, the trip to a thread costs more than the write.
 _TEXT_COST = 4  # A byte of a table takes this many times as long as a byte of JSON.
 _RISKY_COST = 8  # A guess, since the file may expand.
-_BY_LIBRARY = (Format.NPZ, Format.MTX, Format.MAT, Format.WAV)
+_BY_LIBRARY = (Format.MTX, *PACKED)
 
 
 async def store_upload(
@@ -254,8 +255,9 @@ def _parse_into_store(
     storage: StorageContext, ref: str, path: Path, options: ReadOptions
 ) -> StoredArray:
     with path.open("rb") as file:
-        array, skipped = read(file, options, storage.settings)
-    return replace(storage.blobs.put(ref, array, draft=lambda _: None), skipped=skipped)
+        array, skipped, columns, sample_rate = read(file, options, storage.settings)
+    stored = storage.blobs.put(ref, array, draft=lambda _: None)
+    return replace(stored, skipped=skipped, columns=columns, sample_rate=sample_rate)
 
 
 def _parse_with_time_limit(

@@ -1,7 +1,7 @@
 """What Redis keeps about an array. These fields are part of the stored format."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import xxhash
@@ -60,6 +60,10 @@ class StoredArray:
     """If not, it has neither parts nor data: its bytes are only in a worker's memory."""
     names: Names = _NAMELESS
     """These change, so they are beside its record and not in it."""
+    columns: tuple[str, ...] = ()
+    """The names in the header of the uploaded table."""
+    sample_rate: int | None = None
+    """That of the uploaded WAV file."""
 
     @property
     def is_intact(self) -> bool:
@@ -79,7 +83,7 @@ class StoredArray:
             return {"ref": self.ref, "record": record, "is_kept": True}
         data = None if self.parts else self.data or b""
         checksum = None if data is None else xxhash.xxh3_64_hexdigest(data)
-        kept = StoredArray(self.ref, self.layout, self.parts, None, None, self.skipped, checksum)
+        kept = replace(self, data=None, expires_us=None, checksum=checksum, names=_NAMELESS)
         record = _ARRAY.dump_json(kept, exclude_defaults=True)
         return {"ref": self.ref, "record": record, "data": data}
 
@@ -89,9 +93,7 @@ class StoredArray:
         record, expires_us, data, *described = reply
         a, expires = _ARRAY.validate_json(record), int(expires_us) or None
         names = Names.from_reply(described[0]) if described else a.names
-        return StoredArray(
-            a.ref, a.layout, a.parts, data, expires, a.skipped, a.checksum, a.durable, names
-        )
+        return replace(a, data=data, expires_us=expires, names=names)
 
 
 _ARRAY = TypeAdapter(StoredArray)

@@ -163,6 +163,16 @@ def test_the_suffix_or_the_flag_chooses_the_format(cli, tmp_path):
     np.testing.assert_allclose(np.load("f.npy") * np.load("f.s.npy") @ np.load("f.vh.npy"), third)
 
 
+def test_files_are_stacked_and_their_columns_are_shown(cli, tmp_path):
+    for name, text in {"a": "t,x,y\n0,1,2", "b": "t,x,y\n0,3,4", "c": "t,x\n0,5"}.items():
+        (tmp_path / name).write_text(text)
+    ref = cli("arrays upload --stack a b columns=2-").out.strip()
+    assert re.search(r"columns +'x', 'y'", cli(f"arrays show {ref}").out)
+    assert cli(f"arrays download {ref} --format csv").out == '"x","y"\n1,2\n3,4\n'
+    assert cli(f"arrays download {ref} --format csv --no-header").out == "1,2\n3,4\n"
+    assert "In 'c': Its shape is [2]" in cli("arrays upload --stack a b c", 1).err
+
+
 def test_each_file_of_a_run_has_its_own_options_and_none_is_left_behind(cli, tmp_path, api):
     (tmp_path / "v").write_bytes(bytes([1, 2, 3, 4]))
     before = {array["ref"] for array in api.get("/v1/arrays")["items"]}

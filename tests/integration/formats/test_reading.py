@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import scipy.io
 import scipy.sparse
+import tifffile
 
 from support import npy, outside_data, problem
 from support.files import in_parts, mutated, pcm, variable, version_7_3, written
@@ -22,6 +23,8 @@ FILES = {
     "mat": MAT,
     "7.3": version_7_3(lambda root: variable(root.create_dataset("A", data=A.T))),
     "wav": pcm(2, 3, np.int16(A).tobytes()),
+    "hdf5": version_7_3(lambda root: root.create_dataset("A", data=A))[512:],
+    "tiff": written(tifffile.imwrite, A, compression="lzw"),
 }
 
 
@@ -60,7 +63,12 @@ def test_a_large_download_as_text_uploads_again(api):
 
 @pytest.mark.parametrize(
     ("file", "format", "words"),
-    [(b"[[[1]]]", "csv", "two axes"), (b"9" * 30, "mtx", "big"), (b"[[[1]]]", "wav", "frames")],
+    [
+        (b"[[[1]]]", "csv", "two axes"),
+        (b"9" * 30, "mtx", "big"),
+        (b"[[[1]]]", "wav", "frames"),
+        (b"1", "jpeg", "only read"),
+    ],
 )
 def test_a_format_that_cannot_hold_the_array_is_refused(api, file, format, words):
     reply = api.request("GET", f"/v1/arrays/{api.upload(file)['ref']}/data?format={format}")

@@ -35,7 +35,8 @@ def zipped(name):
     [
         (zipped("xl/workbook.xml"), "Save the sheet as CSV"),
         (zipped("a.csv"), "Unpack it"),
-        (b"\x89HDF\r\n\x1a\n" + bytes(100), "HDF5"),
+        (b"\x89HDF\r\n\x1a\n" + bytes(100), "HDF5 file is truncated"),
+        (b"GIF89a\1\0", "as PNG"),
         (gzip.compress(b"X\n\0\0\0\3"), "write.csv"),
         (gzip.compress(gzip.compress(b"1")), "twice"),
         (gzip.compress(b""), "empty"),

@@ -1,5 +1,6 @@
 """`teleflop arrays`: list, show, upload, download and delete stored arrays."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -65,7 +66,8 @@ def show(http: Http, ref: Ref, as_json: Json = False) -> None:
         print_json(array)
         return
     facts = zip(map(str.lower, _COLUMNS), cells(array, _COLUMNS), strict=True)
-    more = [(name, array.get(name)) for name in ("nnz", "bits", "radix", "order")]
+    more = [(name, array.get(name)) for name in ("nnz", "bits", "radix", "order", "sample_rate")]
+    more.append(("columns", ", ".join(map(repr, array.get("columns") or ())) or None))
     print_facts([*facts, *more, *(("skipped", what) for what in array.get("skipped") or ())])
     if _nbytes(array) <= _SHOWN_BYTES:
         print()
@@ -86,12 +88,15 @@ def upload(
     ttl: Annotated[
         int | None, typer.Option(help="Seconds for which they are kept; 0 is until deleted.")
     ] = None,
+    stack: Annotated[
+        bool, typer.Option("--stack", help="Store the files as one array, along its first axis.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Store files, and print each one's ref: teleflop arrays upload A.npy model.mat name=K"""
     sources, arrays = _sources(words), []
     try:
-        for source in sources:
+        for source in [Source.stacking(sources)] if stack else sources:
             array = source.upload(http, ttl)
             arrays.append(array._fields)
             if not as_json:
@@ -110,10 +115,11 @@ def download(
     output: Output = None,
     format: FormatOption = None,
     sample_rate: SampleRate = None,
+    header: Annotated[bool, typer.Option(help="Head a table with its columns' names.")] = True,
 ) -> None:
     """Save an array: teleflop arrays download REF -o C.csv. Without -o, to standard output."""
     target = Target.checked(output or Path("-"), format, sample_rate)
-    target.save(RemoteArray(http, fetch_array(http, ref)))
+    replace(target, header=header).save(RemoteArray(http, fetch_array(http, ref)))
 
 
 @command.command()

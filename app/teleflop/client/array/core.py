@@ -21,6 +21,7 @@ from teleflop.client._handles import RemoteArray
 from teleflop.client._http import Http
 from teleflop.client._scipy import is_sparse
 from teleflop.client._sparse_operators import needs_dense
+from teleflop.client._stacks import is_files
 from teleflop.client.array import indexing, views
 from teleflop.client.array.dispatch import IMPLEMENTATIONS, missing
 from teleflop.client.array.errors import as_in_numpy
@@ -300,7 +301,7 @@ def asarray(data: Any, dtype: Any = None, *, device: Device) -> Array:
         return data if dtype is None else data.astype(dtype, copy=False)
     if isinstance(data, list | tuple) and holds_array(data):
         return np.stack([asarray(each, dtype, device=device) for each in data])  # type: ignore[return-value]
-    if isinstance(data, os.PathLike | RemoteArray):
+    if isinstance(data, RemoteArray) or is_files(data):
         data = Lease(data, None, None) if isinstance(data, RemoteArray) else session.store(data)
     if type(data) is not np.ndarray and is_sparse(data.array if type(data) is Lease else data):
         raise as_in_numpy(needs_dense("This operation"))

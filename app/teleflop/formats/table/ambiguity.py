@@ -13,7 +13,7 @@ _SCALE_FACTOR = re.compile(r"\s*+(?:1\.0*+e[+-]\d++ +\*|Common scale factor is \
 _OCTAVE_OTHERS = re.compile(
     rb"(?m)^# (?:ndims:|type: (?!(?:global )?(?:float )?(?:matrix|scalar)\b))"
 )
-_YEAR = re.compile(r"(?:1[89]|2[01])\d\d")
+YEAR = re.compile(r"(?:1[89]|2[01])\d\d")
 _FRACTION = re.compile(r"[+-]?\d+(,\d+([eE][+-]?\d+)?)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(?:(?:,\d{3})+(?:\.\d+)?|(?:\.\d{3})+,\d+)")
 _SPACED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}( \d{3})*([.,]\d+)?")
@@ -44,7 +44,11 @@ def ambiguities(layout: Layout) -> Iterator[str]:
     line, where = layout.start, f"Line {layout.start}, column 1: {quoted(text.line(layout.start))}"
     if layout.width == 1:
         return
-    if not options.lines and layout.rows[1:] and _may_be_header(layout):
+    if (
+        not (options.lines or layout.has_written_header)
+        and layout.rows[1:]
+        and _may_be_header(layout)
+    ):
         yield (
             f"Line {line}, from column {columns[0] + 1}, may be a header of numbers. "
             f"Pass lines={line + 1}- if it is, or lines={line}- if not."
@@ -74,7 +78,7 @@ def _may_be_header(layout: Layout) -> bool:
     is_sorted = sorted(set(names)) in (names, names[::-1]) and len(names) + has_labels > 1
     is_count = counts_up(names, 0) or (has_labels and len(names) > 2 and counts_up(names, 1))
     return not (layout.header and not layout.header.head[0]) and (
-        (is_sorted and all(map(_YEAR.fullmatch, names)) and not all(map(_YEAR.fullmatch, below)))
+        (is_sorted and all(map(YEAR.fullmatch, names)) and not all(map(YEAR.fullmatch, below)))
         or (is_count and len(names) > 1 and not any(cell.lstrip("+-").isdigit() for cell in below))
         or ({name[-1:] for name in names} == {"%"} and "%" not in "".join(below))
     )

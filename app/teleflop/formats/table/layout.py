@@ -9,7 +9,11 @@ from statistics import mode
 
 from teleflop.errors import InvalidRequest, UnreadableFile, nearest, quoted
 from teleflop.formats.table.cells import UNIT, Kind, bare, kind_of
+from teleflop.formats.table.header import written_header
 from teleflop.formats.table.rows import QUOTED, SAMPLE_ROWS, Text
+
+UNNAMED = r"|Unnamed: [\d.]+"
+"""How pandas heads an index."""
 
 _SAMPLE_CELLS = 10_000
 _LABELS, _EMPTY = {Kind.WORD, Kind.DATE}, {Kind.MISSING, None}
@@ -39,6 +43,12 @@ class Layout:
     def __init__(self, text: Text) -> None:
         self.text, self.options = text, (options := text.options)
         rows = list(_sample(text))
+        may_be_headed = rows[1:] and rows[0].line == 1 and not options.lines
+        names = written_header(text.data) if may_be_headed else []
+        self.has_written_header = bool(names) and len(names) == len(rows[1].cells)
+        """Whether it is headed as a download is, so that its first line is no row of values."""
+        if self.has_written_header:
+            rows[0] = SampleRow(1, names)
         # In a tie the last row wins, because titles come first.
         if not (numeric := [row for row in reversed(rows) if Kind.NUMBER in row.kinds]):
             where = f"lines {options.lines}" if options.lines else "the file"
@@ -54,8 +64,9 @@ class Layout:
         self._usual = [mode(kinds or [Kind.NUMBER]) for kinds in given]
         first = 0 if options.lines else self._first_row(rows)
         first += bool(not options.lines and rows[first + 1 :] and self._is_header(*rows[first:]))
+        first = max(first, int(self.has_written_header))
         self.above, self.rows, self.start = rows[:first], rows[first:], rows[first].line
-        self.header = header = next(iter(self._headers()), None)
+        self.header = header = next(iter(self.headers()), None)
         longest = max(len(row.cells) for row in self.rows)
         if header and self.width < header.width <= longest and not self.text.is_spaced:
             self.width = header.width  # The last columns are empty so far.
@@ -146,7 +157,7 @@ class Layout:
         has_index = is_counted or (self._usual[0] in _LABELS and row.kinds[-1] is Kind.NUMBER)
         return not row.head[0] and row.width == self.width and has_index
 
-    def _headers(self) -> list[SampleRow]:
+    def headers(self) -> list[SampleRow]:
         """Nearest first. For `lines`, the rows of words above them, or else the file's first."""
         lines, rows = enumerate(self.text.lines(1, self.text.first - 1), 1), []
         for number, line in [*islice(lines, 100), *deque(lines, 100)] if self.options.lines else []:
@@ -171,7 +182,7 @@ class Layout:
         """All columns but an index, those of labels, and empty ones at the left."""
         header, left = self.header, int(self._has_r_row_names(self.header))
         if header and header.width == self.width:
-            left = _count_leading(r"|Unnamed: [\d.]+", header.head[:-1])
+            left = _count_leading(UNNAMED, header.head[:-1])
         rows = self.rows + [row for row in self.above if sum(map(bool, row.head)) > 1]
         if not self.options.missing:
             self.labels += range(min(_count_leading("", row.head) for row in rows))
@@ -206,13 +217,18 @@ class Layout:
             spans.append(range(first - 1, last))
         return spans[0] if len(spans) == 1 else [column for span in spans for column in span]
 
-    def _column_named(self, name: str) -> int:
-        """From 1. numpy.savetxt writes its header as a comment, with any delimiter."""
-        headers, lines = self._headers(), enumerate(self.text.lines(1, self.start - 1), 1)
+    def commented_headers(self) -> list[SampleRow]:
+        """Nearest first. numpy.savetxt writes its header as a comment, with any delimiter."""
+        headers, lines = [], enumerate(self.text.lines(1, self.start - 1), 1)
         for number, line in reversed(deque((e for e in lines if self.text.comment.match(e[1])), 2)):
             cells = self.text.split(line := line.strip().lstrip("#%/ "))
             cells = cells if len(cells) == self.width else re.split(r"[,;\s]+", line)
             headers.append(SampleRow(number, cells))
+        return headers
+
+    def _column_named(self, name: str) -> int:
+        """From 1."""
+        headers = self.headers() + self.commented_headers()
         if not (header := next((r for r in headers if name and name in map(bare, r.cells)), None)):
             known = [c[:40] for r in headers[:2] if not r.has_digits for c in r.head[:200] if c]
             advice = nearest(name, known) if known else "The table has no header: pass numbers."

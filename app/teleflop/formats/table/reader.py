@@ -11,15 +11,17 @@ import numpy as np
 from gmpy2 import mpz
 from numpy.typing import NDArray
 
-from teleflop.arrays import BigInts, DType, HostArray, Spec
+from teleflop.arrays import BigInts, DType, Spec
 from teleflop.errors import InvalidRequest, UnreadableFile, UnsupportedDtype, listed
 from teleflop.formats.expansion import check_bytes
 from teleflop.formats.inline import EXACT_INTEGERS, Inline
 from teleflop.formats.options import DecimalMark, Delimiter, Missing, ReadOptions
+from teleflop.formats.parsed import Parsed
 from teleflop.formats.table.ambiguity import ambiguities, lookalikes
 from teleflop.formats.table.body import Block, blocks, lines_without
 from teleflop.formats.table.cells import Kind, bare, is_number, kind_of, numeral
 from teleflop.formats.table.layout import Layout
+from teleflop.formats.table.names import column_names
 from teleflop.formats.table.rows import Text
 from teleflop.settings import Limits
 
@@ -28,21 +30,23 @@ _ASK = "Pass decimal=point or decimal=comma for the decimal mark."
 _EITHER_MARK = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}\s?%?")
 
 
-def read_table(data: bytes, options: ReadOptions, limits: Limits) -> tuple[HostArray, list[str]]:
-    """The array in a UTF-8 text, and what was skipped."""
+def read_table(data: bytes, options: ReadOptions, limits: Limits) -> Parsed:
+    """The array in a UTF-8 text."""
     for problem in lookalikes(text := Text(data, options)):
         raise UnreadableFile(problem)
     for problem in ambiguities(layout := Layout(text)):
         raise UnreadableFile(problem)
-    notes, width = list(layout.notes()), len(layout.columns)
+    names, unnamed = column_names(layout)
+    notes, width = [*layout.notes(), *unnamed], len(layout.columns)
     layout.rows.clear()  # They may be very wide.
     values = _values(layout, limits, as_floats=bool(options.dtype and options.dtype.is_inexact))
     notes += [note_lines(what, sorted(lines)) for what, lines in text.skipped.items() if lines]
     is_vector = width in (1, len(values))
     if values.dtype.kind != "O":
-        return values if is_vector else values.reshape(-1, width), notes
+        return Parsed(values if is_vector else values.reshape(-1, width), notes, names)
     if is_vector:
-        return BigInts.of(values.tolist(), () if len(values) == 1 else values.shape), notes
+        numbers = BigInts.of(values.tolist(), () if len(values) == 1 else values.shape)
+        return Parsed(numbers, notes, names if width == 1 else ())
     cause, rest = "The table has several columns", iter(values)
     places = ((block, index) for block in blocks(layout) for index in range(len(block.cells)))
     if big := next((place for place in places if not -(2**63) <= next(rest) < 2**63), None):

@@ -165,7 +165,7 @@ def test_integers_that_overflow_int64_are_big():
         ("columns=3", "1 to 2"),
         ("columns=1,1", "twice"),
         ("columns=tme", "Did you mean 'time'?"),
-        ("name=A", "only to format=npz or mat"),
+        ("name=A", "only to format=npz or mat or"),
     ],
 )
 def test_an_option_that_does_not_fit_the_table_is_refused(query, words):
