@@ -4,6 +4,7 @@ They go straight to orjson: a response model would turn NaN into null, and is fa
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -14,6 +15,7 @@ from teleflop.arrays import Layout, Order, from_bytes
 from teleflop.formats.array_object import write_values
 from teleflop.gateway.queries import Values
 from teleflop.jobs import Status, Timings
+from teleflop.ops.quoted_indices import counting_from_one
 from teleflop.queue.events import Event
 from teleflop.queue.records import Delivery, JobRecord, Output
 from teleflop.storage.records import StoredArray
@@ -52,19 +54,24 @@ def job_json(
     report = job.report
     if outputs is None:
         outputs = {name: _output(job, output, values) for name, output in report.outputs.items()}
+    warnings, error = report.warnings, report.error
+    if job.index_base:
+        warnings = [replace(each, detail=counting_from_one(each.detail)) for each in warnings]
+        error = error and error | {"detail": counting_from_one(error["detail"])}
     left_queue = job.started_us or job.finished_us or job.created_us
     return {
         "id": job.id,
         "op": job.op,
         "label": job.label,
         "status": job.status,
+        "index_base": job.index_base,
         "priority": job.priority,
         "device": job.device,
         "device_name": job.device_name,
         "worker": job.worker,
         "outputs": outputs,
-        "warnings": job.notes + report.warnings,
-        "error": report.error,
+        "warnings": job.notes + warnings,
+        "error": error,
         "attempts": job.attempts,
         "progress": 1.0 if job.status is Status.SUCCEEDED else job.progress,
         "timings": {

@@ -119,6 +119,8 @@ class Job(Reply):
     label: str | None = None
     """The text that it was submitted with."""
     status: Status
+    index_base: int | None = None
+    """What the indices in its outputs and its messages count from."""
     priority: str
     device: str
     """The one that was asked for, until a worker takes the job; then that worker's."""

@@ -24,6 +24,7 @@ from teleflop.graph import index_base
 from teleflop.graph.nodes import Argument, Graph, Loop, Node
 from teleflop.graph.pipeline import MAX_ARRAYS, Pipeline, Repeat, Steps, checked_name
 from teleflop.ops import Op, Operand
+from teleflop.ops.quoted_indices import counting_from_one
 
 if TYPE_CHECKING:  # The client plans too, and has no settings.
     from teleflop.settings import Limits
@@ -49,7 +50,12 @@ def infer(
         {names[ref]: spec for ref, spec in stored.items()}, limits, pipeline.index_base
     )
     scope: Scope = ChainMap({}, dict(names))
-    nodes = builder.nodes(pipeline.steps, scope, "")
+    try:
+        nodes = builder.nodes(pipeline.steps, scope, "")
+    except TeleflopError as error:
+        if pipeline.index_base:
+            error.detail = counting_from_one(error.detail)
+        raise
     outputs = builder.last_outputs
     if pipeline.outputs is not None:
         outputs = {ref: builder.step_output(ref, scope, "outputs") for ref in pipeline.outputs}

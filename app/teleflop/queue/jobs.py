@@ -65,6 +65,7 @@ class Submission:
     keep: Keep = Keep.STORE
     label: str | None = None
     webhook: Webhook | None = None
+    index_base: int = 0
 
 
 class Jobs:
@@ -198,6 +199,7 @@ class Jobs:
             "keep": job.keep if job.keep is Keep.DEVICE else None,
             "label": job.label,
             "webhook": job.webhook and WEBHOOK.dump_json(job.webhook),
+            "index_base": "1" if job.index_base else None,
             "awaited": "1" if is_quick else None,
         }
         charge = job.plan.output_bytes + len(job.constants) + job.plan.carried_bytes
@@ -237,6 +239,7 @@ def _queued(job_id: str, job: Submission, created_us: int) -> JobRecord:
         op=job.plan.op,
         label=job.label,
         webhook=job.webhook,
+        index_base=job.index_base,
         status=Status.QUEUED,
         priority=job.priority.value,
         device=job.device.value,

@@ -71,6 +71,7 @@ class JobRecord:
     id: str
     op: str
     label: str | None = None
+    index_base: int = 0
     status: Status
     priority: str
     device: str
@@ -98,12 +99,13 @@ class JobRecord:
         """From what `job_reply` in jobs.lua gives. In MessagePack, a missing field is False."""
         job_id, fields, values, states = reply
         op, status, priority, asked, ran_on, name, worker, attempts, progress = fields[:9]
-        *times, report, notes, keep, label, webhook, delivery = fields[9:]
+        *times, report, notes, keep, label, webhook, delivery, index_base = fields[9:]
         created, started, finished, expires = [int(time) if time else None for time in times]
         return JobRecord(
             id=job_id.decode(),
             op=op.decode(),
             label=label.decode() if label else None,
+            index_base=int(index_base or 0),
             status=STATUS_OF_RQ[status],
             priority=priority.decode(),
             device=(ran_on or asked).decode(),

@@ -160,3 +160,40 @@ def test_the_catalogue_says_what_a_client_needs(api):
     assert said("bigint_mul", "is_integer").keys() == {"a", "b"}
     assert not said("matmul", "is_integer")
     assert ops["lu"]["index_outputs"] == ["pivots"]
+
+
+EYE, SINGULAR = [[1, 0], [0, 1]], [[1, 1], [0, 0]]
+COO = {"rows": [1, 3], "columns": [1, 1], "values": [1, 1], "shape": [2, 2]}
+
+
+@pytest.mark.parametrize(
+    ("op", "fields", "words"),
+    [
+        ("take", {"x": X, "indices": 6}, "an axis of length 5. Use 1 to 5."),
+        ("sum", {"x": M, "axes": 3}, "has shape [2, 3], so it has no axis 3."),
+        ("sum", {"x": M, "axes": -3}, "no axis -3."),
+        ("sum", {"x": M, "axes": [2, -1]}, "twice: [2, -1]."),
+        ("gather", {"x": M, "indices": [1, 1], "axis": 2}, "no 2 axes from axis 2 on"),
+        ("concatenate", {"arrays": [M, EYE]}, "only on axis 1."),
+        ("view", VIEW | {"step": [0, -1]}, "goes from 1 to 0 on axis 2 of x, whose length is 3"),
+        ("view", VIEW | {"step": [1, 1]}, "follow [1, 1], but"),
+        ("sort", {"x": [[2], [1]]}, "give axis=1."),
+        ("fft", {"x": [[2], [1]]}, "give axes=[1]."),
+        ("inv", {"a": [EYE, SINGULAR]}, "a[2] is singular: pivot 2 is exactly 0."),
+        ("inv", {"a": [[1, "NaN"], [0, 1]]}, "a[1, 2] is NaN"),
+        ("inv", {"a": [[[1, 1], [1, 1 + 3e-16]], EYE]}, "a[1] is singular to the precision"),
+        ("trsv", {"a": SINGULAR, "x": [1, 1]}, "entry 2 of its diagonal is 0."),
+        ("lu_solve", {"lu": EYE, "pivots": [1, 3], "b": [1, 1]}, "between 1 and 2,"),
+        ("cg", {"a": SINGULAR, "b": [1, 1], "preconditioner": "jacobi"}, "is 0 in row 2."),
+        (
+            "sparse_from_coo",
+            COO,
+            "rows[2] is out of range: the matrix has 2 rows, counted from 1.",
+        ),
+    ],
+)
+def test_messages_count_from_1(api, op, fields, words):
+    reply = run(api, f"ops/{op}", fields)
+    if "id" in reply:
+        assert api.get(f"/v1/jobs/{reply['id']}")["index_base"] == reply["index_base"] == 1
+    assert words in json.dumps(reply)

@@ -64,7 +64,16 @@ async def make_call(request: ApiRequest, query: InQuery[CallQuery]) -> Response:
             options = query.device, query.priority, query.timeout, query.ttl or service.settings.ttl
             call = CallSubmission(
                 request,
-                Submission(owner, plan, constants, *options, key, [], label=query.label),
+                Submission(
+                    owner,
+                    plan,
+                    constants,
+                    *options,
+                    key,
+                    [],
+                    label=query.label,
+                    index_base=query.index_base,
+                ),
                 wait,
             )
             job = await (

@@ -159,7 +159,15 @@ async def _submit(
         with service.polling.submission():
             plan, constants = await plan_job(*asked, cached=True)
             submission = Submission(
-                owner, plan, constants, *options, list(notes), query.keep, query.label, webhook
+                owner,
+                plan,
+                constants,
+                *options,
+                list(notes),
+                query.keep,
+                query.label,
+                webhook,
+                query.index_base,
             )
             job = await service.jobs.submit(submission, wait)
     except TeleflopError as error:

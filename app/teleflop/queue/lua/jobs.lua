@@ -6,7 +6,7 @@ local SCANNED = 1000  -- jobs, by one call for a list: a few milliseconds
 local REPLIED = {
   'description', 'status', 'priority', 'device', 'ran_on', 'device_name', 'worker_name', 'attempts',
   'progress', 'created', 'started', 'finished', 'expires', 'report', 'notes', 'keep', 'label',
-  'webhook', 'delivery', 'outputs'}
+  'webhook', 'delivery', 'index_base', 'outputs'}
 
 -- The caller's job, if it exists and has not expired, with these further fields.
 local function live_job(id, owner, ...)
