@@ -28,6 +28,8 @@ def idempotency_key(
         options += " unoptimised"
     if query.index_base:
         options += " from 1"
+    if query.matrices:
+        options += " of matrices"
     if keep is Keep.DEVICE:
         options += " kept"
     if query.label:

@@ -12,6 +12,7 @@ from teleflop.db.client import RedisClient
 from teleflop.errors import TeleflopError, about
 from teleflop.formats.json_text import parse_form_value, parse_json
 from teleflop.gateway.offload import QUICK_BYTES
+from teleflop.gateway.queries import JobQuery, PlanQuery
 from teleflop.gateway.replies import json_reply
 from teleflop.gateway.service import Service
 from teleflop.gateway.step_count import check_step_count, most_steps
@@ -39,9 +40,14 @@ class PlanOptions(NamedTuple):
 
     optimize: bool
     index_base: int
+    matrices: bool
+
+    @classmethod
+    def of(cls, query: JobQuery | PlanQuery) -> "PlanOptions":
+        return cls(query.optimize, query.index_base, query.matrices)
 
     def applied(self, pipeline: Pipeline) -> Pipeline:
-        return replace(pipeline, index_base=self.index_base) if self.index_base else pipeline
+        return replace(pipeline, index_base=self.index_base, matrices=self.matrices)
 
 
 async def plan_job(

@@ -22,6 +22,9 @@ Seconds = Annotated[float, Field(allow_inf_nan=False, json_schema_extra={"format
 WholeSeconds = Annotated[int, Field(le=_TEN_YEARS)]
 Optimize = Annotated[bool, Field(description="With false, every step runs by itself, as written.")]
 Label = Annotated[str, Field(min_length=1, max_length=200)]
+Matrices = Annotated[
+    bool, Field(description="With true, n x 1 and 1 x n are vectors, and 1 x 1 is a scalar.")
+]
 IndexBase = Annotated[
     int, Field(ge=0, le=1, description="With 1, the job's indices and axes count from 1.")
 ]
@@ -51,6 +54,7 @@ class PollQuery(BaseQuery):
 class PlanQuery(BaseQuery):
     optimize: Optimize = True
     index_base: IndexBase = 0
+    matrices: Matrices = False
 
 
 class JobQuery(BaseQuery):
@@ -64,6 +68,7 @@ class JobQuery(BaseQuery):
     label: Label | None = None
     """Any text by which to know the job, and to find it. Jobs may share one."""
     index_base: IndexBase = 0
+    matrices: Matrices = False
 
 
 class SubmitQuery(JobQuery, PollQuery):

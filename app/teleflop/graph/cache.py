@@ -157,9 +157,8 @@ class _Structure:
             for x in stored.values()
         ]
         # Unlike a tuple, these bytes tell 1 from 1.0 and True, and 0.0 from -0.0.
-        self.key = marshal.dumps(
-            (self._steps(pipeline.steps), pipeline.outputs, specs, optimize, pipeline.index_base), 2
-        )
+        options = optimize, pipeline.index_base, pipeline.matrices
+        self.key = marshal.dumps((self._steps(pipeline.steps), pipeline.outputs, specs, options), 2)
 
     def _steps(self, steps: Steps) -> list[Any]:
         described = []

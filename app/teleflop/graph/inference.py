@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from teleflop.aliases import is_stored
-from teleflop.arrays import DENSE, DType, Layout, Spec, check_shape, to_bytes
+from teleflop.arrays import DENSE, DType, Layout, Shape, Spec, check_shape, to_bytes
 from teleflop.errors import (
     InvalidRequest,
     ShapeMismatch,
@@ -20,10 +20,11 @@ from teleflop.errors import (
     quoted,
 )
 from teleflop.formats.inline import Inline
-from teleflop.graph import index_base
+from teleflop.graph import index_base, matrices
 from teleflop.graph.nodes import Argument, Graph, Loop, Node
 from teleflop.graph.pipeline import MAX_ARRAYS, Pipeline, Repeat, Steps, checked_name
 from teleflop.ops import Op, Operand
+from teleflop.ops.arrays.shaping import Reshape
 from teleflop.ops.quoted_indices import counting_from_one
 
 if TYPE_CHECKING:  # The client plans too, and has no settings.
@@ -46,9 +47,8 @@ def infer(
 ) -> tuple[Graph, list[Constant]]:
     """The graph, in which `$n` is the nth of `stored` and `#n` the nth of the constants."""
     names = {ref: f"${index}" for index, ref in enumerate(stored)}
-    builder = _Builder(
-        {names[ref]: spec for ref, spec in stored.items()}, limits, pipeline.index_base
-    )
+    specs = {names[ref]: spec for ref, spec in stored.items()}
+    builder = _Builder(specs, limits, pipeline.index_base, pipeline.matrices)
     scope: Scope = ChainMap({}, dict(names))
     try:
         nodes = builder.nodes(pipeline.steps, scope, "")
@@ -77,6 +77,7 @@ class _Builder:
     specs: dict[str, Spec]
     limits: "Limits | None"
     index_base: int
+    matrices: bool
     constants: list[Constant] = field(default_factory=list)
     open_ended: set[str] = field(default_factory=set)
     """What a loop collects until a condition holds. Its first length is only a bound."""
@@ -92,9 +93,9 @@ class _Builder:
             try:
                 _require_new(name, scope, "id")
                 if isinstance(step, Repeat):
-                    node = self._loop(path + name, step, scope)
+                    node, gives_rows = self._loop(path + name, step, scope, nodes), False
                 else:
-                    node = self._step(path + name, step, scope, nodes)
+                    node, gives_rows = self._step(path + name, step, scope, nodes)
                 for output, spec in node.outputs.items():
                     self._check_size(output, spec)
             except TeleflopError as error:
@@ -107,6 +108,11 @@ class _Builder:
                 for output in step.index_outputs:
                     steps_up = index_base.steps_to_one()
                     values[output] = self._convert(node.id, output, values[output], steps_up, nodes)
+            if self.matrices and isinstance(step, Op):
+                for output, spec in node.outputs.items():
+                    shape = matrices.as_matrix(spec.shape, is_row=gives_rows)
+                    y = Operand().resolved(f"{output}.out", spec, values[output])
+                    values[output] = self._reshaped(node.id, y, shape, nodes).ref or ""
             scope.update({f"{name}.{output}": value for output, value in values.items()})
             scope[name] = values.get("result", f"{node.id}.result")
         return nodes
@@ -118,11 +124,33 @@ class _Builder:
             return value
         raise InvalidRequest(f"{quoted(ref)} is not the output of one of these steps.", field=field)
 
-    def _step(self, node_id: str, op: Op, scope: Scope, nodes: list[Node]) -> Node:
-        """The node of an op. Any that must run before it are added to `nodes`."""
-        operands = self._operands(op, scope)
-        if not (self.index_base and op.index_fields):
-            return self._node(node_id, op.with_operands(operands), operands)
+    def _step(self, node_id: str, op: Op, scope: Scope, nodes: list[Node]) -> tuple[Node, bool]:
+        """An op's node, and whether its vectors are rows. Nodes that precede it join `nodes`."""
+        operands = given = self._operands(op, scope)
+        if self.matrices:
+            operands = {
+                name: self._reshaped(node_id, x, matrices.taken(op, x, given.values()), nodes)
+                for name, x in given.items()
+            }
+        if self.index_base and op.index_fields:
+            op = self._from_zero(node_id, op, operands, nodes)
+        node = self._node(node_id, op.with_operands(operands), operands)
+        return node, self.matrices and matrices.gives_rows(op, given.get("x"), operands.get("x"))
+
+    def _reshaped(self, step: str, x: Operand, shape: Shape, nodes: list[Node]) -> Operand:
+        """Sparse matrices, big integers and lists that are written in the request keep theirs."""
+        if x.inline and shape and not x.shape:
+            inline = replace(x.inline, values=x.inline.values.reshape(shape))
+            return replace(x, inline=inline, shape=shape)
+        if shape == x.shape or not x.ref or x.nnz is not None or x.dtype is DType.BIGINT:
+            return x
+        reshape = Reshape.parse({"x": index_base.SOURCE, "shape": list(shape)})
+        return replace(x, ref=self._convert(step, x.name, x.ref, [reshape], nodes), shape=shape)
+
+    def _from_zero(
+        self, node_id: str, op: Op, operands: dict[str, Operand], nodes: list[Node]
+    ) -> Op:
+        """The op with options that count from 0. Its indices are replaced in `operands`."""
         for name, x in operands.items():
             if name.partition(".")[0] not in op.index_fields or not index_base.holds_integers(x):
                 continue
@@ -134,7 +162,7 @@ class _Builder:
                 )
                 operands[name] = Operand(name, value, dtype=DType.INT64, shape=x.shape)
         op = op.with_operands(operands)
-        return self._node(node_id, op.with_fields(op.options_from_zero()), operands)
+        return op.with_fields(op.options_from_zero())
 
     def _convert(self, step: str, name: str, value: str, ops: list[Op], nodes: list[Node]) -> str:
         """Add nodes that take a value through these ops, for a field or an output of a step."""
@@ -173,13 +201,16 @@ class _Builder:
             node_id, op.name, arguments, options, outputs, warnings=warnings, scratch=scratch
         )
 
-    def _loop(self, node_id: str, repeat: Repeat, scope: Scope) -> Node:
+    def _loop(self, node_id: str, repeat: Repeat, scope: Scope, before: list[Node]) -> Node:
         fields, path = repeat.fields, f"{node_id}/"
         state = {}
         for name, operand in fields.state.items():
             _require_new(checked_name(name, "state"), scope, "state")
             state[name] = self._resolve(f"state.{name}", operand, scope)
             state[name].require_dense("a loop")
+            if self.matrices:
+                shape = matrices.as_matrix(state[name].shape)
+                state[name] = self._reshaped(node_id, state[name], shape, before)
         for name in fields.next.keys() - state.keys():
             advice = nearest(name, state) if state else "There is no state."
             raise InvalidRequest(f"{quoted(name)} is not in the state. {advice}", field="next")

@@ -75,6 +75,7 @@ class Pipeline:
     steps: Steps
     outputs: list[str] | None = None
     index_base: int = 0
+    matrices: bool = False
 
     @classmethod
     def parse(cls, request: Any, max_steps: int) -> Self:

@@ -53,7 +53,7 @@ async def make_call(request: ApiRequest, query: InQuery[CallQuery]) -> Response:
     service, owner = request.service, request.owner
     service.require_room()
     header, body = await _read_header(request)
-    asked = (service, owner, CALL, header, None, PlanOptions(query.optimize, query.index_base))
+    asked = (service, owner, CALL, header, None, PlanOptions.of(query))
     # A job may be queued before the rest of its inputs have come.
     key = idempotency_key(request, CALL, query, header + await body.peek(INLINE_BYTES))
     wait, memory, plan = request.wait(query.wait), None, None

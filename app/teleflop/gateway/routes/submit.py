@@ -77,7 +77,7 @@ async def submit_pipeline(request: ApiRequest, query: InQuery[SubmitQuery]) -> R
 async def check_pipeline(request: ApiRequest, query: InQuery[PlanQuery]) -> Response:
     """Check a pipeline, and say how it would run."""
     body = await read_json_body(request, request.service.storage)
-    options = PlanOptions(query.optimize, query.index_base)
+    options = PlanOptions.of(query)
     described = await describe_plan(request.service, request.owner, body, options)
     return Response(described, media_type="application/json")
 
@@ -152,7 +152,7 @@ async def _submit(
     service, owner = request.service, request.owner
     key = idempotency_key(request, name, query, content, query.keep)
     options = (query.device, query.priority, query.timeout, query.ttl or service.settings.ttl, key)
-    asked = (service, owner, name, content, form, PlanOptions(query.optimize, query.index_base))
+    asked = (service, owner, name, content, form, PlanOptions.of(query))
     wait, plan = request.wait(query.wait), None
     webhook = None if query.webhook is None else checked_webhook(query.webhook, service.settings)
     try:
