@@ -25,6 +25,7 @@ from teleflop.graph.nodes import Argument, Graph, Loop, Node
 from teleflop.graph.pipeline import MAX_ARRAYS, Pipeline, Repeat, Steps, checked_name
 from teleflop.ops import Op, Operand
 from teleflop.ops.arrays.shaping import Reshape
+from teleflop.ops.checks import refuse_bigint
 from teleflop.ops.quoted_indices import counting_from_one
 
 if TYPE_CHECKING:  # The client plans too, and has no settings.
@@ -189,6 +190,8 @@ class _Builder:
         arguments, scratch = {}, signature.scratch
         for name, operand in operands.items():
             if dtype := signature.dtypes.get(name, signature.dtype):
+                if dtype is not DType.BIGINT:
+                    refuse_bigint(operand, why=f"must be {dtype}. Cast it first")
                 is_scalar = operand.is_scalar or name in signature.scalars
                 is_sparse = operand.nnz is not None
                 arguments[name] = Argument(self._value(operand, dtype), dtype, is_scalar, is_sparse)

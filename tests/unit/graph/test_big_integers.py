@@ -7,6 +7,7 @@ from teleflop.arrays import BigInts, DType, Layout, Spec, to_bytes
 from teleflop.errors import TooLarge, UnsupportedDtype
 from teleflop.graph import Pipeline, Plan, make_plan
 from teleflop.graph.cache import PlanCache
+from teleflop.ops import CATALOGUE
 from teleflop.settings import Limits
 
 GIB, MIB, COUNT = 2**30, 2**20, 10**6 + 1
@@ -159,3 +160,13 @@ def test_a_bound_that_only_the_places_of_long_numbers_inflate_is_left_to_the_wor
     assert planned([order, step("y", "take", x="arr_x", indices="order")]).peak_bytes is None
     few = step("order", "arange", stop=4)
     assert planned([few, step("y", "take", x="arr_x", indices="order")]).peak_bytes < GIB
+
+
+@pytest.mark.parametrize(
+    ("op", "field", "value"),
+    [("random_streams", "seed", 1), ("random", "offset", 1), ("lu_solve", "pivots", [1, 1])],
+)
+def test_a_big_integer_is_refused_where_a_machine_integer_is_needed(op, field, value):
+    fields = CATALOGUE[op].example | {field: "n"}
+    with pytest.raises(UnsupportedDtype, match=rf"{field} is bigint, but must be u?int64"):
+        planned([step("n", "bigint_add", a=value, b=0), step("s", op, **fields)])
