@@ -9,7 +9,7 @@ from teleflop import Client
 from teleflop.jobs import Device
 from teleflop_worker.backends.factory import open_backend
 
-pytest_plugins = ["support.scheduling", "support.server_fixtures"]
+pytest_plugins = ["support.lab", "support.scheduling", "support.server_fixtures"]
 
 settings.register_profile(
     "seeded",

@@ -20,6 +20,10 @@ def is_stored(ref: str) -> bool:
     return ref.startswith((ARRAY_PREFIX, ALIAS_PREFIX))
 
 
+def as_ref(alias: str, owner: str | None) -> str:
+    return f"{ALIAS_PREFIX}{owner}/{alias}" if owner else ALIAS_PREFIX + alias
+
+
 def normalised(ref: str) -> str:
     """An accent may be typed with its letter or after it, and both must find the same alias."""
     owner, slash, alias = ref.rpartition("/")

@@ -33,7 +33,10 @@ def test_the_reference_is_what_the_catalogue_gives():
 
 
 @pytest.mark.parametrize(
-    "program", blocks("python", "README.md", "docs/python.md", "docs/http.md", "docs/sparse.md")
+    "program",
+    blocks(
+        "python", "README.md", "docs/python.md", "docs/http.md", "docs/sparse.md", "docs/names.md"
+    ),
 )
 @pytest.mark.filterwarnings("error::teleflop.TeleflopWarning")
 def test_each_python_program_runs(service, monkeypatch, program):

@@ -59,6 +59,13 @@ def start_nginx(service, tmp_path, monkeypatch):
         yield start
 
 
+def test_an_owners_alias_passes_though_the_proxy_decodes_its_slash(start_nginx):
+    client = start_nginx().client
+    for alias in ("data", "50% of a?#"):
+        ref = client.upload([1.0, 2.0], alias=alias).ref
+        assert client.array(f"@ada/{alias}").ref == ref
+
+
 def test_a_call_outlasts_the_default_timeout_and_meets_no_504(service, start_nginx):
     nginx = start_nginx()
     with ThreadPoolExecutor() as threads:

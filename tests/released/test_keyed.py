@@ -111,3 +111,15 @@ def test_an_unfinished_upload_can_be_finished_by_its_owner_alone(ada, apis, then
     assert apis["bob"].request("POST", path).status == 404
     array = ada.request("POST", path).json()
     assert np.array_equal(ada.load(array), np.load(io.BytesIO(make.UNFINISHED)))
+
+
+def test_its_arrays_can_be_named_and_shared_between_its_keys(ada, apis, then):
+    bob, (name, values) = apis["bob"], next(iter(make_keyed.arrays().items()))
+    path = f"/v1/arrays/{then['arrays'][name]['ref']}"
+    assert ada.get("/v1/arrays?only=named")["items"] == []
+    assert bob.request("GET", path).status == 404
+    array = ada.request("PATCH", path, {"alias": "old", "shared_with": ["bob"]}).json()
+    assert holds(array, then["arrays"][name])
+    np.testing.assert_array_equal(bob.load({"ref": "@ada/old"}), values, strict=True)
+    assert [each["ref"] for each in bob.get("/v1/arrays?only=shared")["items"]] == [array["ref"]]
+    assert problem(ada.request("PATCH", path, {"shared_with": ["revoked"]}))["status"] == 422

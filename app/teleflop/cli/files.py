@@ -81,11 +81,11 @@ class Source:
                 error.errors(), ReadOptions.model_fields, "A file has no option"
             ) from None
 
-    def upload(self, http: Http, ttl: int | None = None) -> RemoteArray:
+    def upload(self, http: Http, ttl: int | None = None, alias: str | None = None) -> RemoteArray:
         from teleflop.client._requests import store  # It imports the catalogue, which is slow.
 
         try:
-            array = store(http, self.stack or self.path, ttl, **self.options)
+            array = store(http, self.stack or self.path, ttl, alias, **self.options)
         except TeleflopError as error:
             if error.status in (413, 422):
                 names_one = any(f"{name}=" in error.detail for name in ReadOptions.model_fields)

@@ -4,14 +4,14 @@ import os
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
 from teleflop.client import _calls, _requests
-from teleflop.client._connection import connect, paginate, path_of
+from teleflop.client._connection import connect, paginate, path_of, prune_arrays
 from teleflop.client._encoding import as_call_operand, as_fields, as_operand, with_packed_batches
-from teleflop.client._handles import Job, RemoteArray
+from teleflop.client._handles import Job, RemoteArray, handle_of
 from teleflop.client._http import READ_TIMEOUT
 from teleflop.client._methods import ClientOps
 from teleflop.client._ops import JOB_OPTIONS
@@ -55,16 +55,19 @@ class Client(ClientOps, Device):
     def close(self) -> None:
         self._http.close()
 
-    def upload(self, value: Any, *, ttl: int | None = None, **options: Any) -> RemoteArray:
+    def upload(
+        self, value: Any, *, alias: str | None = None, ttl: int | None = None, **options: Any
+    ) -> RemoteArray:
         """Store an array, a sparse matrix, an int, a list or the file at a path.
 
-        `ttl=0` keeps it until deleted. `options` say how to read a file, such as `name="K"` for
-        one array of several. A list of paths is one stack, with the files along its first axis.
+        With an `alias`, "@alias" is a ref. `ttl=0` keeps it until deleted. `options` say how to
+        read a file, such as `name="K"` for one array of several. A list of paths is one stack, with
+        the files along its first axis.
         """
         if options and not (isinstance(value, str | os.PathLike) or is_stack(value)):
             raise InvalidRequest(f"{min(options)} says how to read a file, and this is no path.")
         query = {name: _as_text(option) for name, option in options.items()}
-        return _requests.store(self._http, value, ttl, **query)
+        return _requests.store(self._http, value, ttl, alias, **query)
 
     def submit(self, op: str, /, **fields: Any) -> Job:
         """Queue an op and return at once. It also takes a job's options, such as `label`."""
@@ -107,12 +110,20 @@ class Client(ClientOps, Device):
         return (Job(self._http, fields) for fields in found)
 
     def array(self, ref: str) -> RemoteArray:
-        """The array with this ref."""
-        return RemoteArray(self._http, self._http.json("GET", path_of("arrays", ref)))
+        """The array that a ref, "@alias" or "@owner/alias" names now."""
+        return handle_of(self._http, ref)
 
-    def arrays(self) -> Iterator[RemoteArray]:
-        """The uploads and outputs, newest first."""
-        return (RemoteArray(self._http, fields) for fields in paginate(self._http, "arrays"))
+    def arrays(self, only: Literal["named", "shared"] | None = None) -> Iterator[RemoteArray]:
+        """Your arrays, newest first; or only the named ones, or those that others share."""
+        found = paginate(self._http, "arrays", only=only)
+        return (RemoteArray(self._http, fields) for fields in found)
+
+    def prune(self, *, older_than: int = 0, dry_run: bool = False) -> int:
+        """Delete your arrays that are neither named nor shared, and say how many those were.
+
+        Those that Arrays hold are among them, unless they are within `older_than` seconds of age.
+        """
+        return prune_arrays(self._http, older_than, dry_run)["arrays"]
 
     def webhook_secret(self) -> str:
         """The secret that signs this API key's webhooks."""

@@ -1,11 +1,13 @@
-"""Which service to call, and how its things are addressed and listed."""
+"""Which service to call, and how its things are addressed, listed and pruned."""
 
+import json
 import os
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from teleflop.client._http import READ_TIMEOUT, Http
+from teleflop.aliases import is_alias
+from teleflop.client._http import JSON, READ_TIMEOUT, Http
 from teleflop.errors import NotFound, TeleflopError, quoted
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -19,9 +21,10 @@ def connect(url: str | None, key: str | None, read_timeout: float = READ_TIMEOUT
 
 def path_of(things: str, name: str) -> str:
     """The path of one of the `jobs` or `arrays`. No name leads to another route."""
-    if not name.strip("."):
+    last = name.split("/", 1)[-1] if things == "arrays" and is_alias(name) else name
+    if "/" in last or not last.strip(".") or not name.isprintable():
         raise NotFound(f"None of the {things} is called {quoted(name)}.")
-    return f"/v1/{things}/{quote(name.replace('/', '?'), errors='replace')}"
+    return f"/v1/{things}/{quote(name, safe='')}"
 
 
 def paginate(http: Http, things: str, **filters: Any) -> Iterator[dict[str, Any]]:
@@ -33,6 +36,11 @@ def paginate(http: Http, things: str, **filters: Any) -> Iterator[dict[str, Any]
         yield from page["items"]
         if (cursor := page.get("next_cursor")) is None:
             return
+
+
+def prune_arrays(http: Http, older_than: int, dry_run: bool) -> dict[str, int]:
+    body = json.dumps({"older_than": older_than, "dry_run": dry_run}).encode()
+    return with_member("nbytes", http, http.json("POST", "/v1/arrays/prune", None, body, JSON))
 
 
 def with_member(member: str, http: Http, reply: Any) -> dict[str, Any]:

@@ -1,40 +1,50 @@
 """Handles to what stays on the server: arrays and jobs."""
 
 import contextlib
+import json
 import math
+import operator
 import os
 import secrets
 import time
 import warnings
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future
 from datetime import datetime
 from numbers import Number
 from pathlib import Path
-from typing import Any, BinaryIO, Self
+from typing import Any, BinaryIO, Self, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
 
+from teleflop.aliases import as_ref
 from teleflop.arrays import BIG_INTEGERS, SPARSE, DType, Layout, Spec
-from teleflop.client._connection import with_member
+from teleflop.client._connection import path_of, with_member
 from teleflop.client._deadlines import Overdue, cleaning_up, within
-from teleflop.client._http import Http
+from teleflop.client._http import JSON, Http
 from teleflop.client._ops import as_returned
 from teleflop.client._progress import progress
 from teleflop.client._scipy import to_scipy
 from teleflop.client._transfer import download, download_file
 from teleflop.client._watcher import watch
-from teleflop.errors import Cancelled, TeleflopError, TeleflopWarning, UnsupportedDtype
+from teleflop.errors import Cancelled, TeleflopError, TeleflopWarning, UnsupportedDtype, plain
 from teleflop.formats import array_object
 from teleflop.formats.suffixes import format_by_suffix
 from teleflop.jobs import Status
 
 LONGEST_WAIT = 25  # Proxies commonly give up on a reply after 30 or 60 s.
 
+_VALUES = ("data", "text", "base64")
 _SHOWN_VALUES = 12
 _SHOWN_BITS = 256
 _BITS_IN_ONE_REQUEST = 2**23
+
+
+class _Changes(TypedDict, total=False):
+    alias: str | None
+    ttl: int
+    shared_with: Iterable[str] | None
 
 
 def _is_value(other: object) -> bool:
@@ -65,7 +75,8 @@ class RemoteArray:
 
     def __repr__(self) -> str:
         """With the values, where they are few and already here. Printing sends no request."""
-        text = f"{self.ref}: {self.dtype} {list(self.shape)}"
+        name = f" {plain(as_ref(self.alias, self.owner))}" if self.alias else ""
+        text = f"{self.ref}{name}: {self.dtype} {list(self.shape)}"
         if (bits := self._fields.get("bits")) is not None:
             text += f" of {bits:,} bits"
         if self.nnz is not None:
@@ -119,12 +130,35 @@ class RemoteArray:
         """False if it was only in a worker's memory, when it was last described."""
         return bool(self._fields.get("durable", True))
 
-    def persist(self) -> Self:
+    @property
+    def alias(self) -> str | None:
+        """Its name when it was last described, without the @."""
+        return self._fields.get("alias")
+
+    @property
+    def owner(self) -> str | None:
+        """The name of the API key that shares it with you. None for your own."""
+        return self._fields.get("owner")
+
+    @property
+    def shared_with(self) -> list[str]:
+        """The names of the API keys that you let read it."""
+        return list(self._fields.get("shared_with") or ())
+
+    def update(self, **changes: Unpack[_Changes]) -> Self:
+        """Set any of `alias`, `ttl` and `shared_with`, in one step.
+
+        An array that has the alias loses it, and None clears it. `ttl` is seconds from now, or 0
+        for ever. `shared_with` names all the API keys that may read it.
+        """
+        if (names := changes.get("shared_with")) is not None:
+            changes["shared_with"] = [names] if isinstance(names, str) else list(names)
+        return self._patch(changes)
+
+    def persist(self, alias: str | None = None, ttl: int | None = None) -> Self:
         """Have it written to the store, so that it outlasts its worker."""
-        body, headers = b'{"durable":true}', {"Content-Type": "application/json"}
-        reply = self._http.json("PATCH", f"/v1/arrays/{self.ref}", None, body, headers)
-        self._fields = {**self._fields, "durable": reply["durable"]}
-        return self
+        changes = {"durable": True, "alias": alias, "ttl": ttl}
+        return self._patch({name: value for name, value in changes.items() if value is not None})
 
     def numpy(self) -> NDArray[Any]:
         """The values. Big integers are Python's, in an array of objects."""
@@ -212,6 +246,13 @@ class RemoteArray:
         """As `math.isqrt` of each, as an Array."""
         return self._as_array("bigint").isqrt()
 
+    def _patch(self, changes: Mapping[str, Any]) -> Self:
+        body = json.dumps(changes, default=operator.index).encode()
+        reply = self._http.json("PATCH", f"/v1/arrays/{self.ref}", None, body, JSON)
+        values = {name: self._fields[name] for name in _VALUES if name in self._fields}
+        self._fields = reply | values
+        return self
+
     def _reduced(self, name: str, *args: Any, **options: Any) -> Any:
         # NumPy's function calls the method, always with `out`, and gives NumPy's values.
         return getattr(self.numpy() if "out" in options else self._as_array(), name)(
@@ -241,7 +282,7 @@ class RemoteArray:
 
     def _inline_values(self) -> NDArray[Any] | None:
         """The values, if they came with the description."""
-        carried = {k: self._fields.get(k) for k in ("dtype", "shape", "data", "text", "base64")}
+        carried = {k: self._fields.get(k) for k in ("dtype", "shape", *_VALUES)}
         inline = array_object.read_values(carried)
         return inline.values if inline else None
 
@@ -261,6 +302,11 @@ class RemoteArray:
         if self.dtype == DType.BIGINT or format not in (None, "npy", "raw"):
             return None
         return self._spec.nbytes
+
+
+def handle_of(http: Http, ref: str) -> RemoteArray:
+    """Of the array that a ref or an alias names now."""
+    return RemoteArray(http, http.json("GET", path_of("arrays", ref)))
 
 
 def _as_on_an_array(name: str) -> Any:
@@ -390,7 +436,7 @@ class Job:
         return self
 
     def delete(self) -> None:
-        """Forget the job and delete its outputs."""
+        """Forget the job and delete its outputs, except those that are named or shared."""
         self._http.json("DELETE", f"/v1/jobs/{self.id}")
 
     def _watched(self) -> Future[Any]:

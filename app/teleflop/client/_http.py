@@ -25,6 +25,7 @@ from teleflop.errors import InvalidRequest, TeleflopError, TooLarge, Unavailable
 
 T = TypeVar("T")
 
+JSON = {"Content-Type": "application/json"}
 READ_TIMEOUT = 300.0
 STREAMS = 16
 

@@ -11,6 +11,7 @@ from typing import Any, Literal, TypedDict, Unpack
 import numpy as np
 from numpy.typing import NDArray
 
+from teleflop.aliases import is_stored
 from teleflop.arrays import DType, Spec
 from teleflop.client import _calls, _requests
 from teleflop.client._encoding import (
@@ -21,7 +22,7 @@ from teleflop.client._encoding import (
     as_operand,
     plain,
 )
-from teleflop.client._handles import Job, RemoteArray
+from teleflop.client._handles import Job, RemoteArray, handle_of
 from teleflop.client._http import Http
 from teleflop.client._inference import output_specs
 from teleflop.client._lazy import Block, Lazy
@@ -59,6 +60,7 @@ class Pipeline(PipelineOps):
         self._blocks = [Block()]
         self._numbers = count(1)
         self._residents = Residents(http)
+        self._handles: dict[str, RemoteArray] = {}
 
     def __repr__(self) -> str:
         steps = [next(op for op in step if op != "id") for step in self._blocks[0].steps]
@@ -66,10 +68,14 @@ class Pipeline(PipelineOps):
         return f"<Pipeline: {', '.join(shown) or 'no steps yet'}>"
 
     def array(self, value: Any, dtype: Any = None) -> Lazy:
-        """A lazy array of a handle or an Array, or of NumPy's, SciPy's or Python's values.
+        """A lazy array of a handle, a ref or an Array, or of NumPy's, SciPy's or Python's values.
 
         `dtype` may be "bigint".
         """
+        if _is_ref(value):  # Steps are written for its shape, so an alias is looked up only once.
+            if value not in self._handles:
+                self._handles[value] = handle_of(self._http, value)
+            value = self._handles[value]
         if is_files(value):
             source = os.fspath(value) if isinstance(value, os.PathLike) else "The stack"
             _requests.warn_of_skipped(value := _requests.store(self._http, value), source)
@@ -184,7 +190,7 @@ class Pipeline(PipelineOps):
     def _operand(self, value: Any) -> Any:
         """A lazy array, or the JSON of weak values."""
         is_typed = isinstance(value, Lazy) or is_files(value) or hasattr(value, "__array__")
-        if is_typed or isinstance(encoded := as_operand(value), ToUpload):
+        if is_typed or _is_ref(value) or isinstance(encoded := as_operand(value), ToUpload):
             return self.array(value)
         return encoded
 
@@ -224,6 +230,10 @@ def _exactly(value: Any, dtype: Any) -> NDArray[Any]:
         return np.array(value) if is_word or type(value) is bool else as_array(value)
     wanted = DType.BIGINT if dtype == DType.BIGINT else DType.of(np.dtype(dtype))
     return from_nested(plain(value)).as_dtype(wanted)
+
+
+def _is_ref(value: Any) -> bool:
+    return isinstance(value, str) and is_stored(value)
 
 
 def _unmeasured(spec: Spec) -> Spec:

@@ -8,21 +8,23 @@ from typing import Any, TypeVar
 
 import orjson
 
+from teleflop.aliases import checked_alias
 from teleflop.client._deadlines import cleaning_up
 from teleflop.client._encoding import ToUpload, as_file, as_operand
 from teleflop.client._handles import Job, RemoteArray
-from teleflop.client._http import Http
+from teleflop.client._http import JSON, Http
 from teleflop.client._stacks import is_files, is_stack
 from teleflop.client._transfer import upload
 from teleflop.errors import InvalidRequest, NotFound, QuotaExceeded, TeleflopWarning, about
 
 T = TypeVar("T")
 
-_JSON = {"Content-Type": "application/json"}
 
-
-def store(http: Http, value: Any, ttl: int | None = None, **options: Any) -> RemoteArray:
+def store(
+    http: Http, value: Any, ttl: int | None = None, alias: str | None = None, **options: Any
+) -> RemoteArray:
     """`options` say how to read a file."""
+    options["alias"] = None if alias is None else checked_alias(str(alias))
     return freeing_quota(http, lambda: _stored(http, value, ttl, options))
 
 
@@ -46,7 +48,7 @@ def submit(http: Http, path: str, body: Any, options: Mapping[str, Any], wait: f
 
 def post_job(http: Http, path: str, text: bytes, options: Mapping[str, Any], wait: float) -> Job:
     query = {**options, "values": "base64"}
-    headers = _JSON | {"Idempotency-Key": secrets.token_hex(16)}
+    headers = JSON | {"Idempotency-Key": secrets.token_hex(16)}
     try:
         return Job(http, http.json("POST", path, query | {"wait": wait}, text, headers))
     except KeyboardInterrupt as interrupt:  # Sent again, it gives the job whose id never came back.
@@ -57,7 +59,7 @@ def post_job(http: Http, path: str, text: bytes, options: Mapping[str, Any], wai
 
 def plan(http: Http, body: Any, optimize: bool) -> dict[str, Any]:
     with encoded(http, body) as text:
-        return dict(http.json("POST", "/v1/plans", {"optimize": optimize}, text, _JSON))
+        return dict(http.json("POST", "/v1/plans", {"optimize": optimize}, text, JSON))
 
 
 @contextlib.contextmanager

@@ -1,16 +1,19 @@
 """`teleflop move` loses nothing."""
 
 import shutil
+import signal
 import subprocess
 
 import numpy as np
+import psutil
 import pytest
 import redis
 
-from support import TELEFLOP, npy, until
+from support import TELEFLOP, Keyed, npy, until
 from support.servers import BUCKET, Wire
 from teleflop.cli.commands.move import command
-from teleflop.errors import TeleflopError
+from teleflop.db.api_keys import ApiKeys
+from teleflop.errors import NotFound, TeleflopError
 from teleflop.settings import Settings
 from teleflop.storage.context import StorageContext
 from teleflop.storage.folder import Folder
@@ -105,6 +108,30 @@ def test_a_service_goes_on_from_the_bucket_where_it_stopped(start_service, s3, p
     completed = api.request("POST", f"/v1/uploads/{upload['id']}/complete").json()
     np.testing.assert_array_equal(api.load(completed), -values)
     assert service.files() == set()
+
+
+def test_aliases_and_shares_outlast_a_crash_and_a_move(start_service, s3, prefix):
+    service, values = start_service(), np.arange(20_000.0)
+    keys = [ApiKeys(service.redis_url).create(name, {}) for name in ("ada", "bob")]
+    ada = Keyed(service.url, keys[0]).client
+    old = ada.upload(-values, alias="x").update(shared_with=["bob"])
+    ada.upload(values, alias="x", ttl=0).update(shared_with=["bob"])
+    old.update(shared_with=[])
+    processes = service.processes()
+    service.stop(signal.SIGKILL)
+    assert not psutil.wait_procs(processes, 30)[1]
+
+    run(service.data_dir, prefix, s3.endpoint)
+    service = start_service(
+        TELEFLOP_BUCKET=f"s3://{BUCKET}/{prefix}", TELEFLOP_S3_ENDPOINT=s3.endpoint
+    )
+    ada, bob = (Keyed(service.url, key).client for key in keys)
+    assert [(a.alias, a.shared_with) for a in ada.arrays()] == [("x", ["bob"]), (None, [])]
+    assert [(a.owner, a.alias, a.expires_at) for a in bob.arrays("shared")] == [("ada", "x", None)]
+    assert bob.sum(x="@ada/x") == values.sum()
+    np.testing.assert_array_equal(bob.array("@ada/x").numpy(), values)
+    with pytest.raises(NotFound):
+        bob.array(old.ref)
 
 
 def test_a_move_that_is_killed_has_removed_nothing_and_can_be_run_again(folder, s3, prefix):

@@ -11,71 +11,13 @@ import numpy as np
 import pytest
 import redis
 
-from support import Keyed, Service, npy, problem, until
+from support import npy, problem, until
 from support.calls import framed, outputs_of, post
-from teleflop.db.api_keys import ApiKeys
+from support.lab import Person, path
 
 LARGE = 20_000  # Of float64, this many are a blob, and stay resident on the worker.
 RAW = "format=raw&dtype=float64"
 CHANGES = {"alias": "mine", "ttl": 0, "shared_with": [], "durable": True}
-
-
-@pytest.fixture(scope="module")
-def lab(device, tmp_path_factory):
-    with Service(tmp_path_factory.mktemp("names"), device) as service:
-        service.keys = ApiKeys(service.redis_url)
-        yield service
-
-
-class Person(Keyed):
-    def __init__(self, lab, name, **quotas):
-        super().__init__(lab.url, lab.keys.create(name, quotas))
-        self.name = name
-
-    def store(self, value, alias=None, size=3):
-        query = f"alias={quote(alias, safe='')}" if alias else ""
-        return self.upload(npy(np.full(size, value / size)), query)["ref"]
-
-    def patch(self, ref, **change):
-        reply = self.request("PATCH", path(ref), change)
-        assert reply.status == 200, reply.data
-        return reply.json()
-
-    def sum(self, ref):
-        return round(self.result("asum", {"x": ref})["data"][0], 6)
-
-    def listed(self, only=None):
-        items = self.get(f"/v1/arrays?limit=1000{f'&only={only}' if only else ''}")["items"]
-        return [array["ref"] for array in items]
-
-    def lacks(self, ref):
-        return self.request("GET", path(ref)).status == 404
-
-
-@pytest.fixture(scope="module")
-def people(lab):
-    return [Person(lab, name) for name in ("ada", "bob", "Eve K@lab.x")]
-
-
-@pytest.fixture
-def ada(people):
-    yield people[0]
-    for person in people:
-        person.request("POST", "/v1/arrays/delete", {"refs": person.listed()})
-
-
-@pytest.fixture
-def bob(people):
-    return people[1]
-
-
-@pytest.fixture
-def eve(people):
-    return people[2]
-
-
-def path(ref, ending=""):
-    return f"/v1/arrays/{quote(ref, safe='@/')}{ending}"
 
 
 def pipeline(ref):
@@ -315,6 +257,18 @@ def test_expiry_and_deletion_leave_nothing_of_names_and_shares(lab, ada, bob):
         kinds = ("aliases", "named", "shared")
         ours = [f"tf:{k}:{lab.keys.find(name).id}" for k in kinds for name in ("ada", "bob")]
         until(lambda: not records.exists(*ours))
+
+
+def test_an_array_that_an_earlier_release_removed_leaves_its_alias_free(lab, ada, bob):
+    """A worker or a gateway of that release drops the record, and knows nothing of the indexes."""
+    ref = ada.patch(ada.store(1, "x"), shared_with=["bob"])["ref"]
+    with redis.from_url(lab.redis_url) as records:
+        records.hincrby(f"tf:owner:{lab.keys.find('ada').id}", "bytes", -256)
+        records.delete(f"tf:array:{ref}")
+    assert ada.lacks("@x") and bob.lacks("@ada/x")
+    assert ada.listed("named") == bob.listed("shared") == []
+    ada.store(2, "x")
+    assert ada.sum("@x") == 2
 
 
 def test_an_output_that_is_named_or_shared_outlives_its_job(ada):

@@ -1,11 +1,13 @@
-"""`teleflop arrays`: list, show, upload, download and delete stored arrays."""
+"""`teleflop arrays`: list, show, upload, download, name, share and delete stored arrays."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from teleflop.aliases import as_ref, checked_alias
 from teleflop.arrays import DType, Spec
 from teleflop.cli.connection import Limit, ListsByDefault, fetch_array, for_each, with_service
 from teleflop.cli.files import OPTIONS, FormatOption, Output, SampleRate, Source, Target
@@ -22,14 +24,17 @@ from teleflop.cli.output import (
     when,
 )
 from teleflop.cli.results import print_values
-from teleflop.client._connection import paginate, path_of
-from teleflop.client._handles import RemoteArray
+from teleflop.client._connection import paginate, path_of, prune_arrays
+from teleflop.client._handles import RemoteArray, handle_of
 from teleflop.client._http import Http
 from teleflop.errors import InvalidRequest, plain
 
-command = typer.Typer(cls=ListsByDefault, help="List, show, upload, download and delete arrays.")
+command = typer.Typer(
+    cls=ListsByDefault, help="List, show, upload, download, name, share and delete arrays."
+)
 
-Ref = Annotated[str, typer.Argument(help="An array's ref.")]
+Ref = Annotated[str, typer.Argument(help="An array's ref, @alias or @owner/alias.")]
+Ttl = Annotated[int | None, typer.Option(help="Seconds for which to keep it; 0 is until deleted.")]
 
 _SHOWN_BYTES = 4096
 
@@ -39,6 +44,12 @@ def _nbytes(array: Row) -> int:
     return Spec(dtype, shape, array.get("bits"), nnz=array.get("nnz")).nbytes
 
 
+def _sharing(array: Row) -> str | None:
+    if owner := array.get("owner"):
+        return f"by {owner}"
+    return f"with {', '.join(array['shared_with'])}" if array.get("shared_with") else None
+
+
 _COLUMNS: Columns = {
     "Ref": "ref",
     "Dtype": "dtype",
@@ -46,15 +57,29 @@ _COLUMNS: Columns = {
     "Layout": "layout",
     "Size": lambda array: size(_nbytes(array)),
     "Expires": lambda array: when(array.get("expires_at")) or "never",
+    "Alias": lambda array: array.get("alias") and as_ref(array["alias"], array.get("owner")),
+    "Shared": _sharing,
 }
 
 
 @command.command("list")
 @with_service
-def list_arrays(http: Http, limit: Limit = 20, as_json: Json = False) -> None:
+def list_arrays(
+    http: Http,
+    named: Annotated[bool, typer.Option("--named", help="Only those with an alias.")] = False,
+    shared: Annotated[
+        bool, typer.Option("--shared", help="Only those that others share with you.")
+    ] = False,
+    limit: Limit = 20,
+    as_json: Json = False,
+) -> None:
     """List uploads and outputs, newest first. This is what `teleflop arrays` does alone."""
-    arrays = paginate(http, "arrays")
-    print_rows(arrays, _COLUMNS, as_json=as_json, empty="There are no arrays.", limit=limit)
+    if named and shared:
+        raise InvalidRequest("Give --named or --shared, not both.")
+    only = "named" if named else "shared" if shared else None
+    empty = f"There are no {only} arrays." if only else "There are no arrays."
+    arrays = paginate(http, "arrays", only=only)
+    print_rows(arrays, _COLUMNS, as_json=as_json, empty=empty, limit=limit)
 
 
 @command.command()
@@ -85,9 +110,10 @@ def upload(
             help=f"Files, or - for standard input. Each may be followed by its options: {OPTIONS}.",
         ),
     ],
-    ttl: Annotated[
-        int | None, typer.Option(help="Seconds for which they are kept; 0 is until deleted.")
+    alias: Annotated[
+        str | None, typer.Option(help="A name for the one array, so that @ALIAS is its ref.")
     ] = None,
+    ttl: Ttl = None,
     stack: Annotated[
         bool, typer.Option("--stack", help="Store the files as one array, along its first axis.")
     ] = False,
@@ -95,9 +121,12 @@ def upload(
 ) -> None:
     """Store files, and print each one's ref: teleflop arrays upload A.npy model.mat name=K"""
     sources, arrays = _sources(words), []
+    if alias is not None and len(sources) > 1 and not stack:
+        raise InvalidRequest("--alias names one array. Upload one file at a time, or use --stack.")
+    alias = None if alias is None else checked_alias(alias)
     try:
         for source in [Source.stacking(sources)] if stack else sources:
-            array = source.upload(http, ttl)
+            array = source.upload(http, ttl, alias)
             arrays.append(array._fields)
             if not as_json:
                 note(f"{source.path}: {array.dtype} {list(array.shape)}")
@@ -119,7 +148,56 @@ def download(
 ) -> None:
     """Save an array: teleflop arrays download REF -o C.csv. Without -o, to standard output."""
     target = Target.checked(output or Path("-"), format, sample_rate)
-    replace(target, header=header).save(RemoteArray(http, fetch_array(http, ref)))
+    replace(target, header=header).save(handle_of(http, ref))
+
+
+@command.command()
+@with_service
+def update(
+    http: Http,
+    ref: Ref,
+    alias: Annotated[
+        str | None, typer.Option(help="Its name. An array that has it loses it. '' is none.")
+    ] = None,
+    ttl: Ttl = None,
+    shared_with: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME,...", help="All the API keys that may read it. '' is none."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Name an array, share it or change its lifetime, in one step."""
+    names = shared_with and [name.strip() for name in ",".join(shared_with).split(",") if name]
+    given: dict[str, Any] = {"alias": alias, "ttl": ttl, "shared_with": names}
+    if not (changes := {name: value for name, value in given.items() if value is not None}):
+        raise InvalidRequest("Say what to change: --alias, --ttl or --shared-with.")
+    array = handle_of(http, ref).update(**changes)._fields
+    if as_json:
+        print_json(array)
+    else:
+        print_rows([array], _COLUMNS, as_json=False)
+
+
+@command.command()
+@with_service
+def prune(
+    http: Http,
+    older_than: Annotated[
+        int, typer.Option(min=0, metavar="SECONDS", help="Spare those that are younger.")
+    ] = 0,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count them.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Delete your arrays that are neither named nor shared, whatever their lifetimes."""
+    pruned = prune_arrays(http, older_than, dry_run or not yes)
+    if pruned["arrays"] and not (dry_run or yes):
+        typer.confirm(f"Delete {_amount(pruned)}?", abort=True, err=True)
+        pruned = prune_arrays(http, older_than, dry_run=False)
+    if as_json:
+        print_json(pruned)
+    else:
+        print(f"{'Would delete' if dry_run else 'Deleted'} {_amount(pruned)}.")
 
 
 @command.command()
@@ -129,6 +207,11 @@ def delete(
 ) -> None:
     """Delete arrays. Jobs that were already accepted can still read them."""
     for_each(refs, lambda ref: http.json("DELETE", path_of("arrays", ref)))
+
+
+def _amount(pruned: Mapping[str, int]) -> str:
+    count = pruned["arrays"]
+    return f"{count:,} array{'s' * (count != 1)} ({size(pruned['nbytes'])})"
 
 
 def _sources(words: list[str]) -> list[Source]:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from teleflop import ops
+from teleflop.aliases import is_alias, is_stored
 from teleflop.cli.connection import fetch_job, with_service
 from teleflop.cli.files import OPTIONS, FormatOption, Output, SampleRate, Source
 from teleflop.cli.output import Json, note, print_json
@@ -31,8 +32,8 @@ def command(
         list[str] | None,
         typer.Argument(
             metavar="NAME=VALUE...",
-            help="A number, a JSON list, a ref or a file. NAME.OPTION=VALUE says how to read the "
-            f"file: {OPTIONS}.",
+            help="A number, a JSON list, a ref, @alias or a file. NAME.OPTION=VALUE says how to "
+            f"read the file: {OPTIONS}.",
         ),
     ] = None,
     output: Output = None,
@@ -111,9 +112,10 @@ def _value(kind: type[ops.Op], name: str, word: str) -> Any:
     if not (takes_arrays and isinstance(value, str)) or read_number(value) is not None:
         return value
     source = Source.named(word.removeprefix("@"), f"Write an option as {name}.OPTION=VALUE.")
-    if word == "-" or (word and source.path.exists()):
+    is_file = source.path.exists() and not (is_alias(word) and source.path.is_dir())
+    if word == "-" or (word and is_file):
         return source
-    if not value.startswith(ARRAY_PREFIX):
+    if not is_stored(value):
         raise InvalidRequest(
             f"{quoted(word, 200)} is not a file, a number, a list or a ref.", field=name
         )

@@ -53,7 +53,7 @@ class Device:
         return self._sessions.setdefault(http.settings[:2], Session(http))
 
     def asarray(self, data: Any, dtype: Any = None) -> "Array":
-        """An Array of NumPy's or pandas's values, a list, a handle, a Path or a DLPack tensor.
+        """An Array of NumPy's or pandas's values, a list, a handle or ref, a Path or DLPack.
 
         A sparse matrix stays sparse. `dtype` may be "bigint".
         """

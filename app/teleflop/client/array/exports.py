@@ -34,10 +34,10 @@ class Exports(Base):
         values = self._on_host()
         return values if values.nbytes > INLINE_BYTES and values.flags.owndata else values.copy()
 
-    def persist(self, *, ttl: int | None = None) -> RemoteArray:
-        """Store the values as they are now, and give their handle."""
+    def persist(self, alias: str | None = None, ttl: int | None = None) -> RemoteArray:
+        """Store the values as they are now, perhaps under an alias, and give their handle."""
         session: Session = self.device._session
-        return session.persist(self._value, ttl)
+        return session.persist(self._value, alias, ttl)
 
     def item(self: Any, *index: Any) -> Any:
         one = self.reshape(-1)[index] if len(index) == 1 else self[index] if index else self

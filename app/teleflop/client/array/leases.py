@@ -14,13 +14,12 @@ from queue import Empty, SimpleQueue
 import orjson
 
 from teleflop.client._handles import RemoteArray
-from teleflop.client._http import Http
+from teleflop.client._http import JSON, Http
 from teleflop.errors import TeleflopError
 
 TTL = 300
 _RENEW_SECONDS, _GATHER_SECONDS = TTL / 5, 0.01
 _MAX_REFS = 10_000
-_JSON = {"Content-Type": "application/json"}
 
 
 class Lease:
@@ -78,7 +77,7 @@ class Leases:
         while batch := list(islice(remaining, _MAX_REFS)):
             with contextlib.suppress(TeleflopError):  # They expire, or are renewed next time.
                 body = orjson.dumps({"refs": batch, **more})
-                self._http.json("POST", f"/v1/arrays/{action}", None, body, _JSON)
+                self._http.json("POST", f"/v1/arrays/{action}", None, body, JSON)
 
 
 def _tend(owner: "weakref.ref[Leases]", dropped: SimpleQueue[str]) -> None:

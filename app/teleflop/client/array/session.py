@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from numpy.typing import NDArray
 
+from teleflop.aliases import checked_alias
 from teleflop.arrays import INLINE_BYTES
 from teleflop.client import _requests
 from teleflop.client._handles import LONGEST_WAIT, Job, RemoteArray, cancelled_by_ctrl_c
@@ -118,24 +119,27 @@ class Session:
         self.compute(values)
         return self._recovering(attempt)
 
-    def persist(self, value: Value, ttl: int | None) -> RemoteArray:
+    def persist(self, value: Value, alias: str | None, ttl: int | None) -> RemoteArray:
         """A stored copy, which is the caller's own."""
         self.compute([value])
         if value.host is not None:
-            return _requests.store(self.http, value.host, ttl)
-        return self.stored(value, ttl, "cast", "x", dtype=value.spec.dtype)
+            return _requests.store(self.http, value.host, ttl, alias)
+        return self.stored(value, alias, ttl, "cast", "x", dtype=value.spec.dtype)
 
     def stored(
-        self, value: Value, ttl: int | None, op: str, field: str, **more: Any
+        self, value: Value, alias: str | None, ttl: int | None, op: str, field: str, **more: Any
     ) -> RemoteArray:
         """The result of an op that has the value in that field."""
+        alias = None if alias is None else checked_alias(str(alias))
+        options = {"ttl": ttl or None}  # No job is kept for ever.
 
         def run(array: RemoteArray) -> RemoteArray:
             fields = {field: array.ref, **more}
-            job = _requests.submit(self.http, f"/v1/ops/{op}", fields, {"ttl": ttl}, LONGEST_WAIT)
+            job = _requests.submit(self.http, f"/v1/ops/{op}", fields, options, LONGEST_WAIT)
             return job.wait().outputs["result"]
 
-        return self.using(value, run)
+        result = self.using(value, run)
+        return result.persist(alias, ttl) if alias or ttl == 0 else result
 
     def _recovering(self, work: Callable[[], T]) -> T:
         """After a loss every result on a card is in doubt, and is made again if it is needed."""

@@ -6,7 +6,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from teleflop.client._handles import RemoteArray
+from teleflop.aliases import is_stored
+from teleflop.client._handles import RemoteArray, handle_of
 from teleflop.client._scipy import from_scipy, is_scipy, is_sparse
 from teleflop.client._sparse_operators import needs_dense, operate
 from teleflop.client.array.core import Array, Device, asarray, is_lazy, new, require_same_service
@@ -52,6 +53,8 @@ def _holding(device: Device, value: Value) -> Array:
 @implements("any array")
 def any_array(data: Any, dtype: Any, device: Device) -> Array:
     """As `asarray`, which refuses a sparse matrix on behalf of every function that calls it."""
+    if isinstance(data, str) and is_stored(data):
+        data = handle_of(device._http, data)
     if isinstance(data, SparseArray):
         is_here = data.device._session is device._session
         return (
@@ -121,8 +124,10 @@ class SparseArray(Array):
         """Download it, as a `scipy.sparse.csr_array`."""
         return self.device._session.using(self._storage.value, RemoteArray.scipy)
 
-    def persist(self, *, ttl: int | None = None) -> RemoteArray:
-        return self.device._session.stored(self.T._storage.value, ttl, "sparse_transpose", "a")
+    def persist(self, alias: str | None = None, ttl: int | None = None) -> RemoteArray:
+        return self.device._session.stored(
+            self.T._storage.value, alias, ttl, "sparse_transpose", "a"
+        )
 
     def to_device(self, device: Any, /, *, stream: None = None) -> Any:
         return self.scipy() if device == "cpu" else device.asarray(self)
