@@ -43,7 +43,8 @@ def page_reply(items: list[Any], next_cursor: str | None = None) -> Response:
 
 def array_json(array: StoredArray) -> dict[str, Any]:
     described = _described(array.ref, array.layout, array.expires_us, array.durable)
-    of_file = {"skipped": array.skipped, "columns": array.columns, "sample_rate": array.sample_rate}
+    skipped = None if array.names.owner else array.skipped  # Only the array was shared.
+    of_file = {"skipped": skipped, "columns": array.columns, "sample_rate": array.sample_rate}
     return described | {k: v for k, v in (vars(array.names) | of_file).items() if v}
 
 

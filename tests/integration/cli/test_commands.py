@@ -295,8 +295,8 @@ def test_an_array_is_uploaded_listed_downloaded_and_deleted(cli, tmp_path):
     first, second = cli("arrays upload a=b.npy v format=raw dtype=int8 --ttl 0").out.split()
     rows = [re.split("  +", row) for row in cli("arrays -n 2").out.splitlines()[1:]]
     assert rows == [
-        [second, "int8", "[3]", "dense", "3 B", "never"],
-        [first, "float64", "[1024, 512]", "dense", "4.0 MiB", "never"],
+        [second, "int8", "[3]", "dense", "3 B", "never", "-", "-"],
+        [first, "float64", "[1024, 512]", "dense", "4.0 MiB", "never", "-", "-"],
     ]
     assert cli(f"arrays show {second}").out.endswith("\n[1, 2, 3]\n")
     assert cli(f"arrays show {first} --json").json()["shape"] == [1024, 512]

@@ -25,6 +25,7 @@ def test_every_kind_of_upload_takes_an_alias(gpu, tmp_path):
         (in_parts, {}, in_parts),
         (3**200, {}, 3**200),
         (table, {"columns": "b"}, [2, 4]),
+        ([table, table], {}, [[[1, 2], [3, 4]]] * 2),
     ]:
         made = gpu.upload(value, alias="x", **options)
         assert (made.alias, gpu.array("@x").ref) == ("x", made.ref)

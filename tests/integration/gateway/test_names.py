@@ -305,6 +305,13 @@ def test_a_share_gives_reading_only_and_the_owner_pays(lab, ada, bob, eve):
     assert bob.sum(f"@{eve.name}/x") == 2
 
 
+def test_a_reader_is_not_told_what_else_the_file_had(ada, bob):
+    table = ada.upload(b"patient,dose\nkim,1.5\nlee,2.5\n", "columns=dose&alias=x")
+    assert ada.patch("@x", shared_with=["bob"])["skipped"] == table["skipped"]
+    assert "patient" in str(table["skipped"])
+    assert "patient" not in str([bob.get(path("@ada/x")), bob.get("/v1/arrays?only=shared")])
+
+
 def test_what_is_not_shared_answers_as_what_never_existed(ada, bob, eve):
     ref = ada.patch(ada.store(1, "x", LARGE), shared_with=["bob"])["ref"]
     assert_reads(bob, ref, 1)
