@@ -106,6 +106,8 @@ def flatmap_path_parameters(context, parameters):
 @schemathesis.hook
 def before_call(context, case, kwargs):
     """See a job to its end, unless `wait` was drawn, and let none run for long."""
+    if case.path == "/v1/events":
+        case.query = {"wait": 0}
     if case.method != "POST" or not case.path.startswith(("/v1/ops/", "/v1/jobs")):
         return
     if case.path.endswith("/cancel") or not isinstance(case.query, dict | None):

@@ -42,10 +42,6 @@ phases.coverage.enabled = false
 include-path-regex = "/files$"
 phases.coverage.enabled = false
 generation.max-examples = 5
-
-[[operations]]
-include-path = "/v1/events"
-parameters = {{ wait = 0 }}
 """
 
 

@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 CONSTANTS_IN_REDIS = 16 * INLINE_BYTES  # They are dropped as the job ends, so they may be larger.
 _RESERVED_FROM = 2**24  # bytes. A smaller job always fits.
 _NEGLIGIBLE = 100  # microseconds
-_MAX_SCANS = 200  # for one page, each of up to 1,000 jobs
+_MAX_SCANS = 800  # for one page, each of up to 250 jobs
 _MAX_CHARGE = 2**42  # so that no backlog can overflow an owner's count of bytes
 
 

@@ -260,7 +260,7 @@ def test_a_job_is_started_listed_waited_for_and_deleted(cli, service):
         job, other = (cli("run eye n=2 --no-wait --priority low").out.strip() for _ in range(2))
         assert "still queued" in cli(f"jobs wait {job} --timeout 0.1", code=124).err
         heading, *rows = cli("jobs --status queued").out.splitlines()
-        assert heading.split() == ["ID", "OP", "STATUS", "DEVICE", "COMPUTE", "CREATED"]
+        assert heading.split() == ["ID", "OP", "STATUS", "DEVICE", "COMPUTE", "CREATED", "LABEL"]
         assert [row.split()[:3] for row in rows] == [[id, "eye", "queued"] for id in (other, job)]
         assert rows[0].index("queued") == heading.index("STATUS")
         done = cli(f"jobs cancel job_1 {other} --json", code=1)

@@ -9,7 +9,7 @@ COUNT = 2500
 
 @pytest.fixture
 def ids(stage):
-    """Newest first. Every 7th has failed, and every 1,200th has a label."""
+    """Oldest first. Every 7th has failed, and every 1,200th has a label."""
     ids = [f"job_{n:05}" for n in range(COUNT)]
     common = {"owner": "default", "origin": "auto-normal", "priority": "normal", "device": "auto"}
     common |= {"attempts": 1, "created": 1, "finished": 2, "description": "gemm"}
@@ -38,9 +38,9 @@ def test_pages_are_full_and_hold_each_match_once(stage, ids):
     assert pages(stage, 9, op="fft") == [[]]
 
 
-def test_one_call_to_redis_searches_only_a_thousand_jobs(stage, ids):
+def test_one_call_to_redis_searches_only_250_jobs(stage, ids):
     reply = stage.call("list_jobs", owner="default", limit=10, label="none")
-    assert reply == [[], ids[-1000].encode()]
+    assert reply == [[], ids[-250].encode()]
 
 
 def test_a_job_that_rq_has_deleted_is_found_as_cancelled(stage):

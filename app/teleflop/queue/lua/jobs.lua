@@ -1,7 +1,7 @@
 -- What a gateway asks of jobs, from their submission until they expire.
 
 local KEPT_WEIGHT = 2 ^ 48  -- An input that only one worker has outweighs any that is stored.
-local SCANNED = 1000  -- jobs, by one call for a list: a few milliseconds
+local SCANNED = 250  -- jobs, by one call for a list: about 2 ms
 
 local REPLIED = {
   'description', 'status', 'priority', 'device', 'ran_on', 'device_name', 'worker_name', 'attempts',
