@@ -1,5 +1,7 @@
 """What the service can do, and whether it can do it now."""
 
+from functools import cache
+
 from fastapi import APIRouter, Response
 
 from teleflop.errors import NoWorker
@@ -19,6 +21,7 @@ async def list_ops(request: ApiRequest) -> Response:
     return page_reply(list(map(_listed, CATALOGUE.values())))
 
 
+@cache
 def _listed(op: type[Op]) -> dict[str, object]:
     fields = op.__pydantic_fields__
     required = [name for name, field in fields.items() if field.is_required()]
