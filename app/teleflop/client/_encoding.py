@@ -106,7 +106,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, float) and value - value != 0:
         return repr(value)
     if not isinstance(value, str | float | bool | None):
-        raise UnsupportedDtype(f"A {type(value).__name__} cannot be sent here. Use a NumPy array.")
+        raise UnsupportedDtype(f"A {type(value).__name__} cannot be sent. Use an array or a list.")
     return value
 
 

@@ -12,10 +12,10 @@ import numpy as np
 import tifffile
 from numpy.typing import NDArray
 from PIL.JpegImagePlugin import JpegImageFile
-from tifffile import COMPRESSION, PHOTOMETRIC
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
 
 from teleflop.arrays import DType, Spec
-from teleflop.errors import UnreadableFile
+from teleflop.errors import UnreadableFile, listed
 from teleflop.formats.expansion import check_array, check_bytes, damage
 from teleflop.formats.images import PALETTE, foreign_colours, upright
 from teleflop.formats.members import pick
@@ -47,8 +47,9 @@ def read_tiff(file: IO[bytes], name: str | None, limits: Limits) -> Parsed:
         chosen, notes = _chosen(tiff.series, name)
         first, page = chosen[0], chosen[0].keyframe
         is_indexed = page.photometric == PHOTOMETRIC.PALETTE
-        # A microscope's palette only shows its measurements.
-        palette = _palette(page) if is_indexed and not (tiff.is_imagej or tiff.is_ome) else None
+        # A microscope's palette only shows its measurements, and none covers a second channel.
+        keeps_indices = tiff.is_imagej or tiff.is_ome or page.samplesperpixel > 1
+        palette = _palette(page) if is_indexed and not keeps_indices else None
         stacked = (len(chosen), *first.shape) if chosen[1:] else first.shape
         spec = Spec(DType.of(first.dtype), stacked)
         if palette is not None:
@@ -67,6 +68,8 @@ def read_tiff(file: IO[bytes], name: str | None, limits: Limits) -> Parsed:
             notes.append("The palette: the values are its indices" if palette is None else PALETTE)
         if page.photometric == PHOTOMETRIC.MINISWHITE:
             notes.append("That 0 is shown as white: the values are as they are stored")
+        if EXTRASAMPLE.ASSOCALPHA in page.extrasamples:
+            notes.append("That the colours are multiplied by alpha: they are as they are stored")
         return upright(pixels, page.tags.valueof("Orientation"), axes.find("YX"), notes)
 
 
@@ -75,8 +78,13 @@ def _chosen(every: list[Any], name: str | None) -> tuple[list[Any], list[str]]:
     images = [series for series in every if not series.keyframe.is_reduced] or every
     has_more = len(images) < len(every) or any(series.is_pyramidal for series in images)
     notes = ["Smaller copies of the image"] * has_more
-    if name is None and len({(s.shape, s.dtype, s.keyframe.photometric) for s in images}) == 1:
+    kinds = {(series.shape, series.dtype, series.keyframe.photometric) for series in images}
+    if name is None and len(kinds) == 1:
         return images, notes
+    if name is None and images:
+        found = [f"{n}: {s.dtype} {list(s.shape)}" for n, s in enumerate(images, 1)]
+        detail = f"The file holds images that differ: {listed(found, 8)}. Pick one, as in name=1."
+        raise UnreadableFile(detail, field="name")
     name, others = pick(name, dict.fromkeys(str(n + 1) for n in range(len(images))))
     return [images[int(name) - 1]], notes + others
 

@@ -76,6 +76,7 @@ def test_one_bit_is_bool():
 def test_a_palette_gives_colours_unless_it_is_a_microscopes():
     image = Image.fromarray(RGB.astype(np.uint8)).quantize(16)
     assert_same(read(by_pillow(image))[0], image.convert("RGB"))
+    assert_same(read(by_pillow(image.convert("PA")))[0], image.convert("PA"))
     colours = np.resize(STACK, (3, 256))
     assert_same(read(tiff(BYTES[0], colormap=colours))[0], colours.T[BYTES[0]])
     assert_same(read(tiff(BYTES[0], colormap=colours, imagej=True, metadata={}))[0], BYTES[0])
@@ -86,7 +87,7 @@ def test_images_that_are_alike_are_a_stack_and_others_are_picked_by_number():
     found, skipped = read(pages(STACK[0], BYTES[0, :4, :4], subfiletype=1))
     assert (found.shape, skipped) == ((16, 32), ["Smaller copies of the image"])
     file = pages(STACK[0], BYTES[1])
-    assert "name=1" in refusal(file).detail
+    assert "'2: uint8 [16, 32]'. Pick one, as in name=1" in refusal(file).detail
     assert_same(read(file, "name=2")[0], BYTES[1])
 
 

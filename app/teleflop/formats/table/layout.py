@@ -148,7 +148,10 @@ class Layout:
         """Whether a first row with numbers is a header, as R and pandas write them."""
         chosen = {name.strip() for name in (self.options.columns or "").split(",")}
         kinds = zip(row.head, row.kinds, self._usual, strict=False)
-        if any(c in chosen and (k, usual) == (Kind.WORD, Kind.NUMBER) for c, k, usual in kinds):
+        words = {c for c, k, usual in kinds if (k, usual) == (Kind.WORD, Kind.NUMBER)}
+        numbers = [c for c, k in zip(row.cells, row.kinds, strict=False) if k is Kind.NUMBER]
+        is_marked = numbers and all(re.match("\"?'[^']*$", cell) for cell in numbers)  # as text
+        if words & chosen or (words and is_marked and "'" not in self.text.line(below[0].line)):
             return True
         names, line = list(filter(None, row.head)), self.text.line(row.line)
         if line.endswith('"') and line.count('"') >= min(2 * len(names), 100) > 2:
