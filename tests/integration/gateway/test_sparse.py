@@ -43,7 +43,7 @@ def test_a_file_goes_up_and_comes_down_sparse(api):
     assert (sparse.load_npz(io.BytesIO(api.download(stored, ""))) != A).nnz == 0
     assert (scipy.io.mmread(io.BytesIO(api.download(stored, "format=mtx"))) != A).nnz == 0
     assert api.download(stored, "format=csr") == raw(A)[1]
-    for format in ("npy", "raw", "json", "csv", "words", "mat"):
+    for format in ("npy", "raw", "json", "csv", "words", "png"):
         reply = api.request("GET", f"/v1/arrays/{stored['ref']}/data?format={format}")
         assert (reply.status, "sparse_to_dense" in problem(reply)["detail"]) == (422, True)
 
