@@ -15,8 +15,13 @@ from teleflop.settings import cache_dir
 
 def program(name, package):
     """The path of a program on PATH, else of the one in conda-forge's `package`."""
+    return shutil.which(name) or str(conda_environment(package.split()[0], package) / name)
+
+
+def conda_environment(name, *packages):
+    """The folder of the programs of some of conda-forge's packages, installed together."""
     try:
-        return shutil.which(name) or str(conda.installed(package.split()[0], package) / name)
+        return conda.installed(name, *packages)
     except TeleflopError as error:
         missing(error.detail)
 

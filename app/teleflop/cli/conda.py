@@ -9,8 +9,8 @@ from teleflop.errors import TeleflopError
 from teleflop.settings import cache_dir
 
 
-def installed(name: str, package: str) -> Path:
-    """The folder of the package's programs. `name` is its place in the cache."""
+def installed(name: str, package: str, *others: str) -> Path:
+    """The folder of the packages' programs. `name` is its place in the cache."""
     home = cache_dir() / name
     home.mkdir(parents=True, exist_ok=True)
     done = home / "installed"
@@ -20,7 +20,7 @@ def installed(name: str, package: str) -> Path:
             title = package.split()[0]
             print(f"Installing {title} from conda-forge, once...", file=sys.stderr)
             try:
-                asyncio.run(_install(package, home / "env"))
+                asyncio.run(_install([package, *others], home / "env"))
             except Exception as error:  # py-rattler's errors share no class of their own.
                 raise TeleflopError(
                     f"{title} could not be installed from conda-forge: {error}\n"
@@ -30,13 +30,13 @@ def installed(name: str, package: str) -> Path:
     return home / "env" / "bin"
 
 
-async def _install(package: str, prefix: Path) -> None:
+async def _install(specs: list[str], prefix: Path) -> None:
     import rattler
 
     packages = cache_dir() / "conda"
     records = await rattler.solve(
         ["conda-forge"],
-        [package],
+        specs,
         gateway=rattler.Gateway(cache_dir=packages / "index"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
