@@ -1,0 +1,4 @@
+library(testthat)
+library(teleflop)
+
+test_check("teleflop")
