@@ -20,6 +20,7 @@ LANGUAGES = {
     "Python": (tools.for_python, "py"),
     "TypeScript": (tools.for_typescript, "ts"),
     "Go": (tools.for_go, "go"),
+    "Java": (tools.for_java, "java"),
 }
 HARMLESS = re.compile(
     r"OpenAPI 3.1 support is still in beta"
@@ -88,7 +89,7 @@ def test_the_generator_skips_no_route(project, api):
     assert {path: called[path] for path in routes} == routes
 
 
-@in_languages("Python", "TypeScript", "Go", "curl")
+@in_languages("Python", "TypeScript", "Go", "Java", "curl")
 def test_the_manuals_program_runs_with_a_key_and_without(project, service, locked):
     for variables in (locked, {"TELEFLOP_URL": service.url}):
         printed = project.run(project.program, **variables)

@@ -46,6 +46,10 @@ def for_go(folder):
     }
 
 
+def for_java(folder):
+    return _on_path(program("javac", "openjdk")) | {"JAVA_TOOL_OPTIONS": _QUICK_JAVA}
+
+
 def _with_java(*programs):
     environment = _on_path(_generators() / "python", *programs, program("java", "openjdk"))
     return environment | {"JAVA_TOOL_OPTIONS": _QUICK_JAVA}
