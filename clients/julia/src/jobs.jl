@@ -18,7 +18,7 @@ end
 "The outputs, by name, of `op` and `fields` or of `steps` and `outputs`."
 function run_job(gpu::Client, header::Object, options::Object)
     query = merge(options, Object("index_base" => 1))
-    keep = pop!(query, "keep", false)
+    keep = something(pop!(query, "keep", nothing), false)
     keep === false && return call(connection(gpu), header, query)
     keep === true || (query["keep"] = keep)
     return submit(gpu, header, query)
