@@ -2,10 +2,10 @@
 
 import re
 import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 from support import ROOT
+from support.proxy import Proxy
 
 
 def code_blocks(page, language):
@@ -21,7 +21,7 @@ def run(command, environment, cwd=ROOT):
     return done.stdout
 
 
-class FlakyProxy(ThreadingHTTPServer):
+class FlakyProxy(Proxy):
     """Serves a service under `url`/FAULT. A request meets the fault, and its repeat does not.
 
     A repeat has the same method, path and Idempotency-Key. The faults:
@@ -33,17 +33,9 @@ class FlakyProxy(ThreadingHTTPServer):
     """
 
     def __init__(self, api):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.api, self.failed = api, set()
+        super().__init__(api)
+        self.RequestHandlerClass, self.failed = _Handler, set()
         self.url = f"http://127.0.0.1:{self.server_port}"
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, daemon=True).start()
-        return self
-
-    def __exit__(self, *exception):
-        self.shutdown()
-        self.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):
