@@ -104,7 +104,7 @@ class Target:
     path: Path
     format: Format | None
     sample_rate: int | None = None
-    header: bool = True
+    header: bool = False
 
     @classmethod
     def checked(cls, path: Path, format: str | None, sample_rate: int | None) -> "Target":

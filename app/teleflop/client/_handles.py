@@ -195,24 +195,22 @@ class RemoteArray:
         format: str | None = None,
         *,
         sample_rate: int | None = None,
-        header: bool = True,
+        header: bool | None = None,
     ) -> None:
         """Download into a file, in the `format` that its suffix names, such as .csv or .png.
 
         Any other file gets .npy, big integers in decimal, or a sparse matrix as .npz.
-        `sample_rate` is a WAV file's, and `header=False` leaves `columns` out of a table.
-        If the download fails, the path is left as it was.
+        `sample_rate` is a WAV file's. `header` says whether a table starts with `columns`: by
+        default it does, unless `format` is given. A failure leaves the path as it was.
         """
-        query = {
-            "format": format,
-            "sample_rate": sample_rate,
-            "header": None if header else "false",
-        }
+        query = {"format": format, "sample_rate": sample_rate, "header": "true" if header else None}
         if not isinstance(target, str | os.PathLike):
             self._http.copy(self._data_path, query, target)
             return
         path = Path(target)
         query["format"] = format or format_by_suffix(path, self._spec)
+        if header is None and not format and self.columns and query["format"] in ("csv", "tsv"):
+            query["header"] = "true"
         if path.exists() and not path.is_file():  # such as /dev/stdout
             with path.open("wb") as file:
                 self._http.copy(self._data_path, query, file)

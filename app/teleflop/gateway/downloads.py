@@ -55,7 +55,7 @@ async def download(request: ApiRequest, array: StoredArray, query: DownloadQuery
         sample_rate = query.sample_rate or array.sample_rate or exports.DEFAULT_SAMPLE_RATE
         segments, variant = await _exported(service, array, format, sample_rate), str(sample_rate)
     else:
-        columns = array.columns if format in _TABLES and query.header is not False else ()
+        columns = array.columns if query.header else ()
         segments = await _segments(service, array, format, order, columns)
         variant = "header" if columns else order
     size = sum(segment.size for segment in segments)

@@ -117,7 +117,7 @@ class DownloadQuery(BaseQuery):
     sample_rate: Annotated[int, Field(ge=1, lt=2**32)] | None = None
     """The frames a second of a WAV file. The default is the array's own, or else 44100."""
     header: bool | None = None
-    """With false, a CSV or TSV file leaves out the array's `columns`."""
+    """With true, a CSV or TSV file starts with the array's `columns`, if it has any."""
 
 
 class PageQuery(BaseQuery):

@@ -168,8 +168,8 @@ def test_files_are_stacked_and_their_columns_are_shown(cli, tmp_path):
         (tmp_path / name).write_text(text)
     ref = cli("arrays upload --stack a b columns=2-").out.strip()
     assert re.search(r"columns +'x', 'y'", cli(f"arrays show {ref}").out)
-    assert cli(f"arrays download {ref} --format csv").out == '"x","y"\n1,2\n3,4\n'
-    assert cli(f"arrays download {ref} --format csv --no-header").out == "1,2\n3,4\n"
+    assert cli(f"arrays download {ref} --format csv --header").out == '"x","y"\n1,2\n3,4\n'
+    assert cli(f"arrays download {ref} --format csv").out == "1,2\n3,4\n"
     assert "In 'c': Its shape is [2]" in cli("arrays upload --stack a b c", 1).err
 
 

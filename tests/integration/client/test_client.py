@@ -214,7 +214,7 @@ def test_handles_print_what_they_are(client, service):
 
 def test_every_op_has_its_signature_and_its_help(client, api):
     for op in api.get("/v1/ops")["items"]:
-        for owner, more in ((client, 4), (client.pipeline(), 0)):
+        for owner, more in ((client, 5), (client.pipeline(), 0)):
             method = getattr(owner, op["name"])
             fields = inspect.signature(method).parameters
             assert list(fields)[: len(fields) - more] == op["fields"]

@@ -66,8 +66,9 @@ def test_a_table_keeps_its_columns_names(client, tmp_path, rows):
     table.save(path)
     assert path.read_text("utf-8") == '\ufeff"\'=A1","Größe"\n' + "1.5,2.0\n" * rows
     assert client.upload(path).columns == table.columns
-    table.save(path, header=False)
-    assert path.read_text().startswith("1.5")
+    for options in ({"header": False}, {"format": "csv"}):
+        table.save(path, **options)
+        assert path.read_text().startswith("1.5")
 
 
 def test_a_list_of_paths_is_one_stack(client, tmp_path):

@@ -144,7 +144,9 @@ def download(
     output: Output = None,
     format: FormatOption = None,
     sample_rate: SampleRate = None,
-    header: Annotated[bool, typer.Option(help="Head a table with its columns' names.")] = True,
+    header: Annotated[
+        bool, typer.Option("--header", help="Head a table with its columns' names.")
+    ] = False,
 ) -> None:
     """Save an array: teleflop arrays download REF -o C.csv. Without -o, to standard output."""
     target = Target.checked(output or Path("-"), format, sample_rate)
