@@ -41,7 +41,8 @@ def _form(op: Op, x: Operand, operands: Collection[Operand]) -> Form:
         return Form.SCALAR
     form, options = op.form_of(x.name.partition(".")[0]), op.options()
     if form is Form.ALONG_AXIS:
-        has_axes = op.model_fields_set & {"axis", "axes"} or len(options.get("lengths", ())) > 1
+        has_several = any(isinstance(each, list) and len(each) > 1 for each in options.values())
+        has_axes = has_several or op.model_fields_set & {"axis", "axes"}
         form = Form.MATRIX if has_axes else Form.VECTOR
     has_big_integers = DType.BIGINT in (options.get("dtype"), *(each.dtype for each in operands))
     return Form.SCALAR_OR_VECTOR if has_big_integers and form is not Form.VECTOR else form

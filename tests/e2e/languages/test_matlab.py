@@ -55,23 +55,22 @@ def test_the_examples_run(octave, user):
     assert printed.endswith("teleflop:singular_matrix\n")
 
 
-@pytest.mark.parametrize("route", ["URL", "FLAKY_URL"], ids=["in the call", "once accepted"])
-def test_an_interrupt_cancels_the_job(octave, user, route):
-    api = Keyed(user["TELEFLOP_URL"], user["TELEFLOP_KEY"])
-    url = user[f"TELEFLOP_{route}"] + ("/slow" if route == "FLAKY_URL" else "")
+@pytest.mark.parametrize("moment", ["in_the_call", "once_accepted", "sparing_curl"])
+def test_an_interrupt_cancels_the_job(octave, user, moment):
+    """A terminal interrupts curl too, and a desktop only the interpreter."""
+    api, is_polling = Keyed(user["TELEFLOP_URL"], user["TELEFLOP_KEY"]), moment == "once_accepted"
+    url = f"{user['TELEFLOP_FLAKY_URL']}/slow" if is_polling else user["TELEFLOP_URL"]
     script = f"""{INSTALL}; gpu = teleflop.connect('{url}'); p = gpu.pipeline();
-        p.run(p.repeat(1e9, @(x) p.elementwise('cos(x)', 'x', x), 1), 'label', '{route}');"""
+        p.run(p.repeat(1e9, @(x) p.elementwise('cos(x)', 'x', x), 1), 'label', '{moment}');"""
 
     def statuses():
-        return [job["status"] for job in api.get(f"/v1/jobs?label={route}")["items"]]
-
-    def is_waiting():
-        requests = len(Path(user["CURL_LOG"]).read_text().splitlines())
-        return route == "URL" or requests > 2  # The catalogue, the call, and then its polls.
+        return [job["status"] for job in api.get(f"/v1/jobs?label={moment}")["items"]]
 
     with subprocess.Popen([*octave, script], env=user, cwd=ROOT, process_group=0) as process:
         try:
-            until(lambda: statuses() == ["running"] and is_waiting())
+            until(lambda: statuses() == ["running"])
+            # After the catalogue and the call come the polls.
+            until(lambda: Path(user["CURL_LOG"]).read_text().count("\n") >= 2 + is_polling)
         finally:
-            os.killpg(process.pid, signal.SIGINT)  # as a terminal does
-    until(lambda: statuses() in ([], ["cancelled"]))
+            (os.kill if moment == "sparing_curl" else os.killpg)(process.pid, signal.SIGINT)
+    until(lambda: statuses() == ["cancelled"])

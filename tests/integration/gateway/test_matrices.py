@@ -27,6 +27,8 @@ def stored(api, fields):
         ("take", {"x": M, "indices": 2, "axis": 1}, [[8, 5, 6]]),
         ("sum", {"x": M, "axes": 1}, [[9, 14, 9]]),
         ("sum", {"x": M, "axes": 2}, [[13], [19]]),
+        ("pad", {"x": ROW, "after": 1}, [[3, 1, 2, 0]]),
+        ("pad", {"x": ROW, "after": "1,0"}, [[3, 1, 2], [0, 0, 0]]),
         ("gemv", {"a": M, "x": ROW}, [[18], [41]]),
         ("gemm", {"a": COLUMN, "b": ROW}, np.outer(COLUMN, ROW).tolist()),
         ("gemm", {"a": ROW, "b": COLUMN}, 14),

@@ -57,7 +57,7 @@ def test_the_forms_serve_a_language_that_has_only_matrices(op, is_column):
     def sizes(node):
         return {name: spec.size for name, spec in node.outputs.items()}
 
-    if op.name in ("pad", "assign"):  # Their options have an entry for each axis.
+    if op.name == "assign":  # Its options have an entry for each axis.
         assert forms["x"] == "matrix"
         return
     sent = node_of(request.with_operands({n: as_sent(n, x) for n, x in request.operands()}))

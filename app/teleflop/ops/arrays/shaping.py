@@ -287,6 +287,7 @@ class Pad(_Rearrangement):
     """x with more elements at the ends of its axes, as numpy.pad adds them."""
 
     name = "pad"
+    forms = {"x": Form.ALONG_AXIS}
     plain_integers = ("before", "after")
     example = {"x": [1, 2, 3], "before": [2], "after": [1], "mode": "reflect"}
     answer = {"result": [3, 2, 1, 2, 3, 2]}

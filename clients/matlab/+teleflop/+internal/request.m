@@ -14,7 +14,7 @@ if nargin < 6
     read = @(file, ~) read_json(file);
 end
 folder = tempname();
-removal = onCleanup(@() shell(folder, 'rm -rf "$TELEFLOP_SCRATCH"', 'rmdir /s /q "%TELEFLOP_SCRATCH%"'));
+ending = onCleanup(@() abandon(service, folder));
 if shell(folder, 'mkdir -m 700 "$TELEFLOP_SCRATCH"', 'mkdir "%TELEFLOP_SCRATCH%"') ~= 0
     error('teleflop:storage_full', 'The temporary folder %s could not be made.', folder);
 end
@@ -36,6 +36,25 @@ write_file(fullfile(folder, 'config'), {unicode2native(curl_config(settings), 'U
 [status, headers] = send(folder, service.url, service.tries);
 file = fopen(fullfile(folder, 'reply'), 'r', 'ieee-le');
 reply = with_file(file, @() checked(file, status, headers, read, service.url));
+remove(folder);  % Here, because a cleanup that is itself interrupted is not run again.
+end
+
+function abandon(service, folder)
+% On a desktop an interrupt may wait for curl to end, and by then the job may have been accepted.
+accepted = {};
+if exist(fullfile(folder, 'headers'), 'file')
+    accepted = regexpi(fileread(fullfile(folder, 'headers')), ' 202 .*\nlocation: *(/v1/jobs/\w+)', 'tokens', 'once');
+end
+remove(folder);
+if ~isempty(accepted)
+    teleflop.internal.tidy_up(service, 'POST', [accepted{1}, '/cancel']);
+end
+end
+
+function remove(folder)
+if exist(folder, 'dir')
+    shell(folder, 'rm -rf "$TELEFLOP_SCRATCH"', 'rmdir /s /q "%TELEFLOP_SCRATCH%"');
+end
 end
 
 function [status, headers] = send(folder, url, tries)
@@ -44,7 +63,7 @@ for attempt = 1:tries
     write_file(fullfile(folder, 'reply'), {});
     write_file(fullfile(folder, 'errors'), {});
     % MATLAB points the library path at its own libcurl, with which the system's curl does not start.
-    [code, printed] = shell(folder, ...
+    code = shell(folder, ...
         'cd "$TELEFLOP_SCRATCH" && env -u LD_LIBRARY_PATH -u DYLD_LIBRARY_PATH curl -q -gsS -K config', ...
         'cd /d "%TELEFLOP_SCRATCH%" && curl -q -gsS -K config');
     delay = min(2^attempt / 8, 10);
@@ -57,8 +76,11 @@ for attempt = 1:tries
         end
         delay = min(max(delay, teleflop.internal.header_number(headers, 'Retry-After')), 60);
     elseif ~ismember(code, broken_connection) || attempt == tries
-        error('teleflop:unavailable', 'The curl program could not reach %s: %s', url, ...
-            strtrim([fileread(fullfile(folder, 'errors')), printed]));
+        cause = strtrim(fileread(fullfile(folder, 'errors')));
+        if isempty(cause)
+            cause = sprintf('curl gave exit status %d. Is it installed, and on the PATH?', code);
+        end
+        error('teleflop:unavailable', '%s could not be reached. %s', url, cause);
     end
     pause(delay);
 end
@@ -89,12 +111,12 @@ settings = settings';
 text = sprintf('%s = "%s"\n', settings{:});
 end
 
-function [code, printed] = shell(folder, command, on_windows)
+function code = shell(folder, command, on_windows)
 setenv('TELEFLOP_SCRATCH', folder);
 if ispc()
     command = on_windows;
 end
-[code, printed] = system(command);
+[code, ~] = system(command);
 end
 
 function write_file(name, pieces)

@@ -28,7 +28,7 @@ elseif isfield(job, 'values')
     values = cellfun(@(value) in_decimal(service, value), job.values, 'UniformOutput', false);
 else
     values = cellfun(@(output) teleflop.internal.download(service, output), values, 'UniformOutput', false);
-    if_possible(service, 'DELETE', ['/v1/jobs/', job.id]);
+    teleflop.internal.tidy_up(service, 'DELETE', ['/v1/jobs/', job.id]);
 end
 for k = 1:numel(job.warnings)
     warning(['teleflop:', job.warnings(k).code], '%s', job.warnings(k).detail);
@@ -92,7 +92,7 @@ body = teleflop.internal.to_json(asked);
 removals = cell(size(inputs));
 for k = 1:numel(inputs)
     stored = teleflop.internal.upload(service, inputs{k}, struct());
-    removals{k} = onCleanup(@() if_possible(service, 'DELETE', ['/v1/arrays/', stored.ref]));
+    removals{k} = onCleanup(@() teleflop.internal.tidy_up(service, 'DELETE', ['/v1/arrays/', stored.ref]));
     body = strrep(body, sprintf('{"ref":"input_%d"}', k), ['"', stored.ref, '"']);
 end
 job = teleflop.internal.request(service, 'POST', [route, teleflop.internal.query(options)], ...
@@ -102,7 +102,7 @@ end
 function job = follow(service, job)
 % An interrupt cancels the job. To one that has ended, that does nothing.
 route = ['/v1/jobs/', job.id];
-cancel = onCleanup(@() if_possible(service, 'POST', [route, '/cancel']));
+cancel = onCleanup(@() teleflop.internal.tidy_up(service, 'POST', [route, '/cancel']));
 while is_unfinished(job)
     job = teleflop.internal.request(service, 'GET', [route, '?wait=2&values=base64']);
 end
@@ -110,13 +110,4 @@ end
 
 function answer = is_unfinished(job)
 answer = any(strcmp(job.status, {'queued', 'running'}));
-end
-
-function if_possible(service, method, route)
-% Tidying up must not hide a result or an error. What it misses expires.
-service.tries = 2;
-try
-    teleflop.internal.request(service, method, route);
-catch
-end
 end
