@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from cachetools import LRUCache
 
-from teleflop.aliases import normalised
+from teleflop.aliases import is_stored, normalised
 from teleflop.arrays import Spec
 from teleflop.db.client import AsyncRedisClient, RedisClient
 from teleflop.db.errors import TRANSIENT
@@ -187,6 +187,9 @@ class Arrays:
             return StoredArray.from_reply(rest[0])
         if outcome == b"fault":
             raise TeleflopError.from_problem(json.loads(rest[0]))
+        if not is_stored(ref):
+            advice = 'A ref looks like "arr_01J..." or "@alias".'
+            raise NotFound(f"There is no array {quoted(ref)}. {advice}")
         raise lost_array(ref) if outcome == b"lost" else no_such_array(ref)
 
     async def page(

@@ -67,10 +67,11 @@ def test_a_file_comes_before_an_alias_and_a_folder_does_not(ada):
         ("arrays upload A.npy --alias '\x1b[2Jx'", "no control"),
         ("arrays update @x", "Say what to change"),
         ("arrays update @x --ttl 1", "no array '@x'"),
+        ("arrays show x", '"@alias"'),
         ("arrays --named --shared", "not both"),
         ("run sum x=@x", "no array '@x'"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_mistake_is_named(ada, line, words):
     done = run(ada, line)

@@ -1,7 +1,7 @@
 """Aliases, lifetimes and sharing, between several API keys of one real service."""
 
 import json
-import threading
+import time
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -12,7 +12,7 @@ import pytest
 import redis
 
 from support import npy, problem, until
-from support.calls import framed, outputs_of, post
+from support.calls import LENGTH, framed, outputs_of, post
 from support.lab import Person, path
 
 LARGE = 20_000  # Of float64, this many are a blob, and stay resident on the worker.
@@ -117,27 +117,35 @@ def test_a_job_keeps_what_it_bound_and_a_repeat_gives_that_job(lab, ada):
     assert problem(ada.request(*asked[:3]))["code"] == "shape_mismatch"
 
 
-def test_no_job_misses_an_alias_that_moves_while_its_old_arrays_are_deleted(ada):
-    done, ref = threading.Event(), ada.store(1, "x")
-
-    def move(ref):
-        while not done.is_set():
-            ref, old = ada.store(1, "x"), ref
+def test_a_job_is_bound_anew_if_its_alias_moves_and_the_old_array_goes_while_it_is_planned(ada):
+    for n in range(3):
+        # So many steps take a while to plan, and no two of these have the same plan.
+        steps = [{"id": f"s{i}", "scal": {"x": "@x", "alpha": i + n}} for i in range(500)]
+        old = ada.store(1, "x")
+        with ThreadPoolExecutor(1) as threads:
+            reply = threads.submit(ada.request, "POST", "/v1/jobs?wait=30", {"steps": steps})
+            time.sleep(0.01 * 2**n)
+            ada.store(1, "x")
             ada.request("DELETE", path(old))
+        assert reply.result().status == 200, reply.result().data
+        assert sum(reply.result().json()["outputs"]["result"]["data"]) == pytest.approx(499 + n)
 
-    # Its values take a while to plan, after the alias has been bound.
-    body = {"expr": "a + b", "args": {"a": "@x", "b": [[0.5] * 3] * 5000}}
-    with ThreadPoolExecutor(1) as threads:
-        moving = threads.submit(move, ref)
-        try:
-            statuses = {
-                ada.request("POST", "/v1/ops/elementwise?ttl=1", body).status for _ in range(60)
-            }
-        finally:
-            done.set()
-        moving.result()
-    assert statuses == {202}
-    until(lambda: not (queue := ada.get("/v1/queue"))["own_queued"] + queue["own_running"])
+
+def test_a_call_is_to_be_sent_again_if_what_it_bound_goes_while_its_inputs_arrive(ada):
+    header, data = call = framed({"op": "dot", "fields": {"x": "@x"}}, y=np.ones(12_000))
+    headers = {LENGTH: str(len(header)), "Content-Length": str(len(header) + len(data))}
+
+    def body():
+        old = ada.store(1, "x", 12_000)
+        yield header + data[:-8]
+        time.sleep(0.2)
+        ada.store(2, "x", 12_000)
+        ada.request("DELETE", path(old))
+        yield data[-8:]
+
+    # A gateway that is slow to start on it binds the new array, and answers 200.
+    until(lambda: ada.request("POST", "/v1/calls", body(), headers).status == 503)
+    assert outputs_of(post(ada, call))["result"] == pytest.approx(2)
 
 
 @pytest.mark.parametrize(
