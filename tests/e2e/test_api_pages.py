@@ -52,17 +52,24 @@ def test_the_viewer_runs_examples_offline_and_behind_a_prefix(prefixed, tmp_path
         assert job["outputs"]["result"]["data"] == [38, 44, 86, 100]
         _, job = execute(page, "BLAS level 3, from files", "gemm_files", [matrix, matrix])
         assert job["outputs"]["result"]["data"] == [7, 10, 15, 22]
+        tag = "Array operations, from files"
+        _, job = execute(page, tag, "elementwise_files", [matrix, matrix], expr="x * y")
+        assert job["outputs"]["result"]["data"] == [1, 4, 9, 16]
+        _, job = execute(page, tag, "concatenate_files", [matrix, matrix])
+        assert job["outputs"]["result"]["shape"] == [4, 2]
         _, job = execute(page, "Jobs", "submit_pipeline")
         assert job["outputs"]["root.x"]["data"] == pytest.approx([2**0.5])
 
 
-def execute(page, tag, operation, files=()):
+def execute(page, tag, operation, files=(), **texts):
     """The request that Execute sends, and the reply that the page then shows."""
     page.locator(f'h3[data-tag="{tag}"]').click()
     block = page.locator(f'.opblock[id$="-{operation}"]')
     block.locator(".opblock-summary-control").click()
     for index, file in enumerate(files):
         block.locator("input[type=file]").nth(index).set_input_files(file)
+    for name, text in texts.items():
+        block.locator(f'tr[data-property-name="{name}"] input').fill(text)
     with page.expect_request("**/v1/**") as sent:
         block.locator("button.execute").click()
     shown = block.locator(".live-responses-table .highlight-code code").inner_text()

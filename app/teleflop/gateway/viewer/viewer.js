@@ -19,10 +19,26 @@ for (const operation of Object.values(spec.paths).flatMap(Object.values)) {
   if (wait) wait.example = 30;
 }
 
+// A form sends each member of a group of operands as a file of its own, such as `args.x`. A schema
+// cannot say so, and Swagger UI offers only the fields that it is told of.
+const MEMBERS = { object: ["x", "y", "z"], array: ["0", "1", "2"] };
+const { schemas } = spec.components;
+const forms = Object.entries(schemas).filter(([name]) => name.endsWith("Form"));
+for (const [name, form] of forms) {
+  const inJson = schemas[name.replace(/Form$/, "Request")]?.properties ?? {};
+  for (const [group, { type, items, additionalProperties }] of Object.entries(inJson)) {
+    if (!(items ?? additionalProperties)?.$ref?.endsWith("/Array")) continue;
+    form.required = form.required?.filter((field) => field !== group);
+    form.properties[group].description += " As JSON, in place of the files below.";
+    for (const member of MEMBERS[type]) {
+      form.properties[`${group}.${member}`] = { type: "string", format: "binary" };
+    }
+  }
+}
+
 // Swagger UI would fill an optional field of a form with the word "string", or an enum's first value.
-for (const [name, schema] of Object.entries(spec.components.schemas)) {
-  if (!name.endsWith("Form")) continue;
-  for (const field of Object.values(schema.properties)) {
+for (const [, form] of forms) {
+  for (const field of Object.values(form.properties)) {
     if (!("default" in field)) field.example = "";
   }
 }
