@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from teleflop.errors import UnreadableFile, listed, nearest, quoted
 
 _LISTED = 12
+_OFFERED = 100
 
 
 def pick(name: str | None, objections: Mapping[str, str | None]) -> tuple[str, list[str]]:
@@ -14,11 +15,13 @@ def pick(name: str | None, objections: Mapping[str, str | None]) -> tuple[str, l
         raise UnreadableFile("The file holds no array.")
     if name is None:
         if len(numeric) > 1:
-            raise UnreadableFile(
+            error = UnreadableFile(
                 f"The file holds several arrays: {listed(numeric, _LISTED)}. "
                 f"Pick one, as in name={numeric[0][:40]}.",
                 field="name",
             )
+            error.members["choices"] = [each[:1000] for each in numeric[:_OFFERED]]
+            raise error
         name = next(iter(numeric or objections))
     if name not in objections:
         remedy = nearest(name, (each[:40] for each in numeric or objections))

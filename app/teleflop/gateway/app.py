@@ -17,6 +17,7 @@ from teleflop.gateway.routes import (
     arrays,
     calls,
     events,
+    formats,
     jobs,
     metrics,
     pages,
@@ -46,7 +47,18 @@ async def get_spec(request: ApiRequest) -> Response:
 ROUTES: list[BaseRoute] = [
     *(
         route
-        for module in (calls, submit, jobs, events, arrays, uploads, status, metrics, pages)
+        for module in (
+            calls,
+            submit,
+            jobs,
+            events,
+            arrays,
+            formats,
+            uploads,
+            status,
+            metrics,
+            pages,
+        )
         for route in module.router.routes
     ),
     Route("/openapi.json", get_spec, methods=["GET"], include_in_schema=False),

@@ -120,6 +120,11 @@ class DownloadQuery(BaseQuery):
     """With true, a CSV or TSV file starts with the array's `columns`, if it has any."""
 
 
+class FormatsQuery(BaseQuery):
+    ref: str = Field(min_length=1, max_length=200)
+    """A stored array."""
+
+
 class PageQuery(BaseQuery):
     cursor: str | None = Field(None, max_length=100)
     """The next_cursor of the page before."""
@@ -170,6 +175,8 @@ class PictureQuery(BaseQuery):
     """The most rows of cells."""
     layer: Annotated[int, Field(ge=0)] | None = None
     """One matrix of a stack, counted in row-major order. The default overlays them all."""
+    channel: Annotated[int, Field(ge=0)] | None = None
+    """One index of the last axis, such as a colour of an image. The other axes are then drawn."""
     max_bytes: int = Field(2**30, ge=1, lt=2**63)
     """About how much to read. A larger array is sampled."""
 

@@ -78,6 +78,8 @@ class Problem(Reply):
     """The cause and the remedy."""
     field: str | None = None
     step: str | None = None
+    choices: list[str] | None = None
+    """Of a file with several arrays: the first 100 values that `field` may have."""
     quota: str | None = None
     """Of quota_exceeded: bytes, jobs, rate or streams."""
     limit: Double | None = None
@@ -206,6 +208,14 @@ class Pruned(Reply):
     nbytes: int
 
 
+class FileFormat(Reply):
+    """A format of downloads."""
+
+    format: str
+    suffix: str
+    """The usual ending of its files, without the dot."""
+
+
 class Upload(Reply):
     """An upload in parts. Every part but the last has `part_size` bytes."""
 
@@ -308,6 +318,10 @@ class ArrayList(Page):
     """Arrays, newest first."""
 
     items: list[Array]
+
+
+class FileFormatList(Page):
+    items: list[FileFormat]
 
 
 class WorkerList(Page):

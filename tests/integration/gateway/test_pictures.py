@@ -108,6 +108,18 @@ def test_a_stack_is_overlaid_or_shown_a_layer_at_a_time(storage, shape, order):
         assert_shows(picture, stack[layer : layer + 1])
 
 
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shape", [(70_001, 2), (150, 1, 301, 3, 1), (2, 2, 50, 301, 3)])
+def test_a_channel_is_drawn_as_the_array_of_its_other_axes(storage, shape, order):
+    array = np.array(np.random.default_rng(0).normal(size=shape), np.float32, order=order)
+    stored = store(storage, array, 300_001)
+    for channel, values in enumerate(np.moveaxis(array.squeeze(), -1, 0)):
+        stack, asked = values.reshape(-1, *(1, *values.shape)[-2:]), {"width": 9, "height": 7}
+        assert_shows(picture_of(storage, stored, channel=channel, **asked), stack)
+        last = picture_of(storage, stored, channel=channel, layer=len(stack) - 1, **asked)
+        assert_shows(last, stack[-1:])
+
+
 def test_a_magnitude_past_the_largest_double_still_has_its_logarithm(storage):
     picture = picture_of(storage, store(storage, np.array([1.5e308 + 1.5e308j, 0, 5e-324j]), 99))
     assert picture.high == pytest.approx([308 + math.log10(1.5 * 2**0.5), 0, math.log10(5e-324)])
@@ -227,6 +239,7 @@ def test_the_kind_and_the_view_follow_from_the_array(api, body, kind, view, high
         ("view=imaginary", "view", "real, log_magnitude"),
         ("view=spectrum", "view", "log_magnitude"),
         ("layer=2", "layer", "below 2"),
+        ("channel=4", "channel", "below 4"),
         ("width=0", "width", "1"),
         ("height=9999", "height", "512"),
         ("widht=3", "widht", "width"),

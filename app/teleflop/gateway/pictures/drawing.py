@@ -1,11 +1,12 @@
 """Decides how an array is pictured, and builds the reply that schemas.Picture describes."""
 
 import math
+from functools import partial
 
 import numpy as np
 import orjson
 
-from teleflop.arrays import SPARSE, Layout, Order
+from teleflop.arrays import DENSE, SPARSE, Layout, Order
 from teleflop.errors import InvalidRequest
 from teleflop.gateway.pictures.elements import READERS, Chunks
 from teleflop.gateway.pictures.grid import Flag, Grid
@@ -25,6 +26,8 @@ def draw(storage: StorageContext, array: StoredArray, query: PictureQuery) -> by
         raise InvalidRequest(f"The array {why}. Its views are: {', '.join(views)}.", field="view")
     is_sparse = layout.kind is SPARSE
     axes = [length for length in layout.shape if length != 1 or is_sparse]
+    channels = 1 if query.channel is None else _channels(layout, axes, query.channel)
+    axes = axes if query.channel is None else axes[:-1]
     padded = [1, 1, 1, *axes]
     stack, rows, columns = padded[:-2], padded[-2], padded[-1]
     layers, is_empty = math.prod(stack), 0 in axes
@@ -41,9 +44,17 @@ def draw(storage: StorageContext, array: StoredArray, query: PictureQuery) -> by
         grid = Grid((width, height * shown), (across, down * shown))
     elif query.layer is not None:
         wanted = range(query.layer * rows * columns, (query.layer + 1) * rows * columns)
-    chunks = READERS[layout.kind](storage.blobs, array, view, wanted, query.max_bytes)
+    read = partial(READERS[layout.kind], storage.blobs, array, view)
+    if is_transposed:  # Its channels lie one after another.
+        first = (query.channel or 0) * len(wanted)
+        stored = read(range(first, first + len(wanted)), query.max_bytes)
+        chunks: Chunks = ((start - first, values) for start, values in stored)
+    else:
+        chunks = read(range(wanted.start * channels, wanted.stop * channels), query.max_bytes)
+        chunks = chunks if query.channel is None else _every(chunks, channels, query.channel)
     if is_transposed and query.layer is not None:
-        chunks = _one_layer(chunks, stack, query.layer)
+        place = np.ravel_multi_index(np.unravel_index(query.layer, stack), stack, order="F")
+        chunks = _every(chunks, layers, int(place))
     with np.errstate(all="ignore"):
         for start, values in chunks:
             grid.add(start, values)
@@ -76,13 +87,22 @@ def draw(storage: StorageContext, array: StoredArray, query: PictureQuery) -> by
     return orjson.dumps(picture, option=orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE)
 
 
-def _one_layer(chunks: Chunks, stack: list[int], layer: int) -> Chunks:
-    """Of a column-major stack, the chunks that one matrix would have alone."""
-    place = int(np.ravel_multi_index(np.unravel_index(layer, stack), stack, order="F"))
-    layers = math.prod(stack)
+def _channels(layout: Layout, axes: list[int], channel: int) -> int:
+    """How many there are, if this is one of them."""
+    if layout.kind is not DENSE or len(axes) < 2:
+        detail = "Only a dense array with two or more axes longer than 1 has channels."
+        raise InvalidRequest(detail, field="channel")
+    if channel >= axes[-1]:
+        detail = f"channel counts from 0, and must be below {axes[-1]}: the array has no more."
+        raise InvalidRequest(detail, field="channel")
+    return axes[-1]
+
+
+def _every(chunks: Chunks, step: int, first: int) -> Chunks:
+    """The chunks that elements first, first + step and so on would have alone."""
     for start, values in chunks:
-        if (skip := (place - start) % layers) < len(values):
-            yield (start + skip) // layers, values[skip::layers]
+        if (skip := (first - start) % step) < len(values):
+            yield (start + skip) // step, values[skip::step]
 
 
 def _views(layout: Layout) -> list[View]:
