@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from scipy.io import wavfile
 
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
@@ -28,8 +29,8 @@ LONG_LOOP = {
 }
 
 
-def furnish(service):
-    """Jobs and arrays that show each kind of row and picture."""
+def furnish(service, folder):
+    """Jobs and arrays that show each kind of row and picture, and a file to upload."""
     gpu, rng = service.client, np.random.default_rng(3)
     y, x = np.mgrid[-1:1:768j, -1:1:1024j]
     waves = sum(np.cos(24 * np.hypot(x - source, y)) for source in (-0.35, 0.35))
@@ -43,11 +44,11 @@ def furnish(service):
         service.api.get(f"/v1/jobs/{job.id}?wait=60")
 
     run("cholesky", a=[[1, 2], [2, 1]])
-    gpu.upload(rng.normal(size=10**6).cumsum())
+    gpu.upload(rng.normal(size=10**6).cumsum(), alias="walk")
+    gpu.upload(np.dstack([np.cos(9 * x * y + k) ** 2 for k in range(3)]), alias="fringes")
     run("fft", x=(aperture * (-1.0) ** np.indices(x.shape).sum(0)), axes=[0, 1])
-    run("rfft", x=sound)
-    gpu.upload(sound)
-    gpu.upload(waves)
+    gpu.upload(waves, alias="two slits")
+    wavfile.write(folder / "bell.wav", 2**14, sound.astype(np.float32))
 
 
 def start_long_jobs(service):
@@ -57,15 +58,19 @@ def start_long_jobs(service):
 
 def main():
     with tempfile.TemporaryDirectory() as folder, Service(Path(folder), "cpu") as service:
-        furnish(service)
+        furnish(service, Path(folder))
         size = {"width": 1280, "height": 600}
         with chromium() as browser, visit(browser, service.url, viewport=size) as page:
+            page.get_by_label("Choose a file").set_input_files(Path(folder, "bell.wav"))
+            page.get_by_role("button", name="View").wait_for()
+            page.get_by_label("Op", exact=True).select_option("rfft")
+            page.get_by_label("Label", exact=True).fill("overtones")
             page.get_by_role("button", name="Run", exact=True).click()
             page.get_by_text("Done in").wait_for()
             page.wait_for_timeout(3000)
-            page.get_by_role("button", name="rfft").click()
             start_long_jobs(service)
             page.locator(".job").get_by_text(re.compile(r"^[4-9]\d%$")).wait_for(timeout=120_000)
+            page.evaluate("scrollTo(0, 0)")
             page.mouse.click(640, 10)
             page.screenshot(path=ROOT / "docs/dashboard.png", full_page=True)
 

@@ -13,7 +13,7 @@ LONGEST = [
     "test_catalogue.py",
     "test_chaos.py",
     "bigint",
-    "test_dashboard.py",
+    "dashboard",
     "test_fuzz.py",
     "test_auth.py",
     "test_commands.py",

@@ -2,6 +2,8 @@
 
 const TIMEOUT_MS = 10_000;
 const LONGEST_GAP_MS = 30_000;
+const OUTAGE_MS = 1000;
+const JSON_BODY = { "Content-Type": "application/json" };
 const UNREACHABLE = { status: 0, title: "No answer", detail: "The service cannot be reached." };
 
 /** A refusal, with the members of its problem+json. Status 0 is no answer at all. */
@@ -9,6 +11,11 @@ export class Problem extends Error {
   constructor(members) {
     super(members.detail);
     Object.assign(this, members);
+  }
+
+  /** Whether the service was out of reach, so that the same request may yet succeed. */
+  get isOutage() {
+    return [0, 502, 503, 504].includes(this.status);
   }
 }
 
@@ -82,19 +89,31 @@ export class Api {
     }
   }
 
-  async #send(path, { method = "GET", body, signal, read = "json" }) {
+  /** A request that is safe to repeat. It outlasts an outage, unless `onOutage` gives false. */
+  async insist(path, { onOutage = () => true, isPoll = false, ...options } = {}) {
+    for (;;) {
+      try {
+        return await (isPoll ? this.poll(path) : this.ask(path, options));
+      } catch (problem) {
+        if (!problem.isOutage || options.signal?.aborted || !onOutage(problem)) throw problem;
+        await sleep(OUTAGE_MS);
+      }
+    }
+  }
+
+  async #send(path, { method = "GET", body, headers, signal, read = (reply) => reply.json() }) {
     const closed = this.#closer.signal;
     let reply, content;
     try {
       reply = await fetch(path, {
         method,
         body,
-        headers: body ? { ...this.#headers, "Content-Type": "application/json" } : this.#headers,
+        headers: { ...this.#headers, ...headers, ...(typeof body === "string" && JSON_BODY) },
         signal: signal ? AbortSignal.any([closed, signal]) : closed,
         cache: "no-store",
       });
       if (!reply.ok) content = await reply.json().catch(() => null);
-      else if (reply.status !== 204) content = await reply[read]();
+      else if (reply.status !== 204) content = await read(reply);
     } catch {
       reply = null;
     }

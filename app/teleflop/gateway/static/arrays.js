@@ -1,12 +1,25 @@
 // The gallery of arrays.
 
-import { fill, h } from "./dom.js";
-import { bytes, bytesOf, isSparse, number, plural, shapeOf, shortId, sizeOf } from "./format.js";
+import { h, setText, switcher } from "./dom.js";
+import { bytes, bytesOf, shapeOf, shortId } from "./format.js";
 import { pagedList } from "./pages.js";
-import { isLog, plot } from "./plot.js";
-import { valuesOf, valuesPath } from "./values.js";
+import { thumbnail } from "./preview.js";
 
-const THUMBNAIL = new URLSearchParams({ width: 96, height: 64, max_bytes: 2 ** 28 });
+const SHELVES = [
+  [
+    "",
+    "Yours",
+    "No arrays yet",
+    "Drop a file anywhere on this page. The outputs of jobs appear here too.",
+  ],
+  ["named", "Named", "No array has a name", "Open an array to give it one."],
+  [
+    "shared",
+    "Shared with you",
+    "Nothing is shared with you",
+    "Its owner shares an array with the name of your API key.",
+  ],
+];
 
 export function arraysSection(board, section) {
   const pages = pagedList(board, section, {
@@ -15,6 +28,13 @@ export function arraysSection(board, section) {
     keyOf: (array) => array.ref,
     make: (array) => tile(board, array),
   });
+
+  function choose(only) {
+    const [, , ...whenEmpty] = SHELVES.find(([value]) => value === only);
+    pages.filter({ only }, whenEmpty);
+  }
+  section.querySelector("h2").after(switcher("Arrays to list", SHELVES, "", choose));
+  choose("");
 
   // One at a time, and only those still shown: a busy service replaces them faster than we draw.
   let isDrawing = false;
@@ -31,22 +51,29 @@ export function arraysSection(board, section) {
 
   return {
     async refresh() {
-      await pages.refresh((page, held) => held.filter(({ ref }) => !board.deleted.has(ref)));
+      await pages.refresh((page, held) => {
+        board.known.list(page);
+        return held.filter(({ ref }) => !board.known.isGone(ref));
+      });
       drawAll();
     },
   };
 }
 
 function tile(board, array) {
-  const thumbnail = h("span.thumbnail", { ariaBusy: "true" });
-  const badge = h("span.badge");
-  const about = h("span.clipped", `${array.dtype} · ${bytes(bytesOf(array))}`);
+  const { element: picture, badge, draw } = thumbnail(board.api, array);
+  const [title, about, sharing] = [h("strong.clipped"), h("span"), h("span.sharing")];
   const button = h(
     "button.tile",
     { ariaHasPopup: "dialog", ariaExpanded: "false" },
-    thumbnail,
-    h("span.caption", h("strong.clipped", shapeOf(array)), " ", badge),
-    h("span.caption.muted", about, " ", h("span.mono", shortId(array.ref))),
+    picture,
+    h("span.caption", title, " ", badge),
+    h(
+      "span.caption.muted",
+      h("span.clipped", sharing, about),
+      " ",
+      h("span.mono", shortId(array.ref)),
+    ),
   );
   button.onclick = async () => {
     button.ariaExpanded = "true";
@@ -54,33 +81,16 @@ function tile(board, array) {
     button.ariaExpanded = "false";
   };
 
-  /** False where it is worth trying again. */
-  async function draw() {
-    try {
-      const [drawing, words] = await preview(board.api, array);
-      fill(thumbnail, drawing);
-      fill(badge, words);
-    } catch (problem) {
-      if ([0, 502, 503, 504].includes(problem.status)) return false;
-      const words = problem.title ?? "No picture";
-      fill(thumbnail, h("span.muted.small", { title: problem.message }, words));
-    }
-    thumbnail.ariaBusy = null;
-    return true;
+  function update(latest) {
+    array = latest;
+    const name = board.known.nameOf(array);
+    setText(title, name ?? shapeOf(array));
+    setText(about, `${array.dtype} · ${name ? shapeOf(array) : bytes(bytesOf(array))}`);
+    setText(
+      sharing,
+      array.owner ? `from ${array.owner} · ` : array.shared_with?.length ? "shared · " : "",
+    );
+    button.title = [name, array.columns?.join(", ")].filter(Boolean).join("\n");
   }
-  return { element: h("li", button), update() {}, draw };
-}
-
-/** What to show of an array, and a word of caution about it. */
-async function preview(api, array) {
-  if (sizeOf(array) === 0) return [h("span.muted", "empty")];
-  if (sizeOf(array) === 1 && !isSparse(array)) {
-    if (array.bits > 64) return [h("span.lone", plural(array.bits, "bit"))];
-    const brief = (entry) => (/int/.test(array.dtype) ? String(entry) : number(Number(entry), 7));
-    return [h("span.lone", valuesOf(await api.poll(valuesPath(array)), brief))];
-  }
-  const picture = await api.poll(`v1/arrays/${array.ref}/picture?${THUMBNAIL}`, { timeoutMs: 0 });
-  if (isSparse(array)) return [plot(picture).element, "sparse"];
-  const words = [picture.sampled && "sampled", isLog(picture) && "log"].filter(Boolean);
-  return [plot(picture).element, words.join(", ")];
+  return { element: h("li", button), update, draw };
 }

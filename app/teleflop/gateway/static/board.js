@@ -4,7 +4,9 @@ import { Problem } from "./api.js";
 import { arraysSection } from "./arrays.js";
 import { fleetSection } from "./fleet.js";
 import { jobsSection } from "./jobs.js";
+import { KnownArrays } from "./known.js";
 import { runnerSection } from "./runner.js";
+import { uploadsSection } from "./uploads.js";
 import { openViewer } from "./viewer.js";
 
 const BUSY_MS = 1000;
@@ -16,15 +18,18 @@ export async function openBoard(api, element, report) {
   const board = {
     api,
     element,
-    deleted: new Set(),
+    known: new KnownArrays(),
     refresh: () => wake(),
-    showArray: (array) => openViewer(board, array),
+    showArray: (array, options) => openViewer(board, array, options),
+    useArray: (ref) => runner.use(ref),
     showJob: (id) => jobs.reveal(id),
   };
   const fleet = fleetSection(board, element.querySelector("#fleet"));
   const jobs = jobsSection(board, element.querySelector("#jobs"));
   const arrays = arraysSection(board, element.querySelector("#arrays"));
   const runner = runnerSection(board, element.querySelector("#runner"));
+  uploadsSection(board, element.querySelector(".files"), runner);
+  window.onfocus = board.refresh;
 
   for (let failures = 0; ;) {
     // Made first, so that a change during this round starts another.
@@ -35,6 +40,7 @@ export async function openBoard(api, element, report) {
       await jobs.refresh(running);
       await arrays.refresh();
       await runner.load();
+      jobs.offer(runner.names());
       element.hidden = false;
       report(api.isThrottled ? "throttled" : "live");
       failures = 0;

@@ -40,21 +40,43 @@ export function problemBox({ title, detail, step, field }, tone = "bad") {
   return h(`p.problem.${tone}`, h("strong", place ? `${title} (${place})` : title), " ", detail);
 }
 
-/** A button that runs `action` once at a time. It is never disabled, which would drop the focus. */
+/** A radio group of [value, label] pairs that looks like one control. */
+export function switcher(ariaLabel, choices, chosen, onChoose) {
+  const radio = ([value, label]) => {
+    const [checked, onchange] = [value === chosen, () => onChoose(value)];
+    return h(
+      "label",
+      h("input.unseen", { type: "radio", name: ariaLabel, checked, onchange }),
+      label,
+    );
+  };
+  return h("div.switch", { role: "radiogroup", ariaLabel }, choices.map(radio));
+}
+
+/**
+ * A handler that runs `action` once at a time, and takes a double click or a held key for one
+ * press. The button is never disabled, which would drop the focus.
+ */
+export function once(button, action) {
+  button.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && event.repeat) event.preventDefault();
+  });
+  return async (event) => {
+    if (button.ariaBusy || event.detail > 1 || event.repeat) return;
+    button.ariaBusy = "true";
+    await action().finally(() => (button.ariaBusy = null));
+  };
+}
+
 export function actionButton(selector, label, action) {
   const button = h(`button${selector}`, label);
-  button.onclick = async (event) => {
-    if (button.ariaBusy) return;
-    button.ariaBusy = "true";
-    await action(event).finally(() => (button.ariaBusy = null));
-  };
+  button.onclick = once(button, action);
   return button;
 }
 
 /** A button that acts only when it is pressed a second time. */
 export function confirmButton(label, question, action) {
-  const button = actionButton(".danger", label, async (event) => {
-    if (event.detail > 1) return; // A double click is one press.
+  const button = actionButton(".danger", label, async () => {
     const isSure = button.textContent === question;
     button.textContent = isSure ? label : question;
     if (isSure) await action();

@@ -1,30 +1,32 @@
 // A plot with its axes and its key, and a cursor that reads out a cell by pointer or arrow keys.
 
 import { each, h, setText } from "./dom.js";
-import { count, isSparse } from "./format.js";
-import * as plots from "./plot.js";
+import { count } from "./format.js";
+import * as pictures from "./picture.js";
+import { plot } from "./plot.js";
 
 const MOVES = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
-const NAMES = { line: "Line", heat_map: "Heat map", spy: "Spy plot" };
+const NAMES = { line: "Line", heat_map: "Heat map", image: "Image", spy: "Spy plot" };
 const HINT = "Point at the picture, or use the arrow keys, to read a value.";
 
 /** Cells are square, unless that would leave a sliver. */
 const aspectOf = (rows, columns) => Math.min(Math.max(columns / rows, 0.75), 4);
 
 /** The cells to ask for: fewer than pixels, or the browser would drop some, and a spike with them. */
-export function cellsFor(array, outerWidth) {
+export function cellsFor({ axes, channels }, outerWidth) {
   const room = Math.max(outerWidth - 170, 100); // The rest is padding, labels and the key.
-  const [rows, columns] = array.shape.filter((length) => length !== 1 || isSparse(array)).slice(-2);
+  const [rows, columns] = axes.map(([, length]) => length);
   if (!rows || !columns) return { width: Math.min(room, 1024) };
   const aspect = aspectOf(rows, columns);
-  const height = Math.min(room / aspect, 0.45 * innerHeight, 384) / 1.5;
-  return { width: Math.ceil(height * aspect), height: Math.ceil(height) };
+  const height =
+    Math.min(room / aspect, 0.45 * innerHeight, 384) / (channels?.length > 1 ? 1 : 1.5);
+  return { width: Math.min(Math.ceil(height * aspect), 1024), height: Math.ceil(height) };
 }
 
 export function figure(picture) {
   const { width, height, rows, columns } = picture;
-  const { element: drawing, range, colours } = plots.plot(picture);
-  const isMap = plots.isMap(picture);
+  const { element: drawing, range, colours } = plot(picture);
+  const isMap = pictures.isMap(picture);
   const cell = `width: ${100 / width}%; height: ${100 / height}%`;
   const cursor = h("i.cursor", { hidden: true, style: cell });
   const readout = h("figcaption.mono.muted", { ariaLive: "polite" }, HINT);
@@ -53,7 +55,7 @@ export function figure(picture) {
   const ends = (side, labels) => h(`div.axis.${side}`, each("span", labels));
   const [least, most] = range ?? [];
   const levels = !range ? [] : least === most ? [most] : [most, most / 2 + least / 2, least];
-  const values = levels.map((level) => plots.spell(picture, level, 3));
+  const values = pictures.spellApart(picture, levels, 3);
   const parts = [area, ends("across", ["0", count(columns - 1)]), readout];
   if (!isMap) return h("figure.figure", ends("down", values), parts);
   const style = `--aspect: ${aspectOf(rows, columns)}; --ramp: ${colours}`;
@@ -62,19 +64,23 @@ export function figure(picture) {
 }
 
 function readCell(picture, x, y) {
-  const cell = y * picture.width + x;
   const span = (index, step, length) =>
     step === 1 ? index : `${index * step}:${Math.min((index + 1) * step, length)}`;
   const place = [span(x, picture.cell_columns, picture.columns)];
-  if (plots.isMap(picture)) place.unshift(span(y, picture.cell_rows, picture.rows));
+  if (pictures.isMap(picture)) place.unshift(span(y, picture.cell_rows, picture.rows));
+  const read = (plane) => valuesIn({ ...picture, ...plane }, pictures.cellIn(plane, picture, x, y));
+  const colours = picture.planes?.map((plane, index) => `${"RGB"[index]} ${read(plane)}`);
+  return `[${place.join(", ")}]  ${colours?.join("  ") ?? read(picture)}`;
+}
+
+function valuesIn(picture, cell) {
   const has = (flag) => picture.flags[cell] & flag;
-  const ends = [picture.low[cell], picture.high[cell]].map((end) => plots.spell(picture, end, 6));
+  const ends = [picture.low[cell], picture.high[cell]].map((end) => pictures.spell(picture, end));
   const found = [
-    !has(plots.NOTHING_FINITE) && [...new Set(ends)].join(" to "),
-    has(plots.NAN) && "NaN",
-    has(plots.PLUS_INFINITY) && "Infinity",
-    has(plots.MINUS_INFINITY) && (plots.isLog(picture) ? "0" : "-Infinity"),
+    !has(pictures.NOTHING_FINITE) && [...new Set(ends)].join(" to "),
+    has(pictures.NAN) && "NaN",
+    has(pictures.PLUS_INFINITY) && "Infinity",
+    has(pictures.MINUS_INFINITY) && (pictures.isLog(picture) ? "0" : "-Infinity"),
   ];
-  const nothing = picture.kind === "spy" ? "no entries" : "not read";
-  return `[${place.join(", ")}]  ${found.filter(Boolean).join(", ") || nothing}`;
+  return found.filter(Boolean).join(", ") || (picture.kind === "spy" ? "no entries" : "not read");
 }

@@ -8,20 +8,6 @@ export const sentence = (code) => code[0].toUpperCase() + code.slice(1).replaceA
 
 const rounded = (value, digits) => String(Number(value.toPrecision(digits)));
 
-export function number(value, digits = 4) {
-  const size = Math.abs(value);
-  if (Number.isInteger(value) && size < 1e7) return String(value);
-  if (size >= 1e-3 && size < 1e7) return rounded(value, digits);
-  return value.toExponential(digits - 1).replace(/\.?0*e\+?/, "e");
-}
-
-/** The number of which this is the logarithm, though it may be far past a double's range. */
-export function powerOfTen(logarithm, digits = 4) {
-  if (Math.abs(logarithm) < 300) return number(10 ** logarithm, digits);
-  const exponent = Math.floor(logarithm + 1e-6);
-  return `${rounded(10 ** (logarithm - exponent), digits)}e${exponent}`;
-}
-
 export function bytes(value) {
   const power = Math.min(Math.floor(Math.log2(value || 1) / 10), 4);
   const scaled = value / 1024 ** power;

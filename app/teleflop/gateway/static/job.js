@@ -51,6 +51,7 @@ function describe(job) {
     facts(phases.map(([phase, ms]) => [h(`span.swatch.${phase}`, PHASES[phase]), duration(ms)])),
     facts([
       ["Id", h("code", job.id)],
+      ["Label", job.label],
       ["Device", job.device_name ?? job.device],
       ["Worker", job.worker],
       ["Priority", job.priority !== "normal" && job.priority],
@@ -66,7 +67,8 @@ export function jobRow(board, id) {
   const [time, when, note] = [h("span.time"), h("span.when.muted"), h("span.note.clipped")];
   const progress = h("span.track", { role: "progressbar", ariaLabel: "Progress" }, h("i"));
   const [share, bar, outputs] = [h("span.small"), h("span.bar"), h("div.outputs")];
-  const label = h("span.name", op, " ", h("span.mono.muted", shortId(id)));
+  const tag = h("bdi.label.clipped");
+  const label = h("span.name", op, " ", h("span.mono.muted", shortId(id)), " ", tag);
   const toggle = h("button.toggle", { ariaExpanded: "false" }, label);
   const [about, failure] = [h("div.about"), h("div", { role: "alert" })];
 
@@ -77,9 +79,11 @@ export function jobRow(board, id) {
   }
 
   const cancel = actionButton(".cancel", "Cancel", () => change(`v1/jobs/${id}/cancel`, "POST"));
-  const remove = confirmButton("Delete job", "Delete it and its outputs?", () =>
-    change(`v1/jobs/${id}`, "DELETE"),
-  );
+  const remove = confirmButton("Delete job", "Delete it and its outputs?", async () => {
+    await change(`v1/jobs/${id}`, "DELETE");
+    // Those that are named or shared are spared.
+    for (const ref of refs.filter(board.known.get)) await board.known.check(board.api, ref);
+  });
   const details = h("div.details", { hidden: true }, about, h("div.buttons", outputs, remove));
   const summary = h("div.summary", status, toggle, device, bar, time, when, cancel, note);
   const element = h("li.job", summary, failure, details);
@@ -90,7 +94,7 @@ export function jobRow(board, id) {
   }
   summary.onclick = (event) => event.target === cancel || setOpen(details.hidden);
 
-  let stage;
+  let [stage, refs] = [null, []];
   function update(job) {
     // Only a new status or attempt rebuilds anything. The rest is text.
     if (stage !== (stage = `${job.status} ${job.attempts}`)) restage(job);
@@ -106,7 +110,10 @@ export function jobRow(board, id) {
 
   function restage(job) {
     element.dataset.status = job.status;
+    fill(failure);
+    refs = Object.values(job.outputs).map(({ ref }) => ref);
     setText(op, job.op);
+    setText(tag, (tag.title = job.label ?? ""));
     setText(status, job.status);
     setText(device, job.device);
     const remark = job.status === "failed" ? job.error : job.warnings[0];

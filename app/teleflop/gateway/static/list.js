@@ -6,9 +6,9 @@ import { isPointedAt } from "./pointer.js";
  * Keeps a child of `parent` for each item, in order. `make(item)` gives `{ element, update }`.
  * An element that stays is never rebuilt, so it keeps its focus and does not flicker.
  */
-export function keyedList(parent, { keyOf, make }) {
+export function keyedList(parent, { keyOf, make, holdsStill = true }) {
   const rows = new Map();
-  parent.dataset.list = "";
+  if (holdsStill) parent.dataset.list = "";
 
   function arrange(items) {
     for (const [key, { element }] of rows) {

@@ -5,10 +5,10 @@ import { keyedList } from "./list.js";
 import { isPointedAt } from "./pointer.js";
 
 export function pagedList(board, section, { noun, limit, keyOf, make }) {
-  const [header, list, empty] = section.children;
+  const [header, list, empty] = section.querySelectorAll(":scope > :is(header, ol, ul, .empty)");
   const shown = keyedList(list, { keyOf, make });
   const cursors = [];
-  let next = null;
+  let [next, filters, whenEmpty] = [null, {}, []];
   const position = h("span.muted.small");
   const newer = turner("Newer", () => cursors.pop());
   const older = turner("Older", () => cursors.push(next));
@@ -33,7 +33,8 @@ export function pagedList(board, section, { noun, limit, keyOf, make }) {
     setText(position, `Page ${cursors.length + 1}`);
   }
 
-  const isTurning = () => list.dataset.page !== String(cursors.length);
+  const pageKey = () => JSON.stringify([cursors.length, filters]);
+  const isTurning = () => list.dataset.page !== pageKey();
   const isStill = () => isPointedAt(list) && !isTurning();
 
   /** What is in use stays in view, though it is not, or no longer, on this page. */
@@ -51,21 +52,28 @@ export function pagedList(board, section, { noun, limit, keyOf, make }) {
 
   /** `complete(page, held)` may bring the held items up to date, and add others. */
   async function refresh(complete = (page, held) => held) {
-    const [depth, cursor] = [cursors.length, cursors.at(-1)];
-    const query = new URLSearchParams(cursor ? { limit, cursor } : { limit });
+    const [key, asked] = [pageKey(), { ...filters, limit, cursor: cursors.at(-1) }];
+    const query = new URLSearchParams(Object.entries(asked).filter(([, value]) => value));
     const { items, next_cursor } = await board.api.poll(`v1/${noun}?${query}`);
-    if (depth !== cursors.length) return;
+    if (key !== pageKey()) return;
     if (!items.length && !next_cursor && !isStill() && cursors.pop()) return refresh(complete);
     next = next_cursor;
     const more = await complete(items, pushedOff(items));
-    if (depth !== cursors.length) return;
+    if (key !== pageKey()) return;
     const all = [...items, ...more].sort((a, b) => (keyOf(a) < keyOf(b) ? 1 : -1));
     shown.show(all, isStill());
-    list.dataset.page = depth;
-    pager.hidden = !depth && !next;
+    list.dataset.page = key;
+    pager.hidden = !cursors.length && !next;
+    whenEmpty.forEach((text, line) => setText(empty.children[line], text));
     empty.hidden = shown.rows.size > 0 || !pager.hidden;
     showPosition();
   }
 
-  return { rows: shown.rows, refresh };
+  /** Starts again with these query parameters, and a heading and a line for an empty list. */
+  function filter(parameters, words) {
+    [filters, whenEmpty, next, cursors.length] = [parameters, words, null, 0];
+    board.refresh();
+  }
+
+  return { rows: shown.rows, refresh, filter };
 }

@@ -1,12 +1,8 @@
 // Draws a picture from the service: a line as SVG, and a map with a pixel for each cell.
 
 import { h, svg } from "./dom.js";
-import { number, powerOfTen } from "./format.js";
-
-export const NOTHING_FINITE = 1;
-export const NAN = 2;
-export const PLUS_INFINITY = 4;
-export const MINUS_INFINITY = 8;
+import { MINUS_INFINITY, NAN, NOTHING_FINITE, PLUS_INFINITY } from "./picture.js";
+import { cellIn, extremes, finiteCells, isLog } from "./picture.js";
 
 // Lightness rises steadily along the first, and falls from the middle of the second.
 const RISING = ["#1b1446", "#33428c", "#1f7f96", "#2fb58a", "#a5d86a", "#fbf3a5"];
@@ -16,29 +12,9 @@ export const ZERO_COLOUR = "#07060f";
 
 const ENTRY_COLOUR = "#1f7f96"; // It stands out in either theme.
 
-export const isMap = (picture) => ["heat_map", "spy"].includes(picture.kind);
-export const isLog = (picture) => picture.view === "log_magnitude";
-
-/** A value of the picture, in the array's own units. */
-export const spell = (picture, value, digits) =>
-  (isLog(picture) ? powerOfTen : number)(value, digits);
-
-const finiteCells = ({ flags }) =>
-  [...flags.keys()].filter((cell) => !(flags[cell] & NOTHING_FINITE));
-
 /** Whether a cell holds NaN or infinity. In a log view, minus infinity is only a zero. */
 const isMarked = (picture, cell) =>
   picture.flags[cell] & (NAN | PLUS_INFINITY | (isLog(picture) ? 0 : MINUS_INFINITY));
-
-/** The least and the greatest finite value, or null where there is none. */
-export function extremes(picture) {
-  const cells = finiteCells(picture);
-  if (!cells.length) return null;
-  return [
-    cells.reduce((least, cell) => Math.min(least, picture.low[cell]), Infinity),
-    cells.reduce((most, cell) => Math.max(most, picture.high[cell]), -Infinity),
-  ];
-}
 
 /** Maps [low, high] to [0, 1], even where high - low would overflow. */
 function scale(low, high) {
@@ -48,7 +24,8 @@ function scale(low, high) {
 }
 
 /** Gives the element, the range that it spans and, for a heat map, its colours. */
-export const plot = (picture) => ({ heat_map: heatMap, spy }[picture.kind] ?? line)(picture);
+export const plot = (picture) =>
+  (({ heat_map: heatMap, image, spy })[picture.kind] ?? line)(picture);
 
 function line(picture) {
   const { low, high, flags, width } = picture;
@@ -110,10 +87,32 @@ function heatMap(picture) {
   return { element, range, colours };
 }
 
+/** Bytes and shares of 1 are colours as they stand. Any other range is stretched to fill. */
+function image(picture) {
+  const { width, planes, dtype } = picture;
+  const [least, most] = extremes(picture) ?? [0, 1];
+  const full = isLog(picture) || least < 0 ? null : dtype === "uint8" ? 255 : most <= 1 ? 1 : null;
+  const [share, marked] = [full ? scale(0, full) : scale(least, most), channels(NOT_FINITE_COLOUR)];
+  const element = canvas(picture, (cell) => {
+    const colour = [0, 0, 0, 255];
+    for (const [index, plane] of planes.entries()) {
+      const at = cellIn(plane, picture, cell % width, Math.floor(cell / width));
+      if (isMarked(plane, at)) return marked;
+      if (!(plane.flags[at] & NOTHING_FINITE))
+        colour[index] = 255 * share(plane.low[at] / 2 + plane.high[at] / 2);
+    }
+    return colour;
+  });
+  element.classList.toggle("photo", picture.cell_rows * picture.cell_columns > 1);
+  return { element };
+}
+
 /** Where a sparse matrix has entries, whatever their values. */
 function spy(picture) {
   const [entry, blank] = [channels(ENTRY_COLOUR), [0, 0, 0, 0]];
-  const element = canvas(picture, (cell) => (picture.flags[cell] === NOTHING_FINITE ? blank : entry));
+  const element = canvas(picture, (cell) =>
+    picture.flags[cell] === NOTHING_FINITE ? blank : entry,
+  );
   element.classList.add("spy");
   return { element };
 }

@@ -12,7 +12,9 @@ function pointAt(target) {
   const row = list && (target.closest("[data-list] > *") ?? list);
   const above = new Set();
   for (let level = row; level && !level.matches(".board"); level = level.parentElement) {
-    for (let each = level; (each = each.previousElementSibling);) above.add(each);
+    for (let each = level; (each = each.previousElementSibling);) {
+      if (!isBeside(each, level)) above.add(each);
+    }
   }
   for (const element of pinned) if (!above.has(element)) pin(element, false);
   for (const element of above) if (!pinned.has(element)) pin(element, true);
@@ -20,7 +22,13 @@ function pointAt(target) {
   // A page that is scrolled to its end would move as it became shorter.
   const { style } = document.body;
   style.minHeight = list ? style.minHeight || heightOf(document.body) : "";
+  // The browser would scroll to follow a row that moves inside what is pinned.
+  style.overflowAnchor = list ? "none" : "";
 }
+
+const isBeside = (element, other) =>
+  element.getBoundingClientRect().left >= other.getBoundingClientRect().right &&
+  element.matches("section");
 
 const heightOf = (element) => `${element.getBoundingClientRect().height}px`;
 
@@ -39,9 +47,13 @@ for (const type of ["pointerover", "pointermove", "wheel"]) {
 }
 // It has left the window, or was a finger.
 document.addEventListener("pointerout", (event) => event.relatedTarget || pointAt(null));
-// Whoever works a control by keyboard wants to see the effect, wherever the pointer was left.
-document.addEventListener("keydown", (event) => {
-  if (!["Enter", " "].includes(event.key) || !event.target.matches("button, textarea")) return;
+
+/** Whoever works by keyboard, or drops a file, wants to see the effect wherever the pointer is. */
+export function letGo() {
   isTyping = true;
   pointAt(null);
+}
+
+document.addEventListener("keydown", ({ key, target }) => {
+  if (["Enter", " "].includes(key) && target.matches("button, textarea, input")) letGo();
 });
