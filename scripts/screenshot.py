@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 from scipy.io import wavfile
 
 ROOT = Path(__file__).parents[1]
@@ -45,7 +46,11 @@ def furnish(service, folder):
 
     run("cholesky", a=[[1, 2], [2, 1]])
     gpu.upload(rng.normal(size=10**6).cumsum(), alias="walk")
-    gpu.upload(np.dstack([np.cos(9 * x * y + k) ** 2 for k in range(3)]), alias="fringes")
+    gpu.upload(
+        np.dstack([np.cos(k * 14 * np.hypot(x, 0.75 * y) ** 2) ** 2 for k in (1, 1.2, 1.4)]),
+        alias="rings",
+    )
+    gpu.upload(sparse.diags_array([1.0, 1, -4, 1, 1], offsets=[-12, -1, 0, 1, 12], shape=(60, 60)))
     run("fft", x=(aperture * (-1.0) ** np.indices(x.shape).sum(0)), axes=[0, 1])
     gpu.upload(waves, alias="two slits")
     wavfile.write(folder / "bell.wav", 2**14, sound.astype(np.float32))
@@ -53,14 +58,17 @@ def furnish(service, folder):
 
 def start_long_jobs(service):
     service.api.request("POST", "/v1/jobs", {"steps": [{"id": "walk", "repeat": LONG_LOOP}]})
-    service.api.submit("random", {"shape": [4096, 4096]})
+    service.api.submit("bigint_pow", {"a": -3, "exponent": 10_001})
 
 
 def main():
     with tempfile.TemporaryDirectory() as folder, Service(Path(folder), "cpu") as service:
         furnish(service, Path(folder))
-        size = {"width": 1280, "height": 600}
-        with chromium() as browser, visit(browser, service.url, viewport=size) as page:
+        size, free_alias = {"width": 1280, "height": 600}, "404.*/@bell.wav"
+        with (
+            chromium() as browser,
+            visit(browser, service.url, viewport=size, tolerate=free_alias) as page,
+        ):
             page.get_by_label("Choose a file").set_input_files(Path(folder, "bell.wav"))
             page.get_by_role("button", name="View").wait_for()
             page.get_by_label("Op", exact=True).select_option("rfft")

@@ -90,6 +90,7 @@ function tile(board, array) {
       sharing,
       array.owner ? `from ${array.owner} · ` : array.shared_with?.length ? "shared · " : "",
     );
+    button.classList.toggle("named", Boolean(array.alias));
     button.title = [name, array.columns?.join(", ")].filter(Boolean).join("\n");
   }
   return { element: h("li", button), update, draw };

@@ -52,7 +52,11 @@ export class KnownArrays extends EventTarget {
 
   nameOf = (array) => array.alias ?? this.#origins.get(array.ref);
 
-  describe = (array) => `${this.nameOf(array) ?? shortId(array.ref)} · ${shapeOf(array)}`;
+  /** Only an alias tells an array from all others. */
+  describe(array) {
+    const name = [this.nameOf(array), !array.alias && shortId(array.ref)].filter(Boolean);
+    return `${name.join(" ")} · ${shapeOf(array)}`;
+  }
 
   #changed() {
     this.dispatchEvent(new Event("change"));

@@ -7,9 +7,8 @@ export function number(value, digits = 17) {
   const near = digits < 17 && !(Number.isInteger(value) && Math.abs(value) < 1e7);
   const shown = near && Number.isFinite(rounded(value, digits)) ? rounded(value, digits) : value;
   const [size, short] = [Math.abs(shown), shown.toExponential().replace("e+", "e")];
-  const isPlain =
-    size === 0 || (size >= 1e-3 && (size < 1e7 || `${shown}`.length < short.length + 3));
-  return isPlain && size < 1e21 ? String(shown) : short;
+  const isWhole = size < 10 ** digits && String(shown).length < short.length + 3;
+  return size === 0 || (size >= 1e-3 && (size < 1e7 || isWhole)) ? String(shown) : short;
 }
 
 /** The shortest text that no other value of this dtype has. */

@@ -190,7 +190,7 @@ function uploadRow(board, runner, file, inTurn) {
       ? ["How should it be read?", "warn"]
       : [problem.title, "bad"];
     fill(news, problemBox({ title, detail: problem.detail }, tone), h("div.buttons", answers));
-    again.hidden = false;
+    again.hidden = !("status" in problem);
   }
 
   start();
