@@ -3,6 +3,7 @@
 import pytest
 
 from e2e.dashboard.parts import REFUSED, cancel, endless_job
+from support import Service
 from support.browser import chromium, visit
 from support.proxy import Proxy
 
@@ -28,6 +29,13 @@ def tab(browser, proxy):
     )
     with visit(browser, proxy.url, tolerate=tolerate, reduced_motion="reduce") as page:
         yield page
+
+
+@pytest.fixture(scope="package")
+def keyed_service(device, tmp_path_factory):
+    """For the tests that make API keys."""
+    with Service(tmp_path_factory.mktemp("keyed"), device) as service:
+        yield service
 
 
 @pytest.fixture

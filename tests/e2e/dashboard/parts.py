@@ -70,6 +70,11 @@ def click_in_place(page):
     page.mouse.up()
 
 
+def sign_in(page, key):
+    page.get_by_label("API key", exact=True).fill(key)
+    page.keyboard.press("Enter")
+
+
 def choose(page, op):
     page.get_by_label("Op", exact=True).select_option(op)
 

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 import numpy as np
 
-from e2e.dashboard.parts import MARKUP, REFUSED, button, look_at, run, tile
+from e2e.dashboard.parts import MARKUP, REFUSED, button, look_at, run, sign_in, tile
 from support import Keyed, npy
 from support.browser import expect, visit
 from teleflop.db.api_keys import ApiKeys
@@ -22,19 +22,15 @@ def test_a_tables_columns_are_shown_by_name(page, api):
     expect(page.locator("main img")).to_have_count(0)
 
 
-def test_an_array_is_named_kept_and_shared_and_its_reader_can_only_use_it(browser, start_service):
-    service = start_service()
+def test_an_array_is_named_kept_and_shared_and_its_reader_can_only_use_it(browser, keyed_service):
+    service = keyed_service
     keys = ApiKeys(service.redis_url)
     ada, bob = (Keyed(service.url, keys.create(name, {})) for name in ("ada", "bob"))
     older = ada.upload(npy(np.ones(2)), urlencode({"alias": MARKUP}))
     array = ada.upload(npy(np.array([3.0, 4])))
 
-    def enter(key):
-        page.get_by_label("API key", exact=True).fill(key)
-        page.keyboard.press("Enter")
-
     with visit(browser, service.url, tolerate=REFUSED.format("401|422")) as page:
-        enter(ada.key)
+        sign_in(page, ada.key)
         dialog = look_at(page, array)
         dialog.get_by_label("Name").fill(MARKUP)
         dialog.get_by_label("Keep").select_option("Until it is deleted")
@@ -58,7 +54,7 @@ def test_an_array_is_named_kept_and_shared_and_its_reader_can_only_use_it(browse
         expect(page.locator(".tile")).to_have_text([re.compile(f"{re.escape(MARKUP)}.*shared")])
 
         button(page, "Forget API key").click()
-        enter(bob.key)
+        sign_in(page, bob.key)
         page.get_by_text("Shared with you").click()
         expect(tile(page, array)).to_contain_text("from ada")
         expect(look_at(page, array)).to_contain_text("Shared byada")

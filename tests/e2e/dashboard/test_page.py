@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from e2e.dashboard.parts import (
+from e2e.dashboard.parts import sign_in, (
     REFUSED,
     button,
     row,
@@ -100,44 +100,40 @@ def test_it_backs_off_from_a_rate_limit(page, proxy):
     page.reload()  # or it would stay slow for the tests that follow
 
 
-def test_a_key_is_asked_for_and_shows_only_its_own_things(browser, start_service):
-    service = start_service()
+def test_a_key_is_asked_for_and_shows_only_its_own_things(browser, keyed_service):
+    service = keyed_service
     keys = ApiKeys(service.redis_url)
 
-    def enter(key):
-        page.get_by_label("API key", exact=True).fill(key)
-        page.keyboard.press("Enter")
-
-    ada, bob = keys.create("ada", {}), keys.create("bob", {"max_jobs": 0})
+    cleo, dan = keys.create("cleo", {}), keys.create("dan", {"max_jobs": 0})
     urls, stored = [], "JSON.stringify([localStorage, sessionStorage, document.cookie])"
     with visit(browser, service.url, tolerate=REFUSED.format("401|429")) as page:
         page.on("request", lambda request: urls.append(request.url))
         expect(page.get_by_label("API key", exact=True)).to_be_focused()
-        enter("not-a-key")
+        sign_in(page, "not-a-key")
         expect(page.get_by_role("alert")).to_contain_text("unknown")
-        enter(f" {ada} ")
+        sign_in(page, f" {cleo} ")
         expect(run(page, "gemm").get_by_role("cell")).to_have_count(4)
         page.reload()
         expect(page.locator(".job")).to_have_count(1)
         expect(page.locator(".tile canvas")).to_have_count(1)
         assert page.evaluate("localStorage.length") == 0
         picture = next(url for url in urls if "/picture?" in url).removeprefix(service.url)
-        for key, status in ((ada, 200), (bob, 404)):
+        for key, status in ((cleo, 200), (dan, 404)):
             headers = {"Authorization": f"Bearer {key}"}
             assert service.api.request("GET", picture, headers=headers).status == status
 
         button(page, "Forget API key").click()
-        assert ada not in page.evaluate(stored)
+        assert cleo not in page.evaluate(stored)
         assert not re.search("gemm|job_|arr_", page.content())
         page.get_by_label("Remember it").check()
-        enter(bob)
+        sign_in(page, dan)
         expect(page.get_by_text("No jobs yet")).to_be_visible()
         expect(page.get_by_text("No arrays yet")).to_be_visible()
         expect(page.locator(".job, .tile")).to_have_count(0)
-        assert bob in page.evaluate("JSON.stringify(localStorage)")
+        assert dan in page.evaluate("JSON.stringify(localStorage)")
         expect(run(page, "gemm")).to_contain_text("Quota exceeded")
 
-        keys.revoke(keys.find("bob"))
+        keys.revoke(keys.find("dan"))
         expect(page.get_by_role("alert")).to_contain_text("revoked")
-        assert bob not in page.evaluate(stored)
-        assert not [url for url in [*urls, page.url] if ada in url or bob in url]
+        assert dan not in page.evaluate(stored)
+        assert not [url for url in [*urls, page.url] if cleo in url or dan in url]

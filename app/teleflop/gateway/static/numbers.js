@@ -18,7 +18,7 @@ export function exact(value, dtype) {
   if (!isSingle(dtype) || !Number.isFinite(value)) return number(value);
   let digits = 1;
   while (digits < 9 && Math.fround(rounded(value, digits)) !== Math.fround(value)) digits++;
-  return number(value, digits);
+  return number(rounded(value, digits));
 }
 
 const isSingle = (dtype) => ["float16", "float32", "complex64"].includes(dtype);
