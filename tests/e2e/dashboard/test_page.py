@@ -5,11 +5,12 @@ import re
 
 import pytest
 
-from e2e.dashboard.parts import sign_in, (
+from e2e.dashboard.parts import (
     REFUSED,
     button,
     row,
     run,
+    sign_in,
 )
 from support import problem
 from support.browser import expect, visit
