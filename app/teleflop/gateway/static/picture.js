@@ -49,7 +49,8 @@ export function spell(picture, value, digits = 17) {
   if (isLog(picture)) return powerOfTen(value, digits, picture.dtype);
   const [full, short] = [exact(value, picture.dtype), number(value, digits)];
   const isHeld = !/int/.test(picture.dtype) || Number.isSafeInteger(value);
-  return digits === 17 || (isHeld && full.length <= short.length) ? full : short;
+  const isNoWorse = full.length <= short.length || Number(full) === Number(short);
+  return digits === 17 || (isHeld && isNoWorse) ? full : short;
 }
 
 /** Values that stand together, each with the digits that it takes to tell them apart. */
