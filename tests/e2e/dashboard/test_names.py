@@ -1,17 +1,18 @@
 """Arrays' names, columns, lifetimes and readers."""
 
+import csv
 import re
 from urllib.parse import urlencode
 
 import numpy as np
 
-from e2e.dashboard.parts import MARKUP, REFUSED, button, look_at, run, sign_in, tile
+from e2e.dashboard.parts import MARKUP, REFUSED, button, downloaded, look_at, run, sign_in, tile
 from support import Keyed, npy
 from support.browser import expect, visit
 from teleflop.db.api_keys import ApiKeys
 
 
-def test_a_tables_columns_are_shown_by_name(page, api):
+def test_a_tables_columns_are_shown_and_saved_by_name(page, api):
     table = f"time,{MARKUP}\n".replace('"', "'") + "".join(f"{n},{n * n}\n" for n in range(5))
     names = table.partition("\n")[0].split(",")
     dialog = look_at(page, api.upload(table.encode()))
@@ -20,6 +21,8 @@ def test_a_tables_columns_are_shown_by_name(page, api):
     dialog.get_by_label("Show").select_option(names[1])
     expect(dialog).to_contain_text("From 0 to 16.")
     expect(page.locator("main img")).to_have_count(0)
+    with downloaded(page, "csv").path().open() as file:
+        assert next(csv.reader(file)) == names
 
 
 def test_an_array_is_named_kept_and_shared_and_its_reader_can_only_use_it(browser, keyed_service):

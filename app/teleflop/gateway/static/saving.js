@@ -36,9 +36,9 @@ export function saveForm({ api, known }, array, formats, guarded) {
 
   async function download() {
     const { format, suffix } = formats[choice.selectedIndex];
-    const query = new URLSearchParams(
-      sound.hidden ? { format } : { format, sample_rate: rate.value },
-    );
+    const query = new URLSearchParams({ format });
+    if (!sound.hidden) query.set("sample_rate", rate.value);
+    if (["csv", "tsv"].includes(format)) query.set("header", true);
     const path = `v1/arrays/${array.ref}/data?${query}`;
     if (bytesOf(array) > LARGEST_DOWNLOAD) {
       const command = `curl -H "Authorization: Bearer $TELEFLOP_KEY" -o ${array.ref}.${suffix} "${new URL(path, location)}"`;
