@@ -244,7 +244,7 @@ class ClientOps(OpMethods):
 
         x: A vector.
         y: A vector as long as x.
-        conjugate: Whether x is conjugated.
+        conjugate: Whether x is conjugated. With `index_base=1` it is by default.
         """
 
     def swap(
@@ -1185,7 +1185,8 @@ class ClientOps(OpMethods):
         """The forward transform: result[k] = sum over j of x[j] * exp(-2 pi i j k / n).
 
         x: The axes that are not transformed are a batch.
-        axes: The axes to transform. The default is the last, or the last len(lengths).
+        axes: The axes to transform. The default is the last, or the last len(lengths). With
+            `index_base=1` it is as in R and Julia, and with `matrices=true` as in MATLAB.
         lengths: The length of the transform on each axis. x is cut, or padded with zeros, to
             fit.
         """
@@ -1200,7 +1201,8 @@ class ClientOps(OpMethods):
         """The inverse transform: result[j] = sum over k of x[k] * exp(2 pi i j k / n) / n.
 
         x: The axes that are not transformed are a batch.
-        axes: The axes to transform. The default is the last, or the last len(lengths).
+        axes: The axes to transform. The default is the last, or the last len(lengths). With
+            `index_base=1` it is as in R and Julia, and with `matrices=true` as in MATLAB.
         lengths: The length of the transform on each axis. x is cut, or padded with zeros, to
             fit.
         """
@@ -1215,7 +1217,8 @@ class ClientOps(OpMethods):
         """The forward transform of real input. The last of the axes keeps n // 2 + 1 values.
 
         x: The axes that are not transformed are a batch.
-        axes: The axes to transform. The default is the last, or the last len(lengths).
+        axes: The axes to transform. The default is the last, or the last len(lengths). With
+            `index_base=1` it is as in R and Julia, and with `matrices=true` as in MATLAB.
         lengths: The length of the transform on each axis. x is cut, or padded with zeros, to
             fit.
         """
@@ -1233,7 +1236,8 @@ class ClientOps(OpMethods):
         As in NumPy, the part of x that no real signal could have is ignored.
 
         x: The axes that are not transformed are a batch.
-        axes: The axes to transform. The default is the last, or the last len(lengths).
+        axes: The axes to transform. The default is the last, or the last len(lengths). With
+            `index_base=1` it is as in R and Julia, and with `matrices=true` as in MATLAB.
         lengths: The length of the transform on each axis. x is cut, or padded with zeros, to
             fit.
         """
@@ -1729,7 +1733,8 @@ class ClientOps(OpMethods):
 
         axes: The axes to reduce. The default is all of them.
         keepdims: Whether the reduced axes stay, with length 1.
-        ddof: 1 gives the unbiased estimate from a sample.
+        ddof: 1 gives the unbiased estimate from a sample, and is the default with
+            `index_base=1`.
         """
 
     def std(
@@ -1743,7 +1748,8 @@ class ClientOps(OpMethods):
 
         axes: The axes to reduce. The default is all of them.
         keepdims: Whether the reduced axes stay, with length 1.
-        ddof: 1 gives the unbiased estimate from a sample.
+        ddof: 1 gives the unbiased estimate from a sample, and is the default with
+            `index_base=1`.
         """
 
     def norm(
@@ -1857,6 +1863,8 @@ class ClientOps(OpMethods):
         ttl: int | None = None, label: str | None = None,
     ) -> NDArray[Any]:
         """The same elements, in row-major order, in another shape.
+
+        With `index_base=1` the order is column-major.
 
         shape: One length may be -1, for whatever is left.
         """
@@ -2010,7 +2018,8 @@ class ClientOps(OpMethods):
     ) -> NDArray[Any]:
         """The first `count` positions, in row-major order, of the elements that are not zero.
 
-        If there are fewer, the rest are the position after the last.
+        If there are fewer, the rest are the position after the last. With `index_base=1` the
+        order is column-major.
 
         count: At most the size of x.
         """
@@ -2129,7 +2138,7 @@ class PipelineOps(OpMethods):
 
         x: A vector.
         y: A vector as long as x.
-        conjugate: Whether x is conjugated.
+        conjugate: Whether x is conjugated. With `index_base=1` it is by default.
         """
 
     def swap(
@@ -2882,7 +2891,8 @@ class PipelineOps(OpMethods):
         """The forward transform: result[k] = sum over j of x[j] * exp(-2 pi i j k / n).
 
         x: The axes that are not transformed are a batch.
-        axes: The axes to transform. The default is the last, or the last len(lengths).
+        axes: The axes to transform. The default is the last, or the last len(lengths). With
+            `index_base=1` it is as in R and Julia, and with `matrices=true` as in MATLAB.
         lengths: The length of the transform on each axis. x is cut, or padded with zeros, to
             fit.
         """
@@ -2894,7 +2904,8 @@ class PipelineOps(OpMethods):
         """The inverse transform: result[j] = sum over k of x[k] * exp(2 pi i j k / n) / n.
 
         x: The axes that are not transformed are a batch.
-        axes: The axes to transform. The default is the last, or the last len(lengths).
+        axes: The axes to transform. The default is the last, or the last len(lengths). With
+            `index_base=1` it is as in R and Julia, and with `matrices=true` as in MATLAB.
         lengths: The length of the transform on each axis. x is cut, or padded with zeros, to
             fit.
         """
@@ -2906,7 +2917,8 @@ class PipelineOps(OpMethods):
         """The forward transform of real input. The last of the axes keeps n // 2 + 1 values.
 
         x: The axes that are not transformed are a batch.
-        axes: The axes to transform. The default is the last, or the last len(lengths).
+        axes: The axes to transform. The default is the last, or the last len(lengths). With
+            `index_base=1` it is as in R and Julia, and with `matrices=true` as in MATLAB.
         lengths: The length of the transform on each axis. x is cut, or padded with zeros, to
             fit.
         """
@@ -2921,7 +2933,8 @@ class PipelineOps(OpMethods):
         As in NumPy, the part of x that no real signal could have is ignored.
 
         x: The axes that are not transformed are a batch.
-        axes: The axes to transform. The default is the last, or the last len(lengths).
+        axes: The axes to transform. The default is the last, or the last len(lengths). With
+            `index_base=1` it is as in R and Julia, and with `matrices=true` as in MATLAB.
         lengths: The length of the transform on each axis. x is cut, or padded with zeros, to
             fit.
         """
@@ -3338,7 +3351,8 @@ class PipelineOps(OpMethods):
 
         axes: The axes to reduce. The default is all of them.
         keepdims: Whether the reduced axes stay, with length 1.
-        ddof: 1 gives the unbiased estimate from a sample.
+        ddof: 1 gives the unbiased estimate from a sample, and is the default with
+            `index_base=1`.
         """
 
     def std(
@@ -3350,7 +3364,8 @@ class PipelineOps(OpMethods):
 
         axes: The axes to reduce. The default is all of them.
         keepdims: Whether the reduced axes stay, with length 1.
-        ddof: 1 gives the unbiased estimate from a sample.
+        ddof: 1 gives the unbiased estimate from a sample, and is the default with
+            `index_base=1`.
         """
 
     def norm(
@@ -3433,6 +3448,8 @@ class PipelineOps(OpMethods):
         self, *, x: Operand, shape: Integers,
     ) -> Lazy:
         """The same elements, in row-major order, in another shape.
+
+        With `index_base=1` the order is column-major.
 
         shape: One length may be -1, for whatever is left.
         """
@@ -3556,7 +3573,8 @@ class PipelineOps(OpMethods):
     ) -> Lazy:
         """The first `count` positions, in row-major order, of the elements that are not zero.
 
-        If there are fewer, the rest are the position after the last.
+        If there are fewer, the rest are the position after the last. With `index_base=1` the
+        order is column-major.
 
         count: At most the size of x.
         """

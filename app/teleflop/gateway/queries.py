@@ -23,10 +23,10 @@ WholeSeconds = Annotated[int, Field(le=_TEN_YEARS)]
 Optimize = Annotated[bool, Field(description="With false, every step runs by itself, as written.")]
 Label = Annotated[str, Field(min_length=1, max_length=200)]
 Matrices = Annotated[
-    bool, Field(description="With true, n x 1 and 1 x n are vectors, and 1 x 1 is a scalar.")
+    bool, Field(description="With true, vectors, scalars and default axes are as in MATLAB.")
 ]
 IndexBase = Annotated[
-    int, Field(ge=0, le=1, description="With 1, the job's indices and axes count from 1.")
+    int, Field(ge=0, le=1, description="With 1, ops count from 1 and go by columns, as in Julia.")
 ]
 
 

@@ -23,12 +23,17 @@ def steps_to_one() -> list[Op]:
 
 def steps_to_zero(dtype: DType) -> list[Op]:
     """A uint64 that is too large for int64 turns negative, and so stays out of range."""
+    if dtype is DType.FLOAT64:  # MATLAB's and R's indices. A fraction is out of range too.
+        lowered = _expression(f"where((i < 1) | (i != floor(i)), {_NO_INDEX}, i - 1)")
+        return [lowered, Cast.parse({"x": SOURCE, "dtype": DType.INT64})]
     widen = [] if dtype is DType.INT64 else [Cast.parse({"x": SOURCE, "dtype": DType.INT64})]
     return [*widen, _expression(f"where(i < 1, {_NO_INDEX}, i - 1)")]
 
 
 def holds_integers(operand: Operand) -> bool:
     """What does not is left for its op to refuse."""
+    if operand.dtype is DType.FLOAT64:
+        return operand.inline is None
     if operand.dtype:
         return not operand.dtype.is_inexact and operand.dtype is not DType.BOOL
     return bool(operand.inline and not operand.inline.has_bools and not operand.is_complex)

@@ -20,10 +20,11 @@ from teleflop.errors import (
     quoted,
 )
 from teleflop.formats.inline import Inline
-from teleflop.graph import index_base, matrices
+from teleflop.graph import column_major, index_base, matrices
 from teleflop.graph.nodes import Argument, Graph, Loop, Node
 from teleflop.graph.pipeline import MAX_ARRAYS, Pipeline, Repeat, Steps, checked_name
 from teleflop.ops import Op, Operand
+from teleflop.ops.arrays.options import common_dtype
 from teleflop.ops.arrays.shaping import Reshape
 from teleflop.ops.checks import refuse_bigint
 from teleflop.ops.quoted_indices import counting_from_one
@@ -83,7 +84,7 @@ class _Builder:
     open_ended: set[str] = field(default_factory=set)
     """What a loop collects until a condition holds. Its first length is only a bound."""
     untyped: set[str] = field(default_factory=set)
-    """The constants and stored arrays of int64 whose arithmetic is checked."""
+    """The constants, stored arrays and counters of int64 whose arithmetic is checked."""
     may_grow: bool = False
     last_outputs: dict[str, str] = field(default_factory=dict)
     """The value of each output of the latest step."""
@@ -94,28 +95,15 @@ class _Builder:
             try:
                 _require_new(name, scope, "id")
                 if isinstance(step, Repeat):
-                    node, gives_rows = self._loop(path + name, step, scope, nodes), False
+                    values = self._add(self._loop(path + name, step, scope, nodes), nodes)
                 else:
-                    node, gives_rows = self._step(path + name, step, scope, nodes)
-                for output, spec in node.outputs.items():
-                    self._check_size(output, spec)
+                    values = self._step(path + name, step, scope, nodes)
             except TeleflopError as error:
                 error.step = error.step or path + name or None
                 raise
-            self.specs.update(node.values())
-            nodes.append(node)
-            values = self.last_outputs = {output: f"{node.id}.{output}" for output in node.outputs}
-            if self.index_base and isinstance(step, Op):
-                for output in step.index_outputs:
-                    steps_up = index_base.steps_to_one()
-                    values[output] = self._convert(node.id, output, values[output], steps_up, nodes)
-            if self.matrices and isinstance(step, Op):
-                for output, spec in node.outputs.items():
-                    shape = matrices.as_matrix(spec.shape, is_row=gives_rows)
-                    y = Operand().resolved(f"{output}.out", spec, values[output])
-                    values[output] = self._reshaped(node.id, y, shape, nodes).ref or ""
+            self.last_outputs = values
             scope.update({f"{name}.{output}": value for output, value in values.items()})
-            scope[name] = values.get("result", f"{node.id}.result")
+            scope[name] = values.get("result", f"{path}{name}.result")
         return nodes
 
     def step_output(self, ref: str, scope: Scope, field: str) -> str:
@@ -125,22 +113,58 @@ class _Builder:
             return value
         raise InvalidRequest(f"{quoted(ref)} is not the output of one of these steps.", field=field)
 
-    def _step(self, node_id: str, op: Op, scope: Scope, nodes: list[Node]) -> tuple[Node, bool]:
-        """An op's node, and whether its vectors are rows. Nodes that precede it join `nodes`."""
-        operands = given = self._operands(op, scope)
+    def _add(self, node: Node, nodes: list[Node]) -> dict[str, str]:
+        """Gives the value of each of its outputs."""
+        for output, spec in node.outputs.items():
+            self._check_size(output, spec)
+        self.specs.update(node.values())
+        nodes.append(node)
+        return {output: f"{node.id}.{output}" for output in node.outputs}
+
+    def _step(self, node_id: str, op: Op, scope: Scope, nodes: list[Node]) -> dict[str, str]:
+        operands = self._operands(op, scope)
+        if self.index_base or self.matrices:
+            return self._translated(node_id, op, operands, nodes)
+        return self._add(self._node(node_id, op.with_operands(operands), operands), nodes)
+
+    def _translated(
+        self, step: str, op: Op, given: dict[str, Operand], nodes: list[Node]
+    ) -> dict[str, str]:
+        """A step of another language's: its node, among those that convert to and from it."""
+        operands = dict(given)
         if self.matrices:
-            operands = {
-                name: self._reshaped(node_id, x, matrices.taken(op, x, given.values()), nodes)
-                for name, x in given.items()
-            }
+            for name, x in given.items():
+                if not (x.inline and x.shape):
+                    shape = matrices.taken(op, x, given.values())
+                    operands[name] = self._reshaped(step, x, shape, nodes)
+        for name, shape in column_major.aligned(op, operands, given).items():
+            x = replace(operands[name], name=f"{name}.aligned")
+            operands[name] = replace(self._reshaped(step, x, shape, nodes), name=name)
+        op = column_major.with_defaults(op, operands, is_matlab=self.matrices)
         if self.index_base and op.index_fields:
-            op = self._from_zero(node_id, op, operands, nodes)
-        node = self._node(node_id, op.with_operands(operands), operands)
-        return node, self.matrices and matrices.gives_rows(op, given.get("x"), operands.get("x"))
+            op = self._from_zero(step, op, operands, nodes)
+        before, op, after = column_major.by_columns(op.with_operands(operands))
+        if before:
+            value = self._value(operands["x"], common_dtype(operands["x"]))
+            value = self._convert(step, "x", value, before, nodes)
+            operands["x"] = Operand().resolved("x", self.specs[value], value)
+        values = self._add(self._node(step, op.with_operands(operands), operands), nodes)
+        for output, value in values.items():
+            counts = index_base.steps_to_one() * (self.index_base and output in op.index_outputs)
+            value = self._convert(step, output, value, after + counts, nodes)
+            if self.matrices:
+                typed = [x for x in given.values() if x.ref not in self.untyped]
+                casts = matrices.steps_to_double(op, output, self.specs[value], typed)
+                value = self._convert(step, output, value, casts, nodes)
+                y = Operand().resolved(f"{output}.out", self.specs[value], value)
+                shape = matrices.given_back(op, given.get("x"), operands.get("x"), y.shape)
+                value = self._reshaped(step, y, shape, nodes).ref or ""
+            values[output] = value
+        return values
 
     def _reshaped(self, step: str, x: Operand, shape: Shape, nodes: list[Node]) -> Operand:
-        """Sparse matrices, big integers and lists that are written in the request keep theirs."""
-        if x.inline and shape and not x.shape:
+        """Sparse matrices and big integers keep theirs."""
+        if x.inline and shape != x.shape:
             inline = replace(x.inline, values=x.inline.values.reshape(shape))
             return replace(x, inline=inline, shape=shape)
         if shape == x.shape or not x.ref or x.nnz is not None or x.dtype is DType.BIGINT:
@@ -211,7 +235,7 @@ class _Builder:
             _require_new(checked_name(name, "state"), scope, "state")
             state[name] = self._resolve(f"state.{name}", operand, scope)
             state[name].require_dense("a loop")
-            if self.matrices:
+            if self.matrices and not state[name].inline:
                 shape = matrices.as_matrix(state[name].shape)
                 state[name] = self._reshaped(node_id, state[name], shape, before)
         for name in fields.next.keys() - state.keys():
@@ -259,7 +283,7 @@ class _Builder:
         def following(assumed: dict[str, DType]) -> dict[str, Operand]:
             typed = {name: replace(state[name], dtype=dtype) for name, dtype in assumed.items()}
             weak = {name: each for name, each in starts.items() if name not in assumed}
-            trial = replace(self, constants=self.constants.copy(), untyped=set())
+            trial = replace(self, constants=self.constants.copy(), untyped=self.untyped.copy())
             return trial._body(repeat, trial._inside(scope, path, typed, weak), path)[2]
 
         dtypes = {name: each.dtype for name, each in state.items() if each.dtype}
@@ -303,7 +327,8 @@ class _Builder:
         nodes: list[Node] = []
         if self.index_base and repeat.reads_index():
             index, steps_up = f"{path}index", index_base.steps_to_one()
-            scope = scope.new_child({"index": self._convert(index, "", index, steps_up, nodes)})
+            self.untyped.add(index := self._convert(index, "", index, steps_up, nodes))
+            scope = scope.new_child({"index": index})
         inside = scope.new_child()
         nodes += self.nodes(repeat.steps, inside, path)
         after = {n: self._resolve(f"next.{n}", x, inside) for n, x in repeat.fields.next.items()}

@@ -2,18 +2,18 @@
 
 from collections.abc import Collection
 
-from teleflop.arrays import DType, Shape
+from teleflop.arrays import DType, Shape, Spec
+from teleflop.graph.index_base import SOURCE
 from teleflop.ops import Op, Operand
+from teleflop.ops.arrays.shaping import Cast
 from teleflop.ops.operand import Form
 
 
-def as_matrix(shape: Shape, *, is_row: bool = False) -> Shape:
+def as_matrix(shape: Shape) -> Shape:
     """The one shape that stands for all those that such a language cannot tell apart."""
     while shape and shape[-1] == 1:
         shape = shape[:-1]
-    if len(shape) == 1:
-        return (1, *shape) if is_row else (*shape, 1)
-    return shape
+    return (*shape, 1) if len(shape) == 1 else shape
 
 
 def taken(op: Op, x: Operand, operands: Collection[Operand]) -> Shape:
@@ -26,14 +26,24 @@ def taken(op: Op, x: Operand, operands: Collection[Operand]) -> Shape:
     return shape
 
 
-def gives_rows(op: Op, given: Operand | None, read: Operand | None) -> bool:
-    """Whether vectors that come of x are rows: if x was one, or if its first axis is reduced."""
+def given_back(op: Op, given: Operand | None, read: Operand | None, shape: Shape) -> Shape:
+    """An output's shape. What comes of a row x is a row, and an axis that x loses has length 1."""
     if not (given and read and op.operand_fields()[0] == "x"):
-        return False
-    if len(read.shape) == 1:
-        return len(given.shape) == 2 and given.shape[1] != 1
-    options = op.options()
-    return len(read.shape) == 2 and options.get("axes", [options.get("axis")]) in ([0], [-2])
+        return as_matrix(shape)
+    if len(shape) == len(read.shape) - 1 and (axis := vars(op).get("axis")) is not None:
+        axis %= len(read.shape)
+        return as_matrix((*shape[:axis], 1, *shape[axis:]))
+    is_row = len(shape) == 1 and len(given.shape) == 2 and given.shape[0] == 1 != given.shape[1]
+    return (1, *shape) if is_row and shape != (1,) else as_matrix(shape)
+
+
+def steps_to_double(op: Op, output: str, spec: Spec, operands: Collection[Operand]) -> list[Op]:
+    """Indices and counts are doubles in MATLAB, where k / 2 of an integer would be rounded."""
+    has_integers = any(x.dtype and x.dtype.numpy.kind in "iu" for x in operands)
+    is_asked_for = has_integers or "dtype" in op.model_fields_set
+    if spec.dtype is DType.INT64 and (output in op.index_outputs or not is_asked_for):
+        return [Cast.parse({"x": SOURCE, "dtype": DType.FLOAT64})]
+    return []
 
 
 def _form(op: Op, x: Operand, operands: Collection[Operand]) -> Form:

@@ -98,7 +98,8 @@ class Fft(Op):
     x: Operand
     """The axes that are not transformed are a batch."""
     axes: Ints | None = None
-    """The axes to transform. The default is the last, or the last len(lengths)."""
+    """The axes to transform. The default is the last, or the last len(lengths). With
+    `index_base=1` it is as in R and Julia, and with `matrices=true` as in MATLAB."""
     lengths: Ints | None = None
     """The length of the transform on each axis. x is cut, or padded with zeros, to fit."""
     norm: Norm = Norm.BACKWARD

@@ -11,7 +11,7 @@ echoed(x) = gpu.cast(x, eltype(x))
     end
     @test echoed([1.0 2; 3 4]') == [1 3; 2 4]
     @test echoed(1:3) == [1, 2, 3]
-    @test same(gpu.reshape([1.0, 2, 3, 4, 5, 6], (2, 3)), [1.0 2 3; 4 5 6])
+    @test same(gpu.reshape([1.0, 2, 3, 4, 5, 6], (2, 3)), [1.0 3 5; 2 4 6])
     @test_throws ArgumentError gpu.sum([big"1.5"])
 end
 

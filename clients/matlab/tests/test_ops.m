@@ -20,8 +20,8 @@ function vectors_keep_their_direction(gpu)
 x = [1; 2; 4; 8; 3];
 same(gpu.fft(x), fft(x), 1e-13);
 same(gpu.fft(x', 'lengths', 8), fft(x', 8), 1e-13);
-same(gpu.fft([x, 2 * x], 'axes', 1), fft([x, 2 * x]), 1e-13);
-same(gpu.sum(magic(3), 'axes', 1), [15, 15, 15]);
+same(gpu.fft([x, 2 * x]), fft([x, 2 * x]), 1e-13);
+same(gpu.var(magic(3)), var(magic(3)), 1e-13);
 same(gpu.concatenate({x, x}, 'axis', 2), [x, x]);
 end
 
@@ -34,7 +34,7 @@ end
 
 function indices_count_from_1(gpu)
 x = [30, 10, 20];
-same(gpu.argmax(x), int64(1));
+same(gpu.argmax(x), 1);
 same(gpu.take(x, gpu.argsort(x, 'keep', true)), [10, 20, 30]);
 same(gpu.slice(x, 'start', 2, 'stop', 3), x(2:3));
 same(gpu.gather(magic(3), {2, 3}), 7);
@@ -118,7 +118,7 @@ fails(@() p.repeat(3, @(x) p.gemm(p.gemm(x, eye(2)), {}, 1), 1), 'invalid_reques
     [0; 1], 0);
 [root, passes, v, total] = p.run(root, passes, v, total);
 same(root, sqrt(2), 1e-15);
-same({passes, v, double(total)}, {int64(5), [4; 1], 10});
+same({passes, v, total}, {int64(5), [4; 1], 10});
 end
 
 function placeholders_stay_in_their_pipeline(gpu)

@@ -9,10 +9,13 @@ gpu = teleflop.connect([getenv('TELEFLOP_FLAKY_URL'), '/', fault]);
 end
 
 function requests_are_repeated(~)
-for fault = {'broken', 'lost', '429', '503'}
-    gpu = flaky(fault{1});
+gpu = flaky('broken');
+same(gpu.sum([1, 2]), 3);
+job = struct('op', 'sum', 'fields', struct('x', [1, 2]));
+for fault = {'lost', '429', '503'}  % One connection has shown that the catalogue is asked for again.
+    service = struct('url', [getenv('TELEFLOP_FLAKY_URL'), '/', fault{1}], 'key', getenv('TELEFLOP_KEY'), 'tries', 2);
     began = tic();
-    same(gpu.sum([1, 2]), 3);
+    same(teleflop.internal.run_job(service, job, {}, struct(), {'result'}), {3});
 end
 assert(toc(began) >= 1, 'Retry-After was ignored.');
 end

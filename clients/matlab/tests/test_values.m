@@ -24,7 +24,7 @@ function empty_and_odd_shapes_come_back(gpu)
 for x = {7, single(7), [], zeros(0, 3), 1:3, (1:3)', reshape(1:24, 2, 3, 4), reshape(1:3, 1, 1, 3)}
     comes_back(gpu, x{1});
 end
-same(gpu.reshape(1:24, [2, 3, 4]), permute(reshape(1:24, 4, 3, 2), [3, 2, 1]));
+same(gpu.reshape(1:24, [2, 3, 4]), reshape(1:24, 2, 3, 4));
 end
 
 function sparse_matrices_come_back(gpu)
@@ -69,6 +69,7 @@ same(gpu.elementwise('k * x', 'k', 2, 'x', single([1, 2])), single([2, 4]));
 same(gpu.scal([1; 2], 'alpha', pi - 1i / 3), (pi - 1i / 3) * [1; 2]);
 same(gpu.elementwise('1 / x', 'x', -0), -Inf);
 same(gpu.elementwise('x', 'args', struct('x', NaN)), NaN);
+same(gpu.elementwise('x', 'x', complex(Inf, -Inf)), complex(Inf, -Inf));
 same(gpu.elementwise('x / y', 'x', 1, 'y', 2), 0.5);
 end
 

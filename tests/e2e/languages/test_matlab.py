@@ -42,13 +42,11 @@ def user(environment, octave, tmp_path):
     assert set((tmp_path / "log").read_text().splitlines()) == {"drwx------ -q -gsS -K config"}
 
 
-def test_its_own_tests_pass(octave, user):
-    printed = run([*octave, f"{INSTALL}; addpath('clients/matlab/tests'); run_tests"], user)
-    assert "passed a_hundred_megabytes_go_each_way" in printed
-
-
-def test_the_examples_run(octave, user):
-    printed = run([*octave, "\n".join(code_blocks("matlab.md", "matlab"))], user)
+def test_the_examples_and_its_own_tests_pass(octave, user):
+    tests = "disp('TESTS'); addpath('clients/matlab/tests'); run_tests"
+    output = run([*octave, "\n".join([*code_blocks("matlab.md", "matlab"), tests])], user)
+    printed, _, tested = output.partition("TESTS\n")
+    assert "passed a_hundred_megabytes_go_each_way" in tested
     assert printed.split()[:2] == ["x", "="]
     assert [float(word) for word in printed.split()[2:4]] == [1, 2]
     assert "2x2 float64 on the service: @stiffness (arr_" in printed

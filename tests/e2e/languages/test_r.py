@@ -25,6 +25,9 @@ def r(environment, tmp_path):
         "PATH": os.pathsep.join([str(conda_environment("r", *PACKAGES)), os.environ["PATH"]]),
         "R_LIBS": str(tmp_path / "library"),
         "R_PROFILE_USER": str(tmp_path / "profile"),
+        # Compiling to bytecode takes longer than these short runs gain by it.
+        "R_COMPILE_PKGS": "0",
+        "R_ENABLE_JIT": "0",
         "LC_ALL": "C.UTF-8",
         "TZ": "UTC",
     }

@@ -15,7 +15,7 @@ VIEW = {"x": M, "shape": [2], "axes": [1, 1], "start": [2, 1], "step": [0, 2]}
 ANSWERS = [
     ("iamax", {"x": [1, -5, 5]}, [2]),
     ("iamin", {"x": [3, -5, 2]}, [3]),
-    ("argmax", {"x": M}, [2, 1]),
+    ("argmax", {"x": M, "axis": -1}, [2, 1]),
     ("argmin", {"x": M, "axis": 1}, [1, 2, 1]),
     ("argsort", {"x": [3, -1, 2]}, [2, 3, 1]),
     ("nonzero", {"x": [0, 7, 0], "count": 2}, [2, 4]),
@@ -177,8 +177,6 @@ COO = {"rows": [1, 3], "columns": [1, 1], "values": [1, 1], "shape": [2, 2]}
         ("concatenate", {"arrays": [M, EYE]}, "only on axis 1."),
         ("view", VIEW | {"step": [0, -1]}, "goes from 1 to 0 on axis 2 of x, whose length is 3"),
         ("view", VIEW | {"step": [1, 1]}, "follow [1, 1], but"),
-        ("sort", {"x": [[2], [1]]}, "give axis=1."),
-        ("fft", {"x": [[2], [1]]}, "give axes=[1]."),
         ("inv", {"a": [EYE, SINGULAR]}, "a[2] is singular: pivot 2 is exactly 0."),
         ("inv", {"a": [[1, "NaN"], [0, 1]]}, "a[1, 2] is NaN"),
         ("inv", {"a": [[[1, 1], [1, 1 + 3e-16]], EYE]}, "a[1] is singular to the precision"),

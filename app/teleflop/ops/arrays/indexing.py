@@ -128,7 +128,8 @@ class Scatter(_Indexed):
 class Nonzero(Op):
     """The first `count` positions, in row-major order, of the elements that are not zero.
 
-    If there are fewer, the rest are the position after the last.
+    If there are fewer, the rest are the position after the last. With `index_base=1` the order is
+    column-major.
     """
 
     name = "nonzero"

@@ -169,7 +169,7 @@ class _Spread(_Reduction):
     plain_integers = ("ddof",)
 
     ddof: Count = 0
-    """1 gives the unbiased estimate from a sample."""
+    """1 gives the unbiased estimate from a sample, and is the default with `index_base=1`."""
 
     def _line_bytes(self, result: Spec) -> int:
         return result.size * (16 if self.x.is_complex else 8)  # the means

@@ -108,7 +108,10 @@ class _Rearrangement(Op):
 
 
 class Reshape(_Rearrangement):
-    """The same elements, in row-major order, in another shape."""
+    """The same elements, in row-major order, in another shape.
+
+    With `index_base=1` the order is column-major.
+    """
 
     name = "reshape"
     plain_integers = ("shape",)

@@ -94,7 +94,7 @@ class Dot(TwoVectors):
     example, answer = {"x": [1, 2], "y": [3, 4]}, {"result": 11}
 
     conjugate: bool = False
-    """Whether x is conjugated."""
+    """Whether x is conjugated. With `index_base=1` it is by default."""
 
     def check(self) -> Signature:
         super().check()

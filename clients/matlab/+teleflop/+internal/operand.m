@@ -11,7 +11,7 @@ elseif isa(x, 'teleflop.internal.Placeholder')
     written = struct('ref', ref_in(x, pipeline));
 elseif ischar(x) && ~isempty(regexp(x(:)', '^(@|arr_)', 'once'))
     written = struct('ref', x);
-elseif isa(x, 'double') && isscalar(x) && ~issparse(x)
+elseif isa(x, 'double') && isscalar(x) && ~issparse(x) && (isreal(x) || isfinite(x))
     % As text it has no dtype, so that 2 * x keeps the class of x.
     written = teleflop.internal.numeral(real(x));
     if ~isreal(x)

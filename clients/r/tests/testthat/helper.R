@@ -10,7 +10,12 @@ connected <- local({
 # Through a proxy that gives each request a fault, as tests/e2e/languages/harness.py lists them.
 with_fault <- function(fault, ...) {
   skip_if(Sys.getenv("TELEFLOP_FLAKY_URL") == "", "TELEFLOP_FLAKY_URL names no proxy")
-  tf_connect(paste0(Sys.getenv("TELEFLOP_FLAKY_URL"), "/", fault), ...)
+  url <- paste0(Sys.getenv("TELEFLOP_FLAKY_URL"), "/", fault)
+  if (fault == "broken") return(tf_connect(url, ...))
+  # That one shows that the catalogue is asked for again, so the others need not wait for it.
+  gpu <- connected()
+  service <- list2env(list(url = url, options = list(...), catalogue = service_of(gpu)$catalogue))
+  op_functions(service, "teleflop_client", run_op, list(.keep = FALSE, .options = list()))
 }
 
 jobs_labelled <- function(label) {

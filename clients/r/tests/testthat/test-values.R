@@ -23,7 +23,8 @@ test_that("an array's axes are R's", {
   x <- array(1:24 / 3, 2:4)
   expect_equal(gpu$sum(x, axes = 2), apply(x, c(1, 3), sum))
   expect_identical(gpu$transpose(x, axes = c(3, 1, 2)), aperm(x, c(3, 1, 2)))
-  expect_equal(gpu$fft(x, axes = 1:3), fft(x))
+  expect_equal(gpu$fft(x), fft(x))
+  expect_identical(gpu$reshape(x, c(4, 6)), matrix(x, 4))
 })
 
 test_that("a lone number keeps every bit", {
