@@ -24,9 +24,10 @@ __all__ = [
 if TYPE_CHECKING:
     from teleflop.client._client import Client
     from teleflop.client._completion import as_completed
-    from teleflop.client._handles import Job, RemoteArray
+    from teleflop.client._job import Job
     from teleflop.client._lazy import Lazy
     from teleflop.client._pipeline import Pipeline
+    from teleflop.client._remote_array import RemoteArray
     from teleflop.client.array.core import Array, compute
 else:  # Every process of the service imports this package, and most need no client.
     _MODULES = {
@@ -34,10 +35,10 @@ else:  # Every process of the service imports this package, and most need no cli
         "as_completed": "_completion",
         "compute": "array.core",
         "Client": "_client",
-        "Job": "_handles",
+        "Job": "_job",
         "Lazy": "_lazy",
         "Pipeline": "_pipeline",
-        "RemoteArray": "_handles",
+        "RemoteArray": "_remote_array",
     }
 
     def __getattr__(name: str) -> object:

@@ -11,8 +11,8 @@ import typer
 from pydantic import ValidationError
 
 from teleflop.cli.output import note
-from teleflop.client._handles import RemoteArray
 from teleflop.client._http import Http
+from teleflop.client._remote_array import RemoteArray
 from teleflop.client._transfer import STANDARD_INPUT
 from teleflop.errors import InvalidRequest, TeleflopError, TooLarge, UnsupportedDtype, nearest
 from teleflop.formats.options import Format, ReadOptions

@@ -12,9 +12,10 @@ from teleflop.cli.files import Target
 from teleflop.cli.output import Row, note, print_json
 from teleflop.client._connection import paginate
 from teleflop.client._deadlines import within
-from teleflop.client._handles import LONGEST_WAIT, RemoteArray
 from teleflop.client._http import Http
+from teleflop.client._job import LONGEST_WAIT
 from teleflop.client._progress import progress
+from teleflop.client._remote_array import RemoteArray
 from teleflop.errors import Cancelled, InvalidRequest, TeleflopError, plain
 from teleflop.jobs import Status
 

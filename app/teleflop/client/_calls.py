@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 from teleflop.arrays import BUFFER_BLOCK_BYTES, BigInts, Layout, cut, from_bytes, stretch_of
 from teleflop.client._encoding import as_bytes
-from teleflop.client._handles import LONGEST_WAIT, Job, RemoteArray, cancelled_by_ctrl_c, of_job
 from teleflop.client._http import STREAMS, Http
+from teleflop.client._job import LONGEST_WAIT, Job, cancelled_by_ctrl_c, of_job
 from teleflop.client._lanes import Lanes, in_parallel
+from teleflop.client._remote_array import RemoteArray
 from teleflop.client._requests import encoded, freeing_quota
 from teleflop.client._scipy import to_scipy
 from teleflop.errors import NotFound, StorageFull, TeleflopError, TooLarge

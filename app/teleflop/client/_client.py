@@ -11,11 +11,12 @@ import numpy as np
 from teleflop.client import _calls, _requests
 from teleflop.client._connection import connect, paginate, path_of, prune_arrays
 from teleflop.client._encoding import as_call_operand, as_fields, as_operand, with_packed_batches
-from teleflop.client._handles import Job, RemoteArray, handle_of
 from teleflop.client._http import READ_TIMEOUT
+from teleflop.client._job import Job
 from teleflop.client._methods import ClientOps
 from teleflop.client._ops import JOB_OPTIONS
 from teleflop.client._pipeline import Pipeline
+from teleflop.client._remote_array import RemoteArray, handle_of
 from teleflop.client._settings import Settings
 from teleflop.client._stacks import is_stack
 from teleflop.client._sweep import Sweep

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from teleflop.client._handles import Job
+from teleflop.client._job import Job
 from teleflop.client._threads import SLICE_SECONDS
 
 

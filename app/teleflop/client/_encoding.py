@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from teleflop.arrays import INLINE_BYTES, SPARSE, BigInts, Csr, DType, Layout, check_shape, to_bytes
-from teleflop.client._handles import RemoteArray
+from teleflop.client._remote_array import RemoteArray
 from teleflop.client._scipy import from_scipy, is_scipy, is_sparse
 from teleflop.client._stacks import is_files, is_stack, packed
 from teleflop.client._transfer import STANDARD_INPUT

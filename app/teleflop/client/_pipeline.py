@@ -22,12 +22,13 @@ from teleflop.client._encoding import (
     as_operand,
     plain,
 )
-from teleflop.client._handles import Job, RemoteArray, handle_of
 from teleflop.client._http import Http
 from teleflop.client._inference import output_specs
+from teleflop.client._job import Job
 from teleflop.client._lazy import Block, Lazy
 from teleflop.client._methods import PipelineOps
 from teleflop.client._pruning import pruned
+from teleflop.client._remote_array import RemoteArray, handle_of
 from teleflop.client._scipy import from_scipy, is_scipy, is_sparse
 from teleflop.client._stacks import is_files
 from teleflop.client.array.resident import Residents

@@ -11,8 +11,9 @@ import orjson
 from teleflop.aliases import checked_alias
 from teleflop.client._deadlines import cleaning_up
 from teleflop.client._encoding import ToUpload, as_file, as_operand
-from teleflop.client._handles import Job, RemoteArray
 from teleflop.client._http import JSON, Http
+from teleflop.client._job import Job
+from teleflop.client._remote_array import RemoteArray
 from teleflop.client._stacks import is_files, is_stack
 from teleflop.client._transfer import upload
 from teleflop.errors import InvalidRequest, NotFound, QuotaExceeded, TeleflopWarning, about

@@ -8,8 +8,8 @@ from concurrent.futures import FIRST_COMPLETED, wait
 from typing import Any
 
 from teleflop.client._completion import Unfinished
-from teleflop.client._handles import Job
 from teleflop.client._http import Http
+from teleflop.client._job import Job
 from teleflop.client._progress import progress
 from teleflop.client._requests import freeing_quota
 from teleflop.errors import QuotaExceeded, TeleflopError, TeleflopWarning, Unauthorized, Unavailable

@@ -128,3 +128,14 @@ for output in job.wait().outputs.values():
     gpu.array(output.ref)
 assert x[0] > 1"""
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_pickles_from_before_jobs_had_labels_still_load(client):
+    job = client.submit("gemm", a=[[2]], b=[[3]]).wait()
+    del job.label, job.webhook
+    text = pickle.dumps(job, 0)
+    for module in (b"._job\n", b"._remote_array\n"):
+        assert module in text
+        text = text.replace(module, b"._handles\n")
+    old = pickle.loads(text)
+    assert old.result() == 6 and repr(old) == repr(job) and old.webhook is None

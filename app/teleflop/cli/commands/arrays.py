@@ -25,8 +25,8 @@ from teleflop.cli.output import (
 )
 from teleflop.cli.results import print_values
 from teleflop.client._connection import paginate, path_of, prune_arrays
-from teleflop.client._handles import RemoteArray, handle_of
 from teleflop.client._http import Http
+from teleflop.client._remote_array import RemoteArray, handle_of
 from teleflop.errors import InvalidRequest, plain
 
 command = typer.Typer(

@@ -17,8 +17,8 @@ import numpy as np
 
 from teleflop.arrays import DType, Shape
 from teleflop.client._encoding import as_array
-from teleflop.client._handles import RemoteArray
 from teleflop.client._http import Http
+from teleflop.client._remote_array import RemoteArray
 from teleflop.client._scipy import is_sparse
 from teleflop.client._sparse_operators import needs_dense
 from teleflop.client._stacks import is_files

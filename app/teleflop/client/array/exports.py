@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from teleflop.arrays import INLINE_BYTES
-from teleflop.client._handles import RemoteArray
+from teleflop.client._remote_array import RemoteArray
 from teleflop.client.array.base import Base
 from teleflop.client.array.session import Session
 from teleflop.errors import TeleflopWarning

@@ -13,8 +13,8 @@ from queue import Empty, SimpleQueue
 
 import orjson
 
-from teleflop.client._handles import RemoteArray
 from teleflop.client._http import JSON, Http
+from teleflop.client._remote_array import RemoteArray
 from teleflop.errors import TeleflopError
 
 TTL = 300

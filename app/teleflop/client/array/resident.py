@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from teleflop.arrays import INLINE_BYTES
-from teleflop.client._handles import RemoteArray
 from teleflop.client._http import Http
+from teleflop.client._remote_array import RemoteArray
 from teleflop.client.array.core import Array
 from teleflop.client.array.session import Session
 from teleflop.client.array.values import SparseValue, Value

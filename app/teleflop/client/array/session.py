@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from teleflop.aliases import checked_alias
 from teleflop.arrays import INLINE_BYTES
 from teleflop.client import _requests
-from teleflop.client._handles import LONGEST_WAIT, Job, RemoteArray, cancelled_by_ctrl_c
 from teleflop.client._http import Http
+from teleflop.client._job import LONGEST_WAIT, Job, cancelled_by_ctrl_c
+from teleflop.client._remote_array import RemoteArray
 from teleflop.client.array import stretches
 from teleflop.client.array.errors import as_in_numpy
 from teleflop.client.array.leases import TTL, Lease, Leases

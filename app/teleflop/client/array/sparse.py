@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from teleflop.aliases import is_stored
-from teleflop.client._handles import RemoteArray, handle_of
+from teleflop.client._remote_array import RemoteArray, handle_of
 from teleflop.client._scipy import from_scipy, is_scipy, is_sparse
 from teleflop.client._sparse_operators import needs_dense, operate
 from teleflop.client.array.core import Array, Device, asarray, is_lazy, new, require_same_service

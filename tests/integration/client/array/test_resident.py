@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from teleflop.client import _calls, _requests
-from teleflop.client._handles import RemoteArray
+from teleflop.client._remote_array import RemoteArray
 
 N = 10_000
 DIAGONAL = np.tile([1.0, 2.0], N // 2)
