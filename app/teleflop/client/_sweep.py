@@ -1,6 +1,7 @@
 """Runs a job for each of many items, a window of them at a time."""
 
 import contextlib
+import copy
 import time
 import warnings
 from collections.abc import Callable, Iterable, Sized
@@ -9,7 +10,7 @@ from typing import Any
 
 from teleflop.client._completion import Unfinished
 from teleflop.client._http import Http
-from teleflop.client._job import Job
+from teleflop.client._job import Job, of_job
 from teleflop.client._progress import progress
 from teleflop.client._requests import freeing_quota
 from teleflop.errors import QuotaExceeded, TeleflopError, TeleflopWarning, Unauthorized, Unavailable
@@ -81,10 +82,13 @@ class Sweep:
         place = self._places.pop(job)
         self._window = min(self._window + 1 / self._window, _WINDOW)
         try:
+            if isinstance(failure, TeleflopError):  # All that were awaited have the same one.
+                raise of_job(copy.copy(failure), job.id)
             if failure:
                 raise failure
             self._results[place] = job.result()
         except TeleflopError as error:
+            error.job_id = job.id
             return self._fail(place, error)
         if not self._keeps_jobs:
             self._release(job)

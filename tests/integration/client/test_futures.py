@@ -143,6 +143,20 @@ def test_ctrl_c_cancels_what_is_left_of_a_sweep(lab, person):
     assert Counter(job.status for job in ada.client.jobs()) == {"cancelled": 100}
 
 
+def test_a_sweep_that_loses_the_service_names_each_items_job(lab, person):
+    gpu, keys = person().client, ApiKeys(lab.redis_url)
+    owner = keys.all()[-1]
+
+    def items():
+        yield from ({"x": [n]} for n in range(3))
+        keys.revoke(owner)
+
+    with lab.suspended(), pytest.warns(TeleflopWarning, match="3 of 3"):
+        failures = gpu.map("asum", items())
+    back = Client(lab.url, keys.rotate(owner))
+    assert [back.job(each.job_id).result() for each in failures] == [0, 1, 2]
+
+
 def test_a_sweep_gives_up_on_a_lost_service_once():
     with closed_port() as url, pytest.warns(TeleflopWarning, match="50 of 50"):
         requests = counted(gpu := Client(url))
