@@ -299,6 +299,14 @@ def test_an_accepted_call_is_replayed(service, api, x):
     assert_negated(reply, x)
 
 
+@SIZES
+def test_a_call_that_does_not_wait_stores_its_outputs(api, x):
+    asked = negated(x), "wait=0&max_reply_bytes=0", {ONCE: f"kept{len(x)}"}
+    stored = api.get(f"/v1/jobs/{job_of(post(api, *asked))['id']}?wait=60")["outputs"]["y"]
+    assert job_of(post(api, *asked))["outputs"]["y"]["ref"] == stored["ref"]
+    np.testing.assert_array_equal(api.load(stored), -x)
+
+
 def test_hanging_up_on_a_repeat_leaves_the_accepted_job(service, api):
     call, once = negated(SMALL), {ONCE: "accepted, then abandoned"}
     with service.suspended():
