@@ -250,7 +250,7 @@ def lost_array(ref: str) -> ArrayLost:
 
 
 def over_quota(quota: str, limit: float, detail: str) -> QuotaExceeded:
-    """`quota` is bytes, jobs, rate or streams."""
+    """`quota` is bytes, jobs, rate, streams or webhooks."""
     error = QuotaExceeded(detail)
     error.members = {"quota": quota, "limit": limit}
     if quota == "bytes":

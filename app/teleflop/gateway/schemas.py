@@ -81,7 +81,7 @@ class Problem(Reply):
     choices: list[str] | None = None
     """Of a file with several arrays: the first 100 values that `field` may have."""
     quota: str | None = None
-    """Of quota_exceeded: bytes, jobs, rate or streams."""
+    """Of quota_exceeded: bytes, jobs, rate, streams or webhooks."""
     limit: Double | None = None
     """The size of that quota."""
 

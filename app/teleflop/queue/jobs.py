@@ -274,6 +274,9 @@ def _accepted(reply: Sequence[Any]) -> JobRecord:
     if outcome == b"over_jobs":
         detail = f"The quota of {subject} queued jobs is used up. Wait for some, or cancel them."
         raise over_quota("jobs", subject, detail)
+    if outcome == b"over_webhooks":
+        detail = f"{subject} webhooks are still to be delivered. See to their receiver, and wait."
+        raise over_quota("webhooks", subject, detail)
     raise IdempotencyConflict(
         f"This Idempotency-Key made {subject.decode()}, from another request. Use a new one."
     )

@@ -313,6 +313,26 @@ def test_a_share_gives_reading_only_and_the_owner_pays(lab, ada, bob, eve):
     assert bob.sum(f"@{eve.name}/x") == 2
 
 
+def test_a_deleted_array_is_charged_to_a_reader_whose_job_holds_it(lab, ada, bob, eve):
+    ref = ada.patch(ada.store(1, "x", LARGE), shared_with=["bob", eve.name])["ref"]
+
+    def payers():
+        return [p for p in (ada, bob, eve) if lab.keys.find(p.name).stored_bytes >= 8 * LARGE]
+
+    with lab.suspended():
+        jobs = {person: person.submit("asum", {"x": ref})["id"] for person in (ada, bob, eve)}
+        assert payers() == [ada]
+        ada.request("DELETE", path(ref))
+        (first,) = until(lambda: set(payers()) - {ada})
+        assert payers() == [first] and first.lacks(ref) and ref not in first.listed()
+        first.request("DELETE", f"/v1/jobs/{jobs.pop(first)}")
+        until(lambda: payers() == [bob if first is eve else eve])
+    for person, id in jobs.items():
+        assert person.client.job(id).result() == pytest.approx(1)
+        person.request("DELETE", f"/v1/jobs/{id}")
+    assert [lab.keys.find(p.name).stored_bytes for p in (ada, bob, eve)] == [0, 0, 0]
+
+
 def test_a_reader_is_not_told_what_else_the_file_had(ada, bob):
     table = ada.upload(b"patient,dose\nkim,1.5\nlee,2.5\n", "columns=dose&alias=x")
     assert ada.patch("@x", shared_with=["bob"])["skipped"] == table["skipped"]

@@ -187,6 +187,19 @@ def test_the_commands_submit_follow_and_show(lab, person):
     assert secret == ada.client.webhook_secret() == ada.get("/v1/webhooks/secret")["secret"]
 
 
+def test_a_backlog_of_webhooks_has_a_limit(lab, person):
+    ada = person()
+    backlog = f"tf:deliveries:{ApiKeys(lab.redis_url).find(ada.name).id}"
+    with redis.from_url(lab.redis_url) as connection:
+        connection.zadd(backlog, dict.fromkeys(map(str, range(10_000)), 2**62))
+        reply = ada.request("POST", f"/v1/ops/gemm?webhook={lab.receiver.url}", SMALL)
+        assert (reply.status, problem(reply)["quota"]) == (429, "webhooks")
+        assert ada.result("gemm", SMALL)["data"] == [6]
+        connection.zrem(backlog, "0")
+        assert hooked(ada, lab.receiver.url) in lab.receiver.next().body.decode()
+        connection.delete(backlog)
+
+
 def test_events_and_webhooks_go_on_after_a_restart(lab, person):
     ada, stopped = person(), threading.Event()
     lab.receiver.answers = [lambda _: stopped.wait(60)]

@@ -60,21 +60,24 @@ function commands.enqueue(args)
   local earlier = commands.replay(args)
   if earlier then return without_job(earlier) end
   local target, memory = runs_on(job.device)
-  local largest, kept = LARGE_BYTES, {}
+  local largest, kept, borrowed = LARGE_BYTES, {}, {}
   for ref in words(job.inputs) do
     if not access.can_read(ref, owner) then return without_job{'missing', ref} end
-    local array = read(array_key(ref), 'charged', 'keeper', 'lost')
+    local array = read(array_key(ref), 'owner', 'charged', 'keeper', 'lost')
     if array.lost then return without_job{'lost', ref} end
     local weight = (array.charged or 0) + (array.keeper and KEPT_WEIGHT or 0)
     if weight >= largest then job.heavy, largest = ref, weight end
     if array.keeper then kept[#kept + 1] = ref end
+    if array.owner ~= owner then borrowed[#borrowed + 1] = ref end
   end
   job.kept = kept[1] and table.concat(kept, ' ')
+  job.borrowed = borrowed[1] and table.concat(borrowed, ' ')
   local max_jobs = quota(owner, 'max_jobs', args.default_jobs)
   local refusal, is_sure = false, memory and memory >= (job.peak_bytes or 0)
   if not is_sure then refusal, is_sure = unschedulable(job.device, target, job.peak_bytes) end
   refusal = refusal or over_storage(owner, math.max(args.bytes, MIN_CHARGE), args.default_bytes)
     or (max_jobs and queued_jobs(owner) >= max_jobs and {'over_jobs', max_jobs})
+    or (job.webhook and over_deliveries(owner))
   if refusal then return without_job(refusal) end
 
   job.owner, job.origin = owner, queue_name(job.device, job.priority, owner)

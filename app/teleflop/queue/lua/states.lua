@@ -72,7 +72,7 @@ local function record_end(id, job, status, report, outputs)
     for blob in words(job.checkpoint_blobs) do call('ZADD', 'tf:trash', 0, blob) end
     call('HDEL', key, 'checkpoint', 'checkpoint_blobs', 'checkpoint_spent')
   end
-  for ref in words(job.inputs) do unpin(ref) end
+  for ref in words(job.inputs) do unpin(ref, job.owner) end
   local event = add_event(id, job, status)
   if job.webhook then add_delivery(id, job, event) end
   if job.watched then defer('PUBLISH', 'tf:ended', id) end
@@ -192,11 +192,14 @@ function commands.reconcile_jobs(args)
   local cursor, backups = unpack(call('HSCAN', 'tf:backups', args.cursor, 'COUNT', 250))
   local ended = 0
   for i = 1, #backups, 2 do
-    local id, job = backups[i], reconciled(backups[i], 'buffer', 'created')
+    local id, job = backups[i], reconciled(backups[i], 'buffer', 'created', 'borrowed')
     if job.buffer and true_status(job) == 'queued' and now - job.created > ORPHAN_TIME then
       job.finished = end_job(id, 'canceled', '{}')
     end
     if job.finished and not has_backup(id) then ended = ended + 1 end
+    for ref in words(not job.finished and job.borrowed) do
+      try_record(ref, access.charge_reader, ref, job.owner)
+    end
     local queue = job.origin and true_status(job) == 'queued' and queue_key(job.origin)
     if queue and call('EXISTS', queue) == 0 then
       call('RPUSH', queue, id)  -- Another program popped it, and did no more.

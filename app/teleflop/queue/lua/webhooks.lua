@@ -10,6 +10,13 @@ local function add_delivery(id, job, event)
   defer('PUBLISH', 'tf:ended', 'deliveries')
 end
 
+-- Deliveries to a receiver that is down wait for over a day, and no quota of bytes counts them.
+local function over_deliveries(owner)
+  local most = 10000
+  local last = call('ZRANGE', 'tf:deliveries:' .. owner, most - 1, most - 1)
+  return last[1] and {'over_webhooks', most}
+end
+
 -- The owner's, which is `fresh` if it had none.
 function commands.webhook_secret(args)
   call('HSETNX', owner_key(args.owner), 'webhook_secret', args.fresh)

@@ -94,3 +94,26 @@ function access.set_readers(ref, readers)
   if readers[1] then call('HSET', key, 'readers', table.concat(readers, ' '))
   else call('HDEL', key, 'readers') end
 end
+
+do
+  local function hand_over(ref, heir)
+    local array = read(array_key(ref), 'owner', 'charged')
+    refund(array.owner, array.charged)
+    call('HSET', array_key(ref), 'owner', heir, 'charged', charge(heir, tonumber(array.charged)))
+  end
+
+  -- A reader decides how long its job waits. So an array that is gone for all but that job becomes
+  -- the reader's to pay for, until the job ends. Its `lender` is its true owner meanwhile.
+  function access.charge_reader(ref, reader)
+    local array = read(array_key(ref), 'owner', 'deleted', 'lender')
+    if array.deleted and not array.lender then
+      call('HSET', array_key(ref), 'lender', array.owner)
+      hand_over(ref, reader)
+    end
+  end
+
+  function access.take_back(ref, lender)
+    call('HDEL', array_key(ref), 'lender')
+    hand_over(ref, lender)
+  end
+end

@@ -53,11 +53,12 @@ local function delete_array(ref)
   if array.pins == '0' then drop_array(ref) else call('HSET', array_key(ref), 'deleted', 1) end
 end
 
-local function unpin(ref)
+-- A job of `owner` has ended.
+local function unpin(ref, owner)
   local key = array_key(ref)
-  if call('HINCRBY', key, 'pins', -1) == 0 and call('HEXISTS', key, 'deleted') == 1 then
-    drop_array(ref)
-  end
+  local pins, array = call('HINCRBY', key, 'pins', -1), read(key, 'deleted', 'owner', 'lender')
+  if array.lender and array.owner == owner then access.take_back(ref, array.lender) end
+  if pins == 0 and array.deleted then drop_array(ref) end
 end
 
 -- `credit` is what its upload is still charged.
