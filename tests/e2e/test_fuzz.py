@@ -33,8 +33,6 @@ SMALL_LIMITS = {
 # every form, so the short run takes a few of them, and the long one a few requests for each.
 CONFIG = """
 generation.max-examples = {examples}
-checks.enabled = false
-{checks}
 
 [[operations]]
 include-name-regex = "POST /v1/(jobs|plans)$"
@@ -44,11 +42,6 @@ phases.coverage.enabled = false
 include-path-regex = "/files$"
 phases.coverage.enabled = false
 generation.max-examples = 5
-
-# The spec types the whole stream, as a string, and Schemathesis would apply that to each event.
-[[operations]]
-include-path = "/v1/events"
-checks.response_schema_conformance.enabled = false
 """
 
 
@@ -63,6 +56,7 @@ def test_no_request_gets_a_500_or_a_reply_outside_the_spec(start_service, tmp_pa
         service.api.request("POST", "/v1/uploads?size=1").json()["id"],
     ]
     options = {
+        "checks": ",".join(CHECKS),
         "phases": "examples,coverage,fuzzing,stateful" if long else "fuzzing",
         "seed": os.environ.get("FUZZ_SEED", 1),
         "generation-database": "none",
@@ -72,9 +66,7 @@ def test_no_request_gets_a_500_or_a_reply_outside_the_spec(start_service, tmp_pa
     }
     if not long:
         options["exclude-path-regex"] = "/(?!gemm|elementwise|random/|pad)[^/]+/files"
-    checks = "\n".join(f"checks.{name}.enabled = true" for name in CHECKS)
-    config = CONFIG.format(examples=30 if long else 3, checks=checks)
-    (tmp_path / "schemathesis.toml").write_text(config)
+    (tmp_path / "schemathesis.toml").write_text(CONFIG.format(examples=30 if long else 3))
     done = subprocess.run(
         [
             sys.executable,

@@ -21,12 +21,17 @@ _LAST_ID_HEADER = {
     "description": "The stream goes on after this event. Without it, it starts from now.",
     "schema": {"type": "string"},
 }
+# OpenAPI 3.1 has no schema for a stream: some tools apply one to the body, and some to each event.
+_STREAM = {
+    "description": "Events `ready`, `job`, `missed` and `problem`, each with JSON as its `data`.",
+    "content": {MEDIA_TYPE: {}},
+}
 
 
 @router.get(
     "/v1/events",
     response_class=Response,
-    responses={200: {"content": {MEDIA_TYPE: {"schema": {"type": "string"}}}}},
+    responses={200: _STREAM},
     openapi_extra={"parameters": [_LAST_ID_HEADER]},
 )
 async def stream_events(request: ApiRequest, query: InQuery[EventsQuery]) -> Response:
