@@ -16,7 +16,7 @@ from teleflop.aliases import as_ref
 from teleflop.arrays import BIG_INTEGERS, SPARSE, DType, Layout, Spec
 from teleflop.client._connection import path_of, with_member
 from teleflop.client._http import JSON, Http
-from teleflop.client._saving import save_array
+from teleflop.client._saving import Source, save_array
 from teleflop.client._scipy import to_scipy
 from teleflop.client._transfer import download
 from teleflop.errors import UnsupportedDtype, plain
@@ -189,7 +189,8 @@ class RemoteArray:
         `sample_rate` is a WAV file's. `header` says whether a table starts with `columns`: by
         default it does, unless `format` is given. A failure leaves the path as it was.
         """
-        save_array(self, target, format, sample_rate, header)
+        source = Source(self._http, self._data_path, self._spec, self._fields)
+        save_array(source, target, format, sample_rate, header)
 
     def delete(self) -> None:
         """Delete the array. Jobs that were already accepted can still read it."""
