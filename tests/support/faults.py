@@ -119,7 +119,7 @@ def pass_a_day(service):
 
 
 def ids_in_redis(service):
-    """Every job, array and upload that Redis mentions anywhere."""
+    """Every job, array and upload that Redis mentions, except in events, which outlast jobs."""
     readers = {
         b"hash": ("HGETALL",),
         b"list": ("LRANGE", 0, -1),
@@ -130,7 +130,7 @@ def ids_in_redis(service):
     contents = []
     with redis.from_url(service.redis_url) as connection:
         for key in connection.scan_iter(count=1000):
-            if (kind := connection.type(key)) != b"none":
+            if not key.startswith(b"tf:events:") and (kind := connection.type(key)) != b"none":
                 command, *arguments = readers[kind]
                 contents.append((key, connection.execute_command(command, key, *arguments)))
     return set(re.findall(r"(?:job|arr|upl)_[0-9A-Z]{26}", repr(contents)))
