@@ -34,7 +34,7 @@ class FlakyProxy(Proxy):
 
     def __init__(self, api):
         super().__init__(api)
-        self.RequestHandlerClass, self.failed = _Handler, set()
+        self.RequestHandlerClass, self.failed, self.paths = _Handler, set(), []
         self.url = f"http://127.0.0.1:{self.server_port}"
 
 
@@ -45,6 +45,7 @@ class _Handler(BaseHTTPRequestHandler):
         fault, _, path = self.path[1:].partition("/")
         body = self.rfile.read(int(self.headers.get("Content-Length", 0))) or None
         request = (self.command, self.path, self.headers.get("Idempotency-Key"))
+        self.server.paths.append(self.path)
         self.server.failed ^= {request}
         if fault == "slow" and self.command == "POST" and re.match(r"v1/(calls|jobs\?|ops)", path):
             route, _, query = path.partition("?")

@@ -56,7 +56,7 @@ def test_its_own_tests_and_the_docs_pass(installed, tmp_path):
     assert "Warning" not in output
 
 
-def test_an_interrupt_cancels_the_job_and_the_client_goes_on(installed):
+def test_an_interrupt_cancels_the_job_and_the_client_goes_on(installed, proxy):
     api = Keyed(installed["TELEFLOP_URL"], installed["TELEFLOP_KEY"])
 
     def jobs(status):
@@ -67,6 +67,8 @@ def test_an_interrupt_cancels_the_job_and_the_client_goes_on(installed):
         try:
             for count in (1, 2):  # during the call, and after its 202
                 until(lambda: any(job["progress"] for job in jobs("running")), 60)
+                if count == 2:  # A job may run before its client has read the 202.
+                    until(lambda: jobs("running")[0]["id"] in proxy.paths[-1])
                 julia.send_signal(signal.SIGINT)
                 assert julia.stdout.readline() == "InterruptException 3.0\n"
                 until(lambda count=count: len(jobs("cancelled")) == count)
