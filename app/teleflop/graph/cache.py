@@ -20,7 +20,8 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from teleflop.arrays import DType, Order, Spec
-from teleflop.graph.inference import Constant, infer
+from teleflop.graph.builder import Constant
+from teleflop.graph.inference import infer
 from teleflop.graph.pipeline import MAX_ARRAYS, Pipeline, Repeat, Steps
 from teleflop.graph.plan import Plan, Planned
 from teleflop.graph.planner import lower

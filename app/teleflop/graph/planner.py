@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from teleflop.arrays import Spec
+from teleflop.graph.builder import Constant
 from teleflop.graph.estimates import estimate
-from teleflop.graph.inference import Constant, infer
+from teleflop.graph.inference import infer
 from teleflop.graph.nodes import Graph
 from teleflop.graph.passes import passes
 from teleflop.graph.passes.memory import least_bytes, peak_bytes
