@@ -11,6 +11,7 @@ from teleflop.arrays import MAX_AXES, DType, Spec
 from teleflop.errors import InvalidRequest, nearest, quoted
 from teleflop.ops.checks import default_axis_warnings
 from teleflop.ops.counting import from_zero
+from teleflop.ops.descriptions import descriptions
 from teleflop.ops.operand import Form, Operand
 from teleflop.ops.refusals import refusal
 
@@ -51,11 +52,15 @@ class Signature:
 class Fields(BaseModel):
     """A JSON object of a request, some of whose fields are operands."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     name: ClassVar[str]
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        for name, text in descriptions(cls).items():
+            if (info := cls.__pydantic_fields__.get(name)) and info.description is None:
+                info.description = text
 
     @classmethod
     def parse(cls, fields: Any) -> Self:
