@@ -88,7 +88,7 @@ def test_a_head_that_cannot_be_right_is_refused(scripted, reply):
 def test_no_text_of_a_caller_becomes_a_header(service):
     with pytest.raises(TeleflopError, match="characters"):
         Client(service.url, "key\r\nX: y")
-    with pytest.raises(TeleflopError, match="no job 'a HTTP"):
+    with pytest.raises(TeleflopError, match="None of the jobs is called 'a HTTP"):
         Client(service.url).job("a HTTP\r\nX: y")
 
 

@@ -51,6 +51,8 @@ def test_head_works_wherever_get_does(api, path):
         id = job_of(reply)["outputs"]["result"]["buffer"]
     if path == "/v1/events":
         path += "?wait=0"
+    if path == "/v1/formats":
+        path += "?ref={ref}"
     head, get = (
         api.request(method, path.format(id=id, ref=array["ref"], name=name))
         for method in ("HEAD", "GET")
