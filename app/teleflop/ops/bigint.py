@@ -45,7 +45,7 @@ def not_a_residue() -> InvalidRequest:
     )
 
 
-def _bits(operand: Operand) -> int:
+def checked_bits(operand: Operand) -> int:
     """No number of the operand is longer than this."""
     require_unrounded(operand)
     if len(operand.shape) > 1:
@@ -69,7 +69,7 @@ def total_bits(operand: Operand, shape: Shape) -> int:
     return math.prod(shape) * bits_of(operand)
 
 
-def _numbers(shape: Shape, bits: int, *within: Operand, extra: int = 0) -> Spec:
+def integers_spec(shape: Shape, bits: int, *within: Operand, extra: int = 0) -> Spec:
     """None is longer than `bits`, nor by more than `extra` than its row of `within` together."""
     if not within:
         return Spec(DType.BIGINT, shape, bits)
@@ -82,29 +82,29 @@ def product_bytes(product: Spec) -> int:
     each = 16 * Spec(DType.BIGINT, (), product.bits).nbytes
     if (product.bits or 0) > _SCHOOLBOOK_BITS:
         each = max(each, _SHORTEST_TRANSFORM_BYTES)
-    return min(product.size * each, max(each, _SLICE_BYTES) + _padded(product))
+    return min(product.size * each, max(each, _SLICE_BYTES) + padded_bytes(product))
 
 
 def transfer_bytes(numbers: Spec) -> int:
     """The scratch of packing numbers as they are stored, or of unpacking them."""
-    return 3 * _padded(numbers) + 48 * numbers.size
+    return 3 * padded_bytes(numbers) + 48 * numbers.size
 
 
 def conversion_bytes(numbers: Spec) -> int:
     """The scratch of giving numbers another radix, or of reading or writing them as digits."""
-    return product_bytes(numbers) + 6 * _padded(numbers)
+    return product_bytes(numbers) + 6 * padded_bytes(numbers)
 
 
 def regrouping_bytes(numbers: Spec) -> int:
     """The scratch of sorting a batch of unequal lengths into other groups."""
-    return 0 if numbers.total_bits is None else 2 * _padded(numbers) + 16 * numbers.size
+    return 0 if numbers.total_bits is None else 2 * padded_bytes(numbers) + 16 * numbers.size
 
 
-def _padded(numbers: Spec) -> int:
+def padded_bytes(numbers: Spec) -> int:
     return BIG_INTEGERS.padded_bytes(numbers)
 
 
-def _giving(result: Spec, scratch: int = 0) -> Signature:
+def result_signature(result: Spec, scratch: int = 0) -> Signature:
     return Signature({"result": result}, DType.BIGINT, scratch=scratch)
 
 
@@ -118,11 +118,15 @@ class _Pairwise(Op):
 
     def _sizes(self) -> tuple[int, int, Shape]:
         """The bits of a and of b, and the shape of the pairs."""
-        return _bits(self.a), _bits(self.b), broadcast("shapes", a=self.a.shape, b=self.b.shape)
+        return (
+            checked_bits(self.a),
+            checked_bits(self.b),
+            broadcast("shapes", a=self.a.shape, b=self.b.shape),
+        )
 
     def check(self) -> Signature:
         a, b, shape = self._sizes()
-        return _giving(_numbers(shape, max(a, b) + 1, self.a, self.b, extra=1))
+        return result_signature(integers_spec(shape, max(a, b) + 1, self.a, self.b, extra=1))
 
 
 class BigintMul(_Pairwise):
@@ -134,7 +138,7 @@ class BigintMul(_Pairwise):
 
     def check(self) -> Signature:
         a, b, shape = self._sizes()
-        product = _numbers(shape, a + b, self.a, self.b)
+        product = integers_spec(shape, a + b, self.a, self.b)
         totals = [total_bits(x, shape) for x in (self.a, self.b)]
         # Either half of an unequal batch may hold its long numbers, so a tree's bound doubles at
         # each level. Past a point it is given up, and the worker checks the true lengths.
@@ -174,11 +178,14 @@ class BigintDivmod(_Pairwise):
 
     def check(self) -> Signature:
         a, b, shape = self._sizes()
-        outputs = {"quotient": _numbers(shape, a, self.a), "remainder": _numbers(shape, b, self.b)}
+        outputs = {
+            "quotient": integers_spec(shape, a, self.a),
+            "remainder": integers_spec(shape, b, self.b),
+        }
         # The longest product is that of the dividend and a reciprocal as long.
-        product = _numbers(shape, a + max(a, b) + 64, self.a, self.a, self.b, extra=64)
+        product = integers_spec(shape, a + max(a, b) + 64, self.a, self.a, self.b, extra=64)
         return Signature(
-            outputs, DType.BIGINT, scratch=product_bytes(product) + 4 * _padded(product)
+            outputs, DType.BIGINT, scratch=product_bytes(product) + 4 * padded_bytes(product)
         )
 
 
@@ -200,10 +207,10 @@ class BigintShift(Op):
         if self.bits > MAX_BITS:
             raise too_long("The shift is", self.bits, "bits")
         # Rounding down can make a negative number a bit longer.
-        bits = max(_bits(self.a) + self.bits, 0) + (self.bits < 0)
-        result = _numbers(self.a.shape, bits, self.a, extra=max(self.bits, 0))
+        bits = max(checked_bits(self.a) + self.bits, 0) + (self.bits < 0)
+        result = integers_spec(self.a.shape, bits, self.a, extra=max(self.bits, 0))
         # A GPU measures what has grown much, on a copy.
-        return _giving(result, _padded(result))
+        return result_signature(result, padded_bytes(result))
 
 
 class BigintAnd(_Pairwise):
@@ -243,9 +250,9 @@ class BigintBitLength(Op):
     """One number, or a batch of shape [n]."""
 
     def check(self) -> Signature:
-        magnitudes = _numbers(self.a.shape, _bits(self.a), self.a)
+        magnitudes = integers_spec(self.a.shape, checked_bits(self.a), self.a)
         result = Spec(DType.INT64, self.a.shape)
-        return Signature({"result": result}, DType.BIGINT, scratch=_padded(magnitudes))
+        return Signature({"result": result}, DType.BIGINT, scratch=padded_bytes(magnitudes))
 
 
 class BigintCompare(_Pairwise):
@@ -259,7 +266,7 @@ class BigintCompare(_Pairwise):
     def check(self) -> Signature:
         difference = super().check().outputs["result"]
         result = Spec(DType.INT8, difference.shape)
-        return Signature({"result": result}, DType.BIGINT, scratch=_padded(difference))
+        return Signature({"result": result}, DType.BIGINT, scratch=padded_bytes(difference))
 
 
 class PolyMul(Op):
@@ -281,12 +288,17 @@ class PolyMul(Op):
             if len(operand.shape) != 1 or operand.shape == (0,):
                 raise wrong_shape(operand, "a vector of one coefficient or more")
         (m,), (n,) = self.a.shape, self.b.shape
-        bits = _bits(self.a) + _bits(self.b) + min(m, n).bit_length()
+        bits = checked_bits(self.a) + checked_bits(self.b) + min(m, n).bit_length()
         # Each polynomial becomes one number, with a slot for each coefficient and its sign.
         if (packed := max(m, n) * (bits + 64)) > MAX_BITS:
             raise too_long("As one number, the longer polynomial has", packed)
-        result, product = _numbers((m + n - 1,), bits), _numbers((), (m + n) * (bits + 64))
-        return _giving(result, product_bytes(product) + 3 * product.nbytes + result.footprint)
+        result, product = (
+            integers_spec((m + n - 1,), bits),
+            integers_spec((), (m + n) * (bits + 64)),
+        )
+        return result_signature(
+            result, product_bytes(product) + 3 * product.nbytes + result.footprint
+        )
 
 
 class _Transform(Op):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from teleflop.arrays import DType, Spec
 from teleflop.errors import NotInvertible, TooLarge
-from teleflop.ops.bigint import _bits, _numbers, _padded, product_bytes
+from teleflop.ops.bigint import checked_bits, integers_spec, padded_bytes, product_bytes
 from teleflop.ops.checks import broadcast
 from teleflop.ops.op import Op, Signature
 from teleflop.ops.operand import Operand
@@ -79,9 +79,11 @@ class _Modular(Op):
         operands = dict(self.operands())
         shape = broadcast("shapes", **{name: x.shape for name, x in operands.items()})
         longest = 2 * max(dividend, bits) + 64
-        product = _numbers(shape, longest, *4 * [*operands.values()], extra=64)
-        scratch += product_bytes(product) + 6 * _padded(product)
-        return Signature({"result": _numbers(shape, bits, *within)}, DType.BIGINT, scratch=scratch)
+        product = integers_spec(shape, longest, *4 * [*operands.values()], extra=64)
+        scratch += product_bytes(product) + 6 * padded_bytes(product)
+        return Signature(
+            {"result": integers_spec(shape, bits, *within)}, DType.BIGINT, scratch=scratch
+        )
 
 
 class BigintMulmod(_Modular):
@@ -103,7 +105,9 @@ class BigintMulmod(_Modular):
     """The same."""
 
     def check(self) -> Signature:
-        return self._giving(_bits(self.modulus), _bits(self.a) + _bits(self.b), self.modulus)
+        return self._giving(
+            checked_bits(self.modulus), checked_bits(self.a) + checked_bits(self.b), self.modulus
+        )
 
     @classmethod
     def microseconds(cls, specs: Mapping[str, Spec]) -> float:
@@ -130,11 +134,11 @@ class BigintPowmod(_Modular):
     """The same."""
 
     def check(self) -> Signature:
-        bits = _bits(self.modulus)
-        _bits(self.exponent)
+        bits = checked_bits(self.modulus)
+        checked_bits(self.exponent)
         count = max(math.prod(x.shape) for _, x in self.operands())
         table = min(12 * max(count, 32) * (bits + 512), TABLE_BYTES)
-        return self._giving(bits, max(_bits(self.a), 2 * bits), self.modulus, scratch=table)
+        return self._giving(bits, max(checked_bits(self.a), 2 * bits), self.modulus, scratch=table)
 
     @classmethod
     def microseconds(cls, specs: Mapping[str, Spec]) -> float:
@@ -159,7 +163,9 @@ class BigintGcd(_Modular):
     """The same."""
 
     def check(self) -> Signature:
-        bits = max(_bits(self.a), _bits(self.b))  # The divisor of a and 0 is all of a.
+        bits = max(
+            checked_bits(self.a), checked_bits(self.b)
+        )  # The divisor of a and 0 is all of a.
         return self._giving(bits, bits, self.a, self.b)
 
     @classmethod

@@ -13,11 +13,11 @@ from teleflop.ops.bigint import (
     HARMLESS_BITS,
     MAX_BITS,
     PRODUCT_SPEED,
-    _bits,
-    _giving,
-    _numbers,
-    _padded,
+    checked_bits,
+    integers_spec,
+    padded_bytes,
     product_bytes,
+    result_signature,
     too_long,
     total_bits,
 )
@@ -42,7 +42,7 @@ def require_short_power(bits: float) -> None:
 
 
 def power_bytes(power: Spec) -> int:
-    return product_bytes(power) + 3 * _padded(power) + 128 * power.size
+    return product_bytes(power) + 3 * padded_bytes(power) + 128 * power.size
 
 
 def negative_exponent() -> InvalidRequest:
@@ -84,10 +84,10 @@ class BigintPow(Op):
     """The same. One number is paired with each of a batch."""
 
     def check(self) -> Signature:
-        _bits(self.exponent)
+        checked_bits(self.exponent)
         shape = broadcast("shapes", a=self.a.shape, exponent=self.exponent.shape)
-        known = self._known(_bits(self.a), shape)
-        result = known or _numbers(shape, _bits(self.a), self.a)
+        known = self._known(checked_bits(self.a), shape)
+        result = known or integers_spec(shape, checked_bits(self.a), self.a)
         scratch = power_bytes(result)
         return Signature({"result": result}, DType.BIGINT, scratch=scratch, may_grow=not known)
 
@@ -128,12 +128,12 @@ class BigintIsqrt(Op):
     """One number, or a batch of shape [n]."""
 
     def check(self) -> Signature:
-        bits, shape = _bits(self.a), self.a.shape
+        bits, shape = checked_bits(self.a), self.a.shape
         if min(_written(self.a) or [0]) < 0:
             raise negative_square()
-        product = _numbers(shape, bits + 256, self.a, extra=256)
-        scratch = product_bytes(product) + 5 * _padded(product)
-        return _giving(_numbers(shape, -(-bits // 2), self.a), scratch)
+        product = integers_spec(shape, bits + 256, self.a, extra=256)
+        scratch = product_bytes(product) + 5 * padded_bytes(product)
+        return result_signature(integers_spec(shape, -(-bits // 2), self.a), scratch)
 
     @classmethod
     def microseconds(cls, specs: Mapping[str, Spec]) -> float:

@@ -8,12 +8,12 @@ from teleflop.errors import InvalidRequest
 from teleflop.ops.bigint import (
     MAX_BITS,
     PRODUCT_SPEED,
-    _bits,
-    _giving,
-    _numbers,
-    _padded,
+    checked_bits,
     conversion_bytes,
+    integers_spec,
+    padded_bytes,
     product_bytes,
+    result_signature,
     total_bits,
 )
 from teleflop.ops.op import Int, Op, Signature
@@ -49,10 +49,10 @@ class BigintSum(_Reduction):
     answer = {"result": 10**20}
 
     def check(self) -> Signature:
-        bits, shape = _bits(self.a), self.a.shape
-        result = _numbers((), bits + math.prod(shape).bit_length())
-        terms = _numbers(shape, bits + 128, self.a, extra=128)
-        return _giving(result, 4 * _padded(terms))
+        bits, shape = checked_bits(self.a), self.a.shape
+        result = integers_spec((), bits + math.prod(shape).bit_length())
+        terms = integers_spec(shape, bits + 128, self.a, extra=128)
+        return result_signature(result, 4 * padded_bytes(terms))
 
 
 class BigintProd(_Reduction):
@@ -66,10 +66,13 @@ class BigintProd(_Reduction):
     answer = {"result": -21 * 10**20}
 
     def check(self) -> Signature:
-        longest, total = _bits(self.a), total_bits(self.a, self.a.shape)
+        longest, total = checked_bits(self.a), total_bits(self.a, self.a.shape)
         may_grow = total > MAX_BITS  # Only the values can tell whether it is too long.
         bits = longest if may_grow else max(total, 1)
-        outputs, scratch = {"result": _numbers((), bits)}, tree_bytes(math.prod(self.a.shape), bits)
+        outputs, scratch = (
+            {"result": integers_spec((), bits)},
+            tree_bytes(math.prod(self.a.shape), bits),
+        )
         return Signature(outputs, DType.BIGINT, scratch=scratch, may_grow=may_grow)
 
     @classmethod
@@ -98,8 +101,8 @@ class BigintRadix(Op):
     def check(self) -> Signature:
         if self.radix not in (2, 10):
             raise InvalidRequest(f"radix must be 2 or 10, not {self.radix}.", field="radix")
-        result = _numbers(self.a.shape, _bits(self.a), self.a)
-        return _giving(result, conversion_bytes(result))
+        result = integers_spec(self.a.shape, checked_bits(self.a), self.a)
+        return result_signature(result, conversion_bytes(result))
 
     @classmethod
     def microseconds(cls, specs: Mapping[str, Spec]) -> float:
